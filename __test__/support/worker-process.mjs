@@ -1,0 +1,61 @@
+// The program behind worker.mjs: one adapter, whose handler does what the test says.
+import { readSync, writeSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { RedisQueueAdapter } from 'digiforce-plugin-queue-adapter-redis';
+
+const UNBLOCK_FD = 0;
+const EVENTS_FD = 3;
+const { options, channel, concurrency, act: defaultAct } = JSON.parse(process.argv[2]);
+
+// Synchronous, so that the test hears of an event even when the process blocks or dies right after it.
+const report = (event) => writeSync(EVENTS_FD, `${JSON.stringify(event)}\n`);
+
+const held = new Map();
+const acts = {
+  succeed() {},
+  pause: () => sleep(5),
+  fail() {
+    throw new Error('the handler failed');
+  },
+  hold: (name) => new Promise((resolve, reject) => held.set(name, { resolve, reject })),
+  block: () => readSync(UNBLOCK_FD, Buffer.alloc(1)),
+  kill: () => process.kill(process.pid, 'SIGKILL'),
+  exit: () => process.exit(3),
+  throwLater: () => new Promise(() => setImmediate(acts.fail)),
+};
+
+async function handle({ name, act = defaultAct }, { id, messageId, retried, deliveries, signal }) {
+  report({ type: 'start', name, id, messageId, retried, deliveries });
+  signal.addEventListener('abort', () =>
+    report({ type: 'abort', name, reason: signal.reason.code === 'LEASE_LOST' ? 'LEASE_LOST' : signal.reason.name }),
+  );
+  try {
+    await acts[act](name);
+  } finally {
+    report({ type: 'end', name });
+  }
+}
+
+const log = (level) => (message) => report({ type: 'log', level, message });
+const queue = new RedisQueueAdapter({
+  ...options,
+  logger: { info: log('info'), warn: log('warn'), error: log('error') },
+});
+
+const commands = {
+  finish: (name) => held.get(name).resolve(),
+  fail: (name) => held.get(name).reject(new Error('the handler failed late')),
+  call: (method, ...args) => queue[method](...args),
+};
+process.on('message', async ({ id, command, args }) => {
+  try {
+    report({ type: 'reply', id, value: await commands[command](...args) });
+  } catch (error) {
+    report({ type: 'reply', id, error: { message: error.message, code: error.code } });
+  }
+});
+process.on('disconnect', () => process.exit(1));
+
+await queue.connect();
+report({ type: 'ready' });
+queue.subscribe(channel, { concurrency, process: handle });
