@@ -1,0 +1,77 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Binding } from './binding';
+import { QueueError } from './errors';
+
+// This code runs from dist/, and the binaries lie beside that folder.
+const packageRoot = join(__dirname, '..');
+
+const HOW_TO_BUILD =
+  'To build one, install Rust (https://rustup.rs) and a C compiler, then run `npm ci && npm pack` in a clone ' +
+  "of this package's repository on this platform, and install the tarball that it makes.";
+
+/** What the system's loader says, and what it means. */
+const LOAD_FAILURES: [RegExp, string][] = [
+  [/GLIBC_[\d.]+' not found/, 'it needs a newer glibc than this system has'],
+  [/ld-linux|Error relocating|libc\.so\.6/, 'it was built for glibc, and this system has musl'],
+  [/libc\.musl|libc\.so: /, 'it was built for musl, and this system has glibc'],
+  [/failed to map segment/, 'its folder is on a file system that is mounted noexec'],
+  [/too short|invalid ELF header|not a mach-o|not a valid Win32/i, 'it is damaged, or for another platform'],
+];
+
+interface Platform {
+  /** As in the binary's name and in npm/, such as `linux-x64-gnu`. */
+  name: string;
+  /** For people: the name, and the C library's version. */
+  description: string;
+}
+
+function detectPlatform(): Platform {
+  const base = `${process.platform}-${process.arch}`;
+  if (process.platform !== 'linux') {
+    const name = process.platform === 'win32' ? `${base}-msvc` : base;
+    return { name, description: name };
+  }
+  const glibc = glibcVersion();
+  const name = `${base}-${glibc ? 'gnu' : 'musl'}`;
+  return { name, description: glibc ? `${name} (glibc ${glibc})` : name };
+}
+
+function glibcVersion(): string | undefined {
+  const report = process.report as typeof process.report & { excludeNetwork?: boolean };
+  const { excludeNetwork } = report;
+  // Otherwise the report looks up the name of every open socket's peer, which can take seconds.
+  report.excludeNetwork = true;
+  try {
+    return (report.getReport() as { header: { glibcVersionRuntime?: string } }).header.glibcVersionRuntime;
+  } finally {
+    report.excludeNetwork = excludeNetwork;
+  }
+}
+
+function load(): Binding {
+  const platform = detectPlatform();
+  const file = join(packageRoot, `digiforce-queue.${platform.name}.node`);
+  const failure = (problem: string, options?: { cause: unknown }) =>
+    new QueueError(
+      'BINARY_NOT_FOUND',
+      `digiforce-plugin-queue-adapter-redis has no working binary for ${platform.description}: ${problem}. ${HOW_TO_BUILD}`,
+      options,
+    );
+
+  if (!existsSync(file)) throw failure(`${file} does not exist`);
+  try {
+    return require(file) as Binding;
+  } catch (cause) {
+    const said = (cause as Error).message;
+    const meaning = LOAD_FAILURES.find(([pattern]) => pattern.test(said))?.[1] ?? 'it did not load';
+    throw failure(`${file} exists, but ${meaning} (${said})`, { cause });
+  }
+}
+
+let binding: Binding | undefined;
+
+/** Loads the Rust core on first use, so that importing the package never fails. */
+export function loadNative(): Binding {
+  return (binding ??= load());
+}

@@ -1,0 +1,100 @@
+// Builds dist/ from js/. Files are made aside and renamed into place, so a running program never sees half of one.
+import fs from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { build } from 'esbuild';
+import { cache, root } from './paths.mjs';
+
+const dist = join(root, 'dist');
+const sources = join(root, 'js');
+
+/** @type {import('esbuild').BuildOptions} */
+const NODE_BUNDLE = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  format: 'cjs',
+  logLevel: 'warning',
+};
+
+/** @param {string} outDir */
+async function bundleProgram(outDir) {
+  await build({ ...NODE_BUNDLE, entryPoints: ['js/index.ts', 'js/cli.ts'], outdir: outDir });
+  fs.chmodSync(join(outDir, 'cli.js'), 0o755);
+}
+
+/**
+ * `import` gets the very objects that `require` does, so that `instanceof` holds across the two.
+ * Node would make the whole of `module.exports` the default export; the wrapper makes it the plugin.
+ *
+ * @param {string} outDir
+ */
+async function writeEsmWrapper(outDir) {
+  const { metafile } = await build({
+    ...NODE_BUNDLE,
+    entryPoints: ['js/index.ts'],
+    format: 'esm',
+    metafile: true,
+    write: false,
+    logLevel: 'error',
+  });
+  const exported = Object.values(metafile.outputs).flatMap((output) => output.exports);
+  const names = exported.filter((name) => name !== 'default').join(', ');
+  /** @param {string} file @param {string[]} lines */
+  const write = (file, ...lines) => fs.writeFileSync(join(outDir, file), `${lines.join('\n')}\n`);
+  write(
+    'index.mjs',
+    `import api from './index.js';`,
+    `export const { ${names} } = api;`,
+    `export default api.default;`,
+  );
+  write(
+    'index.d.mts',
+    `import api from '../index.js';`,
+    `export * from '../index.js';`,
+    `export default api.default;`,
+  );
+}
+
+/**
+ * A folder of js/ that ships more than code has a `build.mjs`, whose default export fills `outDir`.
+ * @param {string} outDir
+ */
+async function runFolderBuilds(outDir) {
+  const scripts = fs.readdirSync(sources).map((folder) => join(sources, folder, 'build.mjs'));
+  for (const script of scripts.filter((path) => fs.existsSync(path))) {
+    const { default: buildFolder } = await import(pathToFileURL(script).href);
+    await buildFolder(outDir);
+  }
+}
+
+/** @param {string} dir */
+function filesIn(dir) {
+  const entries = fs.readdirSync(dir, { recursive: true, withFileTypes: true });
+  return entries
+    .filter((entry) => entry.isFile())
+    .map((entry) => relative(dir, join(entry.parentPath, entry.name)));
+}
+
+/** @param {string} outDir */
+function replaceDist(outDir) {
+  const built = filesIn(outDir);
+  for (const file of built) {
+    fs.mkdirSync(dirname(join(dist, file)), { recursive: true });
+    fs.renameSync(join(outDir, file), join(dist, file));
+  }
+  const stale = filesIn(dist).filter((file) => !built.includes(file));
+  for (const file of stale) fs.rmSync(join(dist, file), { force: true });
+}
+
+fs.mkdirSync(cache, { recursive: true });
+const outDir = fs.mkdtempSync(join(cache, 'dist-'));
+try {
+  await bundleProgram(outDir);
+  await writeEsmWrapper(outDir);
+  await runFolderBuilds(outDir);
+  replaceDist(outDir);
+} finally {
+  fs.rmSync(outDir, { recursive: true });
+}

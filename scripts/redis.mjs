@@ -1,0 +1,137 @@
+// Private Redis servers on loopback, for the demo, the benchmarks and the tests.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { findRedisServer } from './find-redis.mjs';
+
+export { findRedisServer };
+
+const START_TIMEOUT_MS = 60_000;
+const PORT_ATTEMPTS = 5;
+const LOG_LINES_KEPT = 20;
+// The log tells readiness whatever the server asks of its clients: a password, TLS or a Unix socket.
+const READY_LINE = /ready to accept connections|Sentinel ID is/i;
+
+/** @typedef {import('node:child_process').ChildProcess} ChildProcess */
+
+/**
+ * @typedef {object} RedisServer
+ * @property {string} url
+ * @property {number} port
+ * @property {string} dir
+ * @property {number} pid Of the process that was started last.
+ * @property {(signal?: NodeJS.Signals) => Promise<void>} stop Resolves once the process has exited.
+ * @property {() => Promise<void>} start Starts a stopped server again, with the same port and folder.
+ * @property {() => Promise<void>} dispose Ends the server, and removes its folder unless the caller gave it.
+ */
+
+/** @type {Set<ChildProcess>} */
+const running = new Set();
+process.on('exit', () => running.forEach((child) => child.kill('SIGKILL')));
+
+/** @returns {Promise<number>} A loopback port that was free a moment ago. */
+export async function freePort() {
+  const probe = createServer().listen(0, '127.0.0.1');
+  await once(probe, 'listening');
+  const { port } = /** @type {import('node:net').AddressInfo} */ (probe.address());
+  await once(probe.close(), 'close');
+  return port;
+}
+
+/**
+ * Starts a server that keeps nothing on disk, unless `args` say so: they come last, and win.
+ * A `detached` server does not get the terminal's Ctrl-C, so that its clients can finish first.
+ *
+ * @param {{ args?: (string | number)[], binary?: string, port?: number, dir?: string, detached?: boolean }} [options]
+ * @returns {Promise<RedisServer>}
+ */
+export async function startRedis(options = {}) {
+  const binary = options.binary ?? (await findRedisServer());
+  const dir = options.dir ?? mkdtempSync(join(tmpdir(), 'queue-redis-'));
+  const removeOwnDir = () => options.dir ?? rmSync(dir, { recursive: true, force: true });
+
+  /** @param {number} port */
+  const launchOn = (port) => {
+    const defaults = ['--port', port, '--bind', '127.0.0.1', '--dir', dir, '--save', ''];
+    return launch(binary, [...defaults, ...(options.args ?? [])].map(String), options.detached);
+  };
+
+  const launchOnAnyPort = async () => {
+    for (let attempt = 1; ; attempt++) {
+      const port = options.port ?? (await freePort());
+      try {
+        return { port, child: await launchOn(port) };
+      } catch (error) {
+        // Another process can take a free port before Redis binds it.
+        const lostPort = options.port === undefined && /already in use/.test(String(error));
+        if (lostPort && attempt < PORT_ATTEMPTS) continue;
+        removeOwnDir();
+        throw error;
+      }
+    }
+  };
+
+  const first = await launchOnAnyPort();
+  let child = first.child;
+  return {
+    url: `redis://127.0.0.1:${first.port}`,
+    port: first.port,
+    dir,
+    get pid() {
+      return /** @type {number} */ (child.pid);
+    },
+    stop: (signal = 'SIGTERM') => end(child, signal),
+    async start() {
+      if (!running.has(child)) child = await launchOn(first.port);
+    },
+    async dispose() {
+      await end(child, 'SIGKILL');
+      removeOwnDir();
+    },
+  };
+}
+
+/**
+ * @param {string} binary
+ * @param {string[]} args
+ * @param {boolean} [detached]
+ * @returns {Promise<ChildProcess>}
+ */
+function launch(binary, args, detached) {
+  const child = spawn(binary, args, { stdio: ['ignore', 'pipe', 'pipe'], detached });
+  running.add(child);
+  /** @type {string[]} */
+  const log = [];
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => child.kill('SIGKILL'), START_TIMEOUT_MS);
+    for (const input of [child.stdout, child.stderr]) {
+      createInterface({ input }).on('line', (line) => {
+        if (log.push(line) > LOG_LINES_KEPT) log.shift();
+        if (!READY_LINE.test(line)) return;
+        clearTimeout(timer);
+        resolve(child);
+      });
+    }
+    child.on('error', (error) => log.push(error.message));
+    child.on('close', () => {
+      clearTimeout(timer);
+      running.delete(child);
+      reject(new Error(`${binary} did not start:\n${log.join('\n')}`));
+    });
+  });
+}
+
+/**
+ * @param {ChildProcess} child
+ * @param {NodeJS.Signals} signal
+ */
+async function end(child, signal) {
+  if (!running.has(child)) return;
+  const closed = once(child, 'close');
+  child.kill(signal);
+  await closed;
+}
