@@ -1,0 +1,89 @@
+// The parts of the host that the plugin uses. The host is no dependency: its npm scope differs between builds.
+import type { Logger, PublishOptions, QueueEvent } from '../types';
+
+export interface HostAdapter {
+  isConnected(): boolean;
+  connect(): Promise<void> | void;
+  close(): Promise<void> | void;
+  subscribe(channel: string, event: QueueEvent): void;
+  unsubscribe(channel: string): void;
+  publish(channel: string, message: unknown, options?: PublishOptions): Promise<void> | void;
+}
+
+export interface HostEventQueue {
+  readonly adapter: object;
+  setAdapter(adapter: HostAdapter): void;
+  isConnected(): boolean;
+  close(): Promise<void>;
+}
+
+/** A Koa context. */
+export interface HostRequest {
+  readonly method: string;
+  readonly request: { body?: unknown };
+  body: unknown;
+  type: string;
+  withoutDataWrapping?: boolean;
+  throw(status: number, message: string): never;
+}
+
+export type HostAction = (context: HostRequest, next: () => Promise<void>) => Promise<void>;
+
+export interface HostApp {
+  readonly name: string;
+  readonly instanceId?: string | number;
+  /** Replaced by every reload. */
+  readonly eventQueue: HostEventQueue;
+  readonly logger: { child(labels: { module: string }): Required<Logger> };
+  readonly telemetry: { metric: { getMeter(): object | null }; trace: { getTracer(): object | null } };
+  readonly resourceManager: {
+    define(resource: { name: string; actions: Record<string, HostAction>; only: string[] }): unknown;
+  };
+  readonly acl: { registerSnippet(snippet: { name: string; actions: string[] }): void };
+  prependListener(event: string, listener: () => unknown): unknown;
+}
+
+type Class = new (...args: unknown[]) => object;
+
+interface HostModule {
+  Application: Class;
+  Plugin: Class;
+  MemoryEventQueueAdapter: Class;
+}
+
+/** Finds the loaded package that `app` came from, whatever its name and wherever it is installed. */
+function findHostModule(app: object): HostModule {
+  for (const loaded of Object.values(require.cache)) {
+    const exported = Object(loaded?.exports);
+    const hasClasses = ['Application', 'Plugin', 'MemoryEventQueueAdapter'].every((name) =>
+      Object.hasOwn(exported, name),
+    );
+    if (hasClasses && app instanceof exported.Application) return exported;
+  }
+  throw new TypeError(
+    'the default export is a plugin, and its first argument must be the application of a Digiforce server; ' +
+      'elsewhere, use the RedisQueueAdapter export',
+  );
+}
+
+export function usesMemoryAdapter(app: HostApp): boolean {
+  return app.eventQueue.adapter instanceof findHostModule(app).MemoryEventQueueAdapter;
+}
+
+/** Runs `listener` ahead of the other plugins' listeners, until the next reload. */
+export function listenFirst(app: HostApp, event: string, listener: () => unknown): void {
+  app.prependListener(event, Object.assign(listener, { _reinitializable: true }));
+}
+
+/** Stands in for the host's `Plugin` class, which it inherits from once an application shows which that is. */
+// oxlint-disable-next-line typescript/no-extraneous-class
+export class HostPlugin {
+  /** @internal */
+  declare readonly app: HostApp;
+
+  constructor(app: object, options?: object) {
+    const { Plugin } = findHostModule(app);
+    Object.setPrototypeOf(HostPlugin.prototype, Plugin.prototype);
+    return Reflect.construct(Plugin, [app, options], new.target);
+  }
+}

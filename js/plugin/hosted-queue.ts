@@ -1,0 +1,93 @@
+import { RedisQueueAdapter } from '../adapter';
+import type { Logger, PublishOptions, QueueEvent } from '../types';
+import { importBacklog } from './backlog';
+import { listenFirst, usesMemoryAdapter } from './host';
+import type { HostAdapter, HostApp, HostEventQueue } from './host';
+
+const DRAIN_NOTICE_MS = 10_000;
+
+/**
+ * Ties an adapter to one event queue of the host. A reload makes a new event queue, yet the old one goes on
+ * connecting its adapter at every start, with the handlers of plugins that are gone. So this one then stays off.
+ */
+export class HostedQueue implements HostAdapter {
+  readonly adapter: RedisQueueAdapter;
+  readonly #app: HostApp;
+  readonly #eventQueue: HostEventQueue;
+  readonly #log: Required<Logger>;
+
+  constructor(app: HostApp, log: Required<Logger>) {
+    this.#app = app;
+    this.#eventQueue = app.eventQueue;
+    this.#log = log;
+    this.adapter = new RedisQueueAdapter({
+      instanceId: app.instanceId,
+      logger: log,
+      telemetry: { meter: app.telemetry.metric.getMeter(), tracer: app.telemetry.trace.getTracer() },
+    });
+    // The last adapter to be set wins, and another plugin may load after this one.
+    listenFirst(app, 'beforeStart', () => this.takeOver());
+    // The host closes its database before its queue.
+    listenFirst(app, 'beforeStop', () => this.#drain());
+    listenFirst(app, 'beforeReload', () => this.#retire());
+  }
+
+  /** Becomes the host's adapter, unless another is at work: the restart that follows enabling ends that one. */
+  takeOver(): void {
+    if (this.#eventQueue.adapter === this || this.#eventQueue.isConnected()) return;
+    if (!usesMemoryAdapter(this.#app)) {
+      this.#log.warn(
+        'redis queue replaces the adapter of another plugin: disable that one, such as queue-adapter-redis',
+      );
+    }
+    this.#eventQueue.setAdapter(this);
+  }
+
+  isConnected(): boolean {
+    return this.adapter.isConnected();
+  }
+
+  async connect(): Promise<void> {
+    if (this.#isStale) return;
+    await this.adapter.connect();
+    await importBacklog(this.adapter, this.#app.name, this.#log);
+  }
+
+  close(): Promise<void> {
+    return this.adapter.close();
+  }
+
+  subscribe(channel: string, event: QueueEvent): void {
+    if (!this.#isStale) this.adapter.subscribe(channel, event);
+  }
+
+  unsubscribe(channel: string): void {
+    this.adapter.unsubscribe(channel);
+  }
+
+  publish(channel: string, message: unknown, options?: PublishOptions): Promise<void> {
+    return this.adapter.publish(channel, message, options);
+  }
+
+  get #isStale(): boolean {
+    return this.#app.eventQueue !== this.#eventQueue;
+  }
+
+  async #drain(): Promise<void> {
+    const notice = setInterval(
+      () => this.#log.warn('redis queue is waiting for running handlers before the app stops'),
+      DRAIN_NOTICE_MS,
+    );
+    await this.adapter.drain().finally(() => clearInterval(notice));
+  }
+
+  /**
+   * The event queue may hold another adapter, when a plugin was just enabled. Closing the memory queue saves
+   * its backlog, and taking its place keeps it from reading that back at the next start.
+   */
+  async #retire(): Promise<void> {
+    await this.#eventQueue.close();
+    await this.close();
+    this.#eventQueue.setAdapter(this);
+  }
+}

@@ -1,0 +1,50 @@
+import type { RedisQueueAdapter } from '../adapter';
+import type { Logger } from '../types';
+import { HostPlugin } from './host';
+import { HostedQueue } from './hosted-queue';
+import { defineRoutes } from './routes';
+
+const isSwitchedOn = () => process.env.QUEUE_ADAPTER?.trim().toLowerCase() === 'redis';
+
+/** The Digiforce plugin: with `QUEUE_ADAPTER=redis`, it puts `app.eventQueue` on Redis. */
+export default class RedisQueuePlugin extends HostPlugin {
+  #hosted: HostedQueue | undefined;
+
+  /** The adapter behind `app.eventQueue`, when there is one. Each restart of the app makes a new one. */
+  get queue(): RedisQueueAdapter | undefined {
+    return this.#hosted?.adapter;
+  }
+
+  /**
+   * The settings and the binary are checked here, where an error stops the start. At import it would not.
+   * @internal
+   */
+  beforeLoad(): void {
+    if (isSwitchedOn()) this.#host().takeOver();
+    else this.#log.info('redis queue is off, because QUEUE_ADAPTER is not "redis"');
+  }
+
+  /** @internal */
+  load(): void {
+    defineRoutes(this.app, this.queue);
+  }
+
+  /**
+   * A running app would not come back from its restart without Redis, so it refuses the plugin instead.
+   * @internal
+   */
+  async beforeEnable(): Promise<void> {
+    if (!isSwitchedOn() || !this.app.eventQueue.isConnected()) return;
+    const { adapter } = this.#host();
+    await adapter.connect();
+    await adapter.close();
+  }
+
+  #host(): HostedQueue {
+    return (this.#hosted ??= new HostedQueue(this.app, this.#log));
+  }
+
+  get #log(): Required<Logger> {
+    return this.app.logger.child({ module: 'redis-queue' });
+  }
+}

@@ -1,0 +1,35 @@
+// The plugin's HTTP actions, each behind a permission of its own.
+import type { RedisQueueAdapter } from '../adapter';
+import { callDashboard } from '../dashboard/api';
+import type { HostAction, HostApp } from './host';
+import { RESOURCE, SETTINGS } from './names';
+
+const SWITCHED_OFF = 'The Redis queue is off: set QUEUE_ADAPTER=redis and QUEUE_ADAPTER_REDIS_URL, and restart.';
+
+export function defineRoutes(app: HostApp, queue: RedisQueueAdapter | undefined): void {
+  // Sub-apps share a Redis, but not their administrators.
+  const visible = (channel: string) => app.name === 'main' || channel.startsWith(`${app.name}.`);
+
+  const actions: Record<string, HostAction> = {
+    async dashboard(context, next) {
+      if (context.method !== 'POST') context.throw(405, 'Use POST');
+      context.body = queue
+        ? await callDashboard(queue, context.request.body, { visible })
+        : { error: { code: 'NOT_CONNECTED', message: SWITCHED_OFF } };
+      await next();
+    },
+
+    async metrics(context, next) {
+      if (!queue) return context.throw(404, SWITCHED_OFF);
+      context.withoutDataWrapping = true;
+      context.type = 'text/plain; version=0.0.4; charset=utf-8';
+      context.body = await queue.metrics();
+      await next();
+    },
+  };
+
+  app.resourceManager.define({ name: RESOURCE, actions, only: Object.keys(actions) });
+  for (const action of Object.keys(actions)) {
+    app.acl.registerSnippet({ name: `pm.${SETTINGS}.${action}`, actions: [`${RESOURCE}:${action}`] });
+  }
+}
