@@ -6,6 +6,8 @@ import { QueueError } from './errors';
 // This code runs from dist/, and the binaries lie beside that folder.
 const packageRoot = join(__dirname, '..');
 
+const PACKAGE = 'digiforce-plugin-queue-adapter-redis';
+
 const HOW_TO_BUILD =
   'To build one, install Rust (https://rustup.rs) and a C compiler, then run `npm ci && npm pack` in a clone ' +
   "of this package's repository on this platform, and install the tarball that it makes.";
@@ -49,17 +51,29 @@ function glibcVersion(): string | undefined {
   }
 }
 
+/** The binary of the package `<this one>-<platform>`, when that is installed at this one's version. */
+function installedSeparately(platform: string): string | undefined {
+  const separate = `${PACKAGE}-${platform}`;
+  try {
+    const versionOf = (dir: string) => (require(`${dir}/package.json`) as { version: string }).version;
+    return versionOf(separate) === versionOf(packageRoot) ? require.resolve(separate) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 function load(): Binding {
   const platform = detectPlatform();
-  const file = join(packageRoot, `digiforce-queue.${platform.name}.node`);
+  const bundled = join(packageRoot, `digiforce-queue.${platform.name}.node`);
   const failure = (problem: string, options?: { cause: unknown }) =>
     new QueueError(
       'BINARY_NOT_FOUND',
-      `digiforce-plugin-queue-adapter-redis has no working binary for ${platform.description}: ${problem}. ${HOW_TO_BUILD}`,
+      `${PACKAGE} has no working binary for ${platform.description}: ${problem}. ${HOW_TO_BUILD}`,
       options,
     );
 
-  if (!existsSync(file)) throw failure(`${file} does not exist`);
+  const file = existsSync(bundled) ? bundled : installedSeparately(platform.name);
+  if (!file) throw failure(`${bundled} does not exist`);
   try {
     return require(file) as Binding;
   } catch (cause) {
