@@ -55,7 +55,7 @@ export async function findRedisServer() {
 }
 
 /** @param {string} program */
-function onPath(program) {
+export function onPath(program) {
   const file = process.platform === 'win32' ? `${program}.exe` : program;
   const folders = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
   return folders.map((folder) => join(folder, file)).find((path) => fs.existsSync(path));

@@ -44,9 +44,14 @@ export async function freePort() {
 
 /**
  * Starts a server that keeps nothing on disk, unless `args` say so: they come last, and win.
- * A `detached` server does not get the terminal's Ctrl-C, so that its clients can finish first.
  *
- * @param {{ args?: (string | number)[], binary?: string, port?: number, dir?: string, detached?: boolean }} [options]
+ * @param {object} [options]
+ * @param {(string | number)[]} [options.args]
+ * @param {string} [options.binary]
+ * @param {number} [options.port]
+ * @param {string} [options.dir]
+ * @param {string} [options.configFile] Sentinel needs one.
+ * @param {boolean} [options.detached] Keeps the terminal's Ctrl-C from it, so that its clients can finish first.
  * @returns {Promise<RedisServer>}
  */
 export async function startRedis(options = {}) {
@@ -57,7 +62,8 @@ export async function startRedis(options = {}) {
   /** @param {number} port */
   const launchOn = (port) => {
     const defaults = ['--port', port, '--bind', '127.0.0.1', '--dir', dir, '--save', ''];
-    return launch(binary, [...defaults, ...(options.args ?? [])].map(String), options.detached);
+    const config = options.configFile ? [options.configFile] : [];
+    return launch(binary, [...config, ...defaults, ...(options.args ?? [])].map(String), options.detached);
   };
 
   const launchOnAnyPort = async () => {
