@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Binding } from './binding';
 import { QueueError } from './errors';
@@ -15,8 +15,6 @@ const HOW_TO_BUILD =
 /** What the system's loader says, and what it means. */
 const LOAD_FAILURES: [RegExp, string][] = [
   [/GLIBC_[\d.]+' not found/, 'it needs a newer glibc than this system has'],
-  [/ld-linux|Error relocating|libc\.so\.6/, 'it was built for glibc, and this system has musl'],
-  [/libc\.musl|libc\.so: /, 'it was built for musl, and this system has glibc'],
   [/failed to map segment/, 'its folder is on a file system that is mounted noexec'],
   [/too short|invalid ELF header|not a mach-o|not a valid Win32/i, 'it is damaged, or for another platform'],
 ];
@@ -62,6 +60,14 @@ function installedSeparately(platform: string): string | undefined {
   }
 }
 
+/** Tells a package that was packed elsewhere, such as on glibc for musl, from one that was never built. */
+function describeBundled(): string {
+  const platforms = readdirSync(packageRoot).flatMap(
+    (file) => /^digiforce-queue\.(.+)\.node$/.exec(file)?.[1] ?? [],
+  );
+  return platforms.length > 0 ? `binaries only for ${platforms.join(', ')}` : 'no binary at all';
+}
+
 function load(): Binding {
   const platform = detectPlatform();
   const bundled = join(packageRoot, `digiforce-queue.${platform.name}.node`);
@@ -73,7 +79,7 @@ function load(): Binding {
     );
 
   const file = existsSync(bundled) ? bundled : installedSeparately(platform.name);
-  if (!file) throw failure(`${bundled} does not exist`);
+  if (!file) throw failure(`${packageRoot} holds ${describeBundled()}`);
   try {
     return require(file) as Binding;
   } catch (cause) {
