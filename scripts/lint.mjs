@@ -1,4 +1,7 @@
 // Every static check. Run it as `npm run lint`, which puts the tools on PATH.
+import { join } from 'node:path';
+import { ensureDependencies } from './dependencies.mjs';
+import { root } from './paths.mjs';
 import { run, runSteps } from './run.mjs';
 
 const CHECKS = [
@@ -8,6 +11,9 @@ const CHECKS = [
   'prettier --check --log-level warn .',
   'node scripts/build-types.mjs --check',
   'tsc',
+  'tsc --project bench',
 ];
 
+ensureDependencies(root);
+ensureDependencies(join(root, 'bench'));
 runSteps(CHECKS.map((command) => [command, () => run(command, [], { shell: true })]));
