@@ -136,7 +136,12 @@ class FaultyProxy {
       client.destroy();
       return;
     }
-    const server = net.connect({ host: LOOPBACK, port: this.#targetPort, allowHalfOpen: true, noDelay: true });
+    const server = net.connect({
+      host: LOOPBACK,
+      port: this.#targetPort,
+      allowHalfOpen: true,
+      noDelay: true,
+    });
     const link = { client, server, up: new Lane(client, server), down: new Lane(server, client) };
     this.#links.add(link);
     client.on('data', (chunk) => this.#onRequest(link, chunk));

@@ -27,7 +27,11 @@ const acts = {
 async function handle({ name, act = defaultAct }, { id, messageId, retried, deliveries, signal }) {
   report({ type: 'start', name, id, messageId, retried, deliveries });
   signal.addEventListener('abort', () =>
-    report({ type: 'abort', name, reason: signal.reason.code === 'LEASE_LOST' ? 'LEASE_LOST' : signal.reason.name }),
+    report({
+      type: 'abort',
+      name,
+      reason: signal.reason.code === 'LEASE_LOST' ? 'LEASE_LOST' : signal.reason.name,
+    }),
   );
   try {
     await acts[act](name);

@@ -103,7 +103,8 @@ class WorkerProcess {
 
   async #until(condition, description) {
     await until(() => condition() || this.exit, description);
-    if (!condition()) throw new Error(`ended with ${JSON.stringify(this.exit)} before ${description}\n${this.stderr}`);
+    if (!condition())
+      throw new Error(`ended with ${JSON.stringify(this.exit)} before ${description}\n${this.stderr}`);
   }
 }
 

@@ -1,0 +1,50 @@
+// A producer or a worker of the chaos run.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { RedisQueueAdapter } from 'digiforce-plugin-queue-adapter-redis';
+import { blockEventLoop } from '../support/wait.mjs';
+import { openLedger } from './ledger.mjs';
+import { CHANNELS, planOf } from './plan.mjs';
+
+const CONCURRENCY = 50;
+const REPORT_INTERVAL_MS = 25;
+const PADDING = 'x'.repeat(150);
+
+const { role, name, seed, ledgerDir, options } = JSON.parse(process.argv[2]);
+const ledger = openLedger(ledgerDir, name);
+const queue = new RedisQueueAdapter({ ...options, logger: {} });
+/** When this process last had a publish confirmed, or began a handler, on each channel. */
+const workedAt = {};
+
+async function publish(number) {
+  const { channel, options: publishOptions } = planOf(seed, number);
+  const message = { number, publishedAt: Date.now(), padding: PADDING };
+  ledger.confirmed(number, await queue.enqueue(channel, message, publishOptions));
+  workedAt[channel] = Date.now();
+}
+
+async function handle(message, context) {
+  const { channel, runMs, failures } = planOf(seed, message.number);
+  const ended = ledger.started(message, context);
+  workedAt[channel] = Date.now();
+  if (runMs > 0) await sleep(runMs);
+  const succeeds = context.retried >= failures;
+  ended(succeeds);
+  if (!succeeds) throw new Error('a planned failure');
+}
+
+const commands = {
+  publish: (numbers) => Promise.all(numbers.map(publish)),
+  block: blockEventLoop,
+  close: () => queue.close(),
+};
+process.on('message', async ({ id, command, argument }) => {
+  await commands[command](argument);
+  process.send({ id });
+});
+process.on('disconnect', () => process.exit());
+
+await queue.connect();
+if (role === 'worker') {
+  for (const channel of CHANNELS) queue.subscribe(channel, { concurrency: CONCURRENCY, process: handle });
+}
+setInterval(() => process.send({ workedAt }), REPORT_INTERVAL_MS);

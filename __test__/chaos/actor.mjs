@@ -1,0 +1,63 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+
+const PROGRAM = new URL('./actor-process.mjs', import.meta.url);
+
+/** A place in the fleet, filled by one process after another. */
+export class Actor {
+  /** Of the present process. */
+  name;
+  workedAt = {};
+  #settings;
+  #onCrash;
+  #child;
+  #generation = 0;
+  #answers = new Map();
+  #commands = 0;
+
+  /** `link` is its proxy, if it has one. `onCrash` hears of a process that ended by itself. */
+  constructor({ place, link, onCrash, ...settings }) {
+    this.place = place;
+    this.link = link;
+    this.#settings = settings;
+    this.#onCrash = onCrash;
+  }
+
+  /** Every other process takes the instanceId of the one before it, as a restarted server does. */
+  async start() {
+    const name = `${this.place}.${this.#generation}`;
+    const options = { ...this.#settings.options, instanceId: `${this.place}/${this.#generation++ >> 1}` };
+    const child = fork(PROGRAM, [JSON.stringify({ ...this.#settings, name, options })], { execArgv: [] });
+    child.on('message', ({ id, workedAt }) => {
+      if (workedAt) this.workedAt = workedAt;
+      this.#answers.get(id)?.(true);
+      this.#answers.delete(id);
+    });
+    child.on('close', (code, signal) => {
+      for (const answer of this.#answers.values()) answer(false);
+      this.#answers.clear();
+      if (signal !== 'SIGKILL') this.#onCrash(new Error(`${name} ended by itself, with ${signal ?? code}`));
+    });
+    this.name = name;
+    this.#child = child;
+    await once(child, 'message');
+  }
+
+  /** Resolves to whether the process lived to finish the command. */
+  ask(command, argument) {
+    if (!this.#child.connected) return Promise.resolve(false);
+    const id = this.#commands++;
+    return new Promise((resolve) => {
+      this.#answers.set(id, resolve);
+      this.#child.send({ id, command, argument }, (error) => error && resolve(false));
+    });
+  }
+
+  signal(signal) {
+    process.kill(this.#child.pid, signal);
+  }
+
+  async kill() {
+    if (this.#child?.kill('SIGKILL')) await once(this.#child, 'close');
+  }
+}

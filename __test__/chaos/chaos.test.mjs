@@ -1,0 +1,46 @@
+import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import { describe, it } from 'node:test';
+import { fileURLToPath } from 'node:url';
+
+const RUN = fileURLToPath(new URL('./run.mjs', import.meta.url));
+
+function chaos(args) {
+  return new Promise((resolve) => {
+    execFile(process.execPath, [RUN, ...args.split(' ')], (error, stdout, stderr) => {
+      const counts = [...stdout.matchAll(/^([a-z]+) +(\d+)$/gm)].map(([, name, count]) => [
+        name,
+        Number(count),
+      ]);
+      resolve({ exitCode: error ? error.code : 0, output: stdout + stderr, ...Object.fromEntries(counts) });
+    });
+  });
+}
+
+describe('the chaos run', () => {
+  it('loses nothing under one fault of each kind', async () => {
+    const { exitCode, output, faults, published, done, dead } = await chaos(
+      '--seed 1 --messages 20000 --faults 10',
+    );
+
+    assert.equal(exitCode, 0, output);
+    assert.deepEqual([faults, done + dead], [10, published]);
+    assert.ok(published >= 20_000 && dead > 0, output);
+  });
+
+  it('fails when Redis really loses its data', async () => {
+    const { exitCode, output, lost } = await chaos(
+      '--seed 1 --messages 5000 --faults 1 --kinds redis-kill --volatile',
+    );
+
+    assert.equal(exitCode, 1, output);
+    assert.ok(lost > 0, output);
+  });
+
+  it('names a wrong flag', async () => {
+    const { exitCode, output } = await chaos('--faults many');
+
+    assert.equal(exitCode, 2);
+    assert.match(output, /--faults must be a whole number/);
+  });
+});

@@ -1,0 +1,75 @@
+import { isExplained } from './explain.mjs';
+
+/** The ledger and Redis each round their times to a millisecond. */
+const ROUNDING_MS = 2;
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
+  return groups;
+}
+
+/** Pairs of runs of one attempt. A process that wakes may start its older delivery after the newer one. */
+function repeatsAmong(runs) {
+  const ordered = runs.toSorted(
+    (a, b) => a.retried - b.retried || a.deliveries - b.deliveries || a.startedAt - b.startedAt,
+  );
+  return ordered.flatMap((run, index) =>
+    ordered[index + 1]?.retried === run.retried ? [[run, ordered[index + 1]]] : [],
+  );
+}
+
+/** What is wrong with the moment at which a run began, if anything. */
+function timingProblem(run, runs, { delay = 0, backoff }) {
+  if (run.startedAt + ROUNDING_MS < run.publishedAt + delay) return 'ran before its delay was over';
+  if (run.retried === 0) return undefined;
+  const failures = runs.filter(
+    ({ retried, succeeded }) => retried === run.retried - 1 && succeeded === false,
+  );
+  if (failures.length === 0) return 'was retried without a failure';
+  const dueAt = Math.min(...failures.map(({ endedAt }) => endedAt)) + (backoff?.delay ?? 0);
+  return run.startedAt + ROUNDING_MS < dueAt ? 'was retried before its backoff was over' : undefined;
+}
+
+function deathProblem(deaths, { failures }) {
+  if (deaths.length > 1) return 'became a dead letter twice';
+  const deserved = deaths.every(
+    ({ reason }) => reason === 'crashed' || (reason === 'failed' && failures === Infinity),
+  );
+  return deserved ? undefined : `became a dead letter as ${deaths[0].reason}`;
+}
+
+/**
+ * Sets the ledger against the dead letters and the faults. The counts are of messages whose publish was
+ * confirmed; one that was in flight when its producer was killed may run or not, but is checked like any other.
+ */
+export function judge({ confirmations, runs, deadLetters, faults, planOf }) {
+  const byNumber = (items) => groupBy(items, ({ number }) => number);
+  const [confirmed, ran, died] = [confirmations, runs, deadLetters].map(byNumber);
+  const counts = { published: confirmed.size, done: 0, dead: 0, lost: 0, repeated: 0, unexplained: 0 };
+  const problems = [];
+  const report = (number, problem, evidence) => problem && problems.push({ number, problem, evidence });
+
+  for (const [number, answers] of confirmed) {
+    const fate = died.has(number) ? 'dead' : ran.get(number)?.some((run) => run.succeeded) ? 'done' : 'lost';
+    counts[fate] += 1;
+    if (fate === 'lost') report(number, 'is lost', ran.get(number));
+    if (answers.filter(({ duplicate }) => !duplicate).length > 1) report(number, 'got past its dedupe key');
+  }
+  for (const [number, deaths] of died) report(number, deathProblem(deaths, planOf(number)), ran.get(number));
+  for (const [number, own] of ran) {
+    const { options } = planOf(number);
+    for (const run of own) report(number, timingProblem(run, own, options), own);
+    for (const [run, again] of repeatsAmong(own)) {
+      counts.repeated += 1;
+      if (isExplained(run, again, faults)) continue;
+      counts.unexplained += 1;
+      report(number, 'was repeated, and no fault explains it', own);
+    }
+  }
+  return { counts, problems };
+}

@@ -1,0 +1,118 @@
+import assert from 'node:assert/strict';
+import { describe, it } from 'node:test';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { logged, record } from '../support/queue.mjs';
+import { keyOf, streamEntries } from '../support/redis.mjs';
+import { gate, until } from '../support/wait.mjs';
+import { CHANNEL, assertSameMembers, attempted, fail, names, namesOf, scenario } from './scenario.mjs';
+
+const MAX_LEN = 200;
+const SLACK = 100;
+
+/** Publishes in small bursts, and returns the names that were refused. */
+async function flood(queue, messageNames) {
+  const refused = [];
+  const publish = (name) =>
+    queue.publish(CHANNEL, { name }).catch((error) => {
+      assert.equal(error.code, 'QUEUE_FULL');
+      refused.push(name);
+    });
+  for (let from = 0; from < messageNames.length; from += 70) {
+    await Promise.all(messageNames.slice(from, from + 70).map(publish));
+  }
+  return refused;
+}
+
+async function namesIn({ redis }, key) {
+  return (await streamEntries(redis.client, key)).map(({ fields }) => JSON.parse(fields.content).name);
+}
+const deadNames = (stage) => namesIn(stage, keyOf(CHANNEL, 'deadletter'));
+
+describe('a backlog past maxLen', { concurrency: 4 }, () => {
+  it('moves the oldest to the dead letters, and refuses when those are full too', async (t) => {
+    const stage = await scenario(t);
+    const published = names(1500);
+
+    const refused = await flood(await stage.queue({ maxLen: MAX_LEN, deadLetterMaxLen: 500 }), published);
+
+    const [dead, waiting] = [await deadNames(stage), await namesIn(stage, CHANNEL)];
+    assert.deepEqual([...dead, ...waiting, ...refused], published);
+    assert.ok(
+      waiting.length >= MAX_LEN - SLACK && waiting.length <= MAX_LEN + SLACK,
+      `${waiting.length} wait`,
+    );
+    assert.ok(dead.length >= 500 - SLACK && dead.length <= 500, `${dead.length} are dead`);
+    assert.ok((await stage.deadLetters(1)).every(({ reason }) => reason === 'overflow'));
+  });
+
+  for (const overflow of ['dead-letter', 'reject']) {
+    it(`accounts for every message of three publishers and a consumer, under ${overflow}`, async (t) => {
+      const stage = await scenario(t);
+      const options = { maxLen: MAX_LEN, deadLetterMaxLen: 1000, overflow };
+      const batches = ['a', 'b', 'c'].map((prefix) => names(1000, prefix));
+      const consumer = await stage.queue(options);
+      const { opened, open } = gate();
+      const attempts = record(consumer, CHANNEL, {
+        concurrency: 3,
+        process: () => (attempts.length > 300 ? opened : nextTurn()),
+      });
+
+      const refused = await Promise.all(
+        batches.map(async (batch) => flood(await stage.queue(options), batch)),
+      );
+      open();
+
+      await stage.emptied();
+      const dead = await deadNames(stage);
+      assertSameMembers([...namesOf(attempts), ...dead, ...refused.flat()], batches.flat());
+      assert.ok(refused.flat().length > 0);
+      assert.equal(dead.length > 0, overflow === 'dead-letter');
+    });
+  }
+
+  for (const overflow of ['dead-letter', 'drop']) {
+    it(`never takes a held entry, under ${overflow}`, async (t) => {
+      const stage = await scenario(t);
+      await stage.publish(names(5, 'held'));
+      const holder = await stage.worker({ concurrency: 5, act: 'hold' });
+      await holder.started(5);
+
+      const refused = await flood(await stage.queue({ maxLen: MAX_LEN, overflow }), names(1000));
+
+      const stream = await namesIn(stage, CHANNEL);
+      assert.deepEqual(refused, []);
+      assert.ok(stream.length <= MAX_LEN + SLACK);
+      assert.deepEqual(stream, [...names(5, 'held'), ...names(1000).slice(5 - stream.length)]);
+      assert.equal((await deadNames(stage)).length, overflow === 'drop' ? 0 : 1005 - stream.length);
+    });
+  }
+
+  it('is not trimmed by retries', async (t) => {
+    const stage = await scenario(t);
+    await stage.publish(names(600), { maxRetries: 1 });
+
+    const attempts = record(await stage.queue({ maxLen: MAX_LEN }), CHANNEL, {
+      process: (_, { retried }) => retried === 0 && fail(),
+    });
+
+    await stage.emptied();
+    assertSameMembers(namesOf(attempts), [...names(600), ...names(600)]);
+    assert.deepEqual(await deadNames(stage), []);
+  });
+
+  it('of dead letters loses its oldest to a failed message, with a warning and a count', async (t) => {
+    const stage = await scenario(t);
+    await stage.publish(names(8));
+    const consumer = await stage.queue({ deadLetterMaxLen: 5 });
+
+    await attempted(record(consumer, CHANNEL, { process: fail }), 8);
+
+    await stage.emptied();
+    assert.deepEqual(await deadNames(stage), names(8).slice(3));
+    await until(() => logged(consumer.logs, 'warn', /evict/).length > 0, 'a warning');
+    await until(
+      async () => /dead_letters_evicted_total\{channel="jobs"\} 3$/m.test(await consumer.metrics()),
+      'three evictions are counted',
+    );
+  });
+});
