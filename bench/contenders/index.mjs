@@ -1,0 +1,66 @@
+// Each library is imported when it is opened, so that a measured process holds only its own.
+/** @import { Contender, QueueSettings } from '../types.js' */
+
+/**
+ * @param {string} label
+ * @param {(settings: QueueSettings) => Promise<import('./native.mjs').Variant>} variant
+ * @returns {Contender}
+ */
+function native(label, variant = async () => ({})) {
+  return {
+    label,
+    open: async (settings) => (await import('./native.mjs')).open(settings, await variant(settings)),
+    unfinished: (channel) => [
+      ['xlen', channel],
+      ['zcard', `{${channel}}:delayed`],
+    ],
+    dead: (channel) => ['xlen', `{${channel}}:deadletter`],
+  };
+}
+
+/** @type {Record<string, Contender>} */
+export const CONTENDERS = {
+  native: native('This package'),
+  'no-read-ahead': native('This package, `readAhead: 0`', async () => ({ options: { readAhead: 0 } })),
+  baseline: native('Baseline build', async ({ baseline }) => ({ root: baseline })),
+  metrics: native('With a meter', async () => {
+    const { createMeter } = await import('./telemetry.mjs');
+    return { options: { telemetry: { meter: createMeter() } } };
+  }),
+  traces: native('With a meter and a tracer', async () => {
+    const { createMeter, createTracer } = await import('./telemetry.mjs');
+    return { options: { telemetry: { meter: createMeter(), tracer: createTracer() } } };
+  }),
+  bullmq: {
+    label: 'BullMQ',
+    open: async (settings) => (await import('./bullmq.mjs')).open(settings),
+    unfinished: (channel) => [
+      ['llen', `bull:${channel}:wait`],
+      ['llen', `bull:${channel}:active`],
+    ],
+    dead: (channel) => ['zcard', `bull:${channel}:failed`],
+  },
+  'bee-queue': {
+    label: 'bee-queue',
+    open: async (settings) => (await import('./bee-queue.mjs')).open(settings),
+    unfinished: (channel) => [
+      ['llen', `bq:${channel}:waiting`],
+      ['llen', `bq:${channel}:active`],
+    ],
+    dead: (channel) => ['scard', `bq:${channel}:failed`],
+  },
+  original: {
+    label: 'Original algorithm',
+    open: async (settings) => (await import('./original.mjs')).open(settings),
+    unfinished: (channel) => [['xlen', channel]],
+    maxBacklog: 90_000,
+  },
+};
+
+export const PEERS = ['bullmq', 'bee-queue', 'original'];
+
+/** Stands in a case's contenders for Redis running the bare commands. */
+export const CEILING = 'ceiling';
+
+/** @param {string} name */
+export const labelOf = (name) => (name === CEILING ? 'Redis alone' : CONTENDERS[name].label);

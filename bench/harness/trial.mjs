@@ -1,0 +1,112 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { startRedis } from '../../scripts/redis.mjs';
+import { CONTENDERS } from '../contenders/index.mjs';
+import { startChild } from './child.mjs';
+import { publishInBatches, SMALL } from './messages.mjs';
+import { now } from './numbers.mjs';
+import { connectTo, Server } from './server.mjs';
+
+/** @import { Queue, SendOptions } from '../types.js' */
+/** @typedef {import('./child.mjs').Child<typeof import('../worker/main.mjs').functions>} Worker */
+
+const FILL_BATCH = 500;
+const FILL_BATCH_BYTES = 4 * 2 ** 20;
+const FILL_IN_FLIGHT = 4;
+
+/** One contender running one case once. It owns the servers and processes that it starts. */
+export class Trial {
+  /** @type {(() => unknown)[]} */
+  #cleanups = [];
+  /** @type {Promise<Queue> | undefined} */
+  #filler;
+  #ended = false;
+
+  /**
+   * @param {string} caseName
+   * @param {string} contenderName
+   * @param {import('../options.mjs').Options} options
+   */
+  constructor(caseName, contenderName, options) {
+    this.name = `${caseName}.${contenderName}`;
+    this.contenderName = contenderName;
+    this.contender = CONTENDERS[contenderName];
+    this.options = options;
+  }
+
+  /** @param {number} count At full scale. */
+  scaled(count) {
+    return Math.ceil(count * this.options.scale);
+  }
+
+  /** @param {() => unknown} cleanup */
+  defer(cleanup) {
+    this.#cleanups.push(cleanup);
+  }
+
+  async end() {
+    this.#ended = true;
+    for (const cleanup of this.#cleanups.toReversed()) await cleanup();
+  }
+
+  /** A new server each time, so that no trial inherits another's memory or keys. */
+  async startServer() {
+    const redis = await startRedis();
+    this.defer(redis.dispose);
+    const client = await connectTo(redis.port);
+    this.defer(() => client.disconnect());
+    return new Server(redis.url, client);
+  }
+
+  /**
+   * A new process with the contender connected.
+   *
+   * @param {import('../types.js').QueueSettings} settings
+   * @returns {Promise<Worker>}
+   */
+  async startWorker(settings) {
+    const nodeFlags = this.options.perf
+      ? ['--perf-basic-prof', '--no-logfile-per-isolate', '--logfile=/dev/null']
+      : [];
+    /** @type {Worker} */
+    const worker = await startChild(new URL('../worker/main.mjs', import.meta.url), nodeFlags);
+    this.defer(worker.end);
+    await worker.call('open', {
+      contender: this.contenderName,
+      baseline: this.options.baseline,
+      ...settings,
+    });
+    return worker;
+  }
+
+  /**
+   * Stores a backlog from this process, so that the measured one does not pay for it.
+   *
+   * @param {Server} server
+   * @param {{ channel: string, count: number, bytes?: number }} backlog
+   * @param {SendOptions} [options]
+   */
+  async fill(server, { channel, count, bytes = SMALL }, options) {
+    if (!this.#filler) {
+      this.#filler = this.contender.open({ url: server.url, filler: true, baseline: this.options.baseline });
+      const filler = await this.#filler;
+      this.defer(filler.close);
+    }
+    const producer = await (await this.#filler).producer(channel);
+    const batch = Math.min(FILL_BATCH, Math.ceil(FILL_BATCH_BYTES / bytes));
+    await publishInBatches(producer, { count, bytes, batch, inFlight: FILL_IN_FLIGHT }, options);
+    assert.equal(await server.count(this.contender.unfinished(channel)), count, 'messages stored');
+  }
+
+  /**
+   * The time at which Redis is first seen to hold no unacknowledged message of the channel.
+   *
+   * @param {Server} server
+   * @param {string} channel
+   * @param {number} pollMs
+   */
+  async acknowledgedAt(server, channel, pollMs = 1) {
+    while (!this.#ended && (await server.count(this.contender.unfinished(channel))) > 0) await sleep(pollMs);
+    return now();
+  }
+}

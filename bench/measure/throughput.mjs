@@ -1,0 +1,157 @@
+import assert from 'node:assert/strict';
+import { SMALL } from '../harness/messages.mjs';
+import { range } from '../harness/numbers.mjs';
+import { profiled } from '../harness/profile.mjs';
+import { sizeWork } from './sizing.mjs';
+
+/** @import { Sample } from '../types.js' */
+/** @import { Server } from '../harness/server.mjs' */
+/** @import { Trial, Worker } from '../harness/trial.mjs' */
+/** @typedef {{ trial: Trial, server: Server, worker: Worker }} Subject */
+
+/**
+ * @typedef {object} DrainWork
+ * @property {number} concurrency
+ * @property {number} [bytes]
+ * @property {number} [count] By default, about a second's worth.
+ * @property {boolean} [readsSignal]
+ * @property {number} [failEvery] The first attempt at every so many messages fails.
+ * @property {number} [maxRetries]
+ */
+
+const CHANNEL = 'measured';
+// V8 optimises by the number of calls, so a warm-up of equal time would leave the slower queues cold.
+const WARM_UP_MESSAGES = 4000;
+const WARM_UP_CHANNELS = ['warm-up-1', 'warm-up-2'];
+const WARM_UP_PARALLELISM = 100;
+// A publisher moves on to a new channel before the default `maxLen`, so that none is set for it.
+const CHANNEL_CAPACITY = 90_000;
+
+/**
+ * @param {Trial} trial
+ * @param {DrainWork} work
+ * @param {{ server?: Server, url?: string }} [place] Another server, or another way to reach it.
+ */
+export async function measureDrain(trial, work, place = {}) {
+  const { bytes = SMALL } = work;
+  const server = place.server ?? (await trial.startServer());
+  const worker = await trial.startWorker({ url: place.url ?? server.url, expectsFailures: !!work.failEvery });
+  const subject = { trial, server, worker };
+  /** @type {(channel: string, count: number) => Promise<void>} */
+  const fill = (channel, count) => trial.fill(server, { channel, count, bytes }, sendOptionsOf(work));
+
+  await warmUpDraining(subject, work);
+  const sized = await sizeWork(trial, bytes, async (channel, count) => {
+    await fill(channel, count);
+    return drainBacklog(subject, channel, { ...work, count });
+  });
+  const count = work.count ?? sized;
+  await fill(CHANNEL, count);
+  return profiled(subject, () => drainBacklog(subject, CHANNEL, { ...work, count }));
+}
+
+/**
+ * @param {Subject} subject
+ * @param {Partial<DrainWork>} [work]
+ */
+export async function warmUpDraining(subject, work = {}) {
+  const { trial, server } = subject;
+  const count = Math.min(WARM_UP_MESSAGES, trial.scaled(WARM_UP_MESSAGES));
+  for (const channel of WARM_UP_CHANNELS) {
+    await trial.fill(server, { channel, count }, sendOptionsOf(work));
+    await drainBacklog(subject, channel, { ...work, count, concurrency: WARM_UP_PARALLELISM });
+  }
+}
+
+/**
+ * @param {Subject} subject
+ * @param {number} [batch]
+ */
+export async function warmUpPublishing({ trial, worker }, batch) {
+  const count = Math.min(WARM_UP_MESSAGES, trial.scaled(WARM_UP_MESSAGES));
+  /** @type {[string, number][]} */
+  const shares = WARM_UP_CHANNELS.map((channel) => [`${channel}-unread`, count]);
+  await worker.call('publish', { shares, bytes: SMALL, inFlight: batch ? 1 : WARM_UP_PARALLELISM, batch });
+  await worker.call('meters');
+}
+
+/** @param {Partial<DrainWork>} work */
+const sendOptionsOf = ({ maxRetries }) => (maxRetries ? { maxRetries } : {});
+
+/**
+ * Drains messages that are already stored, and checks what became of each.
+ *
+ * @param {Subject} subject
+ * @param {string} channel
+ * @param {DrainWork & { count: number }} work
+ */
+export async function drainBacklog(subject, channel, work) {
+  const { trial, server, worker } = subject;
+  const { count, failEvery, maxRetries } = work;
+  const failures = failEvery ? Math.ceil(count / failEvery) : 0;
+  const retries = maxRetries ? failures : 0;
+
+  const sample = await metered(subject, count, async () => {
+    await worker.call('drain', { ...work, channel, calls: count + retries });
+    return trial.acknowledgedAt(server, channel);
+  });
+
+  /** @param {number} n */
+  const expected = (n) => (maxRetries && failEvery && n % failEvery === 0 ? 2 : 1);
+  const wrong = (await worker.call('attemptCounts')).findIndex((attempts, n) => attempts !== expected(n));
+  assert.equal(wrong, -1, `message ${wrong} was not handled ${expected(wrong)} time(s)`);
+  const dead = trial.contender.dead?.(channel);
+  if (dead) assert.equal(await server.count([dead]), failures - retries, 'messages out of retries');
+  return sample;
+}
+
+/**
+ * @param {Trial} trial
+ * @param {{ inFlight: number, bytes?: number, batch?: number }} work
+ */
+export async function measurePublish(trial, { inFlight, bytes = SMALL, batch }) {
+  const server = await trial.startServer();
+  const worker = await trial.startWorker({ url: server.url });
+  const subject = { trial, server, worker };
+
+  /** @type {(name: string, count: number) => Promise<Sample>} */
+  const publish = async (name, count) => {
+    /** @type {[string, number][]} */
+    const shares = range(Math.ceil(count / CHANNEL_CAPACITY)).map((index) => [
+      `${name}-${index}`,
+      Math.min(CHANNEL_CAPACITY, count - index * CHANNEL_CAPACITY),
+    ]);
+    const sample = await metered(subject, count, () =>
+      worker.call('publish', { shares, bytes, inFlight, batch }),
+    );
+    const stored = await server.count(shares.flatMap(([channel]) => trial.contender.unfinished(channel)));
+    assert.equal(stored, count, 'messages stored');
+    return sample;
+  };
+
+  await warmUpPublishing(subject, batch);
+  const count = await sizeWork(trial, bytes, publish);
+  return profiled(subject, () => publish(CHANNEL, count));
+}
+
+/**
+ * @param {Subject} subject
+ * @param {number} count
+ * @param {() => Promise<number>} work Resolves to the time at which the clock stops.
+ * @returns {Promise<Sample>}
+ */
+async function metered({ server, worker }, count, work) {
+  const redisCpuBefore = await server.cpuMs();
+  const endedAt = await work();
+  const [redisCpuAfter, { startedAt, cpuMs, ...meters }] = await Promise.all([
+    server.cpuMs(),
+    worker.call('meters'),
+  ]);
+  return {
+    rate: (count * 1000) / (endedAt - startedAt),
+    count,
+    nodeCpuUs: (cpuMs * 1000) / count,
+    redisCpuUs: ((redisCpuAfter - redisCpuBefore) * 1000) / count,
+    ...meters,
+  };
+}

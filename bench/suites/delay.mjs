@@ -1,0 +1,120 @@
+// How punctual delayed messages are, and what a crowd of them does to Redis.
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { percentile, range } from '../harness/numbers.mjs';
+import { profiled } from '../harness/profile.mjs';
+import { drainBacklog } from '../measure/throughput.mjs';
+import { figure, ms, withSpread } from '../report/format.mjs';
+import { caseTable } from '../report/tables.mjs';
+
+/** @import { Case, Suite } from '../types.js' */
+/** @import { Trial } from '../harness/trial.mjs' */
+
+const CHANNELS = range(20).map((index) => `delayed-${index}`);
+const LONGEST_DELAY_MS = 150;
+const SLOWLOG_FROM_US = 100;
+
+/**
+ * @param {Trial} trial
+ * @param {boolean} sameProcess
+ */
+async function measureLateness(trial, sameProcess) {
+  const server = await trial.startServer();
+  const consumer = await trial.startWorker({ url: server.url });
+  const publisher = sameProcess ? consumer : await trial.startWorker({ url: server.url });
+  const each = trial.scaled(12);
+  await consumer.call('watchDelayed', { channels: CHANNELS });
+  await publisher.call('publishDelayed', { channels: CHANNELS, each, longestDelay: LONGEST_DELAY_MS });
+  for (const channel of CHANNELS) await trial.acknowledgedAt(server, channel, 10);
+
+  const lateness = await consumer.call('lateness');
+  assert.equal(lateness.length, each * CHANNELS.length, 'messages handled');
+  return {
+    early: lateness.filter((late) => late < 0).length,
+    leastMs: percentile(lateness, 0),
+    p50Ms: percentile(lateness, 0.5),
+    p99Ms: percentile(lateness, 0.99),
+  };
+}
+
+/**
+ * Only a subscriber moves delayed messages, so all are due at once for one that comes late.
+ *
+ * @param {Trial} trial
+ */
+async function measureCrowd(trial) {
+  const server = await trial.startServer();
+  const worker = await trial.startWorker({ url: server.url });
+  const backlog = { channel: 'crowd', count: trial.scaled(100_000), concurrency: 10 };
+  await trial.fill(server, backlog, { delay: LONGEST_DELAY_MS });
+  await sleep(LONGEST_DELAY_MS);
+  assert.equal(await server.client.xlen(backlog.channel), 0, 'messages moved before the clock started');
+
+  await server.client.config('SET', 'slowlog-max-len', 100_000);
+  await server.client.config('SET', 'slowlog-log-slower-than', SLOWLOG_FROM_US);
+  await server.client.slowlog('RESET');
+  const subject = { trial, server, worker };
+  const { rate } = await profiled(subject, () => drainBacklog(subject, backlog.channel, backlog));
+
+  const log = /** @type {[id: number, at: number, us: number, command: string[]][]} */ (
+    await server.client.slowlog('GET', 100_000)
+  );
+  const scripts = log.filter(([, , , [name]]) => /^eval/i.test(name)).map(([, , us]) => us / 1000);
+  return { rate, longestScriptMs: percentile([SLOWLOG_FROM_US / 1000, ...scripts], 1) };
+}
+
+/** @type {Case[]} */
+const punctuality = [
+  {
+    name: 'late-same',
+    title: 'Published by the same process',
+    contenders: ['native'],
+    run: (trial) => measureLateness(trial, true),
+  },
+  {
+    name: 'late-other',
+    title: 'Published by another process',
+    contenders: ['native'],
+    run: (trial) => measureLateness(trial, false),
+  },
+];
+
+/** @type {Case} */
+const crowd = {
+  name: 'due-at-once',
+  title: '100,000 due at once',
+  contenders: ['native'],
+  run: measureCrowd,
+};
+
+/** @type {Suite} */
+export const delay = {
+  name: 'delay',
+  cases: [...punctuality, crowd],
+  tables: (results) => [
+    caseTable(results, punctuality, {
+      'Least lateness': (figures) => ms(figures.min('leastMs')),
+      p50: (figures) => withSpread(figures, 'p50Ms', ms),
+      p99: (figures) => withSpread(figures, 'p99Ms', ms),
+    }),
+    caseTable(results, [crowd], {
+      'Moved and handled a second': (figures) => withSpread(figures, 'rate'),
+      'Longest script': (figures) => withSpread(figures, 'longestScriptMs', ms),
+    }),
+  ],
+  targets: (results) => [
+    ...punctuality.flatMap(({ name, title }) => {
+      const figures = results.of(name, 'native');
+      return [
+        { title: `${title}, early messages`, value: figures.max('early'), format: figure, atMost: 0 },
+        { title: `${title}, lateness p99`, value: figures.median('p99Ms'), format: ms, atMost: 100 },
+      ];
+    }),
+    {
+      title: `${crowd.title}, longest script of any round`,
+      value: results.of(crowd.name, 'native').max('longestScriptMs'),
+      format: ms,
+      atMost: 10,
+    },
+  ],
+};

@@ -1,0 +1,11 @@
+import { backlog } from './backlog.mjs';
+import { cluster } from './cluster.mjs';
+import { delay } from './delay.mjs';
+import { main } from './main.mjs';
+import { quiet } from './quiet.mjs';
+import { sharing } from './sharing.mjs';
+import { soak } from './soak.mjs';
+import { telemetry } from './telemetry.mjs';
+import { workloads } from './workloads.mjs';
+
+export const SUITES = [main, workloads, sharing, backlog, soak, quiet, delay, cluster, telemetry];

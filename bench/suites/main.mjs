@@ -1,0 +1,114 @@
+// The headline figures: a small message and an empty handler.
+import { CEILING, PEERS } from '../contenders/index.mjs';
+import { percentile } from '../harness/numbers.mjs';
+import { profiled } from '../harness/profile.mjs';
+import { drainCeiling, publishCeiling } from '../measure/ceiling.mjs';
+import { measureDrain, measurePublish, warmUpDraining, warmUpPublishing } from '../measure/throughput.mjs';
+import { drawChart } from '../report/chart.mjs';
+import { ms, percent, times, withSpread } from '../report/format.mjs';
+import { caseTable, table, THROUGHPUT } from '../report/tables.mjs';
+
+/** @import { Case, Suite } from '../types.js' */
+/** @import { Results } from '../harness/results.mjs' */
+
+/** @type {Case[]} */
+const drains = [1, 10, 100].map((concurrency) => ({
+  name: `drain-${concurrency}`,
+  title: `Drain, concurrency ${concurrency}`,
+  // The ceiling does not depend on the concurrency, so it is measured once a round.
+  contenders: ['native', 'no-read-ahead', ...PEERS, ...(concurrency === 100 ? [CEILING] : [])],
+  run: (trial) =>
+    trial.contenderName === CEILING ? drainCeiling(trial) : measureDrain(trial, { concurrency }),
+}));
+
+/** @type {Case[]} */
+const publishes = [
+  {
+    name: 'publish-500',
+    title: 'Publish, 500 in flight',
+    contenders: ['native', ...PEERS, CEILING],
+    run: (trial) =>
+      trial.contenderName === CEILING ? publishCeiling(trial) : measurePublish(trial, { inFlight: 500 }),
+  },
+  {
+    name: 'publish-1',
+    title: 'Publish, one at a time',
+    contenders: ['native', ...PEERS],
+    run: (trial) => measurePublish(trial, { inFlight: 1 }),
+  },
+];
+
+/** @type {Case} */
+const latency = {
+  name: 'latency',
+  title: 'Publish to handler, quiet queue',
+  contenders: ['native', ...PEERS],
+  async run(trial) {
+    const server = await trial.startServer();
+    const worker = await trial.startWorker({ url: server.url });
+    const subject = { trial, server, worker };
+    await warmUpDraining(subject);
+    await warmUpPublishing(subject);
+    const work = { channel: 'measured', warmUp: trial.scaled(200), count: trial.scaled(500) };
+    const deliveries = await profiled(subject, () => worker.call('timeDeliveries', work));
+    await trial.acknowledgedAt(server, work.channel);
+    return { p50Ms: percentile(deliveries, 0.5), p99Ms: percentile(deliveries, 0.99) };
+  },
+};
+
+/** @param {Results} results */
+function readAheadTable(results) {
+  const rows = drains.flatMap(({ name, title }) => {
+    const [on, off, bullmq] = ['native', 'no-read-ahead', 'bullmq'].map((each) =>
+      results.of(name, each).median('rate'),
+    );
+    return Number.isNaN(on / off) ? [] : [[title, times(off / bullmq), times(on / off), times(on / bullmq)]];
+  });
+  return table(['Work', '`readAhead: 0` against BullMQ', 'Read-ahead multiplies that by', 'Together'], rows);
+}
+
+/** @type {Suite} */
+export const main = {
+  name: 'main',
+  cases: [...drains, ...publishes, latency],
+  chart: (results) => drawChart(results, [...drains, ...publishes]),
+  tables: (results) => [
+    readAheadTable(results),
+    caseTable(results, [...drains, ...publishes], THROUGHPUT),
+    caseTable(results, [latency], {
+      p50: (figures) => withSpread(figures, 'p50Ms', ms),
+      p99: (figures) => withSpread(figures, 'p99Ms', ms),
+    }),
+  ],
+  targets(results) {
+    /** @type {(name: string, contender: string, figure?: string) => number} */
+    const median = (name, contender, figure = 'rate') => results.of(name, contender).median(figure);
+    /** @type {(work: Case, figure?: string, contender?: string, detail?: string) => Omit<import('../types.js').Target, 'atLeast'>} */
+    const againstBullmq = ({ name, title }, figure = 'rate', contender = 'native', detail = '') => ({
+      title: `${title}${detail}, against BullMQ`,
+      value: median(name, contender, figure) / median(name, 'bullmq', figure),
+      format: times,
+    });
+    /** @type {(work: Case, ceilingCase: string) => import('../types.js').Target} */
+    const ofCeiling = ({ name, title }, ceilingCase) => ({
+      title: `${title}, share of Redis's ceiling (a goal)`,
+      value: median(name, 'native') / median(ceilingCase, CEILING),
+      format: percent,
+      atLeast: 0.8,
+    });
+    const loopDelays = drains.map(({ name }) => median(name, 'native', 'loopP99Ms'));
+    return [
+      { ...againstBullmq(drains[0]), atLeast: 30 },
+      { ...againstBullmq(drains[1]), atLeast: 12 },
+      { ...againstBullmq(drains[2]), atLeast: 10 },
+      { ...againstBullmq(drains[0], 'rate', 'no-read-ahead', ', `readAhead: 0`'), atLeast: 1.5 },
+      { ...againstBullmq(publishes[0]), atLeast: 7 },
+      { ...againstBullmq(publishes[1]), atLeast: 1.1 },
+      { ...againstBullmq(latency, 'p50Ms', 'native', ', p50'), atMost: 0.6 },
+      { ...againstBullmq(latency, 'p99Ms', 'native', ', p99'), atMost: 1 },
+      { title: 'Event-loop delay p99, worst drain', value: Math.max(...loopDelays), format: ms, atMost: 10 },
+      ...drains.map((work) => ofCeiling(work, 'drain-100')),
+      ofCeiling(publishes[0], 'publish-500'),
+    ];
+  },
+};

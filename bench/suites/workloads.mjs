@@ -1,0 +1,99 @@
+// Work that is less kind than the headline's: large messages, signals, failures and a slower network.
+import { PEERS } from '../contenders/index.mjs';
+import { startChild } from '../harness/child.mjs';
+import { median, now } from '../harness/numbers.mjs';
+import { connectTo } from '../harness/server.mjs';
+import { measureDrain, measurePublish } from '../measure/throughput.mjs';
+import { ms, times, withSpread } from '../report/format.mjs';
+import { caseTable, THROUGHPUT } from '../report/tables.mjs';
+
+/** @import { Case, Suite } from '../types.js' */
+/** @import { Trial } from '../harness/trial.mjs' */
+
+const NETWORK_DELAY_MS = 1;
+const PINGS = 100;
+const concurrency = 10;
+
+/** @param {number} port */
+async function roundTripMs(port) {
+  const client = await connectTo(port);
+  const trips = [];
+  for (let ping = 0; ping < PINGS; ping++) {
+    const sentAt = now();
+    await client.ping();
+    trips.push(now() - sentAt);
+  }
+  client.disconnect();
+  return median(trips);
+}
+
+/** @param {Trial} trial */
+async function drainThroughDelay(trial) {
+  const server = await trial.startServer();
+  const port = Number(new URL(server.url).port);
+  /** @type {import('../harness/child.mjs').Child<typeof import('../harness/delay-proxy.mjs').functions>} */
+  const proxy = await startChild(new URL('../harness/delay-proxy.mjs', import.meta.url));
+  trial.defer(proxy.end);
+  const proxyPort = await proxy.call('listen', { port, delayMs: NETWORK_DELAY_MS });
+  const sample = await measureDrain(
+    trial,
+    { concurrency },
+    { server, url: `redis://127.0.0.1:${proxyPort}` },
+  );
+  return { ...sample, directMs: await roundTripMs(port), delayedMs: await roundTripMs(proxyPort) };
+}
+
+/** @type {(name: string, title: string, run: Case['run']) => Case} */
+const versusPeers = (name, title, run) => ({ name, title, run, contenders: ['native', ...PEERS] });
+
+const network = versusPeers('network', 'Drain, 1 ms of network delay', drainThroughDelay);
+
+const cases = [
+  versusPeers('drain-10kb', 'Drain, 10 KB', (trial) => measureDrain(trial, { concurrency, bytes: 1e4 })),
+  versusPeers('drain-1mb', 'Drain, 1 MB', (trial) => measureDrain(trial, { concurrency, bytes: 1e6 })),
+  versusPeers('signal', 'Drain, reading `signal`', (trial) =>
+    measureDrain(trial, { concurrency, readsSignal: true }),
+  ),
+  versusPeers('retries', 'Drain, 10% fail and are retried', (trial) =>
+    measureDrain(trial, { concurrency, failEvery: 10, maxRetries: 1 }),
+  ),
+  versusPeers('failures', 'Drain, 10% fail for good', (trial) =>
+    measureDrain(trial, { concurrency, failEvery: 10 }),
+  ),
+  network,
+  versusPeers('publish-10kb', 'Publish, 10 KB, 100 in flight', (trial) =>
+    measurePublish(trial, { inFlight: 100, bytes: 1e4 }),
+  ),
+  versusPeers('publish-1mb', 'Publish, 1 MB, 10 in flight', (trial) =>
+    measurePublish(trial, { inFlight: 10, bytes: 1e6 }),
+  ),
+  {
+    ...versusPeers('publish-bulk', 'Publish, in bulks of 500', (trial) =>
+      measurePublish(trial, { inFlight: 2, batch: 500 }),
+    ),
+    contenders: ['native', 'bullmq', 'bee-queue'],
+  },
+];
+
+/** @type {Suite} */
+export const workloads = {
+  name: 'workloads',
+  cases,
+  tables: (results) => [
+    caseTable(results, cases, THROUGHPUT),
+    caseTable(results, [network], {
+      'Round trip, direct': (figures) => withSpread(figures, 'directMs', ms),
+      'Round trip, through the proxy': (figures) => withSpread(figures, 'delayedMs', ms),
+    }),
+  ],
+  targets: (results) =>
+    cases.map(({ name, title, contenders }) => {
+      const [own, ...peers] = contenders.map((contender) => results.of(name, contender).median('rate'));
+      return {
+        title: `${title}, against the fastest peer`,
+        value: own / Math.max(...peers),
+        format: times,
+        atLeast: 1,
+      };
+    }),
+};

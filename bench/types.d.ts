@@ -1,0 +1,89 @@
+import type { Results } from './harness/results.mjs';
+import type { Trial } from './harness/trial.mjs';
+
+/** `n` numbers the messages of a channel from 0. `due` is on the clock of `now()`. */
+export interface Message {
+  n: number;
+  text: string;
+  due?: number;
+}
+
+export type Handler = (message: Message, context?: { signal?: AbortSignal }) => Promise<void>;
+
+export interface SendOptions {
+  maxRetries?: number;
+  /** Only this package is measured with it. */
+  delay?: number;
+}
+
+export interface Producer {
+  publish(message: Message, options?: SendOptions): Promise<unknown>;
+  /** By the queue's bulk call, where it has one. */
+  publishMany(messages: Message[], options?: SendOptions): Promise<unknown>;
+}
+
+export interface ConsumerOptions {
+  concurrency: number;
+  handler: Handler;
+  readsSignal?: boolean;
+}
+
+/** One queue library, connected. */
+export interface Queue {
+  producer(channel: string): Promise<Producer>;
+  /** Prepares what it can, and resolves to the function that starts consuming. */
+  consumer(channel: string, options: ConsumerOptions): Promise<() => void>;
+  close(): Promise<void>;
+}
+
+export interface QueueSettings {
+  url: string;
+  /** It only stores the backlog for a measured process. */
+  filler?: boolean;
+  /** Handlers fail on purpose, so the log lines are not shown. */
+  expectsFailures?: boolean;
+  /** The folder of another build of this package. */
+  baseline?: string;
+}
+
+export type Command = [name: string, key: string];
+
+export interface Contender {
+  label: string;
+  open(settings: QueueSettings): Promise<Queue>;
+  /** Commands whose replies add up to the messages that are not acknowledged yet. */
+  unfinished(channel: string): Command[];
+  /** The command that counts messages out of retries, if the queue keeps them. */
+  dead?(channel: string): Command;
+  /** A longer backlog would lose messages. */
+  maxBacklog?: number;
+}
+
+/** The figures of one trial. */
+export type Sample = Record<string, number>;
+
+export interface Case {
+  name: string;
+  title: string;
+  contenders: string[];
+  run(trial: Trial): Promise<Sample>;
+}
+
+export interface Target {
+  title: string;
+  /** NaN when the flags left out a case or contender that it needs. */
+  value: number;
+  format(value: number): string;
+  atLeast?: number;
+  atMost?: number;
+}
+
+export interface Suite {
+  name: string;
+  /** For suites whose one trial is long enough. */
+  singleRound?: boolean;
+  cases: Case[];
+  tables(results: Results): string[];
+  targets(results: Results): Target[];
+  chart?(results: Results): string;
+}

@@ -1,0 +1,67 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { inParallel, messagesOf, SMALL } from '../harness/messages.mjs';
+import { now } from '../harness/numbers.mjs';
+import { queue } from './queue.mjs';
+
+const message = messagesOf(SMALL);
+
+// Long enough for every queue to acknowledge and to wait on Redis again.
+const QUIET_MS = 2;
+
+/**
+ * The times from `publish` to the handler, one message at a time.
+ *
+ * @param {{ channel: string, warmUp: number, count: number }} work
+ */
+export async function timeDeliveries({ channel, warmUp, count }) {
+  /** @type {(arrival: [n: number, time: number]) => void} */
+  let arrived = () => {};
+  const start = await queue().consumer(channel, {
+    concurrency: 1,
+    handler: async ({ n }) => arrived([n, now()]),
+  });
+  const producer = await queue().producer(channel);
+  start();
+
+  /** @type {number[]} */
+  const times = [];
+  for (let n = 0; n < warmUp + count; n++) {
+    if (n >= warmUp) await sleep(QUIET_MS);
+    /** @type {Promise<[n: number, time: number]>} */
+    const arrival = new Promise((resolve) => (arrived = resolve));
+    const sentAt = now();
+    const [[handled, handledAt]] = await Promise.all([arrival, producer.publish(message(n))]);
+    assert.equal(handled, n, 'the message handled');
+    if (n >= warmUp) times.push(handledAt - sentAt);
+  }
+  return times;
+}
+
+/** @type {number[]} */
+const latenesses = [];
+
+/** @param {{ channels: string[] }} work */
+export async function watchDelayed({ channels }) {
+  /** @type {import('../types.js').Handler} */
+  const handler = async ({ due }) => void latenesses.push(now() - Number(due));
+  for (const channel of channels) (await queue().consumer(channel, { concurrency: 1, handler }))();
+}
+
+/**
+ * Each channel has one delayed message at a time, so no earlier message's timer can wake its consumer.
+ *
+ * @param {{ channels: string[], each: number, longestDelay: number }} work
+ */
+export function publishDelayed({ channels, each, longestDelay }) {
+  return inParallel(channels.length, channels.length, async (index) => {
+    const producer = await queue().producer(channels[index]);
+    for (let n = 0; n < each; n++) {
+      await sleep(longestDelay * (1 + Math.random() / 2));
+      const delay = Math.ceil(Math.random() * longestDelay);
+      await producer.publish({ ...message(n), due: now() + delay }, { delay });
+    }
+  });
+}
+
+export const lateness = () => latenesses;
