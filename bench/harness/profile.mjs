@@ -10,6 +10,12 @@ import { PROFILES } from './paths.mjs';
 
 const PERF_ATTACH_MS = 500;
 
+/** Node's flags for naming JavaScript functions to perf. V8 then writes a log, by default to the current folder. */
+export function perfFlags() {
+  mkdirSync(PROFILES, { recursive: true });
+  return ['--perf-basic-prof', '--no-logfile-per-isolate', `--logfile=${join(PROFILES, 'v8.log')}`];
+}
+
 /**
  * Runs `work` under the profilers that the flags ask for, so that they see neither set-up nor warm-up.
  *

@@ -5,6 +5,7 @@ import { CONTENDERS } from '../contenders/index.mjs';
 import { startChild } from './child.mjs';
 import { publishInBatches, SMALL } from './messages.mjs';
 import { now } from './numbers.mjs';
+import { perfFlags } from './profile.mjs';
 import { connectTo, Server } from './server.mjs';
 
 /** @import { Queue, SendOptions } from '../types.js' */
@@ -65,9 +66,7 @@ export class Trial {
    * @returns {Promise<Worker>}
    */
   async startWorker(settings) {
-    const nodeFlags = this.options.perf
-      ? ['--perf-basic-prof', '--no-logfile-per-isolate', '--logfile=/dev/null']
-      : [];
+    const nodeFlags = this.options.perf ? perfFlags() : [];
     /** @type {Worker} */
     const worker = await startChild(new URL('../worker/main.mjs', import.meta.url), nodeFlags);
     this.defer(worker.end);
