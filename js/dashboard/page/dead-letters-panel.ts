@@ -1,0 +1,58 @@
+import type { DeadLetter } from '../../types';
+import type { Shown } from '../protocol';
+import { facts, payloadSection, textSection } from './details';
+import { button } from './dom';
+import { count, dateTime, line, plural } from './format';
+import { createListPanel } from './panel';
+import type { Panel, PanelContext } from './panel';
+
+type Target = { ids: string[] } | { all: true };
+
+export function createDeadLettersPanel({ channel, call, perform }: PanelContext): Panel {
+  async function replay(target: Target): Promise<string> {
+    const { replayed, remaining } = await call('replay', { channel, ...target });
+    const outcome = `Replayed ${plural(replayed, 'dead letter')}.`;
+    return remaining === 0 ? outcome : `${outcome} ${count(remaining)} did not fit: the stream is full.`;
+  }
+
+  function purge(target: Target, title: string): Promise<void> {
+    const change = async () =>
+      `Purged ${plural(await call('purge', { channel, ...target }), 'dead letter')}.`;
+    return perform(change, { title, text: 'This cannot be undone.', verb: 'Purge', danger: true });
+  }
+
+  function replayAll(): Promise<void> {
+    const title = `Replay every dead letter of ${line(channel)}?`;
+    const text = 'Each goes to the end of the stream, with its retries anew.';
+    return perform(() => replay({ all: true }), { title, text, verb: 'Replay' });
+  }
+
+  const purgeAll = () => purge({ all: true }, `Purge every dead letter of ${line(channel)}?`);
+
+  return createListPanel<Shown<DeadLetter>>({
+    load: (after, search) => call('deadLetters', { channel, after, search }),
+    key: ({ id }) => id,
+    empty: 'No dead letters.',
+    search: 'Search errors, payloads and ids',
+    tools: [button('Replay all', replayAll), button('Purge all', purgeAll, { class: 'danger' })],
+    columns: [
+      { title: 'Died', text: ({ deadAt }) => dateTime(deadAt) },
+      {
+        title: 'Reason',
+        text: ({ reason }) => line(reason),
+        badge: ({ reason }) => (reason === 'overflow' ? 'amber' : 'red'),
+      },
+      { title: 'Error', text: ({ error }) => line(error.split('\n', 1)[0]), class: 'wide' },
+      { title: 'Payload', text: ({ payload }) => line(payload.slice(0, 200)), class: 'wide code' },
+    ],
+    actions: [
+      { label: 'Replay', run: ({ id }) => perform(() => replay({ ids: [id] })) },
+      { label: 'Purge', danger: true, run: ({ id }) => purge({ ids: [id] }, `Purge dead letter ${id}?`) },
+    ],
+    details: (letter) => [
+      facts({ 'Dead letter': letter.id, Message: letter.messageId, Retries: count(letter.retried) }),
+      textSection('Error', letter.error),
+      payloadSection(letter),
+    ],
+  });
+}

@@ -1,0 +1,50 @@
+import { QueueError } from '../errors';
+
+/** Checked access to the fields of a request, which may hold any JSON. */
+export class Params {
+  readonly #fields: Record<string, unknown>;
+  readonly visible: (channel: string) => boolean;
+
+  constructor(request: unknown, visible: (channel: string) => boolean) {
+    if (typeof request !== 'object' || request === null) throw invalid('the request must be a JSON object');
+    this.#fields = request as Record<string, unknown>;
+    this.visible = visible;
+  }
+
+  text(name: string): string | undefined {
+    const value = this.#fields[name];
+    if (value === undefined || typeof value === 'string') return value;
+    throw invalid(`${name} must be a string`);
+  }
+
+  texts(name: string): string[] | undefined {
+    const value = this.#fields[name];
+    if (value === undefined) return undefined;
+    if (Array.isArray(value) && value.every((item) => typeof item === 'string')) return value;
+    throw invalid(`${name} must be an array of strings`);
+  }
+
+  channel(): string {
+    const channel = this.text('channel');
+    if (!channel) throw invalid('channel is required');
+    if (!this.visible(channel)) throw new QueueError('PERMISSION_DENIED', 'this channel is not yours to see');
+    return channel;
+  }
+
+  ids(): string[] {
+    const ids = this.texts('ids');
+    if (!ids?.length) throw invalid('ids must name at least one message');
+    return ids;
+  }
+
+  /** Undefined means every message, as it does to the adapter. */
+  selection(): string[] | undefined {
+    if (this.#fields.all !== true) return this.ids();
+    if (this.#fields.ids !== undefined) throw invalid('give either ids or all, not both');
+    return undefined;
+  }
+}
+
+export function invalid(message: string): QueueError {
+  return new QueueError('INVALID_ARGUMENT', message);
+}
