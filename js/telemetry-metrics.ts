@@ -26,8 +26,8 @@ const OBSERVED = {
   reconnects_total: 'Connections opened again',
 };
 
-// The SDK's default buckets suit milliseconds.
-const BUCKET_SECONDS = [0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 60, 300, 900, 3600];
+// Those of the Prometheus text; the defaults of the SDK suit milliseconds.
+const BUCKET_SECONDS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600, 3600];
 
 export interface Instruments {
   /** Records how long a message waited, and how long `run` takes. */

@@ -5,6 +5,7 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import type { RedisQueueAdapter } from '../adapter';
+import type { QueueError } from '../errors';
 import { hasToken, isCrossOrigin, isLoopback, namesLoopback } from './access';
 import { callDashboard } from './api';
 
@@ -91,7 +92,10 @@ async function answerApi(queue: RedisQueueAdapter, request: IncomingMessage): Pr
 
 async function answerMetrics(queue: RedisQueueAdapter): Promise<Reply> {
   // With Redis down, the scrape must still succeed: it is what reports `digiforce_queue_up 0`.
-  const channels = await queue.channels().catch(() => []);
+  const channels = await queue.channels().catch((error: QueueError) => {
+    if (error.code === 'UNAVAILABLE') return [];
+    throw error;
+  });
   return { status: 200, type: 'text/plain; version=0.0.4', body: await queue.metrics(channels) };
 }
 

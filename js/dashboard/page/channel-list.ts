@@ -50,10 +50,13 @@ function createItem(name: string, history: History, onSelect: (channel: string) 
   const dead = h('span', { class: 'red dead-count' });
   const sparkline = createSparkline({ key: 'waiting', label: 'Waiting', tone: 'blue' });
   const select = button('', () => onSelect(name));
+  // Long names break after their dots and slashes.
+  const parts = line(name)
+    .split(/(?<=[./:])/)
+    .flatMap((part) => [part, h('wbr')]);
   select.append(
-    h('span', { class: 'name' }, line(name)),
-    dot,
-    h('small', {}, summary, ' ', dead),
+    h('span', { class: 'name' }, ...parts),
+    h('small', {}, dot, summary, ' ', dead),
     sparkline.element,
   );
 
@@ -65,7 +68,10 @@ function createItem(name: string, history: History, onSelect: (channel: string) 
       dot.title = label;
       select.setAttribute('aria-current', `${selected}`);
       const stats = 'stats' in channel ? channel.stats : undefined;
-      setText(summary, stats ? `${shortCount(stats.waiting)} waiting` : label);
+      setText(
+        summary,
+        stats ? `${stats.paused ? 'paused, ' : ''}${shortCount(stats.waiting)} waiting` : label,
+      );
       setText(dead, stats?.dead ? `${shortCount(stats.dead)} dead` : '');
       sparkline.update(history.of(name));
     },
