@@ -7,7 +7,7 @@ export const GROUP = 'DIGIFORCE_APP';
 
 /** A raw client. It speaks RESP2, as Redis 5.0 requires, and outlives restarts of its server. */
 async function openClient(url, options) {
-  const client = createClient({ url, RESP: 2, socket: { reconnectStrategy: 50 }, ...options });
+  const client = createClient({ url, socket: { reconnectStrategy: 50 }, ...options });
   client.on('error', () => {});
   await client.connect();
   return client;
@@ -94,7 +94,9 @@ export async function groupConsumers(client, channel) {
 
 /** The server's connections, each with the fields of `CLIENT LIST`. */
 export async function serverConnections(client) {
-  const lines = String(await client.sendCommand(['CLIENT', 'LIST'])).trim().split('\n');
+  const lines = String(await client.sendCommand(['CLIENT', 'LIST']))
+    .trim()
+    .split('\n');
   return lines.map((line) => Object.fromEntries(line.split(' ').map((field) => field.split('='))));
 }
 
@@ -107,4 +109,20 @@ export async function blockedReaders(client) {
 export async function redisNow(client) {
   const [seconds, micros] = await client.sendCommand(['TIME']);
   return Number(seconds) * 1000 + Math.floor(Number(micros) / 1000);
+}
+
+/** The parsed `content` of every entry of a stream. */
+export async function storedMessages(client, key) {
+  return (await streamEntries(client, key)).map(({ fields }) => JSON.parse(fields.content));
+}
+
+/** Every key that belongs to a channel from `uniqueChannel`. */
+export function keysOfChannel(client, channel) {
+  return client.keys(`*${channel}*`);
+}
+
+/** How often the server has run a command, inside scripts too. */
+export async function commandCalls(client, name) {
+  const stats = await client.info('commandstats');
+  return Number(new RegExp(`^cmdstat_${name}:calls=(\\d+)`, 'm').exec(stats)?.[1] ?? 0);
 }

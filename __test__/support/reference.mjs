@@ -22,7 +22,7 @@ const DEFAULT_INTERVAL = 250;
 
 /** @param {string} url */
 function newClient(url) {
-  return createClient({ url, RESP: 2 });
+  return createClient({ url });
 }
 
 /** @typedef {ReturnType<typeof newClient>} Client */
@@ -191,7 +191,12 @@ export class ReferenceAdapter {
     const { id, content, options } = entry;
     const { timeout = DEFAULT_TIMEOUT, maxRetries = 0, retried = 0 } = options;
     try {
-      await event.process(content, { id, retried, signal: AbortSignal.timeout(timeout), queueOptions: options });
+      await event.process(content, {
+        id,
+        retried,
+        signal: AbortSignal.timeout(timeout),
+        queueOptions: options,
+      });
     } catch (error) {
       if (retried < maxRetries) {
         return this.#moveToTail(channel, { id, content, options: { ...options, retried: retried + 1 } });
