@@ -1,0 +1,150 @@
+import assert from 'node:assert/strict';
+import { describe, it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { openChannel, publishAll, record, untilAttempts, untilDead, untilEmpty } from '../support/queue.mjs';
+import { redisForFile } from '../support/redis.mjs';
+import { aborted, gate, until } from '../support/wait.mjs';
+
+const redis = await redisForFile();
+
+/** Runs one message through `process`, and gives what that returns. */
+async function handle(t, options, process) {
+  const { queue, channel } = await openChannel(t, redis);
+  await queue.publish(channel, 1, options);
+  return new Promise((resolve) => {
+    record(queue, channel, {
+      process(_, context) {
+        const result = (async () => process(context))();
+        resolve(result);
+        return result;
+      },
+    });
+  });
+}
+
+describe('the context', { concurrency: true }, () => {
+  it('has the entry’s id, the counts and the options', async (t) => {
+    const { queue, channel } = await openChannel(t, redis);
+    const options = { maxRetries: 3, timestamp: 99, tenant: ['a'] };
+    const { id } = await queue.enqueue(channel, 1, options);
+    const attempts = record(queue, channel);
+    await untilAttempts(attempts, 1);
+    const { signal, ...rest } = attempts[0].context;
+    assert.deepEqual(rest, { id, messageId: id, retried: 0, deliveries: 1, queueOptions: options });
+    assert.ok(signal instanceof AbortSignal);
+  });
+
+  it('keeps its signal in a spread copy', async (t) => {
+    const [context, copy] = await handle(t, {}, (original) => [original, { ...original }]);
+    assert.ok(copy.signal instanceof AbortSignal);
+    assert.equal(copy.signal, context.signal);
+  });
+
+  it('can be assigned to, like a plain object', async (t) => {
+    const { signal } = new AbortController();
+    const context = await handle(t, {}, (original) => Object.assign(original, { signal, retried: 7 }));
+    assert.equal(context.signal, signal);
+    assert.equal(context.retried, 7);
+  });
+
+  it('gives its signal through a prototype, a proxy and a frozen object', async (t) => {
+    const signals = await handle(t, {}, (context) =>
+      [Object.freeze(context), Object.create(context), new Proxy(context, {})].map(({ signal }) => signal),
+    );
+    assert.ok(signals[0] instanceof AbortSignal);
+    assert.equal(new Set(signals).size, 1);
+  });
+
+  it('has queueOptions of its own, which a handler may change', async (t) => {
+    const { queue, channel } = await openChannel(t, redis);
+    await publishAll(queue, channel, [1, 2, 3], { tags: [] });
+    const attempts = record(queue, channel, {
+      concurrency: 3,
+      process: (number, { queueOptions }) => queueOptions.tags.push(number),
+    });
+    await untilAttempts(attempts, 3);
+    assert.deepEqual(
+      attempts.map(({ context }) => context.queueOptions.tags),
+      [[1], [2], [3]],
+    );
+  });
+});
+
+describe('the signal', { concurrency: true }, () => {
+  it('aborts with a TimeoutError after the timeout, and not before', async (t) => {
+    const before = performance.now();
+    const reason = await handle(t, { timeout: 200 }, ({ signal }) => aborted(signal));
+    assert.ok(performance.now() - before >= 200);
+    assert.ok(reason instanceof DOMException);
+    assert.equal(reason.name, 'TimeoutError');
+  });
+
+  it('is accepted by Node’s own functions', async (t) => {
+    const error = await handle(t, { timeout: 50 }, ({ signal }) =>
+      sleep(60_000, 0, { signal }).catch((e) => e),
+    );
+    assert.equal(error.cause.name, 'TimeoutError');
+  });
+
+  it('counts from the handler’s start, not from its first use', async (t) => {
+    const reason = await handle(t, { timeout: 50 }, async (context) => {
+      await sleep(100);
+      return context.signal.reason;
+    });
+    assert.equal(reason?.name, 'TimeoutError');
+  });
+
+  it('does not count the time that the message waited', async (t) => {
+    const { queue, channel } = await openChannel(t, redis);
+    await publishAll(queue, channel, [1, 2], { timeout: 500 });
+    const atStart = [];
+    record(queue, channel, {
+      process(number, { signal }) {
+        atStart.push(signal.aborted);
+        return number === 1 && aborted(signal);
+      },
+    });
+    await untilEmpty(redis.client, channel);
+    assert.deepEqual(atStart, [false, false]);
+  });
+
+  it('only signals: a handler that goes on keeps its slot and succeeds', async (t) => {
+    const { queue, channel } = await openChannel(t, redis);
+    const { opened, open } = gate();
+    await publishAll(queue, channel, [1, 2], { timeout: 20, maxRetries: 1 });
+    const attempts = record(queue, channel, { process: () => opened });
+    await until(() => attempts[0]?.context.signal.aborted, 'the timeout');
+    assert.equal((await queue.stats(channel)).dead, 0);
+    assert.equal(attempts.length, 1);
+    open();
+    await untilEmpty(redis.client, channel);
+    assert.equal(attempts.length, 2);
+    assert.deepEqual(await queue.deadLetters(channel), []);
+  });
+
+  for (const timeout of [undefined, 2 ** 31, 2 ** 32 + 1]) {
+    it(`does not abort at once for the timeout ${timeout}`, async (t) => {
+      assert.equal(await handle(t, { timeout }, ({ signal }) => sleep(50).then(() => signal.aborted)), false);
+    });
+  }
+
+  it('aborts at the deadline, which fails the attempt and frees its slot', async (t) => {
+    const { queue, channel } = await openChannel(t, redis, { deadline: 150 });
+    await queue.publish(channel, 'hangs', { maxRetries: 1 });
+    const attempts = record(queue, channel, { process: () => new Promise(() => {}) });
+    const [letter] = await untilDead(queue, channel, 1);
+    assert.deepEqual([letter.reason, letter.retried, attempts.length], ['failed', 1, 2]);
+    await until(() => attempts.every(({ context }) => context.signal.aborted), 'both signals');
+  });
+});
+
+it('the signal aborts after 15,000 ms by default', async (t) => {
+  const context = await handle(t, {}, async (running) => {
+    const now = performance.now();
+    const clock = t.mock.method(performance, 'now', () => now + 15_001);
+    const { reason } = running.signal;
+    clock.mock.restore();
+    return { reason };
+  });
+  assert.match(context.reason.name, /TimeoutError/);
+});

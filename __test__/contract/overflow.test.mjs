@@ -1,0 +1,121 @@
+import assert from 'node:assert/strict';
+import { describe, it } from 'node:test';
+import {
+  connectQueue,
+  fail,
+  openChannel,
+  publishAll,
+  queueError,
+  range,
+  record,
+  untilAttempts,
+  untilEmpty,
+} from '../support/queue.mjs';
+import { keyOf, redisForFile, storedMessages } from '../support/redis.mjs';
+import { gate, until } from '../support/wait.mjs';
+
+const redis = await redisForFile();
+const { client } = redis;
+const deadMessages = (channel) => storedMessages(client, keyOf(channel, 'deadletter'));
+
+/** The bound is kept to within 10% or 100 entries. */
+function assertNear(length, maxLen) {
+  assert.ok(Math.abs(length - maxLen) <= Math.max(maxLen / 10, 100), `${length} entries for ${maxLen}`);
+}
+
+/** Publishes `0 … count - 1`, and gives the ones that were accepted. Every other must be QUEUE_FULL. */
+async function offer(queue, channel, count) {
+  const results = await Promise.allSettled(range(count).map((number) => queue.publish(channel, number)));
+  for (const { reason } of results) if (reason) queueError('QUEUE_FULL', channel)(reason);
+  return range(count).filter((number) => results[number].status === 'fulfilled');
+}
+
+describe('a full stream', { concurrency: true }, () => {
+  it('moves its oldest entries to the dead letters by default', async (t) => {
+    const { queue, channel } = await openChannel(t, redis, { maxLen: 200 });
+    const { id } = await queue.enqueue(channel, 'oldest');
+    await publishAll(queue, channel, range(1000));
+    const waiting = await storedMessages(client, channel);
+    assertNear(waiting.length, 200);
+    assert.deepEqual([...(await deadMessages(channel)), ...waiting], ['oldest', ...range(1000)]);
+    const [{ reason, messageId }] = await queue.deadLetters(channel);
+    assert.deepEqual([reason, messageId], ['overflow', id]);
+  });
+
+  it('rejects, and evicts nothing, when the dead letters are full too', async (t) => {
+    const { queue, channel } = await openChannel(t, redis, { maxLen: 200, deadLetterMaxLen: 300 });
+    const accepted = await offer(queue, channel, 1000);
+    const dead = await deadMessages(channel);
+    assert.equal(dead.length, 300);
+    assertNear(accepted.length - 300, 200);
+    assert.deepEqual([...dead, ...(await storedMessages(client, channel))], accepted);
+  });
+
+  it('with `reject` refuses, logs and counts the newest, until there is room again', async (t) => {
+    const { queue, channel } = await openChannel(t, redis, { maxLen: 200, overflow: 'reject' });
+    const accepted = await offer(queue, channel, 1000);
+    assertNear(accepted.length, 200);
+    assert.deepEqual(await storedMessages(client, channel), range(accepted.length));
+    assert.deepEqual(await deadMessages(channel), []);
+    const counter = new RegExp(`publish_rejected_total{channel="${channel}"} ${1000 - accepted.length}\n`);
+    assert.match(await queue.metrics(), counter);
+    await until(() => queue.logs.some(({ message }) => /full/i.test(message)), 'a log line');
+
+    record(queue, channel);
+    await untilEmpty(client, channel);
+    await queue.publish(channel, 'fits');
+  });
+
+  it('with `drop` deletes and counts the oldest', async (t) => {
+    const { queue, channel } = await openChannel(t, redis, { maxLen: 200, overflow: 'drop' });
+    await publishAll(queue, channel, range(1000));
+    const waiting = await storedMessages(client, channel);
+    assertNear(waiting.length, 200);
+    assert.deepEqual(waiting, range(1000).slice(-waiting.length));
+    assert.deepEqual(await deadMessages(channel), []);
+    assert.match(
+      await queue.metrics(),
+      new RegExp(`dropped_total{channel="${channel}"} ${1000 - waiting.length}\n`),
+    );
+  });
+
+  for (const overflow of ['dead-letter', 'drop']) {
+    it(`with \`${overflow}\` never takes a held entry`, async (t) => {
+      const { queue, channel } = await openChannel(t, redis, { maxLen: 200, overflow });
+      const { opened, open } = gate();
+      await publishAll(queue, channel, ['a', 'b', 'c']);
+      await untilAttempts(record(queue, channel, { concurrency: 3, process: () => opened }), 3);
+      await publishAll(queue, channel, range(1000));
+      const stored = await storedMessages(client, channel);
+      assertNear(stored.length, 200);
+      assert.deepEqual([...stored.slice(0, 3), stored.at(-1)], ['a', 'b', 'c', 999]);
+      open();
+    });
+  }
+
+  for (const overflow of ['dead-letter', 'reject', 'drop']) {
+    it(`with \`${overflow}\` loses nothing to retries and releases`, async (t) => {
+      const { queue: producer, channel } = await openChannel(t, redis);
+      await publishAll(producer, channel, range(500), { maxRetries: 1 });
+      const worker = await connectQueue(t, { url: redis.url, maxLen: 10, overflow });
+      const stuck = record(worker, channel, { concurrency: 50, process: () => new Promise(() => {}) });
+      await untilAttempts(stuck, 50);
+      await worker.close({ timeout: 0 });
+      worker.unsubscribe(channel);
+
+      const attempts = record(worker, channel, { process: (_, { retried }) => retried === 0 && fail() });
+      await worker.connect();
+      await untilEmpty(client, channel);
+      assert.equal(attempts.length, 1000);
+      assert.deepEqual(await deadMessages(channel), []);
+    });
+  }
+});
+
+it('a stream holds about 100,000 entries by default', async (t) => {
+  const { queue, channel } = await openChannel(t, redis);
+  await publishAll(queue, channel, range(111_000));
+  const { waiting, dead } = await queue.stats(channel);
+  assertNear(waiting, 100_000);
+  assert.equal(waiting + dead, 111_000);
+});

@@ -1,0 +1,17 @@
+import { until } from '../support/wait.mjs';
+
+/** A delay that no test outlasts. */
+export const HOUR = 3_600_000;
+
+/** When an attempt's entry was added to the stream, by Redis's clock. */
+export function enteredAt({ id }) {
+  return Number(id.split('-')[0]);
+}
+
+/** Waits for this many delayed messages, and returns them. */
+export function untilDelayed(queue, channel, count) {
+  return until(async () => {
+    const delayed = await queue.delayed(channel, { limit: 1000 });
+    return delayed.length === count && delayed;
+  }, `${count} delayed messages`);
+}
