@@ -1,7 +1,6 @@
 // The memory queue saves its waiting messages to a file when it closes. They move to Redis at the next start.
 import { readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { randomUUID } from 'node:crypto';
-import { resolve } from 'node:path';
 import type { RedisQueueAdapter } from '../adapter';
 import type { Logger, QueueOptions } from '../types';
 
@@ -17,8 +16,7 @@ type Backlog = Record<string, SavedMessage[]>;
 const DEDUPE_TTL_MS = 24 * 60 * 60 * 1000;
 
 /** Never rejects: what could not be imported stays in the file, and is logged. */
-export async function importBacklog(queue: RedisQueueAdapter, appName: string, log: Required<Logger>) {
-  const file = resolve(process.env.STORAGE_PATH || 'storage', 'apps', appName, 'event-queue.json');
+export async function importBacklog(queue: RedisQueueAdapter, file: string, log: Required<Logger>) {
   try {
     const backlog = parseBacklog(await readFile(file, 'utf8'));
     const { imported, refused, firstError } = await publishAll(queue, backlog);
@@ -54,7 +52,9 @@ async function publishAll(queue: RedisQueueAdapter, backlog: Backlog) {
     );
     const left = messages.filter((_, index) => outcomes[index].status === 'rejected');
     if (left.length > 0) refused.set(channel, left);
-    imported += outcomes.filter((outcome) => outcome.status === 'fulfilled' && !outcome.value.duplicate).length;
+    imported += outcomes.filter(
+      (outcome) => outcome.status === 'fulfilled' && !outcome.value.duplicate,
+    ).length;
     firstError ??= outcomes.find((outcome) => outcome.status === 'rejected')?.reason;
   }
   return { imported, refused, firstError };

@@ -19,5 +19,8 @@ export default async function buildPlugin(outDir) {
     logLevel: 'warning',
   });
   await cp(join(outDir, 'client'), join(outDir, 'client-v2'), { recursive: true });
-  await writeFile(join(outDir, 'externalVersion.js'), `module.exports = ${JSON.stringify(PROVIDED_BY_HOST)};\n`);
+  await writeFile(
+    join(outDir, 'externalVersion.js'),
+    `module.exports = ${JSON.stringify(PROVIDED_BY_HOST)};\n`,
+  );
 }

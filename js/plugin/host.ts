@@ -1,5 +1,5 @@
 // The parts of the host that the plugin uses. The host is no dependency: its npm scope differs between builds.
-import type { Logger, PublishOptions, QueueEvent } from '../types';
+import type { Logger, PublishOptions, QueueEvent, TelemetryOptions } from '../types';
 
 export interface HostAdapter {
   isConnected(): boolean;
@@ -35,7 +35,7 @@ export interface HostApp {
   /** Replaced by every reload. */
   readonly eventQueue: HostEventQueue;
   readonly logger: { child(labels: { module: string }): Required<Logger> };
-  readonly telemetry: { metric: { getMeter(): object | null }; trace: { getTracer(): object | null } };
+  readonly telemetry: { started: boolean; metric: { getMeter(): object }; trace: { getTracer(): object } };
   readonly resourceManager: {
     define(resource: { name: string; actions: Record<string, HostAction>; only: string[] }): unknown;
   };
@@ -43,12 +43,12 @@ export interface HostApp {
   prependListener(event: string, listener: () => unknown): unknown;
 }
 
-type Class = new (...args: unknown[]) => object;
+type Class<Instance = object> = new (...args: unknown[]) => Instance;
 
 interface HostModule {
   Application: Class;
   Plugin: Class;
-  MemoryEventQueueAdapter: Class;
+  MemoryEventQueueAdapter: Class<{ readonly storagePath: string }>;
 }
 
 /** Finds the loaded package that `app` came from, whatever its name and wherever it is installed. */
@@ -68,6 +68,18 @@ function findHostModule(app: object): HostModule {
 
 export function usesMemoryAdapter(app: HostApp): boolean {
   return app.eventQueue.adapter instanceof findHostModule(app).MemoryEventQueueAdapter;
+}
+
+/** Where the memory queue saves its backlog. Versions of the host differ in that, so it is asked. */
+export function backlogFile(app: HostApp): string {
+  const { MemoryEventQueueAdapter } = findHostModule(app);
+  return new MemoryEventQueueAdapter({ appName: app.name, logger: app.logger }).storagePath;
+}
+
+/** Host 1.9 hands out a meter and a tracer even while its telemetry is off. */
+export function telemetryOf({ telemetry }: HostApp): TelemetryOptions | undefined {
+  if (!telemetry.started) return undefined;
+  return { meter: telemetry.metric.getMeter(), tracer: telemetry.trace.getTracer() };
 }
 
 /** Runs `listener` ahead of the other plugins' listeners, until the next reload. */

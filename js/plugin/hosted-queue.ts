@@ -1,7 +1,7 @@
 import { RedisQueueAdapter } from '../adapter';
 import type { Logger, PublishOptions, QueueEvent } from '../types';
 import { importBacklog } from './backlog';
-import { listenFirst, usesMemoryAdapter } from './host';
+import { backlogFile, listenFirst, telemetryOf, usesMemoryAdapter } from './host';
 import type { HostAdapter, HostApp, HostEventQueue } from './host';
 
 const DRAIN_NOTICE_MS = 10_000;
@@ -23,7 +23,7 @@ export class HostedQueue implements HostAdapter {
     this.adapter = new RedisQueueAdapter({
       instanceId: app.instanceId,
       logger: log,
-      telemetry: { meter: app.telemetry.metric.getMeter(), tracer: app.telemetry.trace.getTracer() },
+      telemetry: telemetryOf(app),
     });
     // The last adapter to be set wins, and another plugin may load after this one.
     listenFirst(app, 'beforeStart', () => this.takeOver());
@@ -50,7 +50,7 @@ export class HostedQueue implements HostAdapter {
   async connect(): Promise<void> {
     if (this.#isStale) return;
     await this.adapter.connect();
-    await importBacklog(this.adapter, this.#app.name, this.#log);
+    await importBacklog(this.adapter, backlogFile(this.#app), this.#log);
   }
 
   close(): Promise<void> {

@@ -4,7 +4,8 @@ import { callDashboard } from '../dashboard/api';
 import type { HostAction, HostApp } from './host';
 import { RESOURCE, SETTINGS } from './names';
 
-const SWITCHED_OFF = 'The Redis queue is off: set QUEUE_ADAPTER=redis and QUEUE_ADAPTER_REDIS_URL, and restart.';
+const SWITCHED_OFF =
+  'The Redis queue is off: set QUEUE_ADAPTER=redis and QUEUE_ADAPTER_REDIS_URL, and restart.';
 
 export function defineRoutes(app: HostApp, queue: RedisQueueAdapter | undefined): void {
   // Sub-apps share a Redis, but not their administrators.

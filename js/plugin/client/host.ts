@@ -14,7 +14,12 @@ export interface Antd {
 }
 
 export interface ApiClient {
-  request<Body>(config: { url: string; method?: string; data?: unknown; skipNotify: true }): Promise<{ data: Body }>;
+  request<Body>(config: {
+    url: string;
+    method?: string;
+    data?: unknown;
+    skipNotify: true;
+  }): Promise<{ data: Body }>;
 }
 
 interface ClassicSettings {

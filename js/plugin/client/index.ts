@@ -15,7 +15,11 @@ const TITLES: Record<string, typeof ENGLISH | undefined> = {
 function addSettings({ apiClient, pluginSettingsManager: settings }: WebApp, react: React, antd: Antd): void {
   const titles = TITLES[apiClient.auth.locale ?? ''] ?? ENGLISH;
   const pages = createPages(react, antd, apiClient);
-  const tabs = (['dashboard', 'metrics'] as const).map((key) => ({ key, title: titles[key], Component: pages[key] }));
+  const tabs = (['dashboard', 'metrics'] as const).map((key) => ({
+    key,
+    title: titles[key],
+    Component: pages[key],
+  }));
 
   if ('addMenuItem' in settings) {
     settings.addMenuItem({ key: SETTINGS, title: titles.menu, icon: ICON });

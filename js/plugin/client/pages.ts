@@ -4,10 +4,19 @@ import { RESOURCE } from '../names';
 import type { Antd, ApiClient, Component, React } from './host';
 
 /** A page for each of the plugin's HTTP actions, so that the host's role editor offers a permission for each. */
-export function createPages(react: React, antd: Antd, api: ApiClient): Record<'dashboard' | 'metrics', Component> {
+export function createPages(
+  react: React,
+  antd: Antd,
+  api: ApiClient,
+): Record<'dashboard' | 'metrics', Component> {
   async function send(data: DashboardRequest): Promise<DashboardReply> {
     const url = `${RESOURCE}:dashboard`;
-    const response = await api.request<{ data: DashboardReply }>({ url, method: 'post', data, skipNotify: true });
+    const response = await api.request<{ data: DashboardReply }>({
+      url,
+      method: 'post',
+      data,
+      skipNotify: true,
+    });
     return response.data.data;
   }
 

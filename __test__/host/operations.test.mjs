@@ -1,0 +1,212 @@
+// The dashboard's API, metrics, telemetry and the further publish options, in a host with users and roles.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { redisForFile } from '../support/redis.mjs';
+import { createDatabase, createSite, PLUGIN, PROBE_CHANNEL } from './support/site.mjs';
+
+const HOST_PLUGINS = 'error-handler,field-sort,data-source-main,data-source-manager,users,auth,acl';
+const PASSWORD = 'a password for tests';
+
+const redis = await redisForFile();
+const site = await createSite(redis.url, {
+  env: { PRESET_PLUGINS: `${HOST_PLUGINS},${PLUGIN}`, TELEMETRY: 'on' },
+});
+after(() => site.dispose());
+let host;
+let tokens;
+
+function request(path, { token, body, method = body ? 'POST' : 'GET' } = {}) {
+  const headers = { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) };
+  return fetch(`${host.url}/api/${path}`, { method, headers, body: JSON.stringify(body) });
+}
+
+/** Makes a user with this role, and the role too when it is given snippets. */
+async function signIn(role, snippets) {
+  await host.run(
+    async (app, _, name, snippets, password) => {
+      if (snippets) await app.db.getRepository('roles').create({ values: { name, snippets } });
+      await app.db
+        .getRepository('users')
+        .create({ values: { username: `the_${name}`, password, roles: [name] } });
+    },
+    role,
+    snippets,
+    PASSWORD,
+  );
+  const response = await request('auth:signIn', { body: { account: `the_${role}`, password: PASSWORD } });
+  return (await response.json()).data.token;
+}
+
+before(async () => {
+  host = await site.quickstart();
+  tokens = {
+    anonymous: undefined,
+    member: await signIn('member'),
+    editor: await signIn('editor', [
+      'ui.*',
+      'pm',
+      'pm.*',
+      '!pm.redis-queue.dashboard',
+      '!pm.redis-queue.metrics',
+    ]),
+    scraper: await signIn('scraper', ['pm.redis-queue.metrics']),
+    operator: await signIn('operator', ['pm.redis-queue.dashboard']),
+    admin: await signIn('admin'),
+  };
+});
+
+async function dashboard(body) {
+  const response = await request('redisQueue:dashboard', { token: tokens.operator, body });
+  assert.equal(response.status, 200);
+  return (await response.json()).data;
+}
+
+const stats = () =>
+  host.run((app, _, name, channel) => app.pm.get(name).queue.stats(channel), PLUGIN, PROBE_CHANNEL);
+
+async function statusByRole(path, body) {
+  const statuses = {};
+  for (const [role, token] of Object.entries(tokens))
+    statuses[role] = (await request(path, { token, body })).status;
+  return statuses;
+}
+
+test('only roles with the permission reach the dashboard', async () => {
+  assert.deepEqual(await statusByRole('redisQueue:dashboard', { action: 'overview' }), {
+    anonymous: 401,
+    member: 403,
+    editor: 403,
+    scraper: 403,
+    operator: 200,
+    admin: 200,
+  });
+});
+
+test('the metrics have a permission of their own', async () => {
+  assert.deepEqual(await statusByRole('redisQueue:metrics'), {
+    anonymous: 401,
+    member: 403,
+    editor: 403,
+    scraper: 200,
+    operator: 403,
+    admin: 200,
+  });
+});
+
+test('a refused request changes nothing, and neither does a GET', async () => {
+  const body = { action: 'pause', channel: PROBE_CHANNEL };
+  for (const token of [tokens.anonymous, tokens.member])
+    await request('redisQueue:dashboard', { token, body });
+  const query = new URLSearchParams(body);
+  assert.equal((await request(`redisQueue:dashboard?${query}`, { token: tokens.admin })).status, 405);
+  assert.equal((await stats()).paused, false);
+});
+
+test('an operator finds a dead letter and replays it', async () => {
+  await host.publish({ name: 'doomed', failures: 1 });
+  await host.until(async () => (await stats()).dead === 1, 'a dead letter');
+  const [letter] = (await dashboard({ action: 'deadLetters', channel: PROBE_CHANNEL })).result.items;
+  assert.match(letter.error, /doomed fails on purpose/);
+  const { result } = await dashboard({ action: 'replay', channel: PROBE_CHANNEL, ids: [letter.id] });
+  assert.deepEqual(result, { replayed: 1, remaining: 0 });
+  await host.until(() => host.eventsOf('started', 'doomed').length === 2, 'the replay');
+});
+
+test('a scraper gets Prometheus text', async () => {
+  const response = await request('redisQueue:metrics', { token: tokens.scraper });
+  assert.match(response.headers.get('content-type'), /^text\/plain; version=0\.0\.4/);
+  assert.match(await response.text(), /^digiforce_queue_published_total\{channel="main\.probe"\} 1$/m);
+});
+
+test("the host's meter and tracer are fed, and the trace reaches the handler", async () => {
+  await host.publish({ name: 'traced' });
+  await host.waitForEvent('finished', 'traced');
+  const lastSpans = async () => {
+    const spans = await host.run((_, probe) => probe.spans);
+    return spans.length === 5 && spans.slice(-2);
+  };
+  const [first, second] = await host.until(lastSpans, 'the spans of two publishes and three attempts');
+  assert.equal(first.traceId, second.traceId);
+  assert.notEqual(first.name, second.name);
+  const names = await host.run(async (app) => {
+    const { resourceMetrics } = await app.telemetry.metric.activeReaders[0].collect();
+    return resourceMetrics.scopeMetrics.flatMap(({ metrics }) =>
+      metrics.map(({ descriptor }) => descriptor.name),
+    );
+  });
+  assert.ok(
+    names.some((name) => /queue.waiting/.test(name)),
+    String(names),
+  );
+});
+
+test('delay works through app.eventQueue.publish', async () => {
+  const published = Date.now();
+  await host.publish({ name: 'delayed' }, { delay: 400 });
+  const { at, queueOptions } = await host.waitForEvent('started', 'delayed');
+  assert.ok(at - published >= 400, `it started after ${at - published} ms`);
+  assert.equal('delay' in queueOptions, false);
+});
+
+test('backoff works through app.eventQueue.publish', async () => {
+  await host.publish(
+    { name: 'flaky', failures: 2 },
+    { maxRetries: 2, backoff: { type: 'exponential', delay: 150 } },
+  );
+  await host.waitForEvent('finished', 'flaky');
+  const [first, second, third] = host.eventsOf('started', 'flaky');
+  assert.ok(second.at - first.at >= 150 && third.at - second.at >= 300);
+  assert.deepEqual([second.messageId, third.messageId], [first.messageId, first.messageId]);
+});
+
+test('dedupe works through app.eventQueue.publish', async () => {
+  const options = { dedupe: { key: 'order 7', ttl: 60_000 } };
+  await Promise.all([host.publish({ name: 'twice' }, options), host.publish({ name: 'twice' }, options)]);
+  await host.publish({ name: 'after both' });
+  await host.waitForEvent('finished', 'after both');
+  assert.equal(host.eventsOf('started', 'twice').length, 1);
+  await assert.rejects(host.publish({ name: 'absurd' }, { delay: -1 }), /delay/);
+});
+
+test("a sub-app's dashboard has only its own channels", async () => {
+  const [overview, foreign] = await host.run(
+    async (_, probe, database, plugin) => {
+      const subApp = await probe.startSubApp('shop', database, plugin);
+      await subApp.eventQueue.publish('probe', { name: 'in the sub-app' });
+      const handler = subApp.resourceManager.getAction('redisQueue', 'dashboard').getHandler();
+      async function ask(body) {
+        const context = { method: 'POST', request: { body } };
+        await handler(context, async () => {});
+        return context.body;
+      }
+      const replies = [
+        await ask({ action: 'overview' }),
+        await ask({ action: 'pause', channel: 'main.probe' }),
+      ];
+      await subApp.destroy();
+      return replies;
+    },
+    await createDatabase(),
+    PLUGIN,
+  );
+  assert.deepEqual(
+    overview.result.channels.map(({ name }) => name),
+    ['shop.probe'],
+  );
+  assert.equal(foreign.error.code, 'INVALID_ARGUMENT');
+  assert.equal((await stats()).paused, false);
+});
+
+test('while Redis is down, the dashboard and the metrics say so', async () => {
+  await redis.stop();
+  assert.equal((await dashboard({ action: 'overview' })).error.code, 'UNAVAILABLE');
+  const response = await request('redisQueue:metrics', { token: tokens.scraper });
+  assert.match(await response.text(), /^digiforce_queue_up 0$/m);
+  await redis.start();
+});
+
+test('while the plugin is off, the dashboard says how to switch it on', async () => {
+  await host.run(() => delete process.env.QUEUE_ADAPTER);
+  await host.command('restart');
+  assert.match((await dashboard({ action: 'overview' })).error.message, /set QUEUE_ADAPTER=redis/);
+});
