@@ -8,20 +8,40 @@ import { cache, root } from './paths.mjs';
 const dist = join(root, 'dist');
 const sources = join(root, 'js');
 
-/** @type {import('esbuild').BuildOptions} */
+/** @type {import('esbuild').BuildOptions & { metafile: true }} */
 const NODE_BUNDLE = {
   absWorkingDir: root,
   bundle: true,
   platform: 'node',
   target: 'node20',
   format: 'cjs',
+  // A library's ES module build lets unused parts be left out.
+  conditions: ['module'],
+  metafile: true,
   logLevel: 'warning',
 };
 
 /** @param {string} outDir */
 async function bundleProgram(outDir) {
-  await build({ ...NODE_BUNDLE, entryPoints: ['js/index.ts', 'js/cli.ts'], outdir: outDir });
+  const { metafile } = await build({
+    ...NODE_BUNDLE,
+    entryPoints: ['js/index.ts', 'js/cli.ts'],
+    outdir: outDir,
+  });
   fs.chmodSync(join(outDir, 'cli.js'), 0o755);
+  copyLicences(Object.keys(metafile.inputs), outDir);
+}
+
+/**
+ * A bundled library's licence must travel with it.
+ * @param {string[]} inputs
+ * @param {string} outDir
+ */
+function copyLicences(inputs, outDir) {
+  const libraries = inputs.flatMap((input) => /node_modules\/((?:@[^/]+\/)?[^/]+)/.exec(input)?.[1] ?? []);
+  for (const library of new Set(libraries)) {
+    fs.cpSync(join(root, 'node_modules', library, 'LICENSE'), join(outDir, 'licenses', library, 'LICENSE'));
+  }
 }
 
 /**
@@ -35,7 +55,6 @@ async function writeEsmWrapper(outDir) {
     ...NODE_BUNDLE,
     entryPoints: ['js/index.ts'],
     format: 'esm',
-    metafile: true,
     write: false,
     logLevel: 'error',
   });

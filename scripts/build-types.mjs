@@ -13,12 +13,13 @@ const [declarations] = generateDtsBundle(
   [{ filePath: join(root, 'js/index.ts'), output: { noBanner: true, exportReferencedTypes: false } }],
   { preferredConfigPath: join(root, 'tsconfig.json') },
 );
-// The generator drops blank lines; one before each top-level declaration keeps the file readable.
-const spaced = declarations.replaceAll(/^(}|};)\n(?!\n)/gm, '$1\n\n');
-const types = await prettier.format(HEADER + spaced, {
+
+const formatted = await prettier.format(declarations, {
   ...(await prettier.resolveConfig(file)),
   filepath: file,
 });
+// The generator drops blank lines; one before each top-level declaration keeps the file readable.
+const types = HEADER + formatted.replaceAll(/([;}])\n(?=export|declare|\/\*\*)/g, '$1\n\n');
 
 if (!process.argv.includes('--check')) {
   writeFileSync(file, types);

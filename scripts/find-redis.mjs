@@ -2,8 +2,6 @@ import fs from 'node:fs';
 import { join } from 'node:path';
 import { fetchPackage, onPath } from './fetch-packages.mjs';
 
-export { onPath };
-
 const INSTALL_HELP = `Install Redis 5.0 or later, or Valkey, so that its server is on PATH:
   Debian, Ubuntu  sudo apt-get update && sudo apt-get install redis-server
   Fedora, RHEL    sudo dnf install valkey

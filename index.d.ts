@@ -1,0 +1,364 @@
+// Generated from js/index.ts by `npm run build:types`. Do not edit.
+
+/** Where the adapter writes its log lines. A level that is missing is skipped. */
+export interface Logger {
+  debug?(message: string): unknown;
+  info?(message: string): unknown;
+  warn?(message: string): unknown;
+  error?(message: string): unknown;
+}
+
+/** The wait before a retry. */
+export interface Backoff {
+  /** `fixed` waits `delay`; `exponential` waits `delay × 2^retried` of the failed attempt. */
+  type: 'fixed' | 'exponential';
+  delay: number;
+  /** The longest wait. */
+  max?: number;
+  /** From 0 to 1: a random share of up to this much is taken off each wait. */
+  jitter?: number;
+}
+
+/** PEM text. */
+export interface TlsOptions {
+  /** Trusted in place of the system's roots. `QUEUE_TLS_CA_FILE` */
+  ca?: string;
+  /** The client's certificate chain. `QUEUE_TLS_CERT_FILE` */
+  cert?: string;
+  /** The client's private key. `QUEUE_TLS_KEY_FILE` */
+  key?: string;
+}
+
+/** A subscribed channel that goes above one of these raises an `alert` event and a warning. 0 is off. */
+export interface AlertThresholds {
+  /** Messages held by consumers. `QUEUE_ALERT_PENDING`, 10,000 */
+  pending?: number;
+  /** Age of the oldest waiting message. `QUEUE_ALERT_OLDEST_WAITING_MS`, 900,000 */
+  oldestWaitingMs?: number;
+  /** Dead letters. `QUEUE_ALERT_DEAD`, 1,000 */
+  dead?: number;
+}
+
+/** OpenTelemetry objects from `@opentelemetry/api`. Either may be left out. */
+export interface TelemetryOptions {
+  meter?: object | null;
+  tracer?: object | null;
+}
+
+/** Each scalar option falls back to its environment variable, then to its default. Times are in milliseconds. */
+export interface AdapterOptions {
+  /** `QUEUE_ADAPTER_REDIS_URL`, required */
+  url?: string;
+  /** The consumer's name in the group. Random by default. */
+  instanceId?: string | number;
+  /** By default, warnings and errors go to stderr. */
+  logger?: Logger;
+  /** Retries after the first try of `connect()`. `QUEUE_CONNECTION_RETRY_MAX_ATTEMPTS`, 20 */
+  connectionRetryMaxAttempts?: number;
+  /** `QUEUE_CONNECTION_RETRY_DELAY`, 200 */
+  connectionRetryDelay?: number;
+  /** Most messages held beyond the free slots; 0 is off. `QUEUE_READ_AHEAD`, 512 */
+  readAhead?: number;
+  /** How long a publish waits through an outage. `QUEUE_PUBLISH_TIMEOUT`, 60,000 */
+  publishTimeout?: number;
+  /** In bytes. `QUEUE_MAX_MESSAGE_SIZE`, 16 MiB */
+  maxMessageSize?: number;
+  /** Silence after which an instance counts as dead; at least 1,000. `QUEUE_LEASE`, 10,000 */
+  lease?: number;
+  /** The same for consumers that renew nothing, such as the original adapter. `QUEUE_FOREIGN_LEASE`, 3,600,000 */
+  foreignLease?: number;
+  /** Renewal stops when the event loop is blocked this long. `QUEUE_MAX_STALL`, 600,000 */
+  maxStall?: number;
+  /** An attempt still running then has failed, and frees its slot; 0 is off. `QUEUE_DEADLINE`, off */
+  deadline?: number;
+  /** Deliveries that may end in a crash before the message is dead. `QUEUE_MAX_DELIVERIES`, 5 */
+  maxDeliveries?: number;
+  /** Bound on a stream, and on a channel's delayed messages. `QUEUE_MAX_LEN`, 100,000 */
+  maxLen?: number;
+  /** What a publish to a full stream does. `QUEUE_OVERFLOW`, `dead-letter` */
+  overflow?: 'dead-letter' | 'reject' | 'drop';
+  /** `QUEUE_DEAD_LETTER_MAX_LEN`, 100,000 */
+  deadLetterMaxLen?: number;
+  /** Replicas that must have a message before `publish` resolves. `QUEUE_WAIT_REPLICAS`, 0 */
+  waitReplicas?: number;
+  /** For messages published without one. `QUEUE_BACKOFF_TYPE`, `QUEUE_BACKOFF_DELAY`; none by default */
+  backoff?: Backoff;
+  tls?: TlsOptions;
+  alerts?: AlertThresholds;
+  telemetry?: TelemetryOptions;
+}
+
+/** The options that are stored with a message. Unknown keys are kept. */
+export interface QueueOptions {
+  /** When the handler's `signal` aborts, counted from its start. 15,000 by default. */
+  timeout?: number;
+  /** Retries after the first attempt. 0 by default. */
+  maxRetries?: number;
+  /** Retries already spent. */
+  retried?: number;
+  timestamp?: number;
+  /** Without it, and without a default on the adapter, a retry is immediate. */
+  backoff?: Backoff;
+  [key: string]: unknown;
+}
+
+export interface PublishOptions extends QueueOptions {
+  /** Milliseconds before the message may run, by Redis's clock. */
+  delay?: number;
+  /** Publishes with this key on this channel within `ttl` milliseconds store one message. */
+  dedupe?: {
+    key: string;
+    ttl: number;
+  };
+}
+
+export interface Enqueued {
+  /** The `messageId` that the handler will see. For a duplicate, that of the first message. */
+  id: string;
+  duplicate: boolean;
+}
+
+export interface MessageContext {
+  /** The stream entry's id. It changes when the message is retried, released or replayed. */
+  id: string;
+  /** Never changes, and is unique within the channel: the key for an idempotent handler. */
+  messageId: string;
+  /** Attempts that failed before this one. */
+  retried: number;
+  /** 1, plus the deliveries that ended in a crash. */
+  deliveries: number;
+  /** Aborts after `timeout`, at the `deadline`, when the lease is lost and when `close` times out. */
+  signal: AbortSignal;
+  queueOptions: QueueOptions;
+}
+
+export interface QueueEvent<Message = unknown> {
+  /** The handler. The attempt has failed when it throws or rejects. */
+  process(message: Message, context: MessageContext): unknown;
+  /** While it returns false or throws, nothing starts. */
+  idle?(): boolean;
+  /** Handlers that run at once; 0 is unlimited. 1 by default. */
+  concurrency?: number;
+  /** How long `idle` may be false before messages already read are released. 250 by default. */
+  interval?: number;
+}
+
+export interface CloseOptions {
+  /** Handlers still running then have their signals aborted and their messages released. */
+  timeout?: number;
+}
+
+/** Lists are oldest first. An empty page is the end. */
+export interface Page {
+  /** The `id` of the last item of the page before. */
+  after?: string;
+  /** From 1 to 1,000; 100 by default. A page also ends once it holds 64 MiB. */
+  limit?: number;
+}
+
+export interface ContentPage extends Page {
+  /** A longer `content` comes as its first bytes of JSON text, with `truncated: true`. */
+  maxContentBytes?: number;
+}
+
+export interface ConsumerStats {
+  /** The consumer's `instanceId`. */
+  name: string;
+  /** Messages that it holds. */
+  active: number;
+  /** Time since its last sign of life. */
+  idleMs: number;
+  live: boolean;
+  /** Null for a consumer that renews nothing, such as the original adapter. */
+  lease: number | null;
+}
+
+export interface ChannelStats {
+  waiting: number;
+  /** Held by a consumer: running, or read ahead. */
+  active: number;
+  delayed: number;
+  dead: number;
+  paused: boolean;
+  /** Time since the oldest waiting message entered the stream; 0 when there is none. */
+  oldestWaitingMs: number;
+  /** The same for the oldest held message. */
+  oldestActiveMs: number;
+  consumers: ConsumerStats[];
+}
+
+export interface PendingMessage {
+  id: string;
+  messageId: string;
+  consumer: string;
+  deliveries: number;
+  /** Time since it entered the stream. */
+  ageMs: number;
+  /** How long its consumer has held it. */
+  heldMs: number;
+  /** Time since its lease was last renewed. */
+  idleMs: number;
+}
+
+export interface DeadLetter<Message = unknown> {
+  /** The entry's id among the dead letters. */
+  id: string;
+  messageId: string;
+  /** Parsed, or the raw text when it cannot be. Null when the entry had no content. */
+  content: Message | string | null;
+  reason: 'failed' | 'crashed' | 'malformed' | 'overflow';
+  /** The error's message on the first line, then its stack. */
+  error: string;
+  retried: number;
+  /** Milliseconds since 1970, by Redis's clock. */
+  deadAt: number;
+  truncated?: true;
+}
+
+export interface DelayedMessage<Message = unknown> {
+  /** Also its `messageId`, unless it waits for a retry. */
+  id: string;
+  messageId: string;
+  content: Message | string | null;
+  retried: number;
+  /** Milliseconds since 1970, by Redis's clock. */
+  dueAt: number;
+  truncated?: true;
+}
+
+export interface ReplayResult {
+  replayed: number;
+  /** Dead letters that were asked for, but left because the stream reached `maxLen`. */
+  remaining: number;
+}
+
+export interface Health {
+  /** `down`: Redis does not answer. `degraded`: it answers, but some of the adapter's work is failing. */
+  status: 'ok' | 'degraded' | 'down' | 'closed';
+  /** A round trip to Redis; null when there was none. */
+  latencyMs: number | null;
+  /** What is wrong; null when nothing is. */
+  error: string | null;
+  /** Connections that were opened again since `connect`. */
+  reconnects: number;
+  /** Publishes that Redis has not confirmed yet. */
+  waitingPublishes: number;
+}
+
+export interface Alert {
+  channel: string;
+  kind: keyof AlertThresholds;
+  state: 'raised' | 'cleared';
+  value: number;
+  threshold: number;
+}
+
+/** A job queue on Redis Streams. Every message is delivered at least once, to one instance at a time. */
+export declare class RedisQueueAdapter {
+  #private;
+  /** Throws a `QueueError` that names a wrong option or variable. Nothing is connected yet. */
+  constructor(options?: AdapterOptions);
+  /** Connects and starts the subscriptions. It can be called twice, and again after `drain` or `close`. */
+  connect(): Promise<void>;
+  /** True from when `connect` has resolved until `close` has, through outages too. */
+  isConnected(): boolean;
+  /** Allowed before `connect`, and outlives `close`. A second call for a channel is ignored. */
+  subscribe<Message = unknown>(channel: string, event: QueueEvent<Message>): void;
+  /** Releases the messages that have not started; running handlers finish. An unknown channel is no error. */
+  unsubscribe(channel: string): void;
+  /** Resolves once Redis has the message. A channel's publishes are stored in call order. */
+  publish<Message = unknown>(channel: string, message: Message, options?: PublishOptions): Promise<void>;
+  /** The same as `publish`, but it also gives the message's id. */
+  enqueue<Message = unknown>(channel: string, message: Message, options?: PublishOptions): Promise<Enqueued>;
+  /** Stops reading, releases what has not started, and waits for handlers. Publishing still works. */
+  drain(): Promise<void>;
+  /** Drains, writes what is left, and disconnects, so that the process can exit. */
+  close(options?: CloseOptions): Promise<void>;
+  /** The channels in Redis, sorted. It scans the keys, so it takes longer in a database with many. */
+  channels(): Promise<string[]>;
+  /** A channel's counts and consumers. */
+  stats(channel: string): Promise<ChannelStats>;
+  /** Never rejects, and answers within two seconds. */
+  health(): Promise<Health>;
+  /** Prometheus text. The gauges are for `channels`, or else for those that this adapter has used. */
+  metrics(channels?: string[]): Promise<string>;
+  /** Who holds what, for how long, and on which delivery. */
+  pending(channel: string, page?: Page): Promise<PendingMessage[]>;
+  /** Releases held messages to the tail, and gives their number. A handler that runs one loses its lease. */
+  requeue(channel: string, ids: string[]): Promise<number>;
+  /** A page of dead letters. */
+  deadLetters<Message = unknown>(channel: string, page?: ContentPage): Promise<DeadLetter<Message>[]>;
+  /** Sends dead letters back with their retries anew, all of them without `ids`. It stops at `maxLen`. */
+  replay(channel: string, ids?: string[]): Promise<ReplayResult>;
+  /** Deletes dead letters, all of them without `ids`, and gives their number. */
+  purge(channel: string, ids?: string[]): Promise<number>;
+  /** A page of delayed messages, in due order. */
+  delayed<Message = unknown>(channel: string, page?: ContentPage): Promise<DelayedMessage<Message>[]>;
+  /** Moves delayed messages to the stream now, all of them without `ids`, and gives their number. */
+  runDelayed(channel: string, ids?: string[]): Promise<number>;
+  /** Deletes delayed messages, all of them without `ids`, and gives their number. */
+  removeDelayed(channel: string, ids?: string[]): Promise<number>;
+  /** Within a second no instance of this package starts a message of the channel. Publishing goes on. */
+  pause(channel: string): Promise<void>;
+  /** Ends a pause. */
+  resume(channel: string): Promise<void>;
+  /** Hears when a subscribed channel passes one of the `alerts` thresholds, and when it is back. */
+  on(event: 'alert', listener: (alert: Alert) => unknown): this;
+  /** Removes a listener. */
+  off(event: 'alert', listener: (alert: Alert) => unknown): this;
+}
+
+export type QueueErrorCode =
+  | 'INVALID_OPTION'
+  | 'INVALID_URL'
+  | 'INVALID_ARGUMENT'
+  | 'INVALID_MESSAGE'
+  | 'MESSAGE_TOO_LARGE'
+  | 'NOT_CONNECTED'
+  | 'CONNECTION_FAILED'
+  | 'AUTH_FAILED'
+  | 'PERMISSION_DENIED'
+  | 'TLS_FAILED'
+  | 'WRONG_TYPE'
+  | 'QUEUE_FULL'
+  | 'PUBLISH_TIMEOUT'
+  | 'PUBLISH_BUFFER_FULL'
+  | 'UNAVAILABLE'
+  | 'REDIS_ERROR'
+  | 'CLOSED'
+  | 'LEASE_LOST'
+  | 'BINARY_NOT_FOUND'
+  | 'INTERNAL';
+
+/** Every error of this package. `code` is stable; `message` is for people. */
+export declare class QueueError extends Error {
+  readonly code: QueueErrorCode;
+  constructor(
+    code: QueueErrorCode,
+    message: string,
+    options?: {
+      cause?: unknown;
+    },
+  );
+  get name(): string;
+}
+
+/** Throw it from a handler to skip the message's remaining retries: it becomes a dead letter at once. */
+export declare class PermanentError extends Error {
+  get name(): string;
+}
+
+declare class HostPlugin {
+  constructor(app: object, options?: object);
+}
+
+/** The Digiforce plugin: with `QUEUE_ADAPTER=redis`, it puts `app.eventQueue` on Redis. */
+declare class RedisQueuePlugin extends HostPlugin {
+  #private;
+  /** The adapter behind `app.eventQueue`, when there is one. Each restart of the app makes a new one. */
+  get queue(): RedisQueueAdapter | undefined;
+}
+
+export { RedisQueuePlugin as default };
+
+export {};
