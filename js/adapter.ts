@@ -1,0 +1,270 @@
+import { callNative, settingsJson } from './binding';
+import type { MetricsSample, NativeAdapter } from './binding';
+import { QueueError } from './errors';
+import { Lifecycle } from './lifecycle';
+import { createLog, guarded, printable, summarizeThrown } from './logger';
+import type { Log } from './logger';
+import { loadNative } from './native';
+import { checkChannel, encode } from './publish';
+import type { Session } from './session';
+import { createTelemetry } from './telemetry';
+import type { Telemetry } from './telemetry';
+import type {
+  AdapterOptions,
+  Alert,
+  ChannelStats,
+  CloseOptions,
+  ContentPage,
+  DeadLetter,
+  DelayedMessage,
+  Enqueued,
+  Health,
+  Page,
+  PendingMessage,
+  PublishOptions,
+  QueueEvent,
+  ReplayResult,
+} from './types';
+
+/** A job queue on Redis Streams. Every message is delivered at least once, to one instance at a time. */
+export class RedisQueueAdapter {
+  readonly #native: NativeAdapter;
+  readonly #lifecycle: Lifecycle;
+  readonly #log: Log;
+  readonly #telemetry: Telemetry | undefined;
+  readonly #alertListeners = new Set<(alert: Alert) => unknown>();
+
+  /** Throws a `QueueError` that names a wrong option or variable. Nothing is connected yet. */
+  constructor(options: AdapterOptions = {}) {
+    if (typeof options !== 'object' || options === null) {
+      throw new QueueError('INVALID_OPTION', 'the options must be an object, such as { url }');
+    }
+    const { logger, telemetry, ...settings } = options;
+    const variables = Object.entries(process.env).filter(([name]) => name.startsWith('QUEUE_'));
+    const { Adapter } = loadNative();
+    const [given, environment] = [settingsJson(settings), settingsJson(Object.fromEntries(variables))];
+    this.#native = callNative(() => new Adapter(given, environment));
+    this.#log = createLog(logger);
+    this.#telemetry = createTelemetry(telemetry, () => this.#call<MetricsSample>('sample'));
+    const alert = (alert: Alert): void => this.#alert(alert);
+    this.#lifecycle = new Lifecycle(this.#native, { log: this.#log, telemetry: this.#telemetry, alert });
+  }
+
+  /** Connects and starts the subscriptions. It can be called twice, and again after `drain` or `close`. */
+  connect(): Promise<void> {
+    return this.#lifecycle.connect();
+  }
+
+  /** True from when `connect` has resolved until `close` has, through outages too. */
+  isConnected(): boolean {
+    return this.#lifecycle.session !== undefined;
+  }
+
+  /** Allowed before `connect`, and outlives `close`. A second call for a channel is ignored. */
+  subscribe<Message = unknown>(channel: string, event: QueueEvent<Message>): void {
+    checkChannel(channel);
+    if (typeof event?.process !== 'function') {
+      throw new QueueError('INVALID_ARGUMENT', 'event.process must be a function');
+    }
+    if (event.idle !== undefined && event.idle !== null && typeof event.idle !== 'function') {
+      throw new QueueError('INVALID_ARGUMENT', 'event.idle must be a function');
+    }
+    this.#lifecycle.subscribe(channel, event);
+  }
+
+  /** Releases the messages that have not started; running handlers finish. An unknown channel is no error. */
+  unsubscribe(channel: string): void {
+    this.#lifecycle.unsubscribe(channel);
+  }
+
+  /** Resolves once Redis has the message. A channel's publishes are stored in call order. */
+  publish<Message = unknown>(channel: string, message: Message, options?: PublishOptions): Promise<void> {
+    return this.#publish(channel, message, options, false);
+  }
+
+  /** The same as `publish`, but it also gives the message's id. */
+  enqueue<Message = unknown>(channel: string, message: Message, options?: PublishOptions): Promise<Enqueued> {
+    return this.#publish(channel, message, options, true);
+  }
+
+  /** Stops reading, releases what has not started, and waits for handlers. Publishing still works. */
+  drain(): Promise<void> {
+    return this.#lifecycle.drain();
+  }
+
+  /** Drains, writes what is left, and disconnects, so that the process can exit. */
+  close(options?: CloseOptions): Promise<void> {
+    return this.#lifecycle.close(options);
+  }
+
+  /** The channels in Redis, sorted. It scans the keys, so it takes longer in a database with many. */
+  channels(): Promise<string[]> {
+    return this.#call('channels');
+  }
+
+  /** A channel's counts and consumers. */
+  stats(channel: string): Promise<ChannelStats> {
+    return this.#call('stats', channel);
+  }
+
+  /** Never rejects, and answers within two seconds. */
+  async health(): Promise<Health> {
+    const closed: Health = {
+      status: 'closed',
+      latencyMs: null,
+      error: null,
+      reconnects: 0,
+      waitingPublishes: 0,
+    };
+    return this.#call<Health>('health').catch(() => closed);
+  }
+
+  /** Prometheus text. The gauges are for `channels`, or else for those that this adapter has used. */
+  metrics(channels?: string[]): Promise<string> {
+    return this.#call('metrics', undefined, channels);
+  }
+
+  /** Who holds what, for how long, and on which delivery. */
+  pending(channel: string, page?: Page): Promise<PendingMessage[]> {
+    return this.#call('pending', channel, page);
+  }
+
+  /** Releases held messages to the tail, and gives their number. A handler that runs one loses its lease. */
+  requeue(channel: string, ids: string[]): Promise<number> {
+    return this.#call('requeue', channel, ids);
+  }
+
+  /** A page of dead letters. */
+  deadLetters<Message = unknown>(channel: string, page?: ContentPage): Promise<DeadLetter<Message>[]> {
+    return this.#list('deadLetters', channel, page);
+  }
+
+  /** Sends dead letters back with their retries anew, all of them without `ids`. It stops at `maxLen`. */
+  replay(channel: string, ids?: string[]): Promise<ReplayResult> {
+    return this.#call('replay', channel, ids);
+  }
+
+  /** Deletes dead letters, all of them without `ids`, and gives their number. */
+  purge(channel: string, ids?: string[]): Promise<number> {
+    return this.#call('purge', channel, ids);
+  }
+
+  /** A page of delayed messages, in due order. */
+  delayed<Message = unknown>(channel: string, page?: ContentPage): Promise<DelayedMessage<Message>[]> {
+    return this.#list('delayed', channel, page);
+  }
+
+  /** Moves delayed messages to the stream now, all of them without `ids`, and gives their number. */
+  runDelayed(channel: string, ids?: string[]): Promise<number> {
+    return this.#call('runDelayed', channel, ids);
+  }
+
+  /** Deletes delayed messages, all of them without `ids`, and gives their number. */
+  removeDelayed(channel: string, ids?: string[]): Promise<number> {
+    return this.#call('removeDelayed', channel, ids);
+  }
+
+  /** Within a second no instance of this package starts a message of the channel. Publishing goes on. */
+  async pause(channel: string): Promise<void> {
+    await this.#call('pause', channel);
+  }
+
+  /** Ends a pause. */
+  async resume(channel: string): Promise<void> {
+    await this.#call('resume', channel);
+  }
+
+  /** Hears when a subscribed channel passes one of the `alerts` thresholds, and when it is back. */
+  on(event: 'alert', listener: (alert: Alert) => unknown): this {
+    if (event !== 'alert' || typeof listener !== 'function') {
+      throw new QueueError('INVALID_ARGUMENT', "on takes the event 'alert' and a function");
+    }
+    this.#alertListeners.add(listener);
+    return this;
+  }
+
+  /** Removes a listener. */
+  off(event: 'alert', listener: (alert: Alert) => unknown): this {
+    if (event === 'alert') this.#alertListeners.delete(listener);
+    return this;
+  }
+
+  #alert(alert: Alert): void {
+    const failed = (thrown: unknown): void =>
+      this.#log('error', `redis queue: an alert listener failed: ${summarizeThrown(thrown)}`);
+    for (const listener of this.#alertListeners) void guarded(() => listener(alert), failed);
+  }
+
+  #session(): Session {
+    const { session } = this.#lifecycle;
+    if (!session)
+      throw new QueueError('NOT_CONNECTED', 'the adapter is not connected: await connect() first');
+    return session;
+  }
+
+  async #call<T>(operation: string, channel?: string, argument?: unknown): Promise<T> {
+    return this.#session().call(operation, channel, argument);
+  }
+
+  async #list<Item extends { content: unknown; truncated?: true }>(
+    operation: string,
+    channel: string,
+    page: ContentPage | undefined,
+  ): Promise<Item[]> {
+    const items = await this.#call<Item[]>(operation, channel, page);
+    return items.map((item) =>
+      item.truncated ? item : { ...item, content: parsedOrRaw(item.content as string) },
+    );
+  }
+
+  #publish<T>(
+    channel: string,
+    message: unknown,
+    options: PublishOptions | undefined,
+    wantsId: boolean,
+  ): Promise<T> {
+    return this.#telemetry && typeof channel === 'string'
+      ? this.#telemetry.publish(channel, (traceparent) =>
+          this.#send(channel, message, options, wantsId, traceparent),
+        )
+      : this.#send(channel, message, options, wantsId, undefined);
+  }
+
+  #send<T>(
+    channel: string,
+    message: unknown,
+    options: PublishOptions | undefined,
+    wantsId: boolean,
+    traceparent: string | undefined,
+  ): Promise<T> {
+    try {
+      checkChannel(channel);
+      const encoded = encode(message, options, traceparent);
+      return this.#session().publish(channel, encoded, wantsId);
+    } catch (thrown) {
+      const error =
+        thrown instanceof QueueError
+          ? thrown
+          : new QueueError(
+              'INVALID_OPTION',
+              `the publish options can not be read: ${summarizeThrown(thrown)}`,
+            );
+      // The caller may not await its publish, so the log is the only place where this is sure to show.
+      const name = typeof channel === 'string' ? channel : '';
+      this.#native.countRejected(name);
+      this.#log(
+        'error',
+        `redis queue channel (${printable(name)}): 1 publish rejected: ${printable(error.message)}`,
+      );
+      return Promise.reject(error);
+    }
+  }
+}
+
+function parsedOrRaw(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,47 @@
+import type { LazySignal } from './signal';
+import type { MessageContext, QueueOptions } from './types';
+
+/** `signal` is an own, enumerable accessor, so that `{ ...context }` keeps it. */
+export class Context implements MessageContext {
+  declare signal: AbortSignal;
+  readonly #lazy: LazySignal;
+  id: string;
+  messageId: string;
+  retried: number;
+  deliveries: number;
+  queueOptions: QueueOptions;
+
+  // One descriptor for all contexts keeps them one shape to V8; a getter for each would be several times slower.
+  static readonly #SIGNAL: PropertyDescriptor & ThisType<Context> = {
+    enumerable: true,
+    configurable: true,
+    get() {
+      return this.#lazy.get();
+    },
+    set(value: AbortSignal) {
+      Object.defineProperty(this, 'signal', { value, writable: true });
+    },
+  };
+
+  constructor(
+    id: string,
+    messageId: string,
+    deliveries: number,
+    queueOptions: QueueOptions,
+    lazy: LazySignal,
+  ) {
+    this.#lazy = lazy;
+    this.id = id;
+    this.messageId = messageId;
+    this.retried = countOr(queueOptions.retried, 0);
+    this.deliveries = deliveries;
+    this.queueOptions = queueOptions;
+    Object.defineProperty(this, 'signal', Context.#SIGNAL);
+  }
+}
+
+/** Other producers may have stored anything. */
+export function countOr(stored: unknown, otherwise: number): number {
+  const number = typeof stored === 'string' ? Number.parseFloat(stored) : stored;
+  return typeof number === 'number' && number >= 0 ? number : otherwise;
+}

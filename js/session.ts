@@ -1,0 +1,107 @@
+// One native session, from connect to close: matches Rust's events to the promises and subscriptions that wait.
+import { callNative, fromNative, settingsJson, toQueueError } from './binding';
+import type { NativeAdapter, NativeEvent, NativeSession } from './binding';
+import { QueueError } from './errors';
+import type { Log } from './logger';
+import type { Encoded } from './publish';
+import { Subscription } from './subscription';
+import type { Telemetry } from './telemetry';
+import { hasTime, inNextTurn } from './turn';
+import type { Alert, QueueEvent } from './types';
+
+interface Waiter {
+  resolve(value: never): void;
+  reject(error: QueueError): void;
+}
+
+export interface SessionHooks {
+  log: Log;
+  telemetry: Telemetry | undefined;
+  alert(alert: Alert): void;
+}
+
+export class Session {
+  readonly #native: NativeSession;
+  readonly #hooks: SessionHooks;
+  readonly #waiters = new Map<number, Waiter>();
+  readonly #subscriptions = new Map<number, Subscription>();
+  #lastTicket = 0;
+
+  constructor(adapter: NativeAdapter, hooks: SessionHooks) {
+    this.#hooks = hooks;
+    // Node runs wake-ups back to back for as long as they keep coming, so they too must give way.
+    this.#native = callNative(() =>
+      adapter.open(() => (hasTime() ? this.#receive() : inNextTurn(this.#receive))),
+    );
+  }
+
+  call<T>(operation: string, channel?: string, argument?: unknown): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const ticket = ++this.#lastTicket;
+      callNative(() => this.#native.call(ticket, settingsJson({ operation, channel, argument })));
+      this.#waiters.set(ticket, { resolve, reject });
+    });
+  }
+
+  /** Throws when the publish is refused at once. */
+  publish<T>(channel: string, { content, options, extras }: Encoded, wantsId: boolean): Promise<T> {
+    const ticket = ++this.#lastTicket;
+    try {
+      this.#native.publish(ticket, channel, content, options, wantsId, extras);
+    } catch (thrown) {
+      throw fromNative(thrown);
+    }
+    return new Promise((resolve, reject) => this.#waiters.set(ticket, { resolve, reject }));
+  }
+
+  subscribe(channel: string, event: QueueEvent, settings: string): Subscription {
+    const ticket = ++this.#lastTicket;
+    const native = callNative(() => this.#native.subscribe(ticket, channel, settings));
+    const ended = (): void => void this.#subscriptions.delete(ticket);
+    const subscription = new Subscription({ ...this.#hooks, native, channel, event, ended });
+    this.#subscriptions.set(ticket, subscription);
+    return subscription;
+  }
+
+  /** Closes every connection, lets the process exit, and rejects all that still waits. */
+  end(): void {
+    this.#native.end();
+    this.#receive();
+    for (const { reject } of this.#waiters.values()) {
+      reject(new QueueError('CLOSED', 'the adapter closed before Redis had answered'));
+    }
+    this.#waiters.clear();
+    this.#subscriptions.clear();
+  }
+
+  readonly #receive = (): void => {
+    for (const event of JSON.parse(this.#native.takeEvents()) as NativeEvent[]) this.#handle(event);
+  };
+
+  #handle(event: NativeEvent): void {
+    switch (event.type) {
+      case 'stored':
+        for (const ticket of event.tickets) this.#take(ticket)?.resolve(undefined as never);
+        return;
+      case 'reply':
+        return this.#take(event.ticket)?.resolve(event.value as never);
+      case 'failed':
+        for (const ticket of event.tickets) this.#take(ticket)?.reject(toQueueError(event.error));
+        return;
+      case 'ready':
+        return this.#subscriptions.get(event.subscription)?.fill();
+      case 'abort':
+        return this.#subscriptions.get(event.subscription)?.abort(event.attempts, event.reason);
+      case 'alert':
+        return this.#hooks.alert(event.alert);
+      case 'log':
+        return this.#hooks.log(event.level, event.message);
+    }
+  }
+
+  #take(ticket: number): Waiter | undefined {
+    const waiter = this.#waiters.get(ticket);
+    this.#waiters.delete(ticket);
+    return waiter;
+  }
+}

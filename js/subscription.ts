@@ -1,0 +1,160 @@
+// The JavaScript end of the consume loop: Rust decides what starts, and this calls the user's code.
+import { performance } from 'node:perf_hooks';
+import type { AbortReason, NativeSubscription, Start } from './binding';
+import { Context, countOr } from './context';
+import { PermanentError, QueueError } from './errors';
+import { describeThrown, guarded, printable, summarizeThrown } from './logger';
+import type { Log } from './logger';
+import { LazySignal, timeoutError } from './signal';
+import type { Telemetry } from './telemetry';
+import { hasTime, inNextTurn } from './turn';
+import type { QueueEvent, QueueOptions } from './types';
+
+const DEFAULT_TIMEOUT_MS = 15_000;
+
+const ABORT_REASONS: Record<AbortReason, () => Error> = {
+  leaseLost: () =>
+    new QueueError('LEASE_LOST', 'the lease was lost, and the message may be running elsewhere'),
+  deadline: () => timeoutError('The attempt ran past its deadline'),
+  closed: () => new QueueError('CLOSED', 'the adapter closed before the handler finished'),
+};
+
+export interface SubscriptionParts {
+  native: NativeSubscription;
+  channel: string;
+  event: QueueEvent;
+  log: Log;
+  telemetry: Telemetry | undefined;
+  /** Called once it is stopped and its last handler has returned. */
+  ended(): void;
+}
+
+export class Subscription {
+  readonly #parts: SubscriptionParts;
+  readonly #native: NativeSubscription;
+  readonly #running = new Map<number, LazySignal>();
+  #isStopped = false;
+  #hasIdleFailed = false;
+
+  constructor(parts: SubscriptionParts) {
+    this.#parts = parts;
+    this.#native = parts.native;
+  }
+
+  readonly fill = (): void => this.#native.fill(0, this.#idle, this.#start);
+
+  abort(attempts: number[], reason: AbortReason): void {
+    for (const ticket of attempts) {
+      this.#running.get(ticket)?.abort(ABORT_REASONS[reason]());
+      // Rust has ended these, and their handlers may never return.
+      if (reason !== 'leaseLost') this.#forget(ticket);
+    }
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+    this.#native.stop();
+    if (this.#running.size === 0) this.#parts.ended();
+  }
+
+  readonly #idle = (): boolean => {
+    try {
+      const answer: unknown = this.#parts.event.idle ? this.#parts.event.idle() : true;
+      if (typeof answer === 'object') void guarded(() => answer, this.#idleFailed);
+      else this.#hasIdleFailed = false;
+      return Boolean(answer);
+    } catch (thrown) {
+      this.#idleFailed(thrown);
+      return false;
+    }
+  };
+
+  /** Once for a run of failures, since it is asked many times a second. */
+  readonly #idleFailed = (thrown: unknown): void => {
+    const { log, channel } = this.#parts;
+    if (!this.#hasIdleFailed)
+      log('error', `redis queue channel (${printable(channel)}): idle() failed: ${summarizeThrown(thrown)}`);
+    this.#hasIdleFailed = true;
+  };
+
+  readonly #start: Start = (ticket, id, content, options, deliveries, waitedMs, messageId, traceparent) => {
+    const now = performance.now();
+    let message: unknown;
+    let queueOptions: QueueOptions | undefined;
+    try {
+      queueOptions = parseOptions(options);
+      message = JSON.parse(content);
+    } catch (thrown) {
+      this.#native.malformed(
+        ticket,
+        `the ${queueOptions ? 'content' : 'options'} field is not valid: ${String(thrown)}`,
+      );
+      return this.#mayGoOn(now);
+    }
+    const signal = new LazySignal(now + countOr(queueOptions.timeout, DEFAULT_TIMEOUT_MS));
+    this.#running.set(ticket, signal);
+    void this.#run(
+      ticket,
+      message,
+      new Context(id, messageId ?? id, deliveries, queueOptions, signal),
+      signal,
+      traceparent,
+      waitedMs,
+    );
+    return this.#mayGoOn(now);
+  };
+
+  #mayGoOn(now: number): boolean {
+    if (hasTime(now)) return true;
+    inNextTurn(this.fill);
+    return false;
+  }
+
+  async #run(
+    ticket: number,
+    message: unknown,
+    context: Context,
+    signal: LazySignal,
+    traceparent: string | null,
+    waitedMs: number,
+  ): Promise<void> {
+    const { event, telemetry, channel } = this.#parts;
+    let succeeded = ticket;
+    try {
+      await (telemetry
+        ? telemetry.process(channel, context, traceparent ?? undefined, waitedMs, () =>
+            event.process(message, context),
+          )
+        : event.process(message, context));
+    } catch (thrown) {
+      succeeded = 0;
+      this.#native.fail(ticket, describeThrown(thrown), isPermanent(thrown));
+      // A handler that throws at once is still inside `fill`, which must not nest.
+      await undefined;
+    }
+    signal.end();
+    this.#forget(ticket);
+    if (this.#mayGoOn(performance.now())) this.#native.fill(succeeded, this.#idle, this.#start);
+    else if (succeeded) this.#native.succeed(succeeded);
+  }
+
+  #forget(ticket: number): void {
+    if (this.#running.delete(ticket) && this.#isStopped && this.#running.size === 0) this.#parts.ended();
+  }
+}
+
+function parseOptions(text: string): QueueOptions {
+  const options: unknown = (text && JSON.parse(text)) ?? '';
+  if (options === '') return {};
+  if (typeof options !== 'object' || Array.isArray(options)) throw new TypeError('it must be a JSON object');
+  return options as QueueOptions;
+}
+
+/** By name too, since a program may have loaded two copies of this package. */
+function isPermanent(thrown: unknown): boolean {
+  try {
+    return thrown instanceof PermanentError || (thrown as Error).name === 'PermanentError';
+  } catch {
+    return false;
+  }
+}

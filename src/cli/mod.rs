@@ -1,0 +1,3 @@
+pub fn run(_: Vec<String>) -> serde_json::Value {
+    serde_json::json!({"exitCode": 1})
+}

@@ -1,0 +1,189 @@
+//! The adapter's settings: one table of names, variables, bounds and defaults.
+
+mod backoff;
+mod fields;
+mod tls;
+mod url;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio_rustls::rustls::ClientConfig;
+
+pub use self::backoff::Backoff;
+pub use self::fields::{Environment, Fields};
+pub use self::url::{Address, Credentials, Target, Topology};
+use crate::error::{Code, Error, Result};
+
+/// Ten years. Anything longer is a mistake, such as a date given as a wait.
+pub const LONGEST_WAIT_MS: u64 = 10 * 365 * 24 * 3_600_000;
+/// For a setting that has no variable.
+pub const NO_VARIABLE: &str = "";
+const LARGEST_COUNT: u64 = 1_000_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overflow {
+    DeadLetter,
+    Reject,
+    Drop,
+}
+
+/// 0 is off.
+#[derive(Clone, Copy, Debug)]
+pub struct AlertThresholds {
+    pub pending: u64,
+    pub oldest_waiting_ms: u64,
+    pub dead: u64,
+}
+
+pub struct Config {
+    pub target: Target,
+    pub tls: Option<Arc<ClientConfig>>,
+    pub instance_id: String,
+    pub connection_retries: u64,
+    pub connection_retry_delay: Duration,
+    pub read_ahead: usize,
+    pub publish_timeout: Duration,
+    pub max_message_size: usize,
+    pub lease: Duration,
+    pub foreign_lease: Duration,
+    pub max_stall: Duration,
+    pub deadline: Option<Duration>,
+    pub max_deliveries: u64,
+    pub max_len: u64,
+    pub overflow: Overflow,
+    pub dead_letter_max_len: u64,
+    pub wait_replicas: u64,
+    pub backoff: Option<Backoff>,
+    pub alerts: AlertThresholds,
+}
+
+/// `logger` and `telemetry` stay in JavaScript; they are listed for the sake of the error message.
+const OPTIONS: &[&str] = &[
+    "url",
+    "instanceId",
+    "logger",
+    "connectionRetryMaxAttempts",
+    "connectionRetryDelay",
+    "readAhead",
+    "publishTimeout",
+    "maxMessageSize",
+    "lease",
+    "foreignLease",
+    "maxStall",
+    "deadline",
+    "maxDeliveries",
+    "maxLen",
+    "overflow",
+    "deadLetterMaxLen",
+    "waitReplicas",
+    "backoff",
+    "tls",
+    "alerts",
+    "telemetry",
+];
+
+impl Config {
+    pub fn parse(options: &str, environment: &Environment) -> Result<Self> {
+        let fields = Fields::parse(options, OPTIONS, Some(environment))?;
+        let whole = |name, variable, range, default| {
+            Result::Ok(fields.whole(name, variable, range)?.unwrap_or(default))
+        };
+        let time = |name, variable, least, default| {
+            whole(name, variable, least..=LONGEST_WAIT_MS, default).map(Duration::from_millis)
+        };
+        let policies =
+            [("dead-letter", Overflow::DeadLetter), ("reject", Overflow::Reject), ("drop", Overflow::Drop)];
+        let target = target(&fields)?;
+        Ok(Self {
+            tls: tls::client_config(&fields.nested("tls", &["ca", "cert", "key"])?, target.tls)?,
+            target,
+            instance_id: instance_id(&fields)?,
+            connection_retries: whole(
+                "connectionRetryMaxAttempts",
+                "QUEUE_CONNECTION_RETRY_MAX_ATTEMPTS",
+                0..=LARGEST_COUNT,
+                20,
+            )?,
+            connection_retry_delay: time("connectionRetryDelay", "QUEUE_CONNECTION_RETRY_DELAY", 0, 200)?,
+            read_ahead: whole("readAhead", "QUEUE_READ_AHEAD", 0..=100_000, 512)? as usize,
+            publish_timeout: time("publishTimeout", "QUEUE_PUBLISH_TIMEOUT", 1, 60_000)?,
+            max_message_size: whole("maxMessageSize", "QUEUE_MAX_MESSAGE_SIZE", 1..=256 << 20, 16 << 20)?
+                as usize,
+            lease: time("lease", "QUEUE_LEASE", 1_000, 10_000)?,
+            foreign_lease: time("foreignLease", "QUEUE_FOREIGN_LEASE", 1_000, 3_600_000)?,
+            max_stall: time("maxStall", "QUEUE_MAX_STALL", 1, 600_000)?,
+            deadline: Some(time("deadline", "QUEUE_DEADLINE", 0, 0)?).filter(|deadline| !deadline.is_zero()),
+            max_deliveries: whole("maxDeliveries", "QUEUE_MAX_DELIVERIES", 1..=LARGEST_COUNT, 5)?,
+            max_len: whole("maxLen", "QUEUE_MAX_LEN", 1..=LARGEST_COUNT, 100_000)?,
+            overflow: fields
+                .keyword("overflow", "QUEUE_OVERFLOW", &policies)?
+                .unwrap_or(Overflow::DeadLetter),
+            dead_letter_max_len: whole(
+                "deadLetterMaxLen",
+                "QUEUE_DEAD_LETTER_MAX_LEN",
+                1..=LARGEST_COUNT,
+                100_000,
+            )?,
+            wait_replicas: whole("waitReplicas", "QUEUE_WAIT_REPLICAS", 0..=100, 0)?,
+            backoff: Backoff::read(&fields)?,
+            alerts: alerts(&fields.nested("alerts", &["pending", "oldestWaitingMs", "dead"])?)?,
+        })
+    }
+}
+
+fn target(fields: &Fields) -> Result<Target> {
+    let given = fields.text("url")?.filter(|url| !url.trim().is_empty());
+    let missing = || {
+        let message =
+            "the Redis URL is required: set url or QUEUE_ADAPTER_REDIS_URL, as in redis://localhost:6379/0";
+        Error::new(Code::InvalidUrl, message)
+    };
+    Target::parse(given.or_else(|| fields.variable("QUEUE_ADAPTER_REDIS_URL")).ok_or_else(missing)?)
+}
+
+fn instance_id(fields: &Fields) -> Result<String> {
+    match fields.given("instanceId") {
+        None => Ok(random_token()),
+        Some(Value::String(name)) if (1..=256).contains(&name.len()) => Ok(name.clone()),
+        Some(Value::Number(number)) => Ok(number.to_string()),
+        Some(_) => Err(Error::option("instanceId must be a finite number, or a string of 1 to 256 bytes")),
+    }
+}
+
+fn alerts(fields: &Fields) -> Result<AlertThresholds> {
+    let threshold = |name, variable, default| {
+        Result::Ok(fields.whole(name, variable, 0..=LONGEST_WAIT_MS)?.unwrap_or(default))
+    };
+    Ok(AlertThresholds {
+        pending: threshold("pending", "QUEUE_ALERT_PENDING", 10_000)?,
+        oldest_waiting_ms: threshold("oldestWaitingMs", "QUEUE_ALERT_OLDEST_WAITING_MS", 900_000)?,
+        dead: threshold("dead", "QUEUE_ALERT_DEAD", 1_000)?,
+    })
+}
+
+/// Unique among all processes. The hasher's keys come from the operating system's randomness.
+pub fn random_token() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
+}
+
+/// What `subscribe` takes besides its callbacks.
+#[derive(Clone, Copy, Debug)]
+pub struct SubscriptionSettings {
+    pub slots: usize,
+    pub interval: Duration,
+}
+
+impl SubscriptionSettings {
+    pub fn parse(json: &str) -> Result<Self> {
+        let fields = Fields::parse(json, &["concurrency", "interval"], None)?;
+        let concurrency = fields.whole("concurrency", NO_VARIABLE, 0..=LARGEST_COUNT)?.unwrap_or(1);
+        let interval = fields.number("interval", NO_VARIABLE, 0.0..=LONGEST_WAIT_MS as f64)?.unwrap_or(250.0);
+        Ok(Self {
+            slots: if concurrency == 0 { usize::MAX } else { concurrency as usize },
+            interval: Duration::from_millis(interval as u64),
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! Keeps account of what is failing, so that a fault is logged once however many tasks run into it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tracing::{error, info, warn};
+
+use crate::store::Fault;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// While entries are held, so that we renew them before anybody's second look.
+const LONGEST_URGENT_PAUSE: Duration = Duration::from_millis(200);
+
+#[derive(Default)]
+pub struct Health(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    outage: Option<Outage>,
+    /// Faults that waiting does not cure, each with the number of tasks that have it.
+    complaints: HashMap<String, usize>,
+}
+
+struct Outage {
+    since: Instant,
+    cause: String,
+    tasks: usize,
+}
+
+impl Health {
+    pub fn outage(&self) -> Option<String> {
+        self.0.lock().outage.as_ref().filter(|outage| outage.tasks > 0).map(|outage| outage.cause.clone())
+    }
+
+    pub fn problem(&self) -> Option<String> {
+        self.outage().or_else(|| self.0.lock().complaints.keys().next().cloned())
+    }
+}
+
+/// The failures of one task that tries again until it succeeds.
+pub struct Trouble {
+    health: Arc<Health>,
+    channel: String,
+    standing: Option<Standing>,
+    pause: Duration,
+}
+
+#[derive(PartialEq)]
+enum Standing {
+    Outage,
+    Complaint(String),
+}
+
+impl Trouble {
+    pub fn new(health: &Arc<Health>, channel: &str) -> Self {
+        Self { health: health.clone(), channel: channel.to_owned(), standing: None, pause: FIRST_PAUSE }
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.standing.is_some()
+    }
+
+    /// Returns how long to wait before the next try.
+    pub fn failed(&mut self, fault: &Fault, is_urgent: bool) -> Duration {
+        let complaint = || Standing::Complaint(format!("redis queue channel ({}): {fault}", self.channel));
+        let standing = if fault.is_outage() { Standing::Outage } else { complaint() };
+        if self.standing.as_ref() != Some(&standing) {
+            self.withdraw(true);
+            self.report(&standing, fault);
+            self.standing = Some(standing);
+        } else if let (Standing::Outage, Some(outage)) = (standing, &mut self.health.0.lock().outage) {
+            outage.cause.clone_from(&fault.text);
+        }
+        let pause = self.pause.min(if is_urgent { LONGEST_URGENT_PAUSE } else { LONGEST_PAUSE });
+        self.pause = pause * 2;
+        // Spread out, so that a fleet does not return all at once.
+        pause.mul_f64(0.75 + fastrand::f64() / 4.0)
+    }
+
+    pub fn succeeded(&mut self) {
+        self.pause = FIRST_PAUSE;
+        self.withdraw(true);
+    }
+
+    fn report(&self, standing: &Standing, fault: &Fault) {
+        let mut state = self.health.0.lock();
+        match standing {
+            Standing::Outage => {
+                let begin = || {
+                    warn!("redis queue outage began: {fault}");
+                    Outage { since: Instant::now(), cause: fault.text.clone(), tasks: 0 }
+                };
+                state.outage.get_or_insert_with(begin).tasks += 1;
+            }
+            Standing::Complaint(text) => {
+                let first = || {
+                    error!("{text}");
+                    0
+                };
+                *state.complaints.entry(text.clone()).or_insert_with(first) += 1;
+            }
+        }
+    }
+
+    fn withdraw(&mut self, was_answered: bool) {
+        let Some(standing) = self.standing.take() else { return };
+        let mut state = self.health.0.lock();
+        match standing {
+            Standing::Outage => {
+                let ended = state.outage.take_if(|outage| {
+                    outage.tasks -= 1;
+                    outage.tasks == 0
+                });
+                if let Some(outage) = ended.filter(|_| was_answered) {
+                    info!("redis queue outage ended after {} ms", outage.since.elapsed().as_millis());
+                }
+            }
+            Standing::Complaint(text) => state.complaints.retain(|known, tasks| {
+                *tasks -= usize::from(*known == text);
+                *tasks > 0
+            }),
+        }
+    }
+}
+
+impl Drop for Trouble {
+    fn drop(&mut self) {
+        self.withdraw(false);
+    }
+}

@@ -1,0 +1,176 @@
+//! A message, and the stream entry that carries it.
+
+mod publish;
+mod retry;
+
+use std::fmt;
+use std::str::FromStr;
+
+pub use self::publish::{Outgoing, PublishExtras};
+pub use self::retry::{Retry, plan_retry, retried, without_retries};
+
+/// V8 makes no longer string.
+const LONGEST_STRING: usize = (1 << 29) - 24;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct EntryId {
+    pub ms: u64,
+    pub sequence: u64,
+}
+
+impl EntryId {
+    /// Redis 5.0 has no exclusive ranges, so paging starts from the next possible id.
+    pub fn next(self) -> Option<Self> {
+        match self.sequence.checked_add(1) {
+            Some(sequence) => Some(Self { sequence, ..self }),
+            None => Some(Self { ms: self.ms.checked_add(1)?, sequence: 0 }),
+        }
+    }
+
+    /// Appends the id without `fmt`, which is too slow to run twice for every message.
+    pub fn write(self, text: &mut String) {
+        let mut digits = itoa::Buffer::new();
+        text.push_str(digits.format(self.ms));
+        text.push('-');
+        text.push_str(digits.format(self.sequence));
+    }
+}
+
+impl FromStr for EntryId {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (ms, sequence) = text.split_once('-').ok_or(())?;
+        Ok(Self { ms: ms.parse().map_err(drop)?, sequence: sequence.parse().map_err(drop)? })
+    }
+}
+
+impl fmt::Display for EntryId {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}-{}", self.ms, self.sequence)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeadReason {
+    Failed,
+    Crashed,
+    Malformed,
+    Overflow,
+}
+
+impl DeadReason {
+    pub const ALL: [Self; 4] = [Self::Failed, Self::Crashed, Self::Malformed, Self::Overflow];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Failed => "failed",
+            Self::Crashed => "crashed",
+            Self::Malformed => "malformed",
+            Self::Overflow => "overflow",
+        }
+    }
+}
+
+/// A message as one delivery brought it.
+#[derive(Debug, Default)]
+pub struct Message {
+    pub id: EntryId,
+    /// The entry's delivery count in Redis. With the consumer's name it fences every move.
+    pub count: u64,
+    /// JSON text, never parsed here.
+    pub content: String,
+    /// JSON text; empty when the entry has none.
+    pub options: String,
+    /// Absent on a message's first entry, whose id serves.
+    pub message_id: Option<String>,
+    /// Deliveries of the message's earlier entries that ended in a crash.
+    pub crashes: u64,
+    pub traceparent: Option<String>,
+    /// Why the entry can not be given to a handler.
+    pub defect: Option<&'static str>,
+}
+
+impl Message {
+    pub fn from_fields(id: EntryId, count: u64, fields: impl Iterator<Item = (Vec<u8>, Vec<u8>)>) -> Self {
+        let mut message = Self { id, count, ..Self::default() };
+        for (name, value) in fields {
+            match (name.as_slice(), String::from_utf8(value)) {
+                (_, Ok(text)) if text.len() > LONGEST_STRING => {
+                    message.defect = Some("a field is too long for JavaScript")
+                }
+                (b"content", Ok(text)) => message.content = text,
+                (b"content", Err(_)) => message.defect = Some("the content field is not UTF-8"),
+                (b"options", Ok(text)) => message.options = text,
+                (b"options", Err(_)) => message.defect = Some("the options field is not UTF-8"),
+                (b"messageId", Ok(text)) => message.message_id = Some(text).filter(|text| !text.is_empty()),
+                (b"crashes", Ok(text)) => message.crashes = text.parse::<u32>().map_or(0, u64::from),
+                (b"traceparent", Ok(text)) => message.traceparent = Some(text),
+                _ => {}
+            }
+        }
+        if message.content.is_empty() {
+            message.defect.get_or_insert("the entry has no content");
+        }
+        message
+    }
+
+    pub fn message_id(&self) -> String {
+        self.message_id.clone().unwrap_or_else(|| self.id.to_string())
+    }
+
+    pub fn deliveries(&self) -> u64 {
+        self.crashes.saturating_add(self.count)
+    }
+
+    pub fn size(&self) -> usize {
+        self.content.len() + self.options.len()
+    }
+}
+
+/// Where a held message goes when it has not succeeded.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Move {
+    /// To the tail, with no attempt or delivery spent.
+    Release {
+        wait_ms: u64,
+    },
+    Retry(Retry),
+    Bury {
+        reason: DeadReason,
+        error: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Destination {
+    Tail,
+    Delayed,
+    DeadLetters,
+}
+
+impl Move {
+    pub fn wait_ms(&self) -> u64 {
+        match self {
+            Self::Release { wait_ms } | Self::Retry(Retry { wait_ms, .. }) => *wait_ms,
+            Self::Bury { .. } => 0,
+        }
+    }
+
+    pub fn destination(&self) -> Destination {
+        match self {
+            Self::Bury { .. } => Destination::DeadLetters,
+            _ if self.wait_ms() > 0 => Destination::Delayed,
+            _ => Destination::Tail,
+        }
+    }
+}
+
+/// A move that is decided, and not yet written to Redis.
+#[derive(Clone, Debug)]
+pub struct Departure {
+    pub message: std::sync::Arc<Message>,
+    pub to: Move,
+    /// The entry was deleted under us, as the original adapter's trimming does, so our copy is the only one.
+    pub trimmed: bool,
+}

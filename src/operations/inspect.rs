@@ -1,0 +1,172 @@
+//! Figures: a channel's counts, the adapter's health, and metrics.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use futures_util::future::join_all;
+use serde::Serialize;
+use tokio::time::timeout;
+
+use super::about;
+use crate::consumer::Roster;
+use crate::error::Result;
+use crate::message::EntryId;
+use crate::metrics::Snapshot;
+use crate::session::Session;
+use crate::store::{Channel, Depth, Reply, Survey};
+
+/// A health check or a scrape must answer while Redis does not.
+const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+const PAGE: usize = 1000;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stats {
+    pub waiting: u64,
+    pub active: u64,
+    pub delayed: u64,
+    pub dead: u64,
+    pub paused: bool,
+    pub oldest_waiting_ms: u64,
+    pub oldest_active_ms: u64,
+    pub consumers: Vec<ConsumerStats>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConsumerStats {
+    pub name: String,
+    pub active: u64,
+    pub idle_ms: u64,
+    pub live: bool,
+    pub lease: Option<u64>,
+}
+
+pub async fn stats(channel: Channel<'_>) -> Result<Stats> {
+    let gather = async {
+        let (survey, now_ms) = tokio::try_join!(channel.survey(Depth::Full), channel.now_ms())?;
+        let waiting = match survey.waiting {
+            Some(waiting) => waiting,
+            None => (survey.length + count_trimmed(channel, &survey).await?).saturating_sub(survey.held),
+        };
+        let age = |id: Option<EntryId>| id.map_or(0, |id| now_ms.saturating_sub(id.ms));
+        Ok(Stats {
+            waiting,
+            active: survey.held,
+            delayed: survey.delayed,
+            dead: survey.dead,
+            paused: survey.paused,
+            oldest_waiting_ms: age(survey.first_unread),
+            oldest_active_ms: age(survey.first_held),
+            consumers: consumers(
+                &Roster { survey: &survey, now_ms },
+                channel.link.server().config.foreign_lease,
+            ),
+        })
+    };
+    gather.await.map_err(about(channel))
+}
+
+/// Held entries that the original adapter's trimming has deleted. They stand before the stream's first.
+async fn count_trimmed(channel: Channel<'_>, survey: &Survey) -> Reply<u64> {
+    let (mut count, mut from) = (0, survey.first_held);
+    while let Some(first) = from.filter(|first| Some(*first) < survey.first_entry) {
+        let page = channel.pending_page(first, PAGE).await?;
+        count += page.iter().filter(|entry| Some(entry.id) < survey.first_entry).count() as u64;
+        from = page.last().and_then(|last| last.id.next());
+    }
+    Ok(count)
+}
+
+fn consumers(roster: &Roster, foreign_lease: Duration) -> Vec<ConsumerStats> {
+    let survey = roster.survey;
+    // Before Redis 7.2 the group does not know a consumer that has had no message yet.
+    let recorded = survey.records.iter().map(|stored| stored.record.name.as_bytes());
+    let names: BTreeSet<_> =
+        survey.consumers.iter().map(|consumer| consumer.name.as_slice()).chain(recorded).collect();
+    let describe = |name| {
+        let in_group = survey.consumers.iter().find(|consumer| consumer.name == name);
+        let record = roster.records_of(name).max_by_key(|stored| stored.record.seen);
+        let idle_ms = record
+            .map(|stored| roster.silence_ms(stored))
+            .or(in_group.map(|consumer| consumer.idle_ms))
+            .unwrap_or(0);
+        ConsumerStats {
+            name: String::from_utf8_lossy(name).into_owned(),
+            active: in_group.map_or(0, |consumer| consumer.held),
+            idle_ms,
+            live: record
+                .map_or(u128::from(idle_ms) < foreign_lease.as_millis(), |stored| roster.is_live(stored)),
+            lease: record.map(|stored| stored.record.lease),
+        }
+    };
+    names.into_iter().map(describe).collect()
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Health {
+    status: &'static str,
+    latency_ms: Option<f64>,
+    error: Option<String>,
+    reconnects: u64,
+    waiting_publishes: usize,
+}
+
+pub async fn health(session: &Session) -> Health {
+    let (context, asked) = (&session.context, Instant::now());
+    let failure = match timeout(PROBE_PATIENCE, context.commands.ping_all()).await {
+        Ok(answer) => answer.err().map(|fault| fault.text),
+        Err(_) => Some(format!("no answer for {} ms", PROBE_PATIENCE.as_millis())),
+    };
+    let problem = context.health.problem();
+    Health {
+        status: match (&failure, &problem) {
+            (Some(_), _) => "down",
+            (None, Some(_)) => "degraded",
+            (None, None) => "ok",
+        },
+        latency_ms: failure.is_none().then(|| asked.elapsed().as_micros() as f64 / 1000.0),
+        error: failure.or(problem),
+        reconnects: context.server.reconnects.load(Relaxed),
+        waiting_publishes: session.publisher.unsettled(),
+    }
+}
+
+/// The gauges are for `names`, or else for the channels that the adapter has used.
+pub async fn metrics(session: &Session, names: Option<Vec<String>>) -> Result<Snapshot> {
+    let context = &session.context;
+    let channels = context.metrics.channels();
+    let keys: Vec<_> = match names {
+        Some(names) => {
+            BTreeSet::from_iter(names).iter().map(|name| context.keys(name)).collect::<Result<_>>()?
+        }
+        None => channels.iter().filter_map(|(name, _)| context.keys(name).ok()).collect(),
+    };
+    let readings = join_all(keys.iter().map(async |keys| {
+        Some((&keys.stream, timeout(PROBE_PATIENCE, stats(context.channel(keys))).await.ok()?.ok()?))
+    }));
+    let (readings, health) = tokio::join!(readings, health(session));
+    let gauge = |name, help, read: fn(&Stats) -> f64| {
+        (
+            name,
+            help,
+            readings.iter().flatten().map(|(channel, stats)| (channel.to_string(), read(stats))).collect(),
+        )
+    };
+    let gauges = vec![
+        gauge("waiting", "Messages that nobody has read.", |stats| stats.waiting as f64),
+        gauge("active", "Messages that consumers hold.", |stats| stats.active as f64),
+        gauge("delayed", "Messages that are not due yet.", |stats| stats.delayed as f64),
+        gauge("dead_letters", "Dead letters.", |stats| stats.dead as f64),
+        gauge("paused", "Whether the channel is paused.", |stats| f64::from(stats.paused)),
+        gauge("oldest_waiting_seconds", "Age of the oldest waiting message.", |stats| {
+            stats.oldest_waiting_ms as f64 / 1000.0
+        }),
+        gauge("oldest_active_seconds", "Age of the oldest held message.", |stats| {
+            stats.oldest_active_ms as f64 / 1000.0
+        }),
+    ];
+    Ok(Snapshot { is_up: health.latency_ms.is_some(), reconnects: health.reconnects, channels, gauges })
+}

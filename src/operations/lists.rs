@@ -1,0 +1,137 @@
+//! Pages of held messages, dead letters and delayed messages.
+
+use serde::Serialize;
+
+use super::about;
+use crate::error::{Error, Result};
+use crate::message::{EntryId, retried};
+use crate::store::{Channel, List, Row};
+use crate::text::shorten;
+
+const MOST_BYTES: usize = 64 << 20;
+
+pub struct Page {
+    pub after: Option<String>,
+    pub limit: usize,
+    pub content_bytes: u64,
+}
+
+impl Page {
+    /// More than Redis lets a value have.
+    pub const WHOLE: u64 = 1 << 40;
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Pending {
+    pub id: String,
+    pub message_id: String,
+    pub consumer: String,
+    pub deliveries: u64,
+    pub age_ms: u64,
+    pub held_ms: u64,
+    pub idle_ms: u64,
+}
+
+/// A dead letter or a delayed message. `content` is its JSON text, which only JavaScript parses.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Listed<Details> {
+    pub id: String,
+    pub message_id: String,
+    pub content: Option<String>,
+    pub retried: u64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub truncated: bool,
+    #[serde(flatten)]
+    pub details: Details,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Death {
+    pub reason: String,
+    pub error: String,
+    pub dead_at: u64,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Due {
+    pub due_at: u64,
+}
+
+pub async fn pending(channel: Channel<'_>, page: &Page) -> Result<Vec<Pending>> {
+    let rows =
+        rows(channel, List::Pending, &Page { after: page.after.clone(), content_bytes: 0, ..*page }).await?;
+    let (held_since, now) =
+        tokio::try_join!(channel.held_since(), channel.now_ms()).map_err(about(channel))?;
+    let describe = |Row { id, message_id, details: [consumer, idle_ms, deliveries], .. }| {
+        let (entry, idle_ms) = (id.parse::<EntryId>().unwrap_or_default(), idle_ms.parse().unwrap_or(0));
+        Pending {
+            id,
+            message_id,
+            consumer,
+            deliveries: deliveries.parse().unwrap_or(0),
+            age_ms: now.saturating_sub(entry.ms),
+            held_ms: held_since.get(&entry).map_or(0, |since| now.saturating_sub(*since)).max(idle_ms),
+            idle_ms,
+        }
+    };
+    Ok(rows.into_iter().map(describe).collect())
+}
+
+pub async fn dead_letters(channel: Channel<'_>, page: &Page) -> Result<Vec<Listed<Death>>> {
+    let death = |id: &str, [reason, error, _]: [String; 3]| Death {
+        reason,
+        error,
+        dead_at: id.parse().map_or(0, |id: EntryId| id.ms),
+    };
+    Ok(rows(channel, List::DeadLetters, page).await?.into_iter().map(|row| listed(row, death)).collect())
+}
+
+pub async fn delayed(channel: Channel<'_>, page: &Page) -> Result<Vec<Listed<Due>>> {
+    let due = |_: &str, [due_at, ..]: [String; 3]| Due { due_at: due_at.parse().unwrap_or(0.0) as u64 };
+    Ok(rows(channel, List::Delayed, page).await?.into_iter().map(|row| listed(row, due)).collect())
+}
+
+fn listed<Details>(row: Row, details: impl Fn(&str, [String; 3]) -> Details) -> Listed<Details> {
+    Listed {
+        details: details(&row.id, row.details),
+        id: row.id,
+        message_id: row.message_id,
+        content: row.content,
+        retried: retried(&row.options),
+        truncated: row.is_cut,
+    }
+}
+
+async fn rows(channel: Channel<'_>, list: List, page: &Page) -> Result<Vec<Row>> {
+    let first = match &page.after {
+        Some(after) if list != List::Delayed => Some(entry_id(after)?.to_string()),
+        after => after.clone(),
+    };
+    let (mut rows, mut bytes) = (Vec::<Row>::new(), 0);
+    while rows.len() < page.limit && bytes < MOST_BYTES {
+        let after = rows.last().map(|row| row.id.as_str()).or(first.as_deref());
+        let more = channel
+            .list(list, after, page.limit - rows.len(), page.content_bytes)
+            .await
+            .map_err(about(channel))?;
+        if more.is_empty() {
+            break;
+        }
+        bytes += more.iter().filter_map(|row| row.content.as_ref()).map(String::len).sum::<usize>();
+        rows.extend(more);
+    }
+    Ok(rows)
+}
+
+pub fn entry_id(text: &str) -> Result<EntryId> {
+    text.parse().map_err(|()| {
+        Error::argument(format!(
+            "{:?} is not an entry id, which looks like 1700000000000-0",
+            shorten(text, 60)
+        ))
+    })
+}

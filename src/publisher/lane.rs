@@ -1,0 +1,237 @@
+//! Sends one channel's publishes. A flush goes as soon as the one before has returned, and one at a time, which
+//! keeps their order and lets a single receipt in Redis tell a resend from a new flush.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::json;
+use tokio::sync::Notify;
+use tokio::time::{sleep, timeout, timeout_at};
+use tracing::{error, warn};
+
+use super::{Publish, Publisher};
+use crate::config::{Overflow, random_token};
+use crate::error::{Code, Error};
+use crate::health::Trouble;
+use crate::mailbox::Event;
+use crate::message::DeadReason;
+use crate::metrics::ChannelMetrics;
+use crate::store::{Channel, Flush, Keys, Published};
+use crate::text::counted;
+
+/// With seven arguments for each, still under the 3,999 that hosted Redis allows.
+const MOST_MESSAGES: usize = 256;
+const MOST_BYTES: usize = 1 << 20;
+/// A lane that has had nothing to send for this long ends.
+const IDLE_LIFE: Duration = Duration::from_secs(30);
+const OVERFLOW_WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Lane {
+    publisher: Arc<Publisher>,
+    keys: Arc<Keys>,
+    metrics: Arc<ChannelMetrics>,
+    trouble: Trouble,
+    token: String,
+    sequence: u64,
+    /// The flush under way. A publish that times out leaves a gap.
+    batch: Vec<Option<Publish>>,
+    overflow_warned_at: Option<Instant>,
+}
+
+impl Lane {
+    pub fn new(publisher: Arc<Publisher>, keys: Keys) -> Self {
+        Self {
+            metrics: publisher.context.metrics.channel(&keys.stream),
+            trouble: publisher.context.trouble(&keys),
+            publisher,
+            keys: Arc::new(keys),
+            token: random_token(),
+            sequence: 0,
+            batch: Vec::new(),
+            overflow_warned_at: None,
+        }
+    }
+
+    pub async fn run(mut self, arrived: Arc<Notify>) {
+        loop {
+            self.take_batch();
+            // In an outage an empty flush is how we learn of its end.
+            if !self.batch.is_empty() || self.trouble.is_failing() {
+                self.sequence += 1;
+                self.flush().await;
+            } else if timeout(IDLE_LIFE, arrived.notified()).await.is_err()
+                && self.publisher.retire(&self.keys.stream)
+            {
+                return;
+            }
+        }
+    }
+
+    fn take_batch(&mut self) {
+        self.batch = self.publisher.with_queue(&self.keys.stream, |publishes| {
+            let mut bytes = 0;
+            let fits = |publish: &&Publish| {
+                let has_room = bytes < MOST_BYTES;
+                bytes += publish.message.size();
+                has_room
+            };
+            let count = publishes.iter().take(MOST_MESSAGES).take_while(fits).count();
+            publishes.drain(..count).map(Some).collect()
+        });
+    }
+
+    /// Returns when every publish of the batch is settled.
+    async fn flush(&mut self) {
+        let (context, keys, token) = (self.publisher.context.clone(), self.keys.clone(), self.token.clone());
+        loop {
+            let messages: Vec<_> =
+                self.batch.iter().map(|publish| Some(publish.as_ref()?.message.clone())).collect();
+            let flush = Flush { token: &token, sequence: self.sequence, messages: &messages };
+            match self
+                .while_expiring(Channel { keys: &keys, link: &context.publishing }.publish(&flush))
+                .await
+            {
+                Ok(receipt) => {
+                    self.trouble.succeeded();
+                    self.note_overflow(receipt.overflowed());
+                    return self.confirm(receipt.results());
+                }
+                Err(fault) if fault.is_outage() => {
+                    let pause = self.trouble.failed(&fault, true);
+                    self.while_expiring(sleep(pause)).await;
+                    if self.batch.iter().all(Option::is_none) {
+                        return;
+                    }
+                }
+                Err(fault) => {
+                    self.trouble.succeeded();
+                    let batch = self.batch.drain(..).flatten().collect();
+                    let error = Error::from(fault);
+                    return self.reject(batch, error.code, &error.message);
+                }
+            }
+        }
+    }
+
+    /// Rejects each publish at its own deadline, whatever `work` is waiting for.
+    async fn while_expiring<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        loop {
+            let queued =
+                || self.publisher.with_queue(&self.keys.stream, |queue| Some(queue.front()?.deadline));
+            let first = self.batch.iter().flatten().next().map(|publish| publish.deadline).or_else(queued);
+            let deadline =
+                first.unwrap_or_else(|| Instant::now() + self.publisher.context.config.publish_timeout);
+            match timeout_at(deadline.into(), &mut work).await {
+                Ok(result) => return result,
+                Err(_) => self.expire(),
+            }
+        }
+    }
+
+    fn expire(&mut self) {
+        let now = Instant::now();
+        let mut expired: Vec<_> = self
+            .batch
+            .iter_mut()
+            .filter_map(|slot| slot.take_if(|publish| publish.deadline <= now))
+            .collect();
+        self.publisher.with_queue(&self.keys.stream, |queue| {
+            expired.extend(queue.drain(..queue.partition_point(|publish| publish.deadline <= now)));
+        });
+        let context = &self.publisher.context;
+        let cause = context.health.outage().unwrap_or_else(|| "Redis has not answered".to_owned());
+        let timeout = context.config.publish_timeout.as_millis();
+        let text = format!(
+            "not confirmed within publishTimeout ({timeout} ms), so it may or may not be stored: {cause}"
+        );
+        self.reject(expired, Code::PublishTimeout, &text);
+    }
+
+    fn confirm<'a>(&mut self, results: impl Iterator<Item = Published<'a>>) {
+        let (mailbox, config) = (&self.publisher.context.mailbox, &self.publisher.context.config);
+        let (mut tickets, mut stream_full, mut delayed_full) =
+            (Vec::with_capacity(self.batch.len()), Vec::new(), Vec::new());
+        let (mut confirmed, mut stored, mut bytes, mut replies) = (0, 0, 0, Vec::new());
+        for (publish, result) in
+            self.batch.drain(..).zip(results).filter_map(|(publish, result)| Some((publish?, result)))
+        {
+            let (id, duplicate) = match result {
+                Published::Stored(id) => (id, false),
+                Published::Duplicate(id) => (id, true),
+                Published::StreamFull => {
+                    stream_full.push(publish);
+                    continue;
+                }
+                Published::DelayedFull => {
+                    delayed_full.push(publish);
+                    continue;
+                }
+            };
+            (confirmed, stored, bytes) =
+                (confirmed + 1, stored + u64::from(!duplicate), bytes + publish.cost());
+            if publish.wants_id {
+                replies.push(Event::Reply {
+                    ticket: publish.ticket,
+                    value: json!({ "id": id, "duplicate": duplicate }),
+                });
+            } else {
+                tickets.push(publish.ticket);
+            }
+        }
+        self.metrics.published.add(stored);
+        self.publisher.settled(&self.keys.stream, confirmed, bytes);
+        replies.into_iter().chain([Event::Stored { tickets }]).for_each(|event| mailbox.post(event));
+        if !stream_full.is_empty() {
+            let also = if config.overflow == Overflow::DeadLetter {
+                ", and its dead letters deadLetterMaxLen"
+            } else {
+                ""
+            };
+            self.reject(
+                stream_full,
+                Code::QueueFull,
+                &format!("the channel is full: it has reached maxLen ({}){also}", config.max_len),
+            );
+        }
+        if !delayed_full.is_empty() {
+            let text =
+                format!("the channel is full: its delayed messages have reached maxLen ({})", config.max_len);
+            self.reject(delayed_full, Code::QueueFull, &text);
+        }
+    }
+
+    /// Callers may not await their publishes, so the log is the only place where a rejection is sure to show.
+    fn reject(&self, publishes: Vec<Publish>, code: Code, cause: &str) {
+        if publishes.is_empty() {
+            return;
+        }
+        let channel = &self.keys.stream;
+        error!("redis queue channel ({channel}): {} rejected: {cause}", counted(publishes.len(), "publish"));
+        self.metrics.rejected.add(publishes.len());
+        self.publisher.settled(channel, publishes.len(), publishes.iter().map(Publish::cost).sum());
+        let error = Error::new(code, format!("can not publish to {channel:?}: {cause}"));
+        let tickets = publishes.iter().map(|publish| publish.ticket).collect();
+        self.publisher.context.mailbox.post(Event::Failed { tickets, error });
+    }
+
+    fn note_overflow(&mut self, count: u64) {
+        if count == 0 {
+            return;
+        }
+        let config = &self.publisher.context.config;
+        let (counter, fate) = match config.overflow {
+            Overflow::Drop => (&self.metrics.dropped, "are being dropped"),
+            _ => (self.metrics.dead(DeadReason::Overflow), "overflow into the dead letters"),
+        };
+        counter.add(count);
+        if self.overflow_warned_at.is_none_or(|at| at.elapsed() > OVERFLOW_WARNING_INTERVAL) {
+            self.overflow_warned_at = Some(Instant::now());
+            warn!(
+                "redis queue channel ({}) is past maxLen ({}): its oldest messages {fate}",
+                self.keys.stream, config.max_len
+            );
+        }
+    }
+}

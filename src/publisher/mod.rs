@@ -1,0 +1,183 @@
+//! Takes publishes in call order, and keeps them within a bound until Redis has them.
+
+mod lane;
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tracing::error;
+
+use self::lane::Lane;
+use crate::context::Context;
+use crate::error::{Code, Error, Result};
+use crate::mailbox::Ticket;
+use crate::message::Outgoing;
+use crate::text::counted;
+
+const MOST_BYTES: usize = 1 << 30;
+const MOST_BYTES_IN_OUTAGE: usize = 128 << 20;
+/// What a waiting publish costs besides its text, here and as a promise in JavaScript.
+const OVERHEAD_BYTES: usize = 512;
+
+pub struct Publisher {
+    context: Arc<Context>,
+    state: Mutex<State>,
+    /// Signalled when the last waiting publish is settled.
+    emptied: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    queues: HashMap<String, Queue>,
+    unsettled: usize,
+    bytes: usize,
+    is_sealed: bool,
+}
+
+/// One channel's publishes that its lane has not taken yet.
+struct Queue {
+    publishes: VecDeque<Publish>,
+    /// With those that the lane is sending.
+    unsettled: usize,
+    arrived: Arc<Notify>,
+}
+
+struct Publish {
+    ticket: Ticket,
+    wants_id: bool,
+    deadline: Instant,
+    message: Arc<Outgoing>,
+}
+
+impl Publish {
+    fn cost(&self) -> usize {
+        self.message.size() + OVERHEAD_BYTES
+    }
+}
+
+impl Publisher {
+    pub fn new(context: Arc<Context>) -> Arc<Self> {
+        Arc::new(Self { context, state: Mutex::default(), emptied: Notify::new() })
+    }
+
+    /// The result comes through the mailbox, unless the publish is refused here.
+    pub fn publish(
+        self: &Arc<Self>,
+        ticket: Ticket,
+        channel: &str,
+        message: Outgoing,
+        wants_id: bool,
+    ) -> Result<()> {
+        let config = &self.context.config;
+        check_size(&message, config.max_message_size)?;
+        let deadline = Instant::now() + config.publish_timeout;
+        let publish = Publish { ticket, wants_id, deadline, message: Arc::new(message) };
+
+        let state = &mut *self.state.lock();
+        if state.is_sealed {
+            return Err(Error::new(Code::Closed, "the adapter is closing"));
+        }
+        self.check_room(state.bytes, publish.cost())?;
+        let queue = match state.queues.get_mut(channel) {
+            Some(queue) => queue,
+            None => {
+                let arrived = Arc::new(Notify::new());
+                self.context.spawn(Lane::new(self.clone(), self.context.keys(channel)?).run(arrived.clone()));
+                let queue = Queue { publishes: VecDeque::new(), unsettled: 0, arrived };
+                state.queues.entry(channel.to_owned()).or_insert(queue)
+            }
+        };
+        state.unsettled += 1;
+        state.bytes += publish.cost();
+        queue.unsettled += 1;
+        queue.publishes.push_back(publish);
+        if queue.publishes.len() == 1 {
+            queue.arrived.notify_one();
+        }
+        Ok(())
+    }
+
+    fn check_room(&self, waiting: usize, cost: usize) -> Result<()> {
+        if waiting == 0 || waiting + cost <= MOST_BYTES_IN_OUTAGE {
+            return Ok(());
+        }
+        let message = match self.context.health.outage() {
+            Some(cause) => format!("128 MiB of publishes already wait for the end of an outage: {cause}"),
+            None if waiting + cost > MOST_BYTES => {
+                "1 GiB of publishes already wait; await some before the next".to_owned()
+            }
+            None => return Ok(()),
+        };
+        Err(Error::new(Code::PublishBufferFull, message))
+    }
+
+    pub fn unsettled(&self) -> usize {
+        self.state.lock().unsettled
+    }
+
+    /// Refuses further publishes, and returns when those that wait are settled.
+    pub async fn flush(&self) {
+        self.state.lock().is_sealed = true;
+        loop {
+            let emptied = self.emptied.notified();
+            if self.unsettled() == 0 {
+                return;
+            }
+            emptied.await;
+        }
+    }
+
+    /// Logs and counts the publishes that still wait. JavaScript rejects them as the session ends.
+    pub fn give_up(&self) {
+        for (channel, queue) in self.state.lock().queues.drain().filter(|(_, queue)| queue.unsettled > 0) {
+            self.context.metrics.channel(&channel).rejected.add(queue.unsettled);
+            let count = counted(queue.unsettled, "publish");
+            error!(
+                "redis queue channel ({channel}): {count} rejected: the adapter closed before Redis confirmed"
+            );
+        }
+    }
+
+    fn with_queue<T: Default>(&self, channel: &str, act: impl FnOnce(&mut VecDeque<Publish>) -> T) -> T {
+        self.state.lock().queues.get_mut(channel).map(|queue| act(&mut queue.publishes)).unwrap_or_default()
+    }
+
+    fn settled(&self, channel: &str, count: usize, bytes: usize) {
+        let state = &mut *self.state.lock();
+        state.unsettled -= count;
+        state.bytes -= bytes;
+        if let Some(queue) = state.queues.get_mut(channel) {
+            queue.unsettled -= count;
+        }
+        if state.unsettled == 0 && state.is_sealed {
+            self.emptied.notify_waiters();
+        }
+    }
+
+    /// Returns whether the lane may end.
+    fn retire(&self, channel: &str) -> bool {
+        let mut state = self.state.lock();
+        let is_empty = state.queues.get(channel).is_none_or(|queue| queue.publishes.is_empty());
+        if is_empty {
+            state.queues.remove(channel);
+        }
+        is_empty
+    }
+}
+
+pub fn check_size(message: &Outgoing, limit: usize) -> Result<()> {
+    /// So that a small limit, which is meant for content, leaves room for ordinary options.
+    const OPTIONS_ALLOWANCE: usize = 64 << 10;
+    let (part, size) = match (message.content.len(), message.options.len()) {
+        (size, _) if size > limit => ("message is", size),
+        (_, size) if size > limit.max(OPTIONS_ALLOWANCE) => ("message's options are", size),
+        _ => return Ok(()),
+    };
+    Err(Error::new(
+        Code::MessageTooLarge,
+        format!("the {part} {size} bytes of JSON, and maxMessageSize is {limit}"),
+    ))
+}

@@ -1,0 +1,189 @@
+//! An adapter from `connect` to `close`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::time::{sleep, timeout};
+use tracing::{debug, error, warn};
+
+use crate::config::SubscriptionSettings;
+use crate::consumer::Consumer;
+use crate::context::Context;
+use crate::error::{Code, Error, Result};
+use crate::mailbox::Ticket;
+use crate::publisher::Publisher;
+use crate::store::{Fault, FaultKind, Notifications};
+use crate::text::counted;
+
+/// Stopping gives up on Redis when it has taken nothing for this long.
+const STOP_PATIENCE: Duration = Duration::from_millis(3500);
+const STOP_CHECK: Duration = Duration::from_millis(250);
+const LISTEN_AGAIN: Duration = Duration::from_millis(500);
+/// After a refusal, such as a missing permission. Polling does the same work meanwhile.
+const LISTEN_AGAIN_LATER: Duration = Duration::from_secs(30);
+
+pub struct Session {
+    pub context: Arc<Context>,
+    pub publisher: Arc<Publisher>,
+    /// With those that were stopped and have not finished.
+    consumers: Mutex<Vec<Arc<Consumer>>>,
+    listening: std::sync::Once,
+}
+
+impl Session {
+    pub fn new(context: Context) -> Arc<Self> {
+        let context = Arc::new(context);
+        let publisher = Publisher::new(context.clone());
+        Arc::new(Self { context, publisher, consumers: Mutex::default(), listening: std::sync::Once::new() })
+    }
+
+    pub async fn connect(&self) -> Result<()> {
+        let config = &self.context.config;
+        let mut retries = config.connection_retries;
+        while let Err(fault) = self.context.commands.greet().await {
+            let may_pass = fault.is_outage() && !matches!(fault.kind, FaultKind::Auth | FaultKind::Tls);
+            if !may_pass || retries == 0 {
+                return Err(self.connection_failure(fault, may_pass));
+            }
+            debug!("redis queue connection failed, {} left: {fault}", counted(retries, "attempt"));
+            retries -= 1;
+            sleep(config.connection_retry_delay).await;
+        }
+        let server = self.context.server.clone();
+        self.context.spawn(async move { server.follow_routes().await });
+        Ok(())
+    }
+
+    /// The original adapter's message. A cause that no retry cures is added to it.
+    fn connection_failure(&self, fault: Fault, may_pass: bool) -> Error {
+        let message = format!("can not connect redis at url: {}", self.context.config.target.masked);
+        if may_pass {
+            warn!("redis queue gave up connecting: {fault}");
+            error!("{message}");
+            return Error { cause: Some(fault.text), ..Error::new(Code::ConnectionFailed, message) };
+        }
+        let message = format!("{message} ({fault})");
+        error!("{message}");
+        Error::new(Error::from(fault).code, message)
+    }
+
+    pub async fn warn_of_eviction(&self) {
+        let facts =
+            timeout(Duration::from_secs(1), self.context.commands.server_facts()).await.unwrap_or_default();
+        if let Some(policy) = facts.iter().find_map(|facts| facts.evicts_streams()) {
+            warn!(
+                "redis queue: with maxmemory-policy {policy}, eviction can delete whole streams; use noeviction"
+            );
+        }
+    }
+
+    pub fn subscribe(
+        self: &Arc<Self>,
+        subscription: Ticket,
+        channel: &str,
+        settings: SubscriptionSettings,
+    ) -> Result<Arc<Consumer>> {
+        let consumer = Consumer::start(&self.context, subscription, self.context.keys(channel)?, settings);
+        let mut consumers = self.consumers.lock();
+        consumers.retain(|consumer| !consumer.finished.is_cancelled());
+        consumers.push(consumer.clone());
+        self.listening.call_once(|| self.context.spawn(self.clone().listen()));
+        Ok(consumer)
+    }
+
+    async fn listen(self: Arc<Self>) {
+        loop {
+            let heard = |notice, channel: &str| {
+                self.consumers_of(channel).iter().for_each(|consumer| consumer.notice(notice))
+            };
+            match Notifications(&self.context.server).listen(heard).await {
+                Err(fault) if !fault.is_outage() => {
+                    debug!(
+                        "redis queue hears no notifications, so delayed messages may start half a second late: {fault}"
+                    );
+                    sleep(LISTEN_AGAIN_LATER).await;
+                }
+                _ => sleep(LISTEN_AGAIN).await,
+            }
+        }
+    }
+
+    pub fn consumers_of(&self, channel: &str) -> Vec<Arc<Consumer>> {
+        self.consumers.lock().iter().filter(|consumer| consumer.keys.stream == channel).cloned().collect()
+    }
+
+    /// The first stage of `drain` and `close`. It takes effect before they return to their caller.
+    pub fn stop_reading(&self) -> Vec<Arc<Consumer>> {
+        let consumers = self.consumers.lock().clone();
+        consumers.iter().for_each(|consumer| consumer.stop());
+        consumers
+    }
+
+    pub async fn drain(&self, stopped: &[Arc<Consumer>]) {
+        wait_for_handlers(stopped, None).await;
+        self.while_redis_takes(stopped, wait_for_outcomes(stopped)).await;
+    }
+
+    pub async fn close(&self, stopped: &[Arc<Consumer>], patience: Option<Duration>) {
+        wait_for_handlers(stopped, patience).await;
+        self.while_redis_takes(stopped, async {
+            tokio::join!(self.publisher.flush(), wait_for_outcomes(stopped)).0
+        })
+        .await;
+        self.publisher.give_up();
+        for consumer in stopped.iter().filter(|consumer| consumer.held_count() > 0) {
+            let count = counted(consumer.held_count(), "outcome");
+            warn!(
+                "redis queue channel ({}): closed with {count} unwritten; those messages will be recovered",
+                consumer.keys.stream
+            );
+        }
+    }
+
+    /// For when the JavaScript environment has gone: what can still be written is, in the background.
+    pub fn abandon(self: &Arc<Self>) {
+        self.context.mailbox.close();
+        let (session, stopped) = (self.clone(), self.stop_reading());
+        stopped.iter().for_each(|consumer| consumer.forget_running());
+        self.context.spawn(async move {
+            session.close(&stopped, None).await;
+            session.end();
+        });
+    }
+
+    pub fn end(&self) {
+        self.context.shutdown.cancel();
+        self.context.mailbox.close();
+        // A suspect's turn must not stay with a session that JavaScript has yet to collect.
+        self.consumers.lock().drain(..).for_each(|consumer| consumer.give_up_turns());
+    }
+
+    async fn while_redis_takes(&self, stopped: &[Arc<Consumer>], work: impl Future<Output = ()>) {
+        let backlog = || {
+            self.publisher.unsettled() + stopped.iter().map(|consumer| consumer.held_count()).sum::<usize>()
+        };
+        let standstill = async {
+            let (mut least, mut since) = (backlog(), std::time::Instant::now());
+            while since.elapsed() < STOP_PATIENCE {
+                sleep(STOP_CHECK).await;
+                if backlog() < least {
+                    (least, since) = (backlog(), std::time::Instant::now());
+                }
+            }
+        };
+        tokio::select! { () = work => {}, () = standstill => {} }
+    }
+}
+
+async fn wait_for_handlers(stopped: &[Arc<Consumer>], patience: Option<Duration>) {
+    let done = join_all(stopped.iter().map(|consumer| consumer.handlers_done.cancelled()));
+    if timeout(patience.unwrap_or(Duration::MAX), done).await.is_err() {
+        stopped.iter().for_each(|consumer| consumer.release_running());
+    }
+}
+
+async fn wait_for_outcomes(stopped: &[Arc<Consumer>]) {
+    join_all(stopped.iter().map(|consumer| consumer.finished.cancelled())).await;
+}

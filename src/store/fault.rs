@@ -1,0 +1,143 @@
+//! What can go wrong with a command, sorted by what to do about it.
+
+use std::io;
+
+use redis::{RedisError, ServerError};
+
+use crate::error::{Code, Error};
+
+pub type Reply<T> = Result<T, Fault>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FaultKind {
+    /// No connection could be made, or it broke.
+    Disconnected,
+    Silent,
+    /// Connected, but not serving: loading, out of memory, a slot in migration.
+    NotServing,
+    /// The address now leads to a replica.
+    ReadOnly,
+    Auth,
+    Tls,
+    Permission,
+    WrongType,
+    NoGroup,
+    /// The URL names another topology or database than the server has.
+    WrongUrl,
+    Other,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{text}")]
+pub struct Fault {
+    pub kind: FaultKind,
+    pub text: String,
+}
+
+impl Fault {
+    pub fn new(kind: FaultKind, text: impl Into<String>) -> Self {
+        Self { kind, text: text.into() }
+    }
+
+    pub fn unexpected_reply() -> Self {
+        Self::new(FaultKind::Other, "the server's reply is not what Redis would send")
+    }
+
+    /// Whether waiting can cure it. Credentials and certificates that once worked are being rotated.
+    pub fn is_outage(&self) -> bool {
+        use FaultKind::*;
+        matches!(self.kind, Disconnected | Silent | NotServing | ReadOnly | Auth | Tls)
+    }
+
+    pub fn from_io(error: &io::Error) -> Self {
+        match error.get_ref().and_then(|inner| inner.downcast_ref::<tokio_rustls::rustls::Error>()) {
+            Some(error) => Self::new(FaultKind::Tls, describe_tls(error)),
+            None => Self::new(FaultKind::Disconnected, error.to_string()),
+        }
+    }
+}
+
+fn describe_tls(error: &tokio_rustls::rustls::Error) -> String {
+    use tokio_rustls::rustls::Error::*;
+    match error {
+        InvalidCertificate(_) => {
+            format!(
+                "the server's TLS certificate is not trusted ({error}); tls.ca or QUEUE_TLS_CA_FILE names a private CA"
+            )
+        }
+        AlertReceived(_) => {
+            format!(
+                "the server refused TLS ({error}); it may want a client certificate that it trusts (tls.cert, tls.key)"
+            )
+        }
+        _ => format!("TLS failed ({error}); a server without TLS takes redis://"),
+    }
+}
+
+impl From<&ServerError> for Fault {
+    fn from(error: &ServerError) -> Self {
+        let text = format!("{} {}", error.code(), error.details().unwrap_or_default());
+        // Before Redis 7, an error inside a script stands after the script's name and line.
+        let code = text.rsplit_once("user_script:").and_then(|(before, after)| {
+            let inner = after.split_once(": ")?.1.trim_start_matches([' ', '-']);
+            before.contains("Error running script").then(|| inner.split(' ').next())?
+        });
+        let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
+        match code.unwrap_or(error.code()) {
+            "LOADING" | "BUSY" | "OOM" | "MISCONF" | "NOREPLICAS" | "MASTERDOWN" | "CLUSTERDOWN"
+            | "TRYAGAIN" => Self::new(FaultKind::NotServing, text),
+            "READONLY" => Self::new(FaultKind::ReadOnly, text),
+            "NOAUTH" => Self::new(
+                FaultKind::Auth,
+                "authentication failed: Redis wants a password, and the URL has none",
+            ),
+            "WRONGTYPE" => Self::new(
+                FaultKind::WrongType,
+                "its key is not a stream, or one of its other keys holds another type (WRONGTYPE)",
+            ),
+            "NOGROUP" => Self::new(FaultKind::NoGroup, text),
+            "UNBLOCKED" if says(&["no longer exists"]) => Self::new(FaultKind::NoGroup, text),
+            "UNBLOCKED" => Self::new(FaultKind::NotServing, text),
+            _ if says(&["NOPERM", "ACL failure", "The user executing the script"]) => {
+                Self::new(FaultKind::Permission, format!("the Redis user lacks a permission: {text}"))
+            }
+            _ if says(&[
+                "max number of clients",
+                "non local key",
+                "cluster is down",
+                "unable to persist",
+            ]) =>
+            {
+                Self::new(FaultKind::NotServing, text)
+            }
+            _ => Self::new(FaultKind::Other, text),
+        }
+    }
+}
+
+impl From<RedisError> for Fault {
+    fn from(error: RedisError) -> Self {
+        match error.kind() {
+            redis::ErrorKind::Parse => Self::new(
+                FaultKind::Disconnected,
+                "the server does not speak Redis; one with TLS takes rediss://",
+            ),
+            _ => Self::new(FaultKind::Disconnected, format!("the connection was lost ({error})")),
+        }
+    }
+}
+
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let code = match fault.kind {
+            FaultKind::Auth => Code::AuthFailed,
+            FaultKind::Tls => Code::TlsFailed,
+            FaultKind::Permission => Code::PermissionDenied,
+            FaultKind::WrongType => Code::WrongType,
+            FaultKind::WrongUrl => Code::InvalidUrl,
+            FaultKind::NoGroup | FaultKind::Other => Code::RedisError,
+            _ => return Self::new(Code::Unavailable, format!("Redis is unavailable: {fault}")),
+        };
+        Self::new(code, fault.text)
+    }
+}

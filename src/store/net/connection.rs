@@ -1,0 +1,135 @@
+//! One authenticated connection, which notices when it has gone silent.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Cmd, Pipeline, RedisConnectionInfo, RedisResult, Value};
+use tokio::time::timeout;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::socket::{Socket, SocketControl};
+use crate::config::Credentials;
+use crate::store::{Fault, FaultKind, Reply};
+
+/// A large message on a slow link is not silence while this much moves within the patience.
+const LEAST_PROGRESS_BYTES: u64 = 32 * 1024;
+
+pub struct Connection {
+    commands: MultiplexedConnection,
+    socket: Arc<SocketControl>,
+    replies: AtomicU64,
+    closed: CancellationToken,
+    _close_on_drop: DropGuard,
+}
+
+impl Connection {
+    /// The connection closes when `lifeline` is cancelled.
+    pub async fn over(socket: Socket, lifeline: &CancellationToken) -> Reply<Self> {
+        let control = socket.control();
+        let config = AsyncConnectionConfig::new().set_response_timeout(None);
+        let (commands, driver) =
+            MultiplexedConnection::new_with_config(&no_handshake(), socket, config).await?;
+        let closed = lifeline.child_token();
+        let ending = closed.clone();
+        tokio::spawn(async move {
+            ending.run_until_cancelled(driver).await;
+            ending.cancel();
+        });
+        let _close_on_drop = closed.clone().drop_guard();
+        Ok(Self { commands, socket: control, replies: AtomicU64::new(0), closed, _close_on_drop })
+    }
+
+    pub async fn log_in(&self, credentials: &Credentials, database: u32, patience: Duration) -> Reply<()> {
+        if let Some(password) =
+            credentials.password.as_deref().or(credentials.username.as_ref().map(|_| &b""[..]))
+        {
+            // Redis 5 takes no user name, and `default` is what no name means to later ones.
+            let username = credentials.username.as_deref().filter(|name| *name != "default");
+            let reply = self.send(redis::cmd("AUTH").arg(username).arg(password), patience).await?;
+            if let Value::ServerError(error) = reply {
+                return Err(refused_login(&error));
+            }
+        }
+        if database != 0
+            && let Value::ServerError(error) = self.send(redis::cmd("SELECT").arg(database), patience).await?
+        {
+            return Err(match Fault::from(&error) {
+                Fault { kind: FaultKind::Other, text } => {
+                    Fault::new(FaultKind::WrongUrl, format!("can not use database {database}: {text}"))
+                }
+                fault => fault,
+            });
+        }
+        Ok(())
+    }
+
+    /// An error of the server's comes as a value.
+    pub async fn send(&self, command: &Cmd, patience: Duration) -> Reply<Value> {
+        self.answer(self.commands.clone().send_packed_command(command), patience).await
+    }
+
+    pub async fn send_together(&self, pipeline: &Pipeline, patience: Duration) -> Reply<Vec<Value>> {
+        self.answer(self.commands.clone().send_packed_commands(pipeline, 0, pipeline.len()), patience).await
+    }
+
+    async fn answer<T>(&self, request: impl Future<Output = RedisResult<T>>, patience: Duration) -> Reply<T> {
+        let mut request = pin!(request);
+        loop {
+            let (replies, bytes) = (self.replies.load(Relaxed), self.socket.bytes_moved.load(Relaxed));
+            match timeout(patience, &mut request).await {
+                Ok(Ok(reply)) => {
+                    self.replies.fetch_add(1, Relaxed);
+                    return Ok(reply);
+                }
+                Ok(Err(error)) => {
+                    self.close();
+                    return Err(self.socket.failure.get().cloned().unwrap_or_else(|| error.into()));
+                }
+                Err(_) if self.replies.load(Relaxed) != replies => {}
+                Err(_) if self.socket.bytes_moved.load(Relaxed) - bytes >= LEAST_PROGRESS_BYTES => {}
+                Err(_) => {
+                    self.close();
+                    return Err(Fault::new(
+                        FaultKind::Silent,
+                        format!("no answer for {} ms", patience.as_millis()),
+                    ));
+                }
+            }
+        }
+    }
+
+    pub fn hang_up(&self) {
+        self.socket.hang_up();
+    }
+
+    pub fn close(&self) {
+        self.closed.cancel();
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed.is_cancelled()
+    }
+}
+
+/// We log in ourselves, so that each way of failing gets its own message.
+pub fn no_handshake() -> RedisConnectionInfo {
+    RedisConnectionInfo::default().set_skip_set_lib_name()
+}
+
+/// The server's own words are left out: for an unknown command they repeat its arguments.
+fn refused_login(error: &redis::ServerError) -> Fault {
+    let fault = Fault::from(error);
+    let says = |words| fault.text.contains(words);
+    let cause = match fault.kind {
+        FaultKind::NotServing => return fault,
+        _ if says("no password is set") || says("without any password") => {
+            "the URL has a password, and the server has none"
+        }
+        _ if says("wrong number of arguments") => "Redis 5 has no users, so the URL takes a password alone",
+        _ => "wrong user name or password",
+    };
+    Fault::new(FaultKind::Auth, format!("authentication failed: {cause}"))
+}

@@ -1,0 +1,202 @@
+//! A line to Redis for one kind of traffic. It has a connection to each node that it needs, dials again when
+//! one breaks, and follows Cluster redirects. Every command that we send is safe to send twice.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use redis::{Cmd, Value};
+use tokio::time::timeout;
+
+use super::Server;
+use super::connection::Connection;
+use super::routes::redirect_target;
+use crate::config::{Address, Topology};
+use crate::store::script::Request;
+use crate::store::{Fault, FaultKind, Reply};
+
+/// Silence after which a connection is given up. Noticing can take twice as long after a large write.
+const PATIENCE: Duration = Duration::from_secs(6);
+const DIAL_PATIENCE: Duration = Duration::from_secs(3);
+const MOST_REDIRECTS: usize = 5;
+
+pub struct Link {
+    server: Arc<Server>,
+    patience: Duration,
+    nodes: Mutex<HashMap<Address, Arc<Node>>>,
+    dials: AtomicU64,
+    hung_up: AtomicBool,
+}
+
+#[derive(Default)]
+struct Node {
+    connection: Mutex<Option<Arc<Connection>>>,
+    /// Which of the link's dials opened it.
+    dial: AtomicU64,
+    dialling: tokio::sync::Mutex<()>,
+}
+
+impl Node {
+    fn open_connection(&self) -> Option<Arc<Connection>> {
+        self.connection.lock().clone().filter(|connection| !connection.is_closed())
+    }
+}
+
+impl Link {
+    pub fn new(server: Arc<Server>) -> Self {
+        Self::with_patience(server, PATIENCE)
+    }
+
+    /// For commands that block up to `block`.
+    pub fn blocking(server: Arc<Server>, block: Duration) -> Self {
+        Self::with_patience(server, PATIENCE + block)
+    }
+
+    /// Tries a new connection sooner than others, and leaves theirs alone when it does.
+    pub fn impatient(server: Arc<Server>, patience: Duration) -> Self {
+        Self::with_patience(server, patience.min(PATIENCE))
+    }
+
+    fn with_patience(server: Arc<Server>, patience: Duration) -> Self {
+        Self {
+            server,
+            patience,
+            nodes: Default::default(),
+            dials: AtomicU64::new(0),
+            hung_up: AtomicBool::new(false),
+        }
+    }
+
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    /// Changes whenever the slot's commands go over another connection.
+    pub fn connection_number(&self, slot: u16) -> u64 {
+        let node =
+            self.server.primary(slot).ok().and_then(|address| self.nodes.lock().get(&address).cloned());
+        node.map_or(0, |node| node.dial.load(Relaxed))
+    }
+
+    /// Ends a blocked command, whose reply still arrives if Redis has sent one. `reset` makes the link usable again.
+    pub fn hang_up(&self) {
+        self.hung_up.store(true, Relaxed);
+        self.nodes.lock().values().filter_map(|node| node.open_connection()).for_each(|open| open.hang_up());
+    }
+
+    pub fn reset(&self) {
+        self.nodes.lock().clear();
+        self.hung_up.store(false, Relaxed);
+    }
+
+    pub(in crate::store) async fn send(&self, slot: u16, request: &Request) -> Reply<Value> {
+        self.send_from(self.server.primary(slot)?, Some(slot), request).await
+    }
+
+    /// For a command that is about the node itself.
+    pub(in crate::store) async fn send_to(&self, address: &Address, request: &Request) -> Reply<Value> {
+        self.send_from(address.clone(), None, request).await
+    }
+
+    async fn send_from(&self, mut address: Address, slot: Option<u16>, request: &Request) -> Reply<Value> {
+        let (mut is_asking, mut may_redial, mut with_source) = (false, true, None);
+        for _ in 0..MOST_REDIRECTS + 2 {
+            let (connection, is_new) =
+                self.connection(&address).await.map_err(|fault| self.failed(&address, fault))?;
+            let command = with_source.as_ref().unwrap_or(&request.command);
+            let error = match self.exchange(&connection, is_asking, command, request.follow_up.as_ref()).await
+            {
+                Ok(Value::ServerError(error)) => error,
+                Ok(reply) => return Ok(reply),
+                // Servers and proxies close quiet connections. That is no outage if a new one works.
+                Err(fault) if fault.kind == FaultKind::Disconnected && may_redial && !is_new => {
+                    address = slot.map_or(Ok(address), |slot| self.server.primary(slot))?;
+                    (may_redial, is_asking) = (false, false);
+                    continue;
+                }
+                Err(fault) => return Err(self.failed(&address, fault)),
+            };
+            match (error.code(), slot) {
+                ("NOSCRIPT", _) if with_source.is_none() => with_source = request.with_source(),
+                ("MOVED" | "ASK", _) if self.server.config.target.topology != Topology::Cluster => {
+                    return Err(self.server.cluster_behind_plain_url());
+                }
+                (code @ ("MOVED" | "ASK"), Some(slot)) => {
+                    let target = error.details().and_then(|details| redirect_target(details, &address));
+                    (address, is_asking) = (target.ok_or_else(Fault::unexpected_reply)?, code == "ASK");
+                    if !is_asking {
+                        self.server.redirect(slot, address.clone());
+                    }
+                }
+                _ => return Err(self.failed(&address, Fault::from(&error))),
+            }
+        }
+        Err(Fault::new(FaultKind::NotServing, "the cluster's nodes keep redirecting to each other"))
+    }
+
+    async fn exchange(
+        &self,
+        connection: &Connection,
+        is_asking: bool,
+        command: &Cmd,
+        follow_up: Option<&Cmd>,
+    ) -> Reply<Value> {
+        if !is_asking && follow_up.is_none() {
+            return connection.send(command, self.patience).await;
+        }
+        let mut pipeline = redis::pipe();
+        if is_asking {
+            pipeline.cmd("ASKING");
+        }
+        for command in [Some(command), follow_up].into_iter().flatten() {
+            pipeline.add_command(command.clone());
+        }
+        let mut replies = connection.send_together(&pipeline, self.patience).await?;
+        if let Some(error) = replies.iter().find(|reply| matches!(reply, Value::ServerError(_))) {
+            return Ok(error.clone());
+        }
+        replies.drain(..usize::from(is_asking).min(replies.len()));
+        Ok(if follow_up.is_some() { Value::Array(replies) } else { replies.pop().unwrap_or_default() })
+    }
+
+    /// The connection, and whether this call opened it.
+    async fn connection(&self, address: &Address) -> Reply<(Arc<Connection>, bool)> {
+        let hung_up = || Fault::new(FaultKind::Other, "the read was ended");
+        if self.hung_up.load(Relaxed) {
+            return Err(hung_up());
+        }
+        let known = self.nodes.lock().get(address).cloned();
+        let node = known.unwrap_or_else(|| self.nodes.lock().entry(address.clone()).or_default().clone());
+        if let Some(open) = node.open_connection() {
+            return Ok((open, false));
+        }
+        let patience = self.patience.clamp(Duration::from_secs(1), DIAL_PATIENCE);
+        let waited = timeout(patience, node.dialling.lock()).await;
+        let _turn =
+            waited.map_err(|_| Fault::new(FaultKind::Disconnected, format!("can not reach {address}")))?;
+        if let Some(open) = node.open_connection() {
+            return Ok((open, false));
+        }
+        let connection = Arc::new(self.server.dial(address, patience).await?);
+        node.dial.store(self.dials.fetch_add(1, Relaxed) + 1, Relaxed);
+        if node.connection.lock().replace(connection.clone()).is_some() {
+            self.server.reconnects.fetch_add(1, Relaxed);
+        }
+        if self.hung_up.load(Relaxed) { Err(hung_up()) } else { Ok((connection, true)) }
+    }
+
+    fn failed(&self, address: &Address, fault: Fault) -> Fault {
+        if fault.is_outage() {
+            self.server.doubt_routes();
+        }
+        match fault.kind {
+            FaultKind::Silent if self.patience >= PATIENCE => self.server.condemn(address),
+            // The address may by now lead to the new primary.
+            FaultKind::ReadOnly => self.server.condemn(address),
+            _ => {}
+        }
+        fault
+    }
+}

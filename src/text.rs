@@ -1,0 +1,42 @@
+//! Keeps users' text as text in logs and terminals.
+
+/// Spells out the characters that could start a line, steer a terminal or reorder what is shown.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_steering(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+pub fn is_steering(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// At most `limit` characters, and an ellipsis when some were left out.
+pub fn shorten(text: &str, limit: usize) -> String {
+    let mut characters = text.chars();
+    let mut short: String = characters.by_ref().take(limit).collect();
+    if characters.next().is_some() {
+        short.push('…');
+    }
+    short
+}
+
+/// An error's message without its stack.
+pub fn first_line(text: &str) -> String {
+    shorten(text.lines().next().unwrap_or_default(), 200)
+}
+
+/// "1 message", "2 messages".
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        count if noun.ends_with("sh") => format!("{count} {noun}es"),
+        count => format!("{count} {noun}s"),
+    }
+}
