@@ -13,6 +13,8 @@ const site = await createSite(redis.url, { env: { HOST_PACKAGE: '@digiforce/serv
 after(() => site.dispose());
 const installed = (name) => join(site.dir, 'node_modules', name);
 fs.cpSync(join(HOST_MODULES, '@nocobase/server'), installed('@digiforce/server'), { recursive: true });
+// The server reaches into this neighbour by a relative path.
+fs.symlinkSync(join(HOST_MODULES, '@nocobase/utils'), installed('@digiforce/utils'));
 
 const unreachable = `127.0.0.1:${await freePort()}`;
 
@@ -22,8 +24,9 @@ async function start(t, env) {
   return host;
 }
 
-async function assertStartFails(env, cause) {
+async function assertStartFails(t, env, cause) {
   const host = await site.spawn(['start'], env);
+  t.after(() => host.kill());
   assert.match(await host.outcome(), cause);
   await host.until(() => logged(host.logs, 'error', cause).length > 0, 'the error in the log');
   assert.equal((await fetch(`${host.url}/api/pm:listEnabled`)).status, 503);
@@ -40,17 +43,18 @@ test('commands succeed and exit without Redis', async () => {
   await site.command(['upgrade'], env);
 });
 
-test('a missing URL stops the start', () =>
-  assertStartFails({ QUEUE_ADAPTER_REDIS_URL: undefined }, /QUEUE_ADAPTER_REDIS_URL/));
+test('a missing URL stops the start', (t) =>
+  assertStartFails(t, { QUEUE_ADAPTER_REDIS_URL: undefined }, /QUEUE_ADAPTER_REDIS_URL/));
 
-test('a wrong setting stops the start', () => assertStartFails({ QUEUE_LEASE: 'soon' }, /QUEUE_LEASE.*soon/));
+test('a wrong setting stops the start', (t) =>
+  assertStartFails(t, { QUEUE_LEASE: 'soon' }, /QUEUE_LEASE.*soon/));
 
-test('an unreachable Redis stops the start, and its password is not logged', async () => {
+test('an unreachable Redis stops the start, and its password is not logged', async (t) => {
   const env = {
     QUEUE_ADAPTER_REDIS_URL: `redis://:open-sesame@${unreachable}`,
     QUEUE_CONNECTION_RETRY_MAX_ATTEMPTS: '1',
   };
-  const host = await assertStartFails(env, /can not connect redis at url: redis:\/\/.*127\.0\.0\.1/);
+  const host = await assertStartFails(t, env, /can not connect redis at url: redis:\/\/.*127\.0\.0\.1/);
   assert.doesNotMatch(JSON.stringify(host.logs), /open-sesame/);
 });
 
@@ -59,7 +63,7 @@ test('a missing binary stops the start', async (t) => {
   const binary = join(installed(PLUGIN), name);
   fs.renameSync(binary, `${binary}.away`);
   t.after(() => fs.renameSync(`${binary}.away`, binary));
-  await assertStartFails({}, new RegExp(`${process.platform}-${process.arch}`));
+  await assertStartFails(t, {}, new RegExp(`${process.platform}-${process.arch}`));
 });
 
 test('without QUEUE_ADAPTER=redis the plugin only says that it is off', async (t) => {

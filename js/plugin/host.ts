@@ -55,9 +55,7 @@ interface HostModule {
 function findHostModule(app: object): HostModule {
   for (const loaded of Object.values(require.cache)) {
     const exported = Object(loaded?.exports);
-    const hasClasses = ['Application', 'Plugin', 'MemoryEventQueueAdapter'].every((name) =>
-      Object.hasOwn(exported, name),
-    );
+    const hasClasses = Object.hasOwn(exported, 'Application') && Object.hasOwn(exported, 'Plugin');
     if (hasClasses && app instanceof exported.Application) return exported;
   }
   throw new TypeError(
@@ -96,6 +94,6 @@ export class HostPlugin {
   constructor(app: object, options?: object) {
     const { Plugin } = findHostModule(app);
     Object.setPrototypeOf(HostPlugin.prototype, Plugin.prototype);
-    return Reflect.construct(Plugin, [app, options], new.target);
+    return Reflect.construct(Plugin, [app, options], new.target) as HostPlugin;
   }
 }
