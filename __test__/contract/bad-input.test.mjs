@@ -173,7 +173,8 @@ describe('arguments', { concurrency: true }, () => {
   for (const [event, name] of events) {
     it(`the event ${inspect(event)} is refused by name, and leaves the channel free`, async (t) => {
       const { queue, channel } = await openChannel(t, redis);
-      assert.throws(() => queue.subscribe(channel, event), queueError('INVALID_ARGUMENT', name));
+      const code = ['process', 'idle'].includes(name) ? 'INVALID_ARGUMENT' : 'INVALID_OPTION';
+      assert.throws(() => queue.subscribe(channel, event), queueError(code, name));
       await queue.publish(channel, 1);
       await untilAttempts(record(queue, channel), 1);
     });
@@ -182,7 +183,7 @@ describe('arguments', { concurrency: true }, () => {
   for (const timeout of [-1, NaN, 'soon']) {
     it(`close refuses the timeout ${timeout}, and stays connected`, async (t) => {
       const { queue } = await openChannel(t, redis);
-      await assert.rejects(queue.close({ timeout }), queueError('INVALID_ARGUMENT', 'timeout'));
+      await assert.rejects(queue.close({ timeout }), queueError('INVALID_OPTION', 'timeout'));
       assert.equal(queue.isConnected(), true);
     });
   }

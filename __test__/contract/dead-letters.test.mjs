@@ -113,7 +113,15 @@ describe('deadLetters', { concurrency: true }, () => {
     assert.deepEqual([short.content, short.truncated], [[1], undefined]);
   });
 
-  const pages = [{ limit: 0 }, { limit: 1001 }, { limit: NaN }, { after: 'last' }, { after: 5 }, { limt: 5 }];
+  it('refuses to start after what is no id', async (t) => {
+    const { queue, channel } = await openChannel(t, redis);
+    await assert.rejects(
+      queue.deadLetters(channel, { after: 'last' }),
+      queueError('INVALID_ARGUMENT', 'last'),
+    );
+  });
+
+  const pages = [{ limit: 0 }, { limit: 1001 }, { limit: NaN }, { after: 5 }, { limt: 5 }];
   for (const page of pages) {
     it(`refuses the page ${inspect(page)} by name`, async (t) => {
       const { queue, channel } = await openChannel(t, redis);

@@ -116,15 +116,26 @@ describe('idle', { concurrency: true }, () => {
     assert.ok(attempts.every(({ context }) => context.id === context.messageId));
   });
 
-  it('is obeyed between two messages of one batch, at concurrency 1', async (t) => {
-    const { queue, channel } = await openChannel(t, redis);
-    await publishAll(queue, channel, range(1000));
-    const control = controlledIdle(() => attempts.length < 500);
-    const attempts = record(queue, channel, { idle: control.idle, interval: 20 });
-    await untilAttempts(attempts, 500);
-    await control.untilAskedAgain(5);
-    assert.equal(attempts.length, 500);
-  });
+  for (const [name, process] of [
+    ['return', () => {}],
+    ['throw', fail],
+  ]) {
+    it(`is asked between any two handlers that ${name} at once, at concurrency 1`, async (t) => {
+      const { queue, channel } = await openChannel(t, redis);
+      await publishAll(queue, channel, range(500));
+      const control = controlledIdle(() => true);
+      const askedBefore = new Set();
+      const attempts = record(queue, channel, {
+        idle: control.idle,
+        process() {
+          askedBefore.add(control.asked);
+          process();
+        },
+      });
+      await untilAttempts(attempts, 500);
+      assert.equal(askedBefore.size, 500);
+    });
+  }
 
   it('does not hold back the outcome of a running message', async (t) => {
     const { queue, channel } = await openChannel(t, redis);

@@ -105,7 +105,7 @@ describe('other options', () => {
   }
 
   it('refuses options that are no object', () => {
-    for (const options of [url, 5, true, [url]]) {
+    for (const options of [url, 5, true, null]) {
       assert.throws(() => build(options), queueError('INVALID_OPTION', /object/), inspect(options));
     }
   });

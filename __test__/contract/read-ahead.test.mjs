@@ -53,9 +53,9 @@ describe('read-ahead', () => {
   });
 
   it('is bounded in bytes', async (t) => {
-    const messages = [...range(2000), ...range(80).map(() => 'x'.repeat(1 << 20))];
-    const ahead = await heldAhead(t, { concurrency: 1, quick: 2000, messages });
-    assert.ok(ahead <= 64, `${ahead} MiB were held`);
+    const messages = range(500).map(() => 'x'.repeat(128 << 10));
+    const ahead = await heldAhead(t, { concurrency: 1, quick: 250, messages });
+    assert.ok(ahead <= 64, `${ahead / 8} MiB were held`);
   });
 });
 

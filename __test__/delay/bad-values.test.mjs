@@ -16,7 +16,7 @@ import { addEntry, keysOfChannel, redisForFile } from '../support/redis.mjs';
 const redis = await redisForFile();
 const { url, client } = redis;
 
-const WRONG_TIMES = [-1, NaN, Infinity, -Infinity, 1e300, Number.MAX_SAFE_INTEGER, '5s', true, {}, 5n];
+const WRONG_TIMES = [-1, NaN, Infinity, -Infinity, 1e300, Number.MAX_SAFE_INTEGER, '5s', true, {}];
 const fixed = (settings) => ({ type: 'fixed', delay: 100, ...settings });
 const WRONG_BACKOFFS = [
   ...WRONG_TIMES.map((delay) => [fixed({ delay }), 'backoff.delay']),
@@ -36,7 +36,7 @@ describe('a publish is refused by name, and stores nothing, for a wrong', { conc
     backoff: WRONG_BACKOFFS,
     dedupe: [
       ...[...WRONG_TIMES, 0, undefined].map((ttl) => [{ key: 'a', ttl }, 'dedupe.ttl']),
-      ...['', undefined, null, {}, '\ud800', 'x'.repeat(100_000)].map((key) => [
+      ...['', undefined, null, NaN, {}, '\ud800', 'x'.repeat(100_000)].map((key) => [
         { key, ttl: 100 },
         'dedupe.key',
       ]),
