@@ -70,7 +70,8 @@ async function writeEsmWrapper(outDir) {
   );
   write(
     'index.d.mts',
-    `import api from '../index.js';`,
+    // Unlike a default import, this means the same under every `moduleResolution`.
+    `import api = require('../index.js');`,
     `export * from '../index.js';`,
     `export default api.default;`,
   );

@@ -1,0 +1,61 @@
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { isBuiltin } from 'node:module';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { root } from '../../scripts/paths.mjs';
+import { binaryName, currentPlatform } from '../../scripts/platforms.mjs';
+import { redisForFile } from '../support/redis.mjs';
+import { pack, PACKAGE, projectWith, run, testConsumers, typeCheck } from './project.mjs';
+
+const { url } = await redisForFile();
+const { tarball, files } = await pack();
+const project = await projectWith(['--ignore-scripts', '--offline', tarball]);
+const readInstalled = (file) => readFileSync(join(project, 'node_modules', PACKAGE, file), 'utf8');
+
+testConsumers(project, url);
+
+test('the types hold for a bundler', () => typeCheck(project, 'esnext', 'bundler'));
+
+test('the types hold for a resolver that ignores `exports`', () => typeCheck(project, 'commonjs', 'node10'));
+
+test('import and require give the same classes', async () => {
+  const same = JSON.parse(await run(project, process.execPath, ['exports.mjs']));
+  assert.deepEqual(same, { default: true, PermanentError: true, QueueError: true, RedisQueueAdapter: true });
+});
+
+test('the host can read the manifest', async () => {
+  const name = await run(project, process.execPath, ['-p', `require('${PACKAGE}/package.json').name`]);
+  assert.equal(name.trim(), PACKAGE);
+});
+
+test('the tarball holds what runs, and no sources', () => {
+  const needed = [binaryName(currentPlatform()), 'LICENSE', 'index.d.ts', 'dist/client/index.js'];
+  for (const file of [...needed, 'dist/externalVersion.js', 'dist/dashboard/index.html']) {
+    assert.ok(files.includes(file), `${file} is missing`);
+  }
+  const sources = files.filter((file) => /^(src|js|target|scripts|npm|bench|__test__|\.cache)\//.test(file));
+  assert.deepEqual(sources, []);
+});
+
+test('nothing else is installed or required', () => {
+  const installed = readdirSync(join(project, 'node_modules')).filter((name) => !name.startsWith('.'));
+  assert.deepEqual(installed, [PACKAGE]);
+
+  const manifest = JSON.parse(readInstalled('package.json'));
+  assert.equal(manifest.dependencies, undefined);
+  assert.equal(manifest.optionalDependencies, undefined);
+
+  for (const file of ['dist/index.js', 'dist/cli.js']) {
+    const required = [...readInstalled(file).matchAll(/\brequire\("([^"]+)"\)/g)].map(([, name]) => name);
+    assert.ok(required.includes('node:fs'));
+    const packages = required.filter((name) => !isBuiltin(name));
+    assert.deepEqual(packages, []);
+  }
+});
+
+test('no script names the folder that it was built in', () => {
+  const scripts = files.filter((file) => /\.m?[jt]s$/.test(file));
+  const leaking = scripts.filter((file) => readInstalled(file).includes(root));
+  assert.deepEqual(leaking, []);
+});
