@@ -14,6 +14,7 @@ export class Actor {
   #generation = 0;
   #answers = new Map();
   #commands = 0;
+  #isOpen = false;
 
   /** `link` is its proxy, if it has one. `onCrash` hears of a process that ended by itself. */
   constructor({ place, link, onCrash, ...settings }) {
@@ -41,11 +42,13 @@ export class Actor {
     this.name = name;
     this.#child = child;
     await once(child, 'message');
+    this.#isOpen = true;
   }
 
-  /** Resolves to whether the process lived to finish the command. */
+  /** Resolves to whether the process was there to take the command, and lived to finish it. */
   ask(command, argument) {
-    if (!this.#child.connected) return Promise.resolve(false);
+    if (!this.#isOpen) return Promise.resolve(false);
+    this.#isOpen = command !== 'close';
     const id = this.#commands++;
     return new Promise((resolve) => {
       this.#answers.set(id, resolve);
@@ -58,6 +61,7 @@ export class Actor {
   }
 
   async kill() {
+    this.#isOpen = false;
     if (this.#child?.kill('SIGKILL')) await once(this.#child, 'close');
   }
 }

@@ -20,6 +20,9 @@ import {
 const NOT_AN_ERROR = /^[^-]/;
 const loseAnswerTo = (link, text) => link.loseReply({ request: new RegExp(text), reply: NOT_AN_ERROR });
 
+// The timeout ends a test whose reply never comes to be lost.
+const SUITE = { concurrency: true, timeout: 90_000 };
+
 async function behindProxy(t, options, serverOptions) {
   const stage = await scenario(t, serverOptions);
   const link = await stage.proxy();
@@ -32,7 +35,7 @@ async function counts({ operator }) {
 }
 const NONE = { waiting: 0, active: 0, delayed: 0, dead: 0 };
 
-describe('a publish whose reply is lost', { concurrency: true }, () => {
+describe('a publish whose reply is lost', SUITE, () => {
   it('is stored once, in order, and each call gets the id of its entry', async (t) => {
     const { stage, link, queue } = await behindProxy(t);
     const lost = loseAnswerTo(link, 'job-700');
@@ -112,7 +115,7 @@ describe('a publish whose reply is lost', { concurrency: true }, () => {
   });
 });
 
-describe('a read whose reply is lost', { concurrency: true }, () => {
+describe('a read whose reply is lost', SUITE, () => {
   it('strands nothing', async (t) => {
     const { stage, link, queue } = await behindProxy(t);
     const attempts = record(queue, CHANNEL, { concurrency: 10 });
@@ -140,7 +143,7 @@ describe('a read whose reply is lost', { concurrency: true }, () => {
   });
 });
 
-describe('an outcome whose reply is lost', { concurrency: true }, () => {
+describe('an outcome whose reply is lost', SUITE, () => {
   const outcomes = {
     'a success': { settle() {}, expected: NONE },
     'a retry': { settle: fail, options: { maxRetries: 5 }, expected: { ...NONE, waiting: 1 } },
@@ -171,7 +174,7 @@ describe('an outcome whose reply is lost', { concurrency: true }, () => {
   }
 });
 
-describe('a move whose reply is lost', { concurrency: true }, () => {
+describe('a move whose reply is lost', SUITE, () => {
   it('replays a dead letter once', async (t) => {
     const { stage, link, queue } = await behindProxy(t);
     await stage.publish(['job']);

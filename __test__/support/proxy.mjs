@@ -102,11 +102,11 @@ class FaultyProxy {
   }
 
   /**
-   * Loses one reply: the first that matches `reply` after a command on its connection matched `request`.
+   * Loses one reply: the first that matches `reply`; with `request`, only after such a command on its connection.
    * That connection is then closed, or with `silently` stays open and answers nothing more.
    * Resolves once the reply is lost.
    */
-  loseReply({ request = /./s, reply = /./s, silently = false }) {
+  loseReply({ request, reply = /./s, silently = false }) {
     return new Promise((resolve) => this.#traps.add({ request, reply, silently, resolve, armed: new Set() }));
   }
 
@@ -159,7 +159,7 @@ class FaultyProxy {
   }
 
   #onRequest(link, chunk) {
-    for (const trap of this.#traps) if (trap.request.test(chunk.toString('latin1'))) trap.armed.add(link);
+    for (const trap of this.#traps) if (trap.request?.test(chunk.toString('latin1'))) trap.armed.add(link);
     link.up.send(chunk, 0);
   }
 
@@ -167,7 +167,9 @@ class FaultyProxy {
     // Later replies stay lost too: TCP never delivers a stream with a gap in it.
     link.missedReply ||= this.#faults.swallowing;
     if (link.missedReply) return;
-    const trap = [...this.#traps].find((it) => it.armed.has(link) && it.reply.test(chunk.toString('latin1')));
+    const trap = [...this.#traps].find(
+      ({ request, armed, reply }) => (!request || armed.has(link)) && reply.test(chunk.toString('latin1')),
+    );
     if (!trap) {
       link.down.send(chunk, this.#faults.delayMs);
       return;
