@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { fetchWithConda } from '../../scripts/fetch-packages.mjs';
 import { cache } from '../../scripts/paths.mjs';
 
 export const OLDEST = 'redis-5.0';
@@ -20,9 +21,7 @@ export const SERVERS = Object.keys(INSTALLERS);
 
 /** @param {string} spec */
 function fromCondaForge(spec) {
-  const channel = ['--override-channels', '--channel', 'conda-forge'];
-  return (/** @type {string} */ folder) =>
-    execFileSync('micromamba', ['create', '--yes', '--prefix', folder, ...channel, spec], { stdio: 'pipe' });
+  return (/** @type {string} */ folder) => fetchWithConda('micromamba', folder, spec);
 }
 
 /**

@@ -7,11 +7,15 @@ import { until } from './wait.mjs';
 
 const PORT_ATTEMPTS = 10;
 
+// Never connected. `createClient` builds a class for each new URL, which is slow for dozens of nodes.
+const template = createClient();
+
 /**
  * @typedef {object} NodeOptions
  * @property {string} [binary]
  * @property {string} [password]
  * @property {import('./certificates.mjs').Authority} [authority] Turns TLS on, between the nodes too.
+ * @property {string} [hosts] The names in its certificate.
  * @property {(string | number)[]} [args]
  * @property {string} [configFile]
  */
@@ -35,19 +39,22 @@ export class TopologyNode {
    */
   constructor(server, port, password) {
     this.#server = server;
-    this.#client = createClient({ url: server.url, password, socket: { reconnectStrategy: false } });
+    this.#client = template.duplicate({
+      password,
+      socket: { host: '127.0.0.1', port: server.port, reconnectStrategy: false, connectTimeout: 60_000 },
+    });
     this.#client.on('error', () => {});
     this.port = port;
     this.address = `127.0.0.1:${port}`;
   }
 
   /** @param {NodeOptions} options */
-  static async start({ authority, password, args = [], ...options }) {
+  static async start({ authority, hosts, password, args = [], ...options }) {
     for (let attempt = 1; ; attempt++) {
       const plainPort = randomPort();
       const port = authority ? randomPort() : plainPort;
       const tls = authority
-        ? [...tlsArgs(port, authority), '--tls-replication', 'yes', '--tls-cluster', 'yes']
+        ? [...tlsArgs(port, authority, { hosts }), '--tls-replication', 'yes', '--tls-cluster', 'yes']
         : [];
       const auth = password ? ['--requirepass', password, '--masterauth', password] : [];
       try {

@@ -1,0 +1,100 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, test } from 'node:test';
+import { root } from '../../scripts/paths.mjs';
+import { connectQueue, queueError, record } from '../support/queue.mjs';
+import { redisForTest } from '../support/redis.mjs';
+import { startCluster, startSentinel } from '../support/topology.mjs';
+import { until } from '../support/wait.mjs';
+import { exerciseEveryFeature } from './every-feature.mjs';
+import { disposeAfter, refusalsIn, roundTrip, runCommand } from './helpers.mjs';
+
+const MANUAL = readFileSync(join(root, 'docs', 'deployment.md'), 'utf8');
+const SMALLEST = /^ACL SETUSER queue on >secret .*$/m.exec(MANUAL)[0].split(' ');
+const withLogin = (url) => url.replace('://', '://queue:secret@');
+
+/** What the manual's table adds to the line for this use. */
+function rulesFor(use) {
+  const row = MANUAL.split('\n').find((line) => line.startsWith(`| ${use}`) && /`[+~]/.test(line));
+  return /\| `([+~][^`]+)`/.exec(row)[1].replace('\\|', '|').split(' ');
+}
+
+async function serverWith(t, command) {
+  const server = await redisForTest(t);
+  await server.client.sendCommand(command);
+  return { ...server, url: withLogin(server.url) };
+}
+
+describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => {
+  test('allows every feature, and no command that goes unused', { concurrency: true }, async (t) => {
+    const { url, client } = await serverWith(t, SMALLEST);
+    await exerciseEveryFeature(t, url);
+    assert.deepEqual(refusalsIn(await client.sendCommand(['ACL', 'LOG'])), []);
+
+    const statistics = await client.sendCommand(['INFO', 'commandstats']);
+    const granted = SMALLEST.filter((rule) => rule.startsWith('+')).map((rule) => rule.slice(1));
+    const isUsed = (name) => [name, name.split('|')[0]].some((key) => statistics.includes(`cmdstat_${key}:`));
+    assert.deepEqual(
+      granted.filter((name) => !isUsed(name)),
+      [],
+    );
+  });
+
+  test('holds nothing from @admin or @dangerous', async (t) => {
+    const { client } = await redisForTest(t);
+    for (const category of ['admin', 'dangerous']) {
+      const commands = await client.sendCommand(['ACL', 'CAT', category]);
+      assert.deepEqual(
+        commands.filter((name) => SMALLEST.includes(`+${name}`)),
+        [],
+      );
+    }
+  });
+
+  test('satisfies the doctor, who names a command that is missing', async (t) => {
+    const { url, client } = await serverWith(t, SMALLEST);
+    await roundTrip(t, { url });
+    const healthy = await runCommand(url, ['doctor']);
+    assert.equal(healthy.code, 0, healthy.stdout + healthy.stderr);
+
+    await client.sendCommand(['ACL', 'SETUSER', 'queue', '-xclaim']);
+    const { code, stdout } = await runCommand(url, ['doctor']);
+    assert.equal(code, 1);
+    assert.match(stdout, /xclaim/i);
+  });
+
+  test('takes a database number with its addition', async (t) => {
+    const { url } = await serverWith(t, [...SMALLEST, ...rulesFor('A database')]);
+    await roundTrip(t, { url: `${url}/3` });
+  });
+
+  test('can be narrowed to channels with a prefix', { concurrency: true }, async (t) => {
+    const narrowed = SMALLEST.flatMap((rule) => (rule === '~*' ? rulesFor('Only channels') : rule));
+    const { url } = await serverWith(t, narrowed);
+    await exerciseEveryFeature(t, url, (index) => `jobs:${index}`);
+    const queue = await connectQueue(t, { url });
+    await assert.rejects(queue.publish('other', 'hello'), queueError('PERMISSION_DENIED', /key/));
+  });
+
+  test('works on Cluster with its additions, through a migration', async (t) => {
+    const cluster = disposeAfter(t, await startCluster());
+    for (const node of cluster.nodes) await node.call(...SMALLEST, ...rulesFor('Cluster'));
+    const { queue, channel } = await roundTrip(t, { url: withLogin(cluster.url) });
+    const attempts = record(queue, `{${channel}}:other`);
+    await cluster.migrateSlot(channel, {
+      afterStep: () => void queue.publish(`{${channel}}:other`, 'moving'),
+    });
+    await until(() => attempts.length >= 2, 'messages flow');
+    assert.ok((await queue.channels()).includes(channel));
+    for (const node of cluster.nodes) assert.deepEqual(refusalsIn(await node.call('ACL', 'LOG')), []);
+  });
+
+  test('works under Sentinel with its addition for waitReplicas', async (t) => {
+    const topology = disposeAfter(t, await startSentinel({ replicas: 1, sentinels: 1 }));
+    const [primary] = topology.nodes;
+    await primary.call(...SMALLEST, ...rulesFor('`waitReplicas`'));
+    await roundTrip(t, { url: withLogin(topology.url), waitReplicas: 1 });
+    assert.deepEqual(refusalsIn(await primary.call('ACL', 'LOG')), []);
+  });
+});

@@ -1,0 +1,79 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connectQueue, logged, messagesOf, record } from '../support/queue.mjs';
+import { startCluster } from '../support/topology.mjs';
+import { gate, until } from '../support/wait.mjs';
+import { disposeAfter, untilEmpty } from './helpers.mjs';
+import { startLoad } from './load.mjs';
+
+const CHANNEL = 'orders';
+const LEASE = 1000;
+
+describe('a cluster that changes', { concurrency: true }, () => {
+  test('redirects an adapter whose slot map is old, with every kind of message intact', async (t) => {
+    const cluster = disposeAfter(t, await startCluster());
+    const [queue, operator] = await Promise.all([1, 2].map(() => connectQueue(t, { url: cluster.url })));
+    const dedupe = { key: 'once', ttl: 60_000 };
+    await queue.publish(CHANNEL, 'waiting', { dedupe });
+    await queue.publish(CHANNEL, 'delayed', { delay: 60_000 });
+    assert.equal((await operator.stats(CHANNEL)).waiting, 1);
+
+    await cluster.migrateSlot(CHANNEL);
+    assert.equal((await queue.enqueue(CHANNEL, 'again', { dedupe })).duplicate, true);
+    assert.equal(await operator.runDelayed(CHANNEL), 1);
+    const attempts = record(queue, CHANNEL);
+    await untilEmpty(queue, CHANNEL);
+    assert.deepEqual(messagesOf(attempts), ['waiting', 'delayed']);
+    assert.deepEqual(logged([...queue.logs, ...operator.logs], 'warn'), []);
+  });
+
+  test('moves a slot round all shards under load, and no message is lost or runs twice', async (t) => {
+    const cluster = disposeAfter(t, await startCluster());
+    const load = await startLoad(t, CHANNEL, { url: cluster.url, lease: 10_000 });
+    for (const _ of cluster.shards) {
+      // The pause lets commands meet each state of a half-moved slot.
+      await cluster.migrateSlot(CHANNEL, { afterStep: () => sleep(100) });
+      await load.flows();
+      await cluster.settled();
+    }
+    assert.equal(await load.finish(), 0);
+  });
+
+  test('keeps the lease of a running message through a migration that outlasts it', async (t) => {
+    const cluster = disposeAfter(t, await startCluster());
+    const queues = await Promise.all([1, 2].map(() => connectQueue(t, { url: cluster.url, lease: LEASE })));
+    const held = gate();
+    const attempts = queues.map((queue) => record(queue, CHANNEL, { process: () => held.opened }));
+    await queues[0].publish(CHANNEL, 'long');
+    await until(() => attempts.flat().length === 1, 'the message runs');
+
+    await cluster.migrateSlot(CHANNEL, { afterStep: () => sleep(2 * LEASE) });
+    assert.equal(attempts.flat()[0].context.signal.reason?.code === 'LEASE_LOST', false);
+    held.open();
+    await untilEmpty(queues[0], CHANNEL);
+    assert.equal(attempts.flat().length, 1);
+  });
+
+  test('serves the other shards while one is frozen', async (t) => {
+    // The cluster never notices, so only the adapter could hold the other shards up.
+    const cluster = disposeAfter(t, await startCluster({ failureTimeout: 120_000 }));
+    const [stuck, flowing] = ['a', 'b'];
+    const frozen = await cluster.primary(stuck);
+    assert.notEqual(await cluster.primary(flowing), frozen);
+    const queue = await connectQueue(t, { url: cluster.url });
+    const attempts = record(queue, stuck);
+    await queue.publish(stuck, 'before');
+    await untilEmpty(queue, stuck);
+
+    frozen.freeze();
+    const waiting = queue.publish(stuck, 'during');
+    const others = record(queue, flowing);
+    await queue.publish(flowing, 'hello');
+    await until(() => others.length === 1, 'the other shard delivers');
+    frozen.thaw();
+    await waiting;
+    await untilEmpty(queue, stuck);
+    assert.deepEqual(messagesOf(attempts), ['before', 'during']);
+  });
+});

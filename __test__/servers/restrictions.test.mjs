@@ -1,0 +1,148 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import {
+  connectQueue,
+  logged,
+  messagesOf,
+  publishAll,
+  queueError,
+  range,
+  record,
+} from '../support/queue.mjs';
+import { connectClient, redisForTest } from '../support/redis.mjs';
+import { until } from '../support/wait.mjs';
+import { exerciseEveryFeature } from './every-feature.mjs';
+import { refusalsIn, roundTrip, runCommand, untilEmpty } from './helpers.mjs';
+
+const FORBIDDEN_WHEN_MANAGED = [
+  'CONFIG',
+  'INFO',
+  'CLIENT',
+  'WAIT',
+  'KEYS',
+  'FUNCTION',
+  'FCALL',
+  'SCRIPT',
+  'COMMAND',
+];
+const MOST_ARGUMENTS = 3999;
+
+/** A server, and the `url` of a user who may do everything but what `rules` take away. */
+async function serverWithout(t, ...rules) {
+  const { client, port } = await redisForTest(t);
+  await client.sendCommand([
+    'ACL',
+    'SETUSER',
+    'app',
+    'on',
+    '>hunter2',
+    'allkeys',
+    'allchannels',
+    '+@all',
+    ...rules,
+  ]);
+  return { client, url: `redis://app:hunter2@127.0.0.1:${port}` };
+}
+
+describe('a server that forbids much', { concurrency: true }, () => {
+  test('offers every feature to a user without @admin and @dangerous', { concurrency: true }, async (t) => {
+    const { url, client } = await serverWithout(t, '-@admin', '-@dangerous');
+    await exerciseEveryFeature(t, url);
+    assert.deepEqual(refusalsIn(await client.sendCommand(['ACL', 'LOG'])), []);
+  });
+
+  test(
+    'offers every feature without the commands that managed services remove',
+    { concurrency: true },
+    async (t) => {
+      const known = await (
+        await redisForTest(t)
+      ).client.sendCommand(['COMMAND', 'INFO', ...FORBIDDEN_WHEN_MANAGED]);
+      const removed = FORBIDDEN_WHEN_MANAGED.filter((_, index) => known[index]);
+      const { url } = await redisForTest(t, {
+        args: removed.flatMap((name) => ['--rename-command', name, '']),
+      });
+      await exerciseEveryFeature(t, url);
+      const { code, stdout } = await runCommand(url, ['doctor']);
+      assert.equal(code, 0, stdout);
+    },
+  );
+
+  test('offers every feature without pub/sub', { concurrency: true }, async (t) => {
+    await exerciseEveryFeature(t, (await serverWithout(t, '-@pubsub', 'resetchannels')).url);
+  });
+
+  test("keeps to managed services' limits on arguments, and on what a script may do", async (t) => {
+    const { url } = await redisForTest(t);
+    const commands = [];
+    const monitor = await connectClient(t, url);
+    await monitor.monitor((line) => commands.push(line));
+    const queue = await connectQueue(t, { url, maxLen: 1000, readAhead: 10_000 });
+    const dedupe = (key) => ({ dedupe: { key: String(key), ttl: 60_000 } });
+    await Promise.all(range(5000).map((number) => queue.publish('bulk', number, dedupe(number))));
+    const ids = range(5000).map((number) => `1-${number}`);
+    await Promise.all([
+      queue.requeue('bulk', ids),
+      queue.purge('bulk', ids),
+      queue.removeDelayed('bulk', ids),
+    ]);
+    const roomy = await connectQueue(t, { url, readAhead: 10_000 });
+    await roomy.replay('bulk');
+    await publishAll(roomy, 'bulk', range(5000));
+    record(roomy, 'bulk', { concurrency: 0 });
+    await untilEmpty(roomy, 'bulk');
+    await roomy.publish('last', 'done');
+    await until(() => commands.some((line) => line.includes('"XADD" "last"')), 'the monitor has seen it all');
+
+    const longest = commands.reduce((most, line) => Math.max(most, line.split('" "').length), 0);
+    assert.ok(longest <= MOST_ARGUMENTS, `a command has ${longest} arguments`);
+    assert.deepEqual(
+      commands.filter((line) => /lua\] "TIME"/i.test(line)),
+      [],
+    );
+  });
+});
+
+describe('a missing permission', { concurrency: true }, () => {
+  for (const command of ['evalsha', 'xadd']) {
+    test(`to run ${command} rejects a publish, naming the command where the server does`, async (t) => {
+      const { url } = await serverWithout(t, `-${command}`);
+      const queue = await connectQueue(t, { url });
+      const named = new RegExp(`${command}|can't run this command`, 'i');
+      await assert.rejects(queue.publish('mail', 'hello'), queueError('PERMISSION_DENIED', named));
+    });
+  }
+
+  test('to wait for replicas rejects a publish that needs it', async (t) => {
+    const { url } = await serverWithout(t, '-wait');
+    await roundTrip(t, { url });
+    const queue = await connectQueue(t, { url, waitReplicas: 1 });
+    await assert.rejects(queue.publish('mail', 'hello'), queueError('PERMISSION_DENIED', /wait/i));
+  });
+
+  test('to read is logged and shows in health, and reading begins once it is granted', async (t) => {
+    const { url, client } = await serverWithout(t, '-xreadgroup');
+    const queue = await connectQueue(t, { url });
+    const attempts = record(queue, 'mail');
+    await queue.publish('mail', 'hello');
+    const complaints = () =>
+      ['warn', 'error'].flatMap((level) => logged(queue.logs, level, /permission.*xreadgroup/i));
+    await until(() => complaints().length > 0, 'the refusal is logged');
+    const { status, error } = await queue.health();
+    assert.equal(status, 'degraded');
+    assert.match(error, /xreadgroup/i);
+
+    await client.sendCommand(['ACL', 'SETUSER', 'app', '+xreadgroup']);
+    await until(() => attempts.length > 0, 'the message arrives');
+    assert.deepEqual(messagesOf(attempts), ['hello']);
+    assert.equal(complaints().length, 1);
+  });
+
+  test('ends the command with its exit code for a refusal', async (t) => {
+    const { url } = await serverWithout(t, '-@scripting');
+    const { code, stderr } = await runCommand(url, ['stats', 'mail']);
+    assert.equal(code, 3);
+    assert.match(stderr, /permission.*eval/is);
+    assert.doesNotMatch(stderr, /hunter2/);
+  });
+});
