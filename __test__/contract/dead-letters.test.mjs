@@ -62,6 +62,16 @@ describe('a dead letter', { concurrency: true }, () => {
     assert.ok(huge.includes('€€€') && huge.length < 100_000, `${huge.length} characters`);
   });
 
+  it('names the cause of an error that has no message of its own', async (t) => {
+    const { queue, channel } = await openChannel(t, redis);
+    // This is how Node reports a refused connection to a host that has several addresses.
+    const refused = new AggregateError([new Error('connect ECONNREFUSED 127.0.0.1:25')]);
+    const reasons = [refused, new TypeError('fetch failed', { cause: refused })];
+    await publishAll(queue, channel, range(2));
+    record(queue, channel, { process: (index) => Promise.reject(reasons[index]) });
+    for (const { error } of await untilDead(queue, channel, 2)) assert.match(error, /ECONNREFUSED/);
+  });
+
   it('is what a broken entry becomes, while the rest flows', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
     await addEntry(client, channel, { content: '{"cut', options: '{}' });
