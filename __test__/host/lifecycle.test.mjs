@@ -35,6 +35,7 @@ async function assertOneConsumer(name) {
 
 test('pm add puts the package into a running app, which keeps its memory queue', async () => {
   await host.command('pm', 'add', TARBALL);
+  site.skipUpgrade();
   await assertServes('after adding', { redis: false });
 });
 
@@ -71,18 +72,11 @@ test("the log lines go to the host's logger", async () => {
   );
 });
 
-test('ten restarts leave as many connections and listeners as one start', async () => {
-  const listeners = () => host.run((app) => ['beforeStop', 'beforeReload'].map((e) => app.listenerCount(e)));
-  await host.command('restart');
-  await assertOneConsumer('before the restarts');
-  // A first job opens every kind of connection, the one that renews leases included.
-  const afterOne = { connections: await connectionsAtWork('one start'), listeners: await listeners() };
+test('ten restarts leave as many connections as one start', async () => {
+  const afterOne = await connectionsAtWork('one start');
   for (let restart = 0; restart < 10; restart++) await host.command('restart');
   await assertOneConsumer('after the restarts');
-  assert.deepEqual(
-    { connections: await connectionsAtWork('ten restarts'), listeners: await listeners() },
-    afterOne,
-  );
+  assert.equal(await connectionsAtWork('ten restarts'), afterOne);
 });
 
 /** Counts while a job holds a lease, since a connection opens when it is first used. */

@@ -193,7 +193,7 @@ test("a sub-app's dashboard has only its own channels", async () => {
     overview.result.channels.map(({ name }) => name),
     ['shop.probe'],
   );
-  assert.equal(foreign.error.code, 'INVALID_ARGUMENT');
+  assert.equal(foreign.error.code, 'PERMISSION_DENIED');
   assert.equal((await stats()).paused, false);
 });
 

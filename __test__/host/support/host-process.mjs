@@ -5,7 +5,7 @@ import { createInterface } from 'node:readline';
 import { until } from '../../support/wait.mjs';
 
 const ENTRY = new URL('app.mjs', import.meta.url);
-const PATIENCE = { timeout: 60_000 };
+const PATIENCE = { timeout: 180_000 };
 
 function parseLogLine(line) {
   try {

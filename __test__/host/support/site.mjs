@@ -98,10 +98,9 @@ export async function createSite(redisUrl, { npm = true, env: siteEnv } = {}) {
     async command(args, env) {
       const host = await launch(args, env);
       assert.deepEqual(await host.waitForExit(), { code: 0, signal: null });
-      // Left by `pm add`, it would make the next start an upgrade.
-      fs.rmSync(join(dir, 'storage', '.upgrading'), { force: true });
-      return host;
     },
+    /** `pm add` leaves a mark that makes the next start an upgrade. */
+    skipUpgrade: () => fs.rmSync(join(dir, 'storage', '.upgrading')),
     async dispose() {
       await Promise.all(processes.map((host) => host.kill()));
       fs.rmSync(dir, { recursive: true });
