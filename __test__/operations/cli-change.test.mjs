@@ -1,0 +1,168 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, test } from 'node:test';
+import { newFolder } from '../packaging/project.mjs';
+import { connectQueue, publishAll, range } from '../support/queue.mjs';
+import { redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
+import { until } from '../support/wait.mjs';
+import { COMMAND, expectExit, runJson, startProgram } from './command.mjs';
+import { addAsOriginal, holdAsOriginal, idsOf, makeDeadLetters, untilStats } from './states.mjs';
+
+const { url, client } = await redisForFile();
+
+async function contentsOf(channel) {
+  return (await streamEntries(client, channel)).map(({ fields }) => fields.content);
+}
+
+function fileWith(content) {
+  const path = join(newFolder(), 'my messages.jsonl');
+  writeFileSync(path, content);
+  return path;
+}
+
+describe('publish', { concurrency: 2 }, () => {
+  test('stores each line of standard input, in order, with its options', async () => {
+    const channel = uniqueChannel();
+    const lines = range(5000).map((n) => `{"n":${n}}`);
+    const args = ['publish', channel, '--max-retries', '3', '--timeout', '500'];
+    assert.deepEqual(await runJson(args, { url, input: lines.join('\n') }), { published: 5000 });
+    assert.deepEqual(await contentsOf(channel), lines);
+    const { maxRetries, timeout } = JSON.parse((await streamEntries(client, channel))[0].fields.options);
+    assert.deepEqual([maxRetries, timeout], [3, 500]);
+  });
+
+  test('reads a file as Windows saves it, and leaves each value as it is written', async () => {
+    const channel = uniqueChannel();
+    const values = ['{"name": "Zoë", "id": 12345678901234567890}', '[]', '"a\u2028b"', 'null'];
+    const file = fileWith(`\ufeff${values.join(' \r\n\r\n')}\r\n`);
+    assert.equal((await expectExit(0, ['publish', channel, file], { url })).stdout, 'published 4 messages\n');
+    assert.deepEqual(await contentsOf(channel), values);
+  });
+
+  test('names a bad line by its number, and publishes nothing', async () => {
+    const channel = uniqueChannel();
+    for (const [content, cause] of [
+      ['{"a":1}\n\n{"a":2,}\n{"a":3}', /line 3 /],
+      ['{"a":1}\n{"a":2} {"a":3}', /line 2 /],
+      ['[\n  {"a":1}\n]', /line 1 /],
+      [Buffer.from('1\n"Zoë"', 'latin1'), /line 2 .*UTF-8/],
+      [Buffer.from('\ufeff{"a":1}', 'utf16le'), /line 1 .*UTF-8/],
+      [`1\n"${'x'.repeat(2000)}"`, /line 2 .*QUEUE_MAX_MESSAGE_SIZE/],
+    ]) {
+      const options = { url, env: { QUEUE_MAX_MESSAGE_SIZE: '1024' } };
+      assert.match((await expectExit(2, ['publish', channel, fileWith(content)], options)).stderr, cause);
+    }
+    assert.match(
+      (await expectExit(2, ['publish', channel, 'missing.jsonl'], { url })).stderr,
+      /missing\.jsonl/,
+    );
+    assert.match(
+      (await expectExit(2, ['publish', channel, '--delay', '-5'], { url, input: '1' })).stderr,
+      /delay/,
+    );
+    assert.deepEqual(await client.keys(`*${channel}*`), []);
+  });
+
+  test('says where it stopped when the stream is full', async () => {
+    const channel = uniqueChannel();
+    const options = {
+      url,
+      input: range(5000).join('\n'),
+      env: { QUEUE_MAX_LEN: '100', QUEUE_OVERFLOW: 'reject' },
+    };
+    const { stdout, stderr } = await expectExit(1, ['publish', channel, '--json'], options);
+    const { published } = JSON.parse(stdout);
+    assert.deepEqual(await contentsOf(channel), range(published).map(String));
+    assert.match(stderr, new RegExp(`line ${published + 1} is the first of ${5000 - published} `));
+  });
+});
+
+describe('dead replay and dead purge', { concurrency: 2 }, () => {
+  test('replay takes ids or --all, and ends with 1 when some stay behind', async () => {
+    const channel = uniqueChannel();
+    const ids = idsOf(await makeDeadLetters(url, channel, range(5)));
+    const replay = ['dead', 'replay', channel];
+    assert.deepEqual(await runJson([...replay, ids[3]], { url }), { replayed: 1, remaining: 0 });
+    assert.match((await expectExit(1, [...replay, ids[3]], { url })).stderr, /no dead letter/);
+    const full = await expectExit(1, [...replay, '--all'], { url, env: { QUEUE_MAX_LEN: '3' } });
+    assert.match(full.stderr, /2 remain.*maxLen/);
+    assert.equal((await expectExit(0, [...replay, '--all'], { url })).stdout, 'replayed 2 dead letters\n');
+    assert.deepEqual(await contentsOf(channel), ['3', '0', '1', '2', '4']);
+  });
+
+  test('purge needs --yes when there is no terminal', async () => {
+    const channel = uniqueChannel();
+    const ids = idsOf(await makeDeadLetters(url, channel, range(3)));
+    const purge = ['dead', 'purge', channel];
+    assert.match((await expectExit(2, [...purge, '--all'], { url, input: 'y\n' })).stderr, /--yes/);
+    assert.deepEqual(await runJson([...purge, ids[0], '--yes'], { url }), { purged: 1 });
+    assert.deepEqual(await runJson([...purge, '--all', '--yes'], { url }), { purged: 2 });
+  });
+
+  const skip = process.platform !== 'linux' && "the terminal comes from util-linux's script";
+  test('purge asks on a terminal, where only a yes deletes', { skip }, async (t) => {
+    const channel = uniqueChannel();
+    await makeDeadLetters(url, channel, range(3));
+    const queue = await connectQueue(t, { url });
+    for (const [answer, code, dead] of [
+      ['\n', 1, 3],
+      ['y\n', 0, 0],
+    ]) {
+      const args = [
+        '--quiet',
+        '--return',
+        '--command',
+        `"$COMMAND" dead purge ${channel} --all`,
+        '/dev/null',
+      ];
+      const terminal = startProgram('script', args, { url, env: { COMMAND } });
+      await until(() => /Delete 3 dead letters.*\[y\/N\]/.test(terminal.stdout), 'the question');
+      terminal.child.stdin.write(answer);
+      assert.equal((await terminal.ended).code, code);
+      assert.equal((await queue.stats(channel)).dead, dead);
+    }
+  });
+});
+
+describe('the other changes', { concurrency: 2 }, () => {
+  test('requeue moves held messages, and ends with 1 for an id that nobody holds', async () => {
+    const channel = uniqueChannel();
+    const ids = await addAsOriginal(client, channel, 3);
+    await holdAsOriginal(client, channel, 'original', 2);
+    assert.deepEqual(await runJson(['requeue', channel, ids[0]], { url }), { requeued: 1 });
+    assert.match((await expectExit(1, ['requeue', channel, ids[2]], { url })).stderr, /no held message/);
+    assert.deepEqual(await contentsOf(channel), ['1', '2', '0']);
+  });
+
+  test('pause and resume, with a warning for a name that may be mistyped', async (t) => {
+    const channel = uniqueChannel();
+    const queue = await connectQueue(t, { url });
+    assert.match((await expectExit(0, ['pause', channel], { url })).stderr, /no consumers and no messages/);
+    assert.equal((await queue.stats(channel)).paused, true);
+    assert.deepEqual(await runJson(['resume', channel], { url }), { channel, paused: false });
+    assert.equal((await queue.stats(channel)).paused, false);
+  });
+
+  test('delayed messages are published, listed, run and removed', async (t) => {
+    const channel = uniqueChannel();
+    const queue = await connectQueue(t, { url });
+    await expectExit(0, ['publish', channel, '--delay', '7200000'], { url, input: '"later"' });
+    await publishAll(queue, channel, ['sooner', 'never'], { delay: 3_600_000 });
+    const listed = await runJson(['delayed', 'list', channel], { url });
+    assert.deepEqual(listed, await queue.delayed(channel));
+    assert.match(
+      (await expectExit(0, ['delayed', 'list', channel], { url })).stdout,
+      /[12]h\d\dm +0 +"later"/,
+    );
+
+    assert.deepEqual(await runJson(['delayed', 'run', channel, listed[0].id], { url }), { moved: 1 });
+    await expectExit(2, ['delayed', 'remove', channel, listed[1].id], { url });
+    assert.deepEqual(await runJson(['delayed', 'remove', channel, listed[1].id, '-y'], { url }), {
+      removed: 1,
+    });
+    assert.deepEqual(await runJson(['delayed', 'run', channel, '--all'], { url }), { moved: 1 });
+    await untilStats(queue, channel, { delayed: 0 });
+    assert.deepEqual(await contentsOf(channel), ['"sooner"', '"later"']);
+  });
+});

@@ -1,0 +1,225 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { context, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
+import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
+import * as sdk from '@opentelemetry/sdk-trace-base';
+import {
+  connectQueue,
+  createQueue,
+  messagesOf,
+  publishAll,
+  queueError,
+  range,
+  record,
+} from '../support/queue.mjs';
+import { addEntry, redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
+import { until } from '../support/wait.mjs';
+import { familiesOf } from './prometheus.mjs';
+import { untilStats } from './states.mjs';
+
+const { url, client } = await redisForFile();
+context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());
+
+function createTracing(sampler) {
+  const exporter = new sdk.InMemorySpanExporter();
+  const provider = new sdk.BasicTracerProvider({
+    sampler,
+    spanProcessors: [new sdk.SimpleSpanProcessor(exporter)],
+  });
+  const spansNamed = (name) => exporter.getFinishedSpans().filter((span) => span.name === name);
+  const untilSpans = (name, count) =>
+    until(() => spansNamed(name).length === count && spansNamed(name), name);
+  return { tracer: provider.getTracer('test'), spansNamed, untilSpans };
+}
+
+class OnDemandReader extends MetricReader {
+  async onForceFlush() {}
+  async onShutdown() {}
+}
+
+function createMetering() {
+  const reader = new OnDemandReader();
+  async function collect() {
+    const { resourceMetrics, errors } = await reader.collect();
+    assert.deepEqual(errors, []);
+    const metrics = resourceMetrics.scopeMetrics.flatMap((scope) => scope.metrics);
+    return new Map(metrics.map((metric) => [metric.descriptor.name, metric]));
+  }
+  return { meter: new MeterProvider({ readers: [reader] }).getMeter('test'), collect };
+}
+
+const spanIdOf = (span) => span.spanContext().spanId;
+
+describe('spans', { concurrency: true }, () => {
+  test("the trace runs from the publisher's span into the handler of another instance", async (t) => {
+    const channel = uniqueChannel();
+    const [sending, handling] = [createTracing(), createTracing()];
+    const publisher = await connectQueue(t, { url, telemetry: { tracer: sending.tracer } });
+    const worker = await connectQueue(t, { url, telemetry: { tracer: handling.tracer } });
+    const attempts = record(worker, channel, {
+      process: () => nextTurn().then(() => handling.tracer.startSpan('query').end()),
+    });
+    const request = sending.tracer.startSpan('request');
+    const { id } = await context.with(trace.setSpan(context.active(), request), () =>
+      publisher.enqueue(channel, 1),
+    );
+
+    const [send] = await sending.untilSpans(`send ${channel}`, 1);
+    const [attempt] = await handling.untilSpans(`process ${channel}`, 1);
+    const [query] = handling.spansNamed('query');
+    assert.deepEqual(
+      [send, attempt, query].map((span) => span.parentSpanContext.spanId),
+      [request, send, attempt].map(spanIdOf),
+    );
+    assert.equal(query.spanContext().traceId, request.spanContext().traceId);
+    assert.deepEqual([send.kind, attempt.kind], [SpanKind.PRODUCER, SpanKind.CONSUMER]);
+    assert.equal(attempt.attributes['messaging.destination.name'], channel);
+    assert.equal(attempt.attributes['messaging.message.id'], id);
+    assert.doesNotMatch(JSON.stringify(attempts[0].context.queueOptions), /trace/);
+  });
+
+  test('it survives a delay, a backoff and a replay, and failed attempts carry their error', async (t) => {
+    const channel = uniqueChannel();
+    const { tracer, spansNamed, untilSpans } = createTracing();
+    const queue = await connectQueue(t, { url, telemetry: { tracer } });
+    const attempts = record(queue, channel, {
+      process: () => (attempts.length < 3 ? Promise.reject(new RangeError('no mail server')) : undefined),
+    });
+    await queue.publish(channel, 1, { delay: 20, maxRetries: 1, backoff: { type: 'fixed', delay: 20 } });
+    await untilStats(queue, channel, { dead: 1 });
+    await queue.replay(channel);
+
+    const spans = await untilSpans(`process ${channel}`, 3);
+    const sendId = spanIdOf(spansNamed(`send ${channel}`)[0]);
+    assert.deepEqual(
+      spans.map(({ parentSpanContext, status }) => [parentSpanContext.spanId, status.code]),
+      [SpanStatusCode.ERROR, SpanStatusCode.ERROR, SpanStatusCode.UNSET].map((code) => [sendId, code]),
+    );
+    assert.equal(spans[0].attributes['error.type'], 'RangeError');
+    assert.equal(spans[0].events[0].attributes['exception.message'], 'no mail server');
+  });
+
+  test('a rejected publish ends its span as an error', async (t) => {
+    const { tracer, untilSpans } = createTracing();
+    const queue = await connectQueue(t, { url, maxMessageSize: 1024, telemetry: { tracer } });
+    await assert.rejects(queue.publish('big', 'x'.repeat(2000)), queueError('MESSAGE_TOO_LARGE'));
+    assert.equal((await untilSpans('send big', 1))[0].status.code, SpanStatusCode.ERROR);
+  });
+
+  test("an entry without a valid trace starts its own, not the subscriber's", async (t) => {
+    const channel = uniqueChannel();
+    const { tracer, untilSpans } = createTracing();
+    await addEntry(client, channel, { content: '1', options: '{}' });
+    await addEntry(client, channel, { content: '2', options: '{}', traceparent: 'nonsense' });
+    await tracer.startActiveSpan('start-up', async () => {
+      record(await connectQueue(t, { url, telemetry: { tracer } }), channel);
+    });
+    const spans = await untilSpans(`process ${channel}`, 2);
+    assert.deepEqual(
+      spans.map((span) => span.parentSpanContext),
+      [undefined, undefined],
+    );
+  });
+
+  test("the publisher's choice not to sample holds for the handler", async (t) => {
+    const channel = uniqueChannel();
+    const unsampled = createTracing(new sdk.AlwaysOffSampler());
+    await (await connectQueue(t, { url, telemetry: { tracer: unsampled.tracer } })).publish(channel, 1);
+    const worker = await connectQueue(t, { url, telemetry: { tracer: createTracing().tracer } });
+    const recording = [];
+    record(worker, channel, { process: () => recording.push(trace.getActiveSpan().isRecording()) });
+    await until(() => recording.length === 1, 'the handler');
+    assert.deepEqual(recording, [false]);
+  });
+
+  test('with tracing off, an entry has only the fields of the original', async (t) => {
+    const channel = uniqueChannel();
+    for (const tracer of [null, trace.getTracer('no provider')]) {
+      await (await connectQueue(t, { url, telemetry: { meter: null, tracer } })).publish(channel, 1);
+    }
+    const names = (await streamEntries(client, channel)).map(({ fields }) => Object.keys(fields).join());
+    assert.deepEqual(names, ['content,options', 'content,options']);
+  });
+});
+
+describe('metrics', () => {
+  test('a meter gets the same families and values as the Prometheus text', async (t) => {
+    const channel = uniqueChannel();
+    const { meter, collect } = createMetering();
+    const queue = await connectQueue(t, { url, telemetry: { meter } });
+    record(queue, channel, { process: (message) => assert.notEqual(message, 4) });
+    await publishAll(queue, channel, range(5));
+    await queue.publish(channel, 5, { delay: 3_600_000 });
+    await untilStats(queue, channel, { dead: 1, active: 0 });
+    await queue.drain();
+
+    const metrics = await collect();
+    assert.deepEqual([...metrics.keys()].sort(), familiesOf(await queue.metrics()));
+    const points = (name) => metrics.get(`digiforce_queue_${name}`).dataPoints;
+    assert.deepEqual(points('delayed')[0].attributes, { channel });
+    assert.deepEqual([points('delayed')[0].value, points('published_total')[0].value], [1, 6]);
+    assert.equal(points('outcomes_total').find(({ attributes }) => attributes.outcome === 'done').value, 4);
+    assert.equal(metrics.get('digiforce_queue_published_total').isMonotonic, true);
+    assert.deepEqual([points('run_seconds')[0].value.count, points('wait_seconds')[0].value.count], [5, 5]);
+    const bounds = (await queue.metrics()).matchAll(/run_seconds_bucket\{.*le="([\d.]+)"/g);
+    assert.deepEqual(
+      points('run_seconds')[0].value.buckets.boundaries,
+      [...bounds].map(([, bound]) => Number(bound)),
+    );
+  });
+
+  test('a closed adapter is not sampled until it connects again', async (t) => {
+    const channel = uniqueChannel();
+    const { meter, collect } = createMetering();
+    const waiting = async () => (await collect()).get('digiforce_queue_waiting')?.dataPoints[0].value;
+    const queue = await connectQueue(t, { url, telemetry: { meter } });
+    await queue.publish(channel, 1);
+    await queue.close();
+    assert.equal((await collect()).get('digiforce_queue_published_total'), undefined);
+    await queue.connect();
+    assert.equal(await waiting(), 1);
+  });
+});
+
+describe('a faulty meter or tracer', { concurrency: true }, () => {
+  const fail = () => assert.fail('thrown by telemetry');
+  const everyMethod = (method) => new Proxy({}, { get: () => method });
+  const broken = everyMethod(fail);
+  const faults = {
+    'throws at once': { meter: broken, tracer: broken },
+    'gives instruments and spans that throw': {
+      meter: everyMethod(() => broken),
+      tracer: { startSpan: () => broken, startActiveSpan: (...args) => args.at(-1)(broken) },
+    },
+    'gives nothing': { meter: everyMethod(() => {}), tracer: everyMethod(() => {}) },
+    'throws after the handler has started': {
+      tracer: { startSpan: fail, startActiveSpan: (...args) => fail(args.at(-1)(broken)) },
+    },
+  };
+
+  for (const [fault, telemetry] of Object.entries(faults)) {
+    test(`changes no outcome and no order when it ${fault}`, async (t) => {
+      const channel = uniqueChannel();
+      const queue = await connectQueue(t, { url, telemetry });
+      await publishAll(queue, channel, range(50));
+      const attempts = record(queue, channel, {
+        process: (message) => assert.ok(message < 49, 'the last one'),
+      });
+      await untilStats(queue, channel, { waiting: 0, active: 0, dead: 1 });
+      assert.deepEqual(messagesOf(attempts), range(50));
+      assert.match((await queue.deadLetters(channel))[0].error, /the last one/);
+      await queue.close();
+    });
+  }
+
+  test('is refused by name when it is something else', (t) => {
+    const refused = (telemetry, name) =>
+      assert.throws(() => createQueue(t, { url, telemetry }), queueError('INVALID_OPTION', name));
+    refused({ meter: new MeterProvider() }, 'telemetry.meter');
+    refused({ tracer: new sdk.BasicTracerProvider() }, 'telemetry.tracer');
+    refused({ tracing: {} }, 'tracing');
+    refused(true, 'telemetry');
+  });
+});
