@@ -40,7 +40,9 @@ export class RedisQueueAdapter {
       throw new QueueError('INVALID_OPTION', 'the options must be an object, such as { url }');
     }
     const { logger, telemetry, ...settings } = options;
-    const variables = Object.entries(process.env).filter(([name]) => name.startsWith('QUEUE_'));
+    const variables = Object.entries(process.env)
+      .map(([name, value]) => [name.trim(), value])
+      .filter(([name]) => name?.startsWith('QUEUE_'));
     const { Adapter } = loadNative();
     const [given, environment] = [settingsJson(settings), settingsJson(Object.fromEntries(variables))];
     this.#native = callNative(() => new Adapter(given, environment));
@@ -154,7 +156,7 @@ export class RedisQueueAdapter {
     return this.#list('delayed', channel, page);
   }
 
-  /** Moves delayed messages to the stream now, all of them without `ids`, and gives their number. */
+  /** Moves delayed messages to the stream now, all of them without `ids`, and gives their number. It stops near `maxLen`. */
   runDelayed(channel: string, ids?: string[]): Promise<number> {
     return this.#call('runDelayed', channel, ids);
   }
@@ -213,7 +215,7 @@ export class RedisQueueAdapter {
   ): Promise<Item[]> {
     const items = await this.#call<Item[]>(operation, channel, page);
     return items.map((item) =>
-      item.truncated ? item : { ...item, content: parsedOrRaw(item.content as string) },
+      item.truncated ? item : { ...item, content: parsedOrRaw(item.content as string | undefined) },
     );
   }
 
@@ -261,9 +263,9 @@ export class RedisQueueAdapter {
   }
 }
 
-function parsedOrRaw(text: string): unknown {
+function parsedOrRaw(text: string | undefined): unknown {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text ?? 'null');
   } catch {
     return text;
   }

@@ -98,8 +98,8 @@ export function callNative<T>(call: () => T): T {
 export function settingsJson(settings: unknown): string {
   try {
     return JSON.stringify(settings ?? null, (_, value: unknown) => {
-      if (typeof value === 'number') return Number.isFinite(value) ? value : String(value);
-      if (typeof value === 'string') return value.replace(/\p{Surrogate}/gu, '\ufffd');
+      if (typeof value === 'number') return Number.isFinite(value) ? value : [String(value)];
+      if (typeof value === 'string') return value.isWellFormed() ? value : ['half a character'];
       return ['function', 'symbol', 'bigint'].includes(typeof value) ? [typeof value] : value;
     });
   } catch (cause) {

@@ -1,10 +1,13 @@
 import type { LazySignal } from './signal';
 import type { MessageContext, QueueOptions } from './types';
 
+// Not a private field, which a proxy of the context, or an object that inherits from it, could not reach.
+const LAZY = Symbol('lazy signal');
+
 /** `signal` is an own, enumerable accessor, so that `{ ...context }` keeps it. */
 export class Context implements MessageContext {
   declare signal: AbortSignal;
-  readonly #lazy: LazySignal;
+  readonly [LAZY]: LazySignal;
   id: string;
   messageId: string;
   retried: number;
@@ -16,7 +19,7 @@ export class Context implements MessageContext {
     enumerable: true,
     configurable: true,
     get() {
-      return this.#lazy.get();
+      return this[LAZY].get();
     },
     set(value: AbortSignal) {
       Object.defineProperty(this, 'signal', { value, writable: true });
@@ -30,7 +33,7 @@ export class Context implements MessageContext {
     queueOptions: QueueOptions,
     lazy: LazySignal,
   ) {
-    this.#lazy = lazy;
+    this[LAZY] = lazy;
     this.id = id;
     this.messageId = messageId;
     this.retried = countOr(queueOptions.retried, 0);

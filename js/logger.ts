@@ -42,15 +42,21 @@ export async function guarded(call: () => unknown, failed: (thrown: unknown) => 
 /** The message on the first line, then the stack. */
 export function describeThrown(thrown: unknown): string {
   try {
-    if (typeof thrown === 'string') return thrown;
-    const { name, message, stack, cause } = Object(thrown) as Partial<Error>;
-    if (typeof message !== 'string' || typeof stack !== 'string')
-      return inspect(thrown, { breakLength: Infinity });
-    const text = message && stack.includes(message) ? stack : `${name}: ${message}\n${stack}`;
-    return cause instanceof Error ? `${text}\nCaused by: ${cause.stack || cause.message}` : text;
+    const { cause } = Object(thrown) as Partial<Error>;
+    return cause instanceof Error ? `${describe(thrown)}\nCaused by: ${describe(cause)}` : describe(thrown);
   } catch {
     return 'a value was thrown that can not be described';
   }
+}
+
+function describe(thrown: unknown): string {
+  if (typeof thrown === 'string') return thrown;
+  const { name, message, stack, errors } = Object(thrown) as Partial<AggregateError>;
+  if (typeof message !== 'string' || typeof stack !== 'string')
+    return inspect(thrown, { breakLength: Infinity });
+  // A refused connection to a host with several addresses is an AggregateError with no message of its own.
+  const text = message || (errors ?? []).map((error: Error | undefined) => error?.message).join('; ');
+  return stack.includes(text) ? stack : `${name}: ${text}\n${stack}`;
 }
 
 /** Users' text within one log line. */

@@ -47,6 +47,9 @@ export function checkChannel(channel: unknown): void {
   if (typeof channel !== 'string') {
     throw new QueueError('INVALID_ARGUMENT', `the channel must be a string, not ${typeof channel}`);
   }
+  // It has no UTF-8, so two different names would become one in Redis.
+  if (!channel.isWellFormed())
+    throw new QueueError('INVALID_ARGUMENT', 'the channel holds half a character (a lone surrogate)');
 }
 
 function isCount(value: number | undefined): boolean {

@@ -128,9 +128,9 @@ export class Subscription {
         : event.process(message, context));
     } catch (thrown) {
       succeeded = 0;
+      // A handler that throws at once is still inside `fill`, which would refill its slot without asking `idle`.
+      await Promise.resolve();
       this.#native.fail(ticket, describeThrown(thrown), isPermanent(thrown));
-      // A handler that throws at once is still inside `fill`, which must not nest.
-      await undefined;
     }
     signal.end();
     this.#forget(ticket);

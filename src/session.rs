@@ -60,9 +60,10 @@ impl Session {
     fn connection_failure(&self, fault: Fault, may_pass: bool) -> Error {
         let message = format!("can not connect redis at url: {}", self.context.config.target.masked);
         if may_pass {
-            warn!("redis queue gave up connecting: {fault}");
+            let cause = format!("{fault}{}", scheme_hint(&fault, self.context.config.target.tls));
+            warn!("redis queue gave up connecting: {cause}");
             error!("{message}");
-            return Error { cause: Some(fault.text), ..Error::new(Code::ConnectionFailed, message) };
+            return Error { cause: Some(cause), ..Error::new(Code::ConnectionFailed, message) };
         }
         let message = format!("{message} ({fault})");
         error!("{message}");
@@ -174,6 +175,17 @@ impl Session {
             }
         };
         tokio::select! { () = work => {}, () = standstill => {} }
+    }
+}
+
+/// A server that expects TLS hangs up on plain text, and one that does not waits for the end of a line.
+fn scheme_hint(fault: &Fault, has_tls: bool) -> &'static str {
+    match fault.kind {
+        FaultKind::Silent if has_tls => "; a server without TLS takes redis://",
+        FaultKind::Disconnected if !has_tls && !fault.text.starts_with("can not reach") => {
+            "; a server with TLS takes rediss://"
+        }
+        _ => "",
     }
 }
 

@@ -1,3 +1,138 @@
-pub fn run(_: Vec<String>) -> serde_json::Value {
-    serde_json::json!({"exitCode": 1})
+//! The command `digiforce-queue`. It only parses, asks and prints; `operations` does the work.
+
+mod arguments;
+mod changes;
+mod doctor;
+mod output;
+mod publish;
+mod views;
+
+use std::sync::Arc;
+
+use clap::Parser;
+use serde_json::{Value, json};
+use tokio::sync::Notify;
+
+use self::arguments::{Arguments, Command, Dead, Delayed};
+use self::output::Output;
+use crate::config::{Config, Environment, Fields};
+use crate::context::Context;
+use crate::error::{Code, Error, Result};
+use crate::runtime;
+use crate::session::Session;
+use crate::text::printable;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Exit {
+    Done = 0,
+    Incomplete = 1,
+    Usage = 2,
+    Unreachable = 3,
+}
+
+struct Cli {
+    session: Arc<Session>,
+    output: Output,
+    /// Signalled when the session's mailbox has events.
+    mail: Arc<Notify>,
+}
+
+pub fn run(words: Vec<String>) -> Value {
+    let arguments = match Arguments::try_parse_from(&words) {
+        Ok(arguments) => arguments,
+        Err(error) => return json!({ "exitCode": usage(&error, &words) as u8 }),
+    };
+    execute(arguments).unwrap_or_else(|error| {
+        let cause = error.cause.as_ref().map(|cause| format!(": {cause}")).unwrap_or_default();
+        output::note(&format!("error: {error}{cause}"));
+        json!({ "exitCode": exit_for(&error) as u8 })
+    })
+}
+
+fn execute(Arguments { url, json, command }: Arguments) -> Result<Value> {
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let environment: Environment = variables.collect();
+    let fields = Fields::parse("{}", &[], Some(&environment))?;
+    let missing = || {
+        Error::new(Code::InvalidUrl, "the Redis URL is required: give --url, or set QUEUE_ADAPTER_REDIS_URL")
+    };
+    let url = url.as_deref().or_else(|| fields.variable("QUEUE_ADAPTER_REDIS_URL")).ok_or_else(missing)?;
+    // Somebody is waiting for the answer.
+    let config =
+        Config::parse(&json!({ "url": url, "connectionRetryMaxAttempts": 1 }).to_string(), &environment)?;
+    if let Command::Dashboard { host, port, token } = &command {
+        let token = token.as_deref().or_else(|| fields.variable("QUEUE_DASHBOARD_TOKEN"));
+        return Ok(json!({ "dashboard": { "url": url, "host": host, "port": port, "token": token } }));
+    }
+
+    let mail = Arc::new(Notify::new());
+    let wake = mail.clone();
+    let context = Context::new(Arc::new(config), Arc::default(), Box::new(move || wake.notify_one()))?;
+    let cli = Cli { session: Session::new(context), output: Output { is_json: json }, mail };
+    let exit = runtime::handle()?.block_on(async {
+        cli.session.connect().await?;
+        cli.dispatch(&command).await
+    });
+    cli.session.end();
+    Ok(json!({ "exitCode": exit? as u8 }))
+}
+
+impl Cli {
+    async fn dispatch(&self, command: &Command) -> Result<Exit> {
+        match command {
+            Command::Stats { channels, watch: false } => self.stats(channels).await,
+            Command::Stats { channels, watch: true } => self.watch_stats(channels).await,
+            Command::Pending(listing) => self.pending(listing).await,
+            Command::Requeue { channel, ids } => self.requeue(channel, ids).await,
+            Command::Publish(publish) => self.publish(publish).await,
+            Command::Dead(Dead::List(listing)) => self.list_dead(listing).await,
+            Command::Dead(Dead::Show(chosen)) => self.show_dead(chosen).await,
+            Command::Dead(Dead::Replay(chosen)) => self.replay(chosen).await,
+            Command::Dead(Dead::Purge(deletion)) => self.purge(deletion).await,
+            Command::Delayed(Delayed::List(listing)) => self.list_delayed(listing).await,
+            Command::Delayed(Delayed::Run(chosen)) => self.run_delayed(chosen).await,
+            Command::Delayed(Delayed::Remove(deletion)) => self.remove_delayed(deletion).await,
+            Command::Pause { channel } => self.set_paused(channel, true).await,
+            Command::Resume { channel } => self.set_paused(channel, false).await,
+            Command::Doctor => self.doctor().await,
+            Command::Dashboard { .. } => Ok(Exit::Done),
+        }
+    }
+
+    fn context(&self) -> &Context {
+        &self.session.context
+    }
+}
+
+/// clap repeats a wrong word, which may be a URL with its password, or hold control characters.
+fn usage(error: &clap::Error, words: &[String]) -> Exit {
+    let mut text = error.to_string();
+    for word in words {
+        let value =
+            word.split_once('=').filter(|_| word.starts_with("--")).map_or(word.as_str(), |parts| parts.1);
+        text = if value.contains("://") {
+            text.replace(value, "<url>")
+        } else {
+            text.replace(value, &printable(value))
+        };
+    }
+    if error.use_stderr() {
+        text.lines().for_each(output::note);
+        Exit::Usage
+    } else {
+        text.lines().for_each(|line| _ = output::print(line));
+        Exit::Done
+    }
+}
+
+fn exit_for(error: &Error) -> Exit {
+    use Code::*;
+    match error.code {
+        InvalidOption | InvalidUrl | InvalidArgument | MessageTooLarge => Exit::Usage,
+        ConnectionFailed | AuthFailed | PermissionDenied | TlsFailed | Unavailable | PublishTimeout => {
+            Exit::Unreachable
+        }
+        WrongType | QueueFull | PublishBufferFull | RedisError | Closed | Internal => Exit::Incomplete,
+    }
 }

@@ -83,6 +83,18 @@ impl<'a> Fields<'a> {
         })
     }
 
+    /// For a setting that 0 turns off, whose variable may also say so in a word.
+    pub fn whole_or_off(
+        &self,
+        name: &str,
+        variable: &'static str,
+        range: RangeInclusive<u64>,
+    ) -> Result<Option<u64>> {
+        let is_off = self.given(name).is_none()
+            && self.variable(variable).is_some_and(|text| text.eq_ignore_ascii_case("off"));
+        if is_off { Ok(Some(0)) } else { self.whole(name, variable, range) }
+    }
+
     /// Fractions are allowed, since waits are often computed.
     pub fn number(
         &self,
@@ -119,7 +131,7 @@ impl<'a> Fields<'a> {
 
     /// The value is never repeated in the error: it may be a secret.
     pub fn text(&self, name: &str) -> Result<Option<&str>> {
-        let wrong = || Error::option(format!("{}{name} must be a string", self.prefix));
+        let wrong = || Error::option(format!("{}{name} must be a string of whole characters", self.prefix));
         self.given(name).map(|value| value.as_str().ok_or_else(wrong)).transpose()
     }
 
@@ -142,7 +154,7 @@ impl<'a> Fields<'a> {
         };
         convert(&found).map(Some).ok_or_else(|| {
             let (name, shown) = match found {
-                Found::Option(value) => (format!("{}{name}", self.prefix), value.to_string()),
+                Found::Option(value) => (format!("{}{name}", self.prefix), describe(value)),
                 Found::Variable(variable, text) => (variable.to_owned(), format!("{text:?}")),
             };
             // A URL that slipped into the wrong setting may hold a password.
@@ -165,4 +177,16 @@ fn unknown_option(prefix: &str, name: &str, known: &[&str]) -> Error {
         name.escape_debug(),
         known.join(", ")
     ))
+}
+
+/// JavaScript sends what JSON can not hold as its name in an array, such as `["NaN"]`.
+fn describe(value: &Value) -> String {
+    match value.as_array().map(Vec::as_slice) {
+        Some([Value::String(name)])
+            if ["NaN", "Infinity", "-Infinity", "function", "symbol", "bigint"].contains(&name.as_str()) =>
+        {
+            name.clone()
+        }
+        _ => value.to_string(),
+    }
 }

@@ -107,14 +107,18 @@ impl Config {
                 20,
             )?,
             connection_retry_delay: time("connectionRetryDelay", "QUEUE_CONNECTION_RETRY_DELAY", 0, 200)?,
-            read_ahead: whole("readAhead", "QUEUE_READ_AHEAD", 0..=100_000, 512)? as usize,
+            read_ahead: fields.whole_or_off("readAhead", "QUEUE_READ_AHEAD", 0..=100_000)?.unwrap_or(512)
+                as usize,
             publish_timeout: time("publishTimeout", "QUEUE_PUBLISH_TIMEOUT", 1, 60_000)?,
             max_message_size: whole("maxMessageSize", "QUEUE_MAX_MESSAGE_SIZE", 1..=256 << 20, 16 << 20)?
                 as usize,
             lease: time("lease", "QUEUE_LEASE", 1_000, 10_000)?,
             foreign_lease: time("foreignLease", "QUEUE_FOREIGN_LEASE", 1_000, 3_600_000)?,
             max_stall: time("maxStall", "QUEUE_MAX_STALL", 1, 600_000)?,
-            deadline: Some(time("deadline", "QUEUE_DEADLINE", 0, 0)?).filter(|deadline| !deadline.is_zero()),
+            deadline: fields
+                .whole_or_off("deadline", "QUEUE_DEADLINE", 0..=LONGEST_WAIT_MS)?
+                .filter(|ms| *ms > 0)
+                .map(Duration::from_millis),
             max_deliveries: whole("maxDeliveries", "QUEUE_MAX_DELIVERIES", 1..=LARGEST_COUNT, 5)?,
             max_len: whole("maxLen", "QUEUE_MAX_LEN", 1..=LARGEST_COUNT, 100_000)?,
             overflow: fields
@@ -154,7 +158,7 @@ fn instance_id(fields: &Fields) -> Result<String> {
 
 fn alerts(fields: &Fields) -> Result<AlertThresholds> {
     let threshold = |name, variable, default| {
-        Result::Ok(fields.whole(name, variable, 0..=LONGEST_WAIT_MS)?.unwrap_or(default))
+        Result::Ok(fields.whole_or_off(name, variable, 0..=LONGEST_WAIT_MS)?.unwrap_or(default))
     };
     Ok(AlertThresholds {
         pending: threshold("pending", "QUEUE_ALERT_PENDING", 10_000)?,

@@ -219,8 +219,8 @@ impl Ledger {
         Some((self.last_ticket, held.message.clone()))
     }
 
-    /// Returns how long the attempt ran, or None when it had already been ended.
-    pub fn finish(&mut self, ticket: Ticket, outcome: Outcome, now: Instant) -> Option<Duration> {
+    /// Returns its entry and when it started, or None when it had already been ended.
+    pub fn finish(&mut self, ticket: Ticket, outcome: Outcome, now: Instant) -> Option<(EntryId, Instant)> {
         let (id, started) = self.running.remove(&ticket)?;
         self.pace.finished(now, !self.running.is_empty());
         let held = self.held.get_mut(&id)?;
@@ -241,7 +241,7 @@ impl Ledger {
                 self.depart(id, retry.map_or(Move::Bury { reason: DeadReason::Failed, error }, Move::Retry));
             }
         }
-        Some(now.saturating_duration_since(started))
+        Some((id, started))
     }
 
     /// The attempts that have run for at least this long.

@@ -177,14 +177,19 @@ impl Consumer {
         let now = Instant::now();
         let (ticket, message) = self.change_and_fetch(|ledger| ledger.start_next(now))?;
         let waited_ms = self.presence.redis_ms(now).saturating_sub(message.id.ms);
-        self.metrics.waiting_time.observe(Duration::from_millis(waited_ms));
         Some(Attempt { ticket, message, waited_ms })
     }
 
     /// The next read waits until slots are filled, so that `idle` is asked before it.
     pub fn finish(&self, ticket: Ticket, outcome: Outcome) {
-        if let Some(ran) = self.change(|ledger| ledger.finish(ticket, outcome, Instant::now())) {
-            self.metrics.running_time.observe(ran);
+        let (now, has_run) = (Instant::now(), !matches!(outcome, Outcome::Malformed { .. }));
+        if let Some((id, started)) =
+            self.change(|ledger| ledger.finish(ticket, outcome, now)).filter(|_| has_run)
+        {
+            self.metrics
+                .waiting_time
+                .observe(Duration::from_millis(self.presence.redis_ms(started).saturating_sub(id.ms)));
+            self.metrics.running_time.observe(now.saturating_duration_since(started));
         }
     }
 

@@ -8,7 +8,7 @@ use tracing::{error, warn};
 
 use super::Consumer;
 use crate::mailbox::AbortReason;
-use crate::store::{Channel, Reply};
+use crate::store::{Channel, FaultKind, Reply};
 use crate::text::counted;
 
 const MOST_A_CALL: usize = 256;
@@ -31,7 +31,17 @@ pub async fn run(consumer: Arc<Consumer>) {
         has_stalled = is_stalled;
         if !is_stalled {
             context.mailbox.knock();
-            consumer.persist(|| renew(&consumer)).await;
+            consumer.persist(|| renew_through_silence(&consumer)).await;
+        }
+    }
+}
+
+/// A third of a lease without an answer calls for a new connection, but is no outage yet: upkeep reports those.
+async fn renew_through_silence(consumer: &Consumer) -> Reply<()> {
+    loop {
+        match renew(consumer).await {
+            Err(fault) if fault.kind == FaultKind::Silent => {}
+            result => return result,
         }
     }
 }

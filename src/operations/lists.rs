@@ -1,5 +1,7 @@
 //! Pages of held messages, dead letters and delayed messages.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::about;
@@ -39,6 +41,7 @@ pub struct Pending {
 pub struct Listed<Details> {
     pub id: String,
     pub message_id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
     pub retried: u64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -82,12 +85,20 @@ pub async fn pending(channel: Channel<'_>, page: &Page) -> Result<Vec<Pending>> 
 }
 
 pub async fn dead_letters(channel: Channel<'_>, page: &Page) -> Result<Vec<Listed<Death>>> {
-    let death = |id: &str, [reason, error, _]: [String; 3]| Death {
+    Ok(rows(channel, List::DeadLetters, page).await?.into_iter().map(dead_letter).collect())
+}
+
+pub async fn dead_letters_by_id(channel: Channel<'_>, ids: &[String]) -> Result<Vec<Listed<Death>>> {
+    let rows = channel.dead_letters_by_id(&entry_ids(ids)?, Page::WHOLE).await.map_err(about(channel))?;
+    Ok(rows.into_iter().map(dead_letter).collect())
+}
+
+fn dead_letter(row: Row) -> Listed<Death> {
+    listed(row, |id, [reason, error, _]| Death {
         reason,
         error,
         dead_at: id.parse().map_or(0, |id: EntryId| id.ms),
-    };
-    Ok(rows(channel, List::DeadLetters, page).await?.into_iter().map(|row| listed(row, death)).collect())
+    })
 }
 
 pub async fn delayed(channel: Channel<'_>, page: &Page) -> Result<Vec<Listed<Due>>> {
@@ -108,7 +119,7 @@ fn listed<Details>(row: Row, details: impl Fn(&str, [String; 3]) -> Details) -> 
 
 async fn rows(channel: Channel<'_>, list: List, page: &Page) -> Result<Vec<Row>> {
     let first = match &page.after {
-        Some(after) if list != List::Delayed => Some(entry_id(after)?.to_string()),
+        Some(after) if list != List::Delayed => Some(entry_id("after", after)?.to_string()),
         after => after.clone(),
     };
     let (mut rows, mut bytes) = (Vec::<Row>::new(), 0);
@@ -127,11 +138,17 @@ async fn rows(channel: Channel<'_>, list: List, page: &Page) -> Result<Vec<Row>>
     Ok(rows)
 }
 
-pub fn entry_id(text: &str) -> Result<EntryId> {
+fn entry_id(name: &str, text: &str) -> Result<EntryId> {
     text.parse().map_err(|()| {
         Error::argument(format!(
-            "{:?} is not an entry id, which looks like 1700000000000-0",
+            "{name}: {:?} is not an entry id, which looks like 1700000000000-0",
             shorten(text, 60)
         ))
     })
+}
+
+/// All are checked before any is acted on. A bare number would be a range of ids to Redis.
+pub fn entry_ids(ids: &[String]) -> Result<Vec<String>> {
+    let ids: BTreeSet<_> = ids.iter().map(|id| entry_id("ids", id)).collect::<Result<_>>()?;
+    Ok(ids.iter().map(EntryId::to_string).collect())
 }

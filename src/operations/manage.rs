@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::about;
-use super::lists::entry_id;
+use super::lists::entry_ids;
 use crate::error::{Error, Result};
 use crate::message::{EntryId, without_retries};
 use crate::store::{Channel, Depth, List, Progress, Reply, Row};
@@ -134,10 +134,4 @@ async fn removing<'a, F: Future<Output = Reply<u64>>>(
         removed += remove(ids).await?;
     }
     Ok(removed)
-}
-
-/// All are checked before any is acted on. A bare number would be a range of ids to Redis.
-pub fn entry_ids(ids: &[String]) -> Result<Vec<String>> {
-    let ids: std::collections::BTreeSet<_> = ids.iter().map(|id| entry_id(id)).collect::<Result<_>>()?;
-    Ok(ids.iter().map(EntryId::to_string).collect())
 }

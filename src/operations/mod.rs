@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::inspect::{Stats, stats};
-pub use self::lists::{Page, dead_letters, delayed, pending};
+pub use self::lists::{Death, Listed, Page, dead_letters, dead_letters_by_id, delayed, pending};
 pub use self::manage::{Selection, purge, remove_delayed, replay, requeue, run_delayed};
 pub use self::request::Request;
 use crate::error::{Code, Error, Result};

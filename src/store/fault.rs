@@ -118,10 +118,7 @@ impl From<&ServerError> for Fault {
 impl From<RedisError> for Fault {
     fn from(error: RedisError) -> Self {
         match error.kind() {
-            redis::ErrorKind::Parse => Self::new(
-                FaultKind::Disconnected,
-                "the server does not speak Redis; one with TLS takes rediss://",
-            ),
+            redis::ErrorKind::Parse => Self::new(FaultKind::Disconnected, "the server does not speak Redis"),
             _ => Self::new(FaultKind::Disconnected, format!("the connection was lost ({error})")),
         }
     }

@@ -8,6 +8,7 @@ mod leases;
 mod listing;
 mod managing;
 mod net;
+mod permissions;
 mod publishing;
 mod reply;
 mod script;

@@ -87,8 +87,11 @@ impl Link {
     pub async fn channels(&self) -> Reply<BTreeSet<String>> {
         let mut channels = BTreeSet::new();
         for address in self.server().primaries() {
-            let delayed = self.scan(&address, "*:delayed", "zset").await?;
-            channels.extend(delayed.iter().filter_map(|key| channel_of(key, "delayed")).map(str::to_owned));
+            // A channel may have these before it has a stream.
+            for (name, kind) in [("delayed", "zset"), ("paused", "string")] {
+                let keys = self.scan(&address, &format!("*:{name}"), kind).await?;
+                channels.extend(keys.iter().filter_map(|key| channel_of(key, name)).map(str::to_owned));
+            }
             let streams = self.scan(&address, "*", "stream").await?;
             let found = try_join_all(streams.iter().map(|key| self.channel_with_stream(key))).await?;
             channels.extend(found.into_iter().flatten().map(str::to_owned));

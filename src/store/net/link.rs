@@ -175,7 +175,7 @@ impl Link {
         let patience = self.patience.clamp(Duration::from_secs(1), DIAL_PATIENCE);
         let waited = timeout(patience, node.dialling.lock()).await;
         let _turn =
-            waited.map_err(|_| Fault::new(FaultKind::Disconnected, format!("can not reach {address}")))?;
+            waited.map_err(|_| Fault::new(FaultKind::Silent, format!("{address} takes no connection")))?;
         if let Some(open) = node.open_connection() {
             return Ok((open, false));
         }

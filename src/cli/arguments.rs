@@ -1,0 +1,171 @@
+//! The command line's grammar. The doc comments here are its `--help`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::operations::{Page, Selection};
+
+/// Looks into a Redis job queue and operates it.
+///
+/// It reads the adapter's variables, such as QUEUE_ADAPTER_REDIS_URL and QUEUE_MAX_LEN.
+#[derive(Parser)]
+#[command(name = "digiforce-queue", bin_name = "digiforce-queue", no_binary_name = true, version)]
+#[command(
+    after_help = "Exit codes: 0 done, 1 failed or incomplete, 2 wrong usage or input, 3 Redis unreachable or refusing."
+)]
+pub struct Arguments {
+    /// The Redis URL [default: QUEUE_ADAPTER_REDIS_URL]
+    #[arg(long, global = true)]
+    pub url: Option<String>,
+    /// Print JSON instead of tables
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show the counts and consumers of channels
+    Stats {
+        /// [default: all]
+        #[arg(value_parser = channel)]
+        channels: Vec<String>,
+        /// Show them again every second, until Ctrl-C
+        #[arg(long)]
+        watch: bool,
+    },
+    /// Show who holds which message, for how long and on which delivery
+    Pending(Listing),
+    /// Release held messages to the tail of the stream
+    Requeue {
+        #[arg(value_parser = channel)]
+        channel: String,
+        /// Entry ids, as `pending` shows them
+        #[arg(required = true)]
+        ids: Vec<String>,
+    },
+    /// Publish one message for each line of JSON
+    Publish(Publish),
+    /// List, show, replay or purge dead letters
+    #[command(subcommand)]
+    Dead(Dead),
+    /// List, run or remove delayed messages
+    #[command(subcommand)]
+    Delayed(Delayed),
+    /// Stop every instance from starting a channel's messages
+    Pause {
+        #[arg(value_parser = channel)]
+        channel: String,
+    },
+    /// End a pause
+    Resume {
+        #[arg(value_parser = channel)]
+        channel: String,
+    },
+    /// Check the server, the permissions and the channels, and say how to mend what is wrong
+    Doctor,
+    /// Serve the dashboard and /metrics
+    Dashboard {
+        #[arg(long, default_value = "127.0.0.1")]
+        host: String,
+        /// 0 takes any free port
+        #[arg(long, default_value_t = 7380)]
+        port: u16,
+        /// [default: QUEUE_DASHBOARD_TOKEN, or else a random one]
+        #[arg(long)]
+        token: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Dead {
+    /// List dead letters with their errors, oldest first
+    List(Listing),
+    /// Show dead letters whole: payload and stack
+    Show(Chosen),
+    /// Send dead letters back to the stream, with their retries anew
+    Replay(Chosen),
+    /// Delete dead letters for good
+    Purge(Deletion),
+}
+
+#[derive(Subcommand)]
+pub enum Delayed {
+    /// List delayed messages in due order
+    List(Listing),
+    /// Move delayed messages to the stream now
+    Run(Chosen),
+    /// Delete delayed messages for good
+    Remove(Deletion),
+}
+
+#[derive(Args)]
+pub struct Publish {
+    #[arg(value_parser = channel)]
+    pub channel: String,
+    /// UTF-8, one JSON value a line [default: standard input]
+    pub file: Option<PathBuf>,
+    /// Retries after the first attempt
+    #[arg(long, allow_negative_numbers = true)]
+    pub max_retries: Option<u32>,
+    /// Milliseconds after which the handler's signal aborts
+    #[arg(long, allow_negative_numbers = true)]
+    pub timeout: Option<u64>,
+    /// Milliseconds before the messages may run
+    #[arg(long, allow_negative_numbers = true)]
+    pub delay: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Listing {
+    #[arg(value_parser = channel)]
+    pub channel: String,
+    /// The most rows
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    limit: u16,
+    /// Start after this id
+    #[arg(long)]
+    after: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Chosen {
+    #[arg(value_parser = channel)]
+    pub channel: String,
+    /// Ids, as `list` shows them
+    #[arg(required_unless_present = "all", conflicts_with = "all")]
+    ids: Vec<String>,
+    /// All of the channel's
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Args)]
+pub struct Deletion {
+    #[command(flatten)]
+    pub chosen: Chosen,
+    /// Do not ask first
+    #[arg(long, short)]
+    pub yes: bool,
+}
+
+impl Listing {
+    pub fn page(&self, content_bytes: u64) -> Page {
+        Page { after: self.after.clone(), limit: self.limit.into(), content_bytes }
+    }
+}
+
+impl Chosen {
+    pub fn selection(&self) -> Selection {
+        if self.all { Selection::All } else { Selection::Ids(self.ids.clone()) }
+    }
+}
+
+/// A URL in a channel's place would be printed as a name, password and all.
+fn channel(name: &str) -> Result<String, &'static str> {
+    let is_url =
+        name.split_once("://").is_some_and(|(scheme, _)| scheme.to_ascii_lowercase().starts_with("redis"));
+    if is_url { Err("a URL goes after --url") } else { Ok(name.to_owned()) }
+}

@@ -1,0 +1,117 @@
+//! The commands that move or delete messages.
+
+use std::collections::HashSet;
+
+use serde_json::json;
+
+use super::arguments::{Chosen, Deletion};
+use super::output::{Progress, confirm, note};
+use super::{Cli, Exit};
+use crate::error::Result;
+use crate::operations::{self, Selection};
+use crate::text::counted;
+
+impl Cli {
+    pub(super) async fn requeue(&self, channel: &str, ids: &[String]) -> Result<Exit> {
+        let (keys, selection) = (self.context().keys(channel)?, Selection::Ids(ids.to_vec()));
+        let count = operations::requeue(self.context().channel(&keys), &selection).await?;
+        Ok(self.report("requeued", count, "held message", &selection))
+    }
+
+    pub(super) async fn replay(&self, chosen: &Chosen) -> Result<Exit> {
+        let (keys, selection) = (self.context().keys(&chosen.channel)?, chosen.selection());
+        let channel = self.context().channel(&keys);
+        let progress = Progress::new("replayed", operations::stats(channel).await?.dead);
+        let result = operations::replay(channel, &selection, |count| progress.reached(count)).await?;
+        self.output.show(&result, || vec![format!("replayed {}", counted(result.replayed, "dead letter"))]);
+        if result.remaining > 0 {
+            let max_len = self.context().config.max_len;
+            note(&format!(
+                "{} remain: the stream has reached maxLen ({max_len}, QUEUE_MAX_LEN)",
+                result.remaining
+            ));
+            return Ok(Exit::Incomplete);
+        }
+        Ok(all_found(&selection, result.replayed, "dead letter"))
+    }
+
+    pub(super) async fn purge(&self, deletion: &Deletion) -> Result<Exit> {
+        let (keys, selection) = (self.context().keys(&deletion.chosen.channel)?, deletion.chosen.selection());
+        let channel = self.context().channel(&keys);
+        if !agrees_to(deletion, operations::stats(channel).await?.dead, "dead letter")? {
+            return Ok(Exit::Incomplete);
+        }
+        Ok(self.report("purged", operations::purge(channel, &selection).await?, "dead letter", &selection))
+    }
+
+    pub(super) async fn run_delayed(&self, chosen: &Chosen) -> Result<Exit> {
+        let (keys, selection) = (self.context().keys(&chosen.channel)?, chosen.selection());
+        let channel = self.context().channel(&keys);
+        let before = operations::stats(channel).await?.delayed;
+        let progress = Progress::new("moved", before);
+        let count = operations::run_delayed(channel, &selection, |count| progress.reached(count)).await?;
+        let exit = self.report("moved", count, "delayed message", &selection);
+        let after = operations::stats(channel).await?;
+        if after.delayed > 0
+            && count < before
+            && after.waiting + after.active >= self.context().config.max_len
+        {
+            note(&format!("{} remain: the stream has reached maxLen (QUEUE_MAX_LEN)", after.delayed));
+            return Ok(Exit::Incomplete);
+        }
+        Ok(exit)
+    }
+
+    pub(super) async fn remove_delayed(&self, deletion: &Deletion) -> Result<Exit> {
+        let (keys, selection) = (self.context().keys(&deletion.chosen.channel)?, deletion.chosen.selection());
+        let channel = self.context().channel(&keys);
+        if !agrees_to(deletion, operations::stats(channel).await?.delayed, "delayed message")? {
+            return Ok(Exit::Incomplete);
+        }
+        Ok(self.report(
+            "removed",
+            operations::remove_delayed(channel, &selection).await?,
+            "delayed message",
+            &selection,
+        ))
+    }
+
+    pub(super) async fn set_paused(&self, name: &str, is_paused: bool) -> Result<Exit> {
+        let keys = self.context().keys(name)?;
+        let channel = self.context().channel(&keys);
+        operations::set_paused(&self.session, channel, is_paused).await?;
+        let verb = if is_paused { "paused" } else { "resumed" };
+        self.output.show(&json!({ "channel": name, "paused": is_paused }), || vec![format!("{verb} {name}")]);
+        let stats = operations::stats(channel).await?;
+        if is_paused && stats.consumers.is_empty() && stats.waiting + stats.delayed + stats.dead == 0 {
+            note("warning: that channel has no consumers and no messages; `stats` lists the channels");
+        }
+        Ok(Exit::Done)
+    }
+
+    fn report(&self, verb: &str, count: u64, noun: &str, selection: &Selection) -> Exit {
+        self.output.show(&json!({ verb: count }), || vec![format!("{verb} {}", counted(count, noun))]);
+        all_found(selection, count, noun)
+    }
+}
+
+pub fn all_found(selection: &Selection, found: u64, noun: &str) -> Exit {
+    let Selection::Ids(ids) = selection else { return Exit::Done };
+    match (ids.iter().collect::<HashSet<_>>().len() as u64).saturating_sub(found) {
+        0 => Exit::Done,
+        missing => {
+            note(&format!("no {noun} was found for {} given", counted(missing, "id")));
+            Exit::Incomplete
+        }
+    }
+}
+
+fn agrees_to(deletion: &Deletion, all: u64, noun: &str) -> Result<bool> {
+    let count = if let Selection::Ids(ids) = deletion.chosen.selection() { ids.len() as u64 } else { all };
+    let agrees = deletion.yes
+        || confirm(&format!("Delete {} of {} for good?", counted(count, noun), deletion.chosen.channel))?;
+    if !agrees {
+        note("Nothing was deleted.");
+    }
+    Ok(agrees)
+}

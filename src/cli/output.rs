@@ -1,0 +1,109 @@
+//! Results go to standard output and remarks to standard error. Whatever users wrote stays text in both.
+
+use std::cell::Cell;
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::time::{Duration, Instant};
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::text::{is_steering, printable};
+
+pub struct Output {
+    pub is_json: bool,
+}
+
+impl Output {
+    /// Returns false when nobody reads the output any more.
+    pub fn show(&self, value: &impl Serialize, lines: impl FnOnce() -> Vec<String>) -> bool {
+        if self.is_json { print_json(value) } else { lines().iter().all(|line| print(line)) }
+    }
+
+    pub fn clear_screen(&self) {
+        if !self.is_json {
+            let _ = stdout().write_all(if stdout().is_terminal() { b"\x1b[H\x1b[2J" } else { b"\n" });
+        }
+    }
+}
+
+pub fn print(line: &str) -> bool {
+    writeln!(stdout(), "{}", printable(line)).is_ok()
+}
+
+pub fn note(line: &str) {
+    let _ = writeln!(stderr(), "{}", printable(line));
+}
+
+/// On one line. A payload's own line breaks can only stand between its values, and the rest only in strings.
+fn print_json(value: &impl Serialize) -> bool {
+    let mut line = String::new();
+    for character in serde_json::to_string(value).unwrap_or_default().chars() {
+        match character {
+            '\n' | '\r' | '\t' => line.push(' '),
+            _ if is_steering(character) => line += &format!("\\u{:04x}", u32::from(character)),
+            _ => line.push(character),
+        }
+    }
+    writeln!(stdout(), "{line}").is_ok()
+}
+
+/// A heading that starts with `>` is for a column of numbers, which stand to the right.
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Vec<String> {
+    let head = headings.map(|heading| heading.trim_start_matches('>').to_owned());
+    let rows: Vec<_> =
+        [head].into_iter().chain(rows.into_iter().map(|row| row.map(|cell| printable(&cell)))).collect();
+    let mut widths = [0; N];
+    for row in &rows {
+        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
+    }
+    let line = |row: &[String; N]| {
+        let cells = row.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
+            if heading.starts_with('>') { format!("{cell:>width$}") } else { format!("{cell:<width$}") }
+        });
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).collect()
+}
+
+pub fn duration(ms: u64) -> String {
+    let seconds = ms / 1000;
+    match seconds {
+        0 => format!("{ms}ms"),
+        1..60 => format!("{seconds}s"),
+        60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        3600..86_400 => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
+        _ => format!("{}d{:02}h", seconds / 86_400, seconds / 3600 % 24),
+    }
+}
+
+pub fn confirm(question: &str) -> Result<bool> {
+    if !stdin().is_terminal() {
+        return Err(Error::argument(format!("{question} There is no terminal to ask on, so add --yes")));
+    }
+    let _ = write!(stderr(), "{} [y/N] ", printable(question));
+    let mut answer = String::new();
+    Ok(stdin().read_line(&mut answer).is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// A line a second on standard error, for work that takes longer than that.
+pub struct Progress {
+    verb: &'static str,
+    total: u64,
+    shown: Cell<Instant>,
+}
+
+impl Progress {
+    pub fn new(verb: &'static str, total: u64) -> Self {
+        Self { verb, total, shown: Cell::new(Instant::now()) }
+    }
+
+    pub fn reached(&self, count: u64) {
+        if self.shown.get().elapsed() >= Duration::from_secs(1) {
+            self.shown.set(Instant::now());
+            note(&format!("{} {count} of {}…", self.verb, self.total));
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! The commands that only look.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::arguments::{Chosen, Listing};
+use super::output::{duration, note, table};
+use super::{Cli, Exit};
+use crate::error::{Code, Result};
+use crate::operations::{self, Death, Listed, Page, Selection, Stats};
+use crate::text::{counted, first_line, shorten};
+
+const PREVIEW_BYTES: u64 = 60;
+
+/// As in the API: `content` is the payload itself, or a string when it is not JSON.
+#[derive(Serialize)]
+struct WithPayload<'a, Details> {
+    #[serde(flatten)]
+    item: &'a Listed<Details>,
+    content: Option<Box<RawValue>>,
+}
+
+fn with_payloads<Details>(items: &mut [Listed<Details>]) -> Vec<WithPayload<'_, Details>> {
+    let payload = |text: String| serde_json::from_str(&text).or_else(|_| to_raw_value(&text)).ok();
+    items
+        .iter_mut()
+        .map(|item| WithPayload { content: item.content.take().and_then(payload), item })
+        .collect()
+}
+
+impl Cli {
+    pub(super) async fn stats_of(&self, channels: &[String]) -> Result<IndexMap<String, Stats>> {
+        let context = self.context();
+        let channels = if channels.is_empty() {
+            Vec::from_iter(context.commands.channels().await?)
+        } else {
+            channels.to_vec()
+        };
+        let stats = try_join_all(
+            channels.iter().map(async |name| operations::stats(context.channel(&context.keys(name)?)).await),
+        )
+        .await?;
+        Ok(channels.into_iter().zip(stats).collect())
+    }
+
+    pub(super) async fn stats(&self, channels: &[String]) -> Result<Exit> {
+        let stats = self.stats_of(channels).await?;
+        self.output.show(&stats, || stats_lines(&stats));
+        Ok(Exit::Done)
+    }
+
+    pub(super) async fn watch_stats(&self, channels: &[String]) -> Result<Exit> {
+        loop {
+            match self.stats_of(channels).await {
+                Ok(stats) => {
+                    self.output.clear_screen();
+                    if !self.output.show(&stats, || stats_lines(&stats)) {
+                        return Ok(Exit::Done);
+                    }
+                }
+                Err(error) if error.code == Code::Unavailable => note(&error.message),
+                Err(error) => return Err(error),
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    pub(super) async fn pending(&self, listing: &Listing) -> Result<Exit> {
+        let (keys, page) = (self.context().keys(&listing.channel)?, listing.page(0));
+        let held = operations::pending(self.context().channel(&keys), &page).await?;
+        let rows = held.iter().map(|item| {
+            let (id, message_id, consumer) =
+                (item.id.clone(), item.message_id.clone(), item.consumer.clone());
+            [
+                id,
+                message_id,
+                consumer,
+                item.deliveries.to_string(),
+                duration(item.held_ms),
+                duration(item.idle_ms),
+            ]
+        });
+        let headings = ["ID", "MESSAGE ID", "CONSUMER", ">DELIVERY", ">HELD FOR", ">LAST RENEWED"];
+        self.output.show(&held, || or_none(table(headings, rows), "No held messages."));
+        hint_at_more(&page, held.len(), held.last().map(|item| &item.id));
+        Ok(Exit::Done)
+    }
+
+    pub(super) async fn list_dead(&self, listing: &Listing) -> Result<Exit> {
+        let (keys, page) = (self.context().keys(&listing.channel)?, listing.page(self.content_bytes()));
+        let channel = self.context().channel(&keys);
+        let (mut letters, now) = (operations::dead_letters(channel, &page).await?, channel.now_ms().await?);
+        let rows = letters.iter().map(|item| {
+            let Death { reason, error, dead_at } = &item.details;
+            [
+                item.id.clone(),
+                duration(now.saturating_sub(*dead_at)),
+                reason.clone(),
+                item.retried.to_string(),
+                first_line(error),
+            ]
+        });
+        let lines =
+            or_none(table(["ID", ">DEAD FOR", "REASON", ">RETRIED", "ERROR"], rows), "No dead letters.");
+        self.output.show(&with_payloads(&mut letters), || lines);
+        hint_at_more(&page, letters.len(), letters.last().map(|item| &item.id));
+        Ok(Exit::Done)
+    }
+
+    pub(super) async fn list_delayed(&self, listing: &Listing) -> Result<Exit> {
+        let (keys, page) = (self.context().keys(&listing.channel)?, listing.page(self.content_bytes()));
+        let channel = self.context().channel(&keys);
+        let (mut messages, now) = (operations::delayed(channel, &page).await?, channel.now_ms().await?);
+        let rows = messages.iter().map(|item| {
+            let preview = item.content.clone().unwrap_or_default() + if item.truncated { "…" } else { "" };
+            let due = item.details.due_at.checked_sub(now).map_or("now".to_owned(), duration);
+            [item.id.clone(), due, item.retried.to_string(), preview]
+        });
+        let lines = or_none(table(["ID", ">DUE IN", ">RETRIED", "CONTENT"], rows), "No delayed messages.");
+        self.output.show(&with_payloads(&mut messages), || lines);
+        hint_at_more(&page, messages.len(), messages.last().map(|item| &item.id));
+        Ok(Exit::Done)
+    }
+
+    /// With `--json`, a line for each, since there may be more than fit in memory.
+    pub(super) async fn show_dead(&self, chosen: &Chosen) -> Result<Exit> {
+        let keys = self.context().keys(&chosen.channel)?;
+        let channel = self.context().channel(&keys);
+        let now = channel.now_ms().await?;
+        let show = |letters: &mut [Listed<Death>]| {
+            letters.chunks_mut(1).all(|letter| {
+                let lines = letter.iter().flat_map(|letter| dead_letter_lines(letter, now)).collect();
+                with_payloads(letter).first().is_some_and(|letter| self.output.show(letter, || lines))
+            })
+        };
+        if let Selection::Ids(ids) = chosen.selection() {
+            let mut letters = operations::dead_letters_by_id(channel, &ids).await?;
+            show(&mut letters);
+            return Ok(super::changes::all_found(&chosen.selection(), letters.len() as u64, "dead letter"));
+        }
+        let mut page = Page { after: None, limit: 100, content_bytes: Page::WHOLE };
+        loop {
+            let mut letters = operations::dead_letters(channel, &page).await?;
+            page.after = letters.last().map(|letter| letter.id.clone());
+            if letters.is_empty() || !show(&mut letters) {
+                return Ok(Exit::Done);
+            }
+        }
+    }
+
+    fn content_bytes(&self) -> u64 {
+        if self.output.is_json { Page::WHOLE } else { PREVIEW_BYTES }
+    }
+}
+
+fn stats_lines(stats: &IndexMap<String, Stats>) -> Vec<String> {
+    let channels = stats.iter().map(|(name, stats)| {
+        let [waiting, active, delayed, dead] =
+            [stats.waiting, stats.active, stats.delayed, stats.dead].map(|count| count.to_string());
+        let oldest = if stats.waiting == 0 { "-".to_owned() } else { duration(stats.oldest_waiting_ms) };
+        let live = stats.consumers.iter().filter(|consumer| consumer.live).count();
+        let state = if stats.paused { "paused" } else { "" };
+        [name.clone(), waiting, active, delayed, dead, oldest, live.to_string(), state.to_owned()]
+    });
+    let headings = ["CHANNEL", ">WAITING", ">ACTIVE", ">DELAYED", ">DEAD", ">OLDEST", ">CONSUMERS", ""];
+    let mut lines = or_none(table(headings, channels), "No channels.");
+    if let Some((_, only)) = stats.first().filter(|(_, only)| stats.len() == 1 && !only.consumers.is_empty())
+    {
+        let consumers = only.consumers.iter().map(|consumer| {
+            let lease = consumer.lease.map_or("none".to_owned(), duration);
+            let state = if consumer.live { "live" } else { "gone" };
+            [
+                consumer.name.clone(),
+                consumer.active.to_string(),
+                duration(consumer.idle_ms),
+                lease,
+                state.to_owned(),
+            ]
+        });
+        lines.push(String::new());
+        lines.extend(table(["CONSUMER", ">ACTIVE", ">SILENT FOR", ">LEASE", "STATE"], consumers));
+    }
+    lines
+}
+
+fn dead_letter_lines(letter: &Listed<Death>, now: u64) -> Vec<String> {
+    const LONGEST_CONTENT: usize = 10_000;
+    let content = letter.content.as_deref().unwrap_or("(none)");
+    let rest = if content.chars().nth(LONGEST_CONTENT).is_some() {
+        format!(" ({}; --json shows all)", counted(content.len(), "byte"))
+    } else {
+        String::new()
+    };
+    let mut lines = vec![
+        format!("id          {}", letter.id),
+        format!("message id  {}", letter.message_id),
+        format!("dead for    {}", duration(now.saturating_sub(letter.details.dead_at))),
+        format!("reason      {}", letter.details.reason),
+        format!("retried     {}", letter.retried),
+        format!("content     {}{rest}", shorten(content, LONGEST_CONTENT)),
+    ];
+    let labels = ["error"].into_iter().chain(std::iter::repeat(""));
+    lines.extend(labels.zip(letter.details.error.lines()).map(|(label, line)| format!("{label:<12}{line}")));
+    lines.push(String::new());
+    lines
+}
+
+fn or_none(table: Vec<String>, none: &str) -> Vec<String> {
+    if table.len() > 1 { table } else { vec![none.to_owned()] }
+}
+
+fn hint_at_more(page: &Page, count: usize, last_id: Option<&String>) {
+    if let Some(id) = last_id.filter(|_| count == page.limit) {
+        note(&format!("There may be more: add --after {id}"));
+    }
+}
