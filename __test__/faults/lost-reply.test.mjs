@@ -163,13 +163,14 @@ describe('an outcome whose reply is lost', SUITE, () => {
       const { opened, open } = gate();
       const attempts = record(queue, CHANNEL, { process: () => opened.then(settle) });
       await attempted(attempts, 1);
-      const lost = loseAnswerTo(link, id);
+      let wasLost = false;
+      void loseAnswerTo(link, id).then(() => (wasLost = true));
 
       const closed = queue.close({ timeout });
       open();
 
-      await Promise.all([lost, closed]);
-      assert.deepEqual([await counts(stage), attempts.length], [expected, 1]);
+      await closed;
+      assert.deepEqual([wasLost, await counts(stage), attempts.length], [true, expected, 1]);
     });
   }
 });
