@@ -24,7 +24,11 @@ async function setUp(t, pageOptions) {
 
   const button = (name, scope = page) => scope.getByRole('button', { name, exact: true });
   return {
-    ...{ redis, queue, dashboard, page, button },
+    redis,
+    queue,
+    dashboard,
+    page,
+    button,
     open: () => page.goto(dashboard.link),
     row: (text) => page.locator('tbody', { hasText: text }),
     openTab: (name) => page.getByRole('tab', { name }).click(),

@@ -101,6 +101,6 @@ function createEmptyState(): HTMLElement {
       { class: 'muted' },
       'A channel appears here once something subscribes or publishes to it. To try one:',
     ),
-    h('pre', {}, `echo '{"hello":"world"}' | npx digiforce-queue publish greetings`),
+    h('pre', {}, `echo '{"hello":"world"}' | digiforce-queue publish greetings`),
   );
 }
