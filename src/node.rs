@@ -99,15 +99,22 @@ impl Session {
         match request.operation.as_str() {
             "connect" => self.reply(ticket, async move {
                 session.connect().await?;
-                Ok(session.warn_of_eviction().await.into())
+                session.warn_of_eviction().await;
+                Ok(Value::Null)
             }),
             "drain" => {
                 let stopped = session.stop_reading();
-                self.reply(ticket, async move { Ok(session.drain(&stopped).await.into()) });
+                self.reply(ticket, async move {
+                    session.drain(&stopped).await;
+                    Ok(Value::Null)
+                });
             }
             "close" => {
                 let (timeout, stopped) = (request.close_timeout()?, session.stop_reading());
-                self.reply(ticket, async move { Ok(session.close(&stopped, timeout).await.into()) });
+                self.reply(ticket, async move {
+                    session.close(&stopped, timeout).await;
+                    Ok(Value::Null)
+                });
             }
             _ => self.reply(ticket, async move { operations::run(&session, &request).await }),
         }

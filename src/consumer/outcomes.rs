@@ -35,13 +35,10 @@ pub async fn move_to(consumer: Arc<Consumer>, to: Destination) {
             let sent: Vec<_> = ledger.outbox.queue(to).drain(..results.len().min(batch.len())).collect();
             for ((departure, as_sent), result) in sent.into_iter().zip(&batch).zip(results) {
                 // A renewal may have found it trimmed while this batch was under way.
-                if result == Moved::Trimmed
-                    || (result == Moved::NotHeld && departure.trimmed && !as_sent.trimmed)
-                {
-                    if departure.message.defect.is_none() {
-                        ledger.outbox.push(Departure { trimmed: true, ..departure });
-                        continue;
-                    }
+                let is_newly_trimmed = result == Moved::NotHeld && departure.trimmed && !as_sent.trimmed;
+                if (result == Moved::Trimmed || is_newly_trimmed) && departure.message.defect.is_none() {
+                    ledger.outbox.push(Departure { trimmed: true, ..departure });
+                    continue;
                 }
                 ledger.written(departure.message.id);
                 moved.extend((result == Moved::Done).then_some(departure));

@@ -13,8 +13,14 @@ pub struct Snapshot {
     pub is_up: bool,
     pub reconnects: u64,
     pub channels: Vec<(String, Arc<ChannelMetrics>)>,
-    /// Name, help, and the value for each channel that Redis answered for.
-    pub gauges: Vec<(&'static str, &'static str, Vec<(String, f64)>)>,
+    pub gauges: Vec<Gauge>,
+}
+
+pub struct Gauge {
+    pub name: &'static str,
+    pub help: &'static str,
+    /// For each channel that Redis answered for.
+    pub values: Vec<(String, f64)>,
 }
 
 #[derive(Serialize)]
@@ -73,7 +79,7 @@ impl Snapshot {
                 },
             ),
         ];
-        for (name, help, values) in &self.gauges {
+        for Gauge { name, help, values } in &self.gauges {
             let points = values.iter().map(|(channel, value)| point(&[("channel", channel)], *value));
             families.push(family(name, help, "gauge", points.collect()));
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-pub use self::exposition::Snapshot;
+pub use self::exposition::{Gauge, Snapshot};
 use crate::message::DeadReason;
 
 /// Programs that make up channel names must not grow without end. Further channels are counted under "".

@@ -12,7 +12,7 @@ use super::about;
 use crate::consumer::Roster;
 use crate::error::Result;
 use crate::message::EntryId;
-use crate::metrics::Snapshot;
+use crate::metrics::{Gauge, Snapshot};
 use crate::session::Session;
 use crate::store::{Channel, Depth, Reply, Survey};
 
@@ -149,11 +149,8 @@ pub async fn metrics(session: &Session, names: Option<Vec<String>>) -> Result<Sn
     }));
     let (readings, health) = tokio::join!(readings, health(session));
     let gauge = |name, help, read: fn(&Stats) -> f64| {
-        (
-            name,
-            help,
-            readings.iter().flatten().map(|(channel, stats)| (channel.to_string(), read(stats))).collect(),
-        )
+        let values = readings.iter().flatten().map(|(channel, stats)| (channel.to_string(), read(stats)));
+        Gauge { name, help, values: values.collect() }
     };
     let gauges = vec![
         gauge("waiting", "Messages that nobody has read.", |stats| stats.waiting as f64),

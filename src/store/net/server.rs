@@ -113,7 +113,10 @@ impl Server {
     }
 
     pub async fn follow_routes(&self) {
-        while self.config.target.topology != Topology::Standalone {
+        if self.config.target.topology == Topology::Standalone {
+            return;
+        }
+        loop {
             sleep(ROUTE_REFRESH).await;
             // The old routes stay in use. If they are wrong, commands fail and say so.
             let _ = self.discover().await;
