@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
+import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, queueError, record } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
 import { startCluster, startSentinel } from '../support/topology.mjs';
@@ -26,10 +27,20 @@ async function serverWith(t, command) {
   return { ...server, url: withLogin(server.url) };
 }
 
+/** Makes the adapter send a publish again, by losing the reply to it. */
+async function publishTwiceOver(t, url) {
+  const proxy = await startProxy(url);
+  t.after(() => t.after(() => proxy.close()));
+  const queue = await connectQueue(t, { url: proxy.url });
+  await Promise.all([proxy.loseReply({ request: /resent/ }), queue.publish('resent', 'hello')]);
+  assert.equal((await queue.stats('resent')).waiting, 1);
+}
+
 describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => {
   test('allows every feature, and no command that goes unused', { concurrency: true }, async (t) => {
     const { url, client } = await serverWith(t, SMALLEST);
     await exerciseEveryFeature(t, url);
+    await publishTwiceOver(t, url);
     assert.deepEqual(refusalsIn(await client.sendCommand(['ACL', 'LOG'])), []);
 
     const statistics = await client.sendCommand(['INFO', 'commandstats']);

@@ -152,7 +152,6 @@ const FEATURES = {
     assert.match(await run('dead', 'list', channel), /the handler failed/);
     assert.match(await run('dead', 'show', channel, first.id), /first/);
     assert.match(await run('delayed', 'list', channel), /tomorrow/);
-    await run('pending', channel);
     await run('dead', 'replay', channel, first.id);
     await run('dead', 'purge', channel, '--all', '--yes');
     await run('delayed', 'run', channel, '--all');
@@ -160,6 +159,16 @@ const FEATURES = {
     const { waiting, dead, delayed, paused } = await queue.stats(channel);
     assert.deepEqual({ waiting, dead, delayed, paused }, { waiting: 2, dead: 0, delayed: 0, paused: true });
     await run('resume', channel);
+
+    await queue.publish(channel, 'never', { delay: 24 * HOUR });
+    await run('delayed', 'remove', channel, '--all', '--yes');
+    const holder = await connect({ instanceId: 'holder' });
+    const attempts = record(holder, channel, { process: () => gate().opened });
+    await until(() => attempts.length === 1, 'a message is held');
+    assert.match(await run('pending', channel), /holder/);
+    await run('requeue', channel, attempts[0].context.id);
+    assert.equal((await queue.stats(channel)).delayed, 0);
+    assert.ok(!(await queue.pending(channel)).some(({ id }) => id === attempts[0].context.id));
   },
 };
 

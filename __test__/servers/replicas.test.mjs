@@ -16,7 +16,7 @@ async function replicatedServer(t, count) {
 }
 
 const untilWaiting = (primary) =>
-  until(async () => /flags=b .*cmd=wait /.test(await primary.call('CLIENT', 'LIST')), 'a WAIT blocks');
+  until(async () => /flags=b .*cmd=wait\b/.test(await primary.call('CLIENT', 'LIST')), 'a WAIT blocks');
 
 describe('waitReplicas', { concurrency: true }, () => {
   test('resolves a publish once that many replicas have the message, delayed or not', async (t) => {

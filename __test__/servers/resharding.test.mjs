@@ -10,6 +10,12 @@ import { startLoad } from './load.mjs';
 const CHANNEL = 'orders';
 const LEASE = 1000;
 
+async function channelOn(cluster, node) {
+  for (let index = 0; ; index++) {
+    if ((await cluster.primary(`channel-${index}`)) === node) return `channel-${index}`;
+  }
+}
+
 describe('a cluster that changes', { concurrency: true }, () => {
   test('redirects an adapter whose slot map is old, with every kind of message intact', async (t) => {
     const cluster = disposeAfter(t, await startCluster());
@@ -53,6 +59,45 @@ describe('a cluster that changes', { concurrency: true }, () => {
     held.open();
     await untilEmpty(queues[0], CHANNEL);
     assert.equal(attempts.flat().length, 1);
+  });
+
+  test('records a success and serves other slots in the middle of a migration, while a publish waits', async (t) => {
+    const cluster = disposeAfter(t, await startCluster());
+    const source = await cluster.primary(CHANNEL);
+    const neighbour = await channelOn(cluster, source);
+    const queue = await connectQueue(t, { url: cluster.url });
+    const held = gate();
+    const attempts = record(queue, CHANNEL, { process: () => held.opened });
+    const others = record(queue, neighbour);
+    await queue.publish(CHANNEL, 'before');
+    await until(() => attempts.length === 1, 'the message runs');
+
+    let publish;
+    await cluster.migrateSlot(CHANNEL, {
+      async afterStep(keysMoved) {
+        if (keysMoved > 0) return;
+        publish = queue.publish(CHANNEL, 'during');
+        held.open();
+        await until(async () => (await source.call('XLEN', CHANNEL)) === 0, 'the success is recorded');
+        await queue.publish(neighbour, 'hello');
+        await until(() => others.length === 1, 'another slot of the shard delivers');
+      },
+    });
+    await publish;
+    await untilEmpty(queue, CHANNEL);
+    assert.deepEqual(messagesOf(attempts), ['before', 'during']);
+  });
+
+  test('connects while a shard is down, and serves the others', async (t) => {
+    const cluster = disposeAfter(t, await startCluster({ args: ['--cluster-require-full-coverage', 'no'] }));
+    const channel = await channelOn(cluster, cluster.nodes[1]);
+    await cluster.nodes[0].kill();
+    const queue = await connectQueue(t, { url: cluster.url });
+    const attempts = record(queue, channel);
+    await queue.publish(channel, 'hello', { delay: 10 });
+    await untilEmpty(queue, channel);
+    assert.deepEqual(messagesOf(attempts), ['hello']);
+    assert.notEqual((await queue.health()).status, 'ok');
   });
 
   test('serves the other shards while one is frozen', async (t) => {
