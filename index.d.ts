@@ -294,7 +294,7 @@ export declare class RedisQueueAdapter {
   purge(channel: string, ids?: string[]): Promise<number>;
   /** A page of delayed messages, in due order. */
   delayed<Message = unknown>(channel: string, page?: ContentPage): Promise<DelayedMessage<Message>[]>;
-  /** Moves delayed messages to the stream now, all of them without `ids`, and gives their number. */
+  /** Moves delayed messages to the stream now, all of them without `ids`, and gives their number. It stops near `maxLen`. */
   runDelayed(channel: string, ids?: string[]): Promise<number>;
   /** Deletes delayed messages, all of them without `ids`, and gives their number. */
   removeDelayed(channel: string, ids?: string[]): Promise<number>;
