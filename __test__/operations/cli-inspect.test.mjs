@@ -160,8 +160,13 @@ describe('every command', { concurrency: 2 }, () => {
       [3, ['doctor', '--url', away], /refused/i],
       [2, ['stats', refusing], /--url/],
       [2, ['doctor', refusing], /unexpected/],
-      [2, ['publish', 'mail', refusing], /error/],
-      [2, ['dead', 'replay', 'mail', refusing], /error/],
+      [2, ['stats', 'unix://:hunter2@/run/redis.sock'], /--url/],
+      [2, ['publish', 'mail', refusing], /--url/],
+      [2, ['dead', 'replay', 'mail', refusing], /--url/],
+      [2, ['delayed', 'run', 'mail', refusing], /--url/],
+      [2, ['requeue', 'mail', refusing], /--url/],
+      [2, ['pending', 'mail', '--after', refusing], /--url/],
+      [2, ['dashboard', '--host', refusing], /--url/],
     ]) {
       const { stdout, stderr } = await expectExit(code, args, { url });
       assert.match(stderr, cause);

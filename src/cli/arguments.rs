@@ -1,7 +1,5 @@
 //! The command line's grammar. The doc comments here are its `--help`.
 
-use std::path::PathBuf;
-
 use clap::{Args, Parser, Subcommand};
 
 use crate::operations::{Page, Selection};
@@ -30,7 +28,7 @@ pub enum Command {
     /// Show the counts and consumers of channels
     Stats {
         /// [default: all]
-        #[arg(value_parser = channel)]
+        #[arg(value_parser = not_a_url)]
         channels: Vec<String>,
         /// Show them again every second, until Ctrl-C
         #[arg(long)]
@@ -40,10 +38,10 @@ pub enum Command {
     Pending(Listing),
     /// Release held messages to the tail of the stream
     Requeue {
-        #[arg(value_parser = channel)]
+        #[arg(value_parser = not_a_url)]
         channel: String,
         /// Entry ids, as `pending` shows them
-        #[arg(required = true)]
+        #[arg(required = true, value_parser = not_a_url)]
         ids: Vec<String>,
     },
     /// Publish one message for each line of JSON
@@ -56,19 +54,19 @@ pub enum Command {
     Delayed(Delayed),
     /// Stop every instance from starting a channel's messages
     Pause {
-        #[arg(value_parser = channel)]
+        #[arg(value_parser = not_a_url)]
         channel: String,
     },
     /// End a pause
     Resume {
-        #[arg(value_parser = channel)]
+        #[arg(value_parser = not_a_url)]
         channel: String,
     },
     /// Check the server, the permissions and the channels, and say how to mend what is wrong
     Doctor,
     /// Serve the dashboard and /metrics
     Dashboard {
-        #[arg(long, default_value = "127.0.0.1")]
+        #[arg(long, default_value = "127.0.0.1", value_parser = not_a_url)]
         host: String,
         /// 0 takes any free port
         #[arg(long, default_value_t = 7380)]
@@ -103,10 +101,11 @@ pub enum Delayed {
 
 #[derive(Args)]
 pub struct Publish {
-    #[arg(value_parser = channel)]
+    #[arg(value_parser = not_a_url)]
     pub channel: String,
     /// UTF-8, one JSON value a line [default: standard input]
-    pub file: Option<PathBuf>,
+    #[arg(value_parser = not_a_url)]
+    pub file: Option<String>,
     /// Retries after the first attempt
     #[arg(long, allow_negative_numbers = true)]
     pub max_retries: Option<u32>,
@@ -120,22 +119,22 @@ pub struct Publish {
 
 #[derive(Args)]
 pub struct Listing {
-    #[arg(value_parser = channel)]
+    #[arg(value_parser = not_a_url)]
     pub channel: String,
     /// The most rows
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..=1000))]
     limit: u16,
     /// Start after this id
-    #[arg(long)]
+    #[arg(long, value_parser = not_a_url)]
     after: Option<String>,
 }
 
 #[derive(Args)]
 pub struct Chosen {
-    #[arg(value_parser = channel)]
+    #[arg(value_parser = not_a_url)]
     pub channel: String,
     /// Ids, as `list` shows them
-    #[arg(required_unless_present = "all", conflicts_with = "all")]
+    #[arg(required_unless_present = "all", conflicts_with = "all", value_parser = not_a_url)]
     ids: Vec<String>,
     /// All of the channel's
     #[arg(long)]
@@ -163,9 +162,12 @@ impl Chosen {
     }
 }
 
-/// A URL in a channel's place would be printed as a name, password and all.
-fn channel(name: &str) -> Result<String, &'static str> {
-    let is_url =
-        name.split_once("://").is_some_and(|(scheme, _)| scheme.to_ascii_lowercase().starts_with("redis"));
-    if is_url { Err("a URL goes after --url") } else { Ok(name.to_owned()) }
+/// A URL in the place of a name, a path or an id would be printed as one, password and all.
+fn not_a_url(word: &str) -> Result<String, &'static str> {
+    let scheme = word.split_once("://").unwrap_or_default().0.to_ascii_lowercase();
+    if scheme.contains("redis") || scheme == "unix" {
+        Err("a URL goes after --url")
+    } else {
+        Ok(word.to_owned())
+    }
 }

@@ -82,9 +82,8 @@ impl Cli {
 }
 
 fn read_input(arguments: &Publish) -> Result<Vec<u8>> {
-    if let Some(path) = arguments.file.as_ref().filter(|path| path.as_os_str() != "-") {
-        return std::fs::read(path)
-            .map_err(|error| Error::argument(format!("can not read {}: {error}", path.display())));
+    if let Some(path) = arguments.file.as_ref().filter(|path| *path != "-") {
+        return std::fs::read(path).map_err(|error| Error::argument(format!("can not read {path}: {error}")));
     }
     if stdin().is_terminal() {
         note("Type one JSON value a line, then Ctrl-D.");
