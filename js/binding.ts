@@ -35,7 +35,7 @@ export type Start = (
   ticket: number,
   id: string,
   content: string,
-  options: string,
+  options: string | null,
   deliveries: number,
   waitedMs: number,
   messageId: string | null,
@@ -43,7 +43,7 @@ export type Start = (
 ) => boolean;
 
 export interface NativeSubscription {
-  fill(succeeded: number, idle: () => boolean, start: Start): void;
+  fill(succeeded: number, idle: (() => boolean) | undefined, start: Start): void;
   succeed(ticket: number): void;
   fail(ticket: number, error: string, isPermanent: boolean): void;
   malformed(ticket: number, error: string): void;

@@ -41,7 +41,7 @@ export class Subscription {
     this.#native = parts.native;
   }
 
-  readonly fill = (): void => this.#native.fill(0, this.#idle, this.#start);
+  readonly fill = (): void => this.#fillAfter(0);
 
   abort(attempts: number[], reason: AbortReason): void {
     for (const ticket of attempts) {
@@ -57,9 +57,13 @@ export class Subscription {
     if (this.#running.size === 0) this.#parts.ended();
   }
 
+  #fillAfter(succeeded: number): void {
+    this.#native.fill(succeeded, this.#parts.event.idle ? this.#idle : undefined, this.#start);
+  }
+
   readonly #idle = (): boolean => {
     try {
-      const answer: unknown = this.#parts.event.idle ? this.#parts.event.idle() : true;
+      const answer: unknown = this.#parts.event.idle?.();
       if (typeof answer === 'object') void guarded(() => answer, this.#idleFailed);
       else this.#hasIdleFailed = false;
       return Boolean(answer);
@@ -134,7 +138,7 @@ export class Subscription {
     }
     signal.end();
     this.#forget(ticket);
-    if (this.#mayGoOn(performance.now())) this.#native.fill(succeeded, this.#idle, this.#start);
+    if (this.#mayGoOn(performance.now())) this.#fillAfter(succeeded);
     else if (succeeded) this.#native.succeed(succeeded);
   }
 
@@ -143,7 +147,7 @@ export class Subscription {
   }
 }
 
-function parseOptions(text: string): QueueOptions {
+function parseOptions(text: string | null): QueueOptions {
   const options: unknown = (text && JSON.parse(text)) ?? '';
   if (options === '') return {};
   if (typeof options !== 'object' || Array.isArray(options)) throw new TypeError('it must be a JSON object');

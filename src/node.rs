@@ -181,7 +181,8 @@ impl JsValuesTupleIntoVec for StartArguments {
         let Attempt { ticket, message, waited_ms } = self.0;
         let mut id = String::with_capacity(24);
         message.id.write(&mut id);
-        let (content, options) = (message.content.as_str(), message.options.as_str());
+        let content = message.content.as_str();
+        let options = Some(message.options.as_str()).filter(|options| !matches!(*options, "" | "{}"));
         let (message_id, traceparent) = (message.message_id.as_deref(), message.traceparent.as_deref());
         let (deliveries, waited_ms) = (message.deliveries() as i64, waited_ms as i64);
         FnArgs::from((ticket, id, content, options, deliveries, waited_ms, message_id, traceparent))
@@ -198,7 +199,7 @@ impl Subscription {
     pub fn fill(
         &self,
         succeeded: i64,
-        idle: Function<(), bool>,
+        idle: Option<Function<(), bool>>,
         start: Function<StartArguments, bool>,
     ) -> napi::Result<()> {
         if succeeded != 0 {
@@ -207,7 +208,7 @@ impl Subscription {
         if !self.consumer.wants_filling() {
             return Ok(());
         }
-        self.consumer.set_idle(idle.call(())?);
+        self.consumer.set_idle(idle.map_or(Ok(true), |idle| idle.call(()))?);
         while let Some(attempt) = self.consumer.start_next() {
             if !start.call(StartArguments(attempt))? {
                 break;

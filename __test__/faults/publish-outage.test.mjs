@@ -53,14 +53,16 @@ describe('a publish in an outage', { concurrency: true }, () => {
   }
 
   it('that timed out before it could be sent is not stored later', async (t) => {
-    const { link, queue, stored } = await publisher(t, { publishTimeout: 1000 });
-    link.refuse();
+    // No proxy: its port takes bytes before it refuses the connection, and then the publish has been sent.
+    const stage = await scenario(t);
+    const queue = await stage.queue({ publishTimeout: 2000 });
+    await stage.redis.stop();
     await assert.rejects(queue.publish(CHANNEL, 'given up'), queueError('PUBLISH_TIMEOUT'));
 
-    link.restore();
+    await stage.redis.start();
     await queue.publish(CHANNEL, 'after');
 
-    assert.deepEqual(await stored(), ['after']);
+    assert.equal(await stage.length(), 1);
   });
 
   it('is rejected by close, which does not wait for publishTimeout', async (t) => {

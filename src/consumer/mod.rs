@@ -166,7 +166,10 @@ impl Consumer {
 
     pub fn set_idle(&self, is_idle: bool) {
         if is_idle {
-            self.ledger.lock().gate.answer(true, Instant::now());
+            let gate = &mut self.ledger.lock().gate;
+            if gate.idle_since().is_none() {
+                gate.answer(true, Instant::now());
+            }
         } else {
             self.change_gate(|ledger| ledger.gate.answer(false, Instant::now()));
             self.wake.watch.notify_one();
@@ -174,8 +177,11 @@ impl Consumer {
     }
 
     pub fn start_next(&self) -> Option<Attempt> {
-        let now = Instant::now();
-        let (ticket, message) = self.change_and_fetch(|ledger| ledger.start_next(now))?;
+        // The last call of each filling finds no slot, and needs no look at the clock.
+        let (now, (ticket, message)) = self.change_and_fetch(|ledger| {
+            let now = (ledger.free_slots() > 0).then(Instant::now)?;
+            Some((now, ledger.start_next(now)?))
+        })?;
         let waited_ms = self.presence.redis_ms(now).saturating_sub(message.id.ms);
         Some(Attempt { ticket, message, waited_ms })
     }

@@ -92,10 +92,14 @@ pub struct Message {
 }
 
 impl Message {
-    pub fn from_fields(id: EntryId, count: u64, fields: impl Iterator<Item = (Vec<u8>, Vec<u8>)>) -> Self {
+    pub fn from_fields<B: AsRef<[u8]>>(
+        id: EntryId,
+        count: u64,
+        fields: impl Iterator<Item = (B, B)>,
+    ) -> Self {
         let mut message = Self { id, count, ..Self::default() };
         for (name, value) in fields {
-            match (name.as_slice(), String::from_utf8(value)) {
+            match (name.as_ref(), str::from_utf8(value.as_ref()).map(str::to_owned)) {
                 (_, Ok(text)) if text.len() > LONGEST_STRING => {
                     message.defect = Some("a field is too long for JavaScript")
                 }

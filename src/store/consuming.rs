@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use redis::Value;
 
+use super::net::Cursor;
 use super::reply::{self, Items};
 use super::script::{command, script};
 use super::{Channel, Fault, FaultKind, GROUP, Reply};
@@ -36,13 +37,27 @@ pub async fn read(
         stream,
         ">"
     );
-    let entries = Items::of(channel.send(&request).await?)?.items()?.nth(1).unwrap_or_default();
-    Items::of(entries)?
-        .map(|entry| {
-            let mut entry = Items::of(entry)?;
-            Ok(Message::from_fields(entry.parsed()?, 1, entry.items()?.fields()))
-        })
-        .collect()
+    messages_in(channel.link.send_for_frame(channel.keys.slot, &request).await?.cursor())
+}
+
+/// The reply is nil, or `[[stream, [[id, [name, value, …]], …]]]`.
+fn messages_in(mut reply: Cursor) -> Reply<Vec<Message>> {
+    if reply.array()? == 0 {
+        return Ok(Vec::new());
+    }
+    reply.array()?;
+    reply.bulk()?;
+    let count = reply.array()?;
+    let (mut messages, mut fields) = (Vec::with_capacity(count), Vec::new());
+    for _ in 0..count {
+        reply.array()?;
+        let id = reply::parse(reply.bulk()?)?;
+        for _ in 0..reply.array()? / 2 {
+            fields.push((reply.bulk()?, reply.bulk()?));
+        }
+        messages.push(Message::from_fields(id, 1, fields.drain(..)));
+    }
+    Ok(messages)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

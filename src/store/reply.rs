@@ -92,5 +92,9 @@ pub fn bytes(value: Value) -> Reply<Vec<u8>> {
 }
 
 pub fn parsed<T: FromStr>(value: Value) -> Reply<T> {
-    str::from_utf8(&bytes(value)?).ok().and_then(|text| text.parse().ok()).ok_or_else(Fault::unexpected_reply)
+    parse(&bytes(value)?)
+}
+
+pub fn parse<T: FromStr>(bytes: &[u8]) -> Reply<T> {
+    str::from_utf8(bytes).ok().and_then(|text| text.parse().ok()).ok_or_else(Fault::unexpected_reply)
 }

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use redis::aio::MultiplexedConnection;
-use redis::{AsyncConnectionConfig, Cmd, Pipeline, RedisConnectionInfo, RedisResult, Value};
+use redis::{Cmd, Value};
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::frame::Frame;
+use super::ping_pong;
+use super::pipe::Pipe;
 use super::socket::{Socket, SocketControl};
 use crate::config::Credentials;
 use crate::store::{Fault, FaultKind, Reply};
@@ -18,7 +20,7 @@ use crate::store::{Fault, FaultKind, Reply};
 const LEAST_PROGRESS_BYTES: u64 = 32 * 1024;
 
 pub struct Connection {
-    commands: MultiplexedConnection,
+    pipe: Pipe,
     socket: Arc<SocketControl>,
     replies: AtomicU64,
     closed: CancellationToken,
@@ -27,11 +29,9 @@ pub struct Connection {
 
 impl Connection {
     /// The connection closes when `lifeline` is cancelled.
-    pub async fn over(socket: Socket, lifeline: &CancellationToken) -> Reply<Self> {
+    pub fn over(socket: Socket, lifeline: &CancellationToken) -> Self {
         let control = socket.control();
-        let config = AsyncConnectionConfig::new().set_response_timeout(None);
-        let (commands, driver) =
-            MultiplexedConnection::new_with_config(&no_handshake(), socket, config).await?;
+        let (pipe, driver) = Pipe::over(socket);
         let closed = lifeline.child_token();
         let ending = closed.clone();
         tokio::spawn(async move {
@@ -39,9 +39,10 @@ impl Connection {
             ending.cancel();
         });
         let _close_on_drop = closed.clone().drop_guard();
-        Ok(Self { commands, socket: control, replies: AtomicU64::new(0), closed, _close_on_drop })
+        Self { pipe, socket: control, replies: AtomicU64::new(0), closed, _close_on_drop }
     }
 
+    /// Done here, so that each way of failing gets its own message.
     pub async fn log_in(&self, credentials: &Credentials, database: u32, patience: Duration) -> Reply<()> {
         if let Some(password) =
             credentials.password.as_deref().or(credentials.username.as_ref().map(|_| &b""[..]))
@@ -68,25 +69,23 @@ impl Connection {
 
     /// An error of the server's comes as a value.
     pub async fn send(&self, command: &Cmd, patience: Duration) -> Reply<Value> {
-        self.answer(self.commands.clone().send_packed_command(command), patience).await
+        self.send_together(&[command], patience).await?.first().ok_or_else(Fault::unexpected_reply)?.value()
     }
 
-    pub async fn send_together(&self, pipeline: &Pipeline, patience: Duration) -> Reply<Vec<Value>> {
-        self.answer(self.commands.clone().send_packed_commands(pipeline, 0, pipeline.len()), patience).await
-    }
-
-    async fn answer<T>(&self, request: impl Future<Output = RedisResult<T>>, patience: Duration) -> Reply<T> {
-        let mut request = pin!(request);
+    pub async fn send_together(&self, commands: &[&Cmd], patience: Duration) -> Reply<Vec<Frame>> {
+        let (mut request, sent) = (pin!(self.pipe.exchange(commands)), ping_pong::note_request());
         loop {
             let (replies, bytes) = (self.replies.load(Relaxed), self.socket.bytes_moved.load(Relaxed));
             match timeout(patience, &mut request).await {
-                Ok(Ok(reply)) => {
+                Ok(Some(reply)) => {
                     self.replies.fetch_add(1, Relaxed);
+                    ping_pong::note_reply(sent);
                     return Ok(reply);
                 }
-                Ok(Err(error)) => {
+                Ok(None) => {
                     self.close();
-                    return Err(self.socket.failure.get().cloned().unwrap_or_else(|| error.into()));
+                    let lost = || Fault::new(FaultKind::Disconnected, "the connection was lost");
+                    return Err(self.socket.failure.get().cloned().unwrap_or_else(lost));
                 }
                 Err(_) if self.replies.load(Relaxed) != replies => {}
                 Err(_) if self.socket.bytes_moved.load(Relaxed) - bytes >= LEAST_PROGRESS_BYTES => {}
@@ -112,11 +111,6 @@ impl Connection {
     pub fn is_closed(&self) -> bool {
         self.closed.is_cancelled()
     }
-}
-
-/// We log in ourselves, so that each way of failing gets its own message.
-pub fn no_handshake() -> RedisConnectionInfo {
-    RedisConnectionInfo::default().set_skip_set_lib_name()
 }
 
 /// The server's own words are left out: for an unknown command they repeat its arguments.

@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use redis::{Cmd, Value};
+use redis::Value;
 use tokio::time::timeout;
 
 use super::Server;
 use super::connection::Connection;
+use super::frame::Frame;
 use super::routes::redirect_target;
 use crate::config::{Address, Topology};
 use crate::store::script::Request;
@@ -92,24 +93,40 @@ impl Link {
     }
 
     pub(in crate::store) async fn send(&self, slot: u16, request: &Request) -> Reply<Value> {
-        self.send_from(self.server.primary(slot)?, Some(slot), request).await
+        value_of(&self.send_from(self.server.primary(slot)?, Some(slot), request).await?)
+    }
+
+    /// Leaves the reply unparsed.
+    pub(in crate::store) async fn send_for_frame(&self, slot: u16, request: &Request) -> Reply<Frame> {
+        self.send_from(self.server.primary(slot)?, Some(slot), request)
+            .await?
+            .pop()
+            .ok_or_else(Fault::unexpected_reply)
     }
 
     /// For a command that is about the node itself.
     pub(in crate::store) async fn send_to(&self, address: &Address, request: &Request) -> Reply<Value> {
-        self.send_from(address.clone(), None, request).await
+        value_of(&self.send_from(address.clone(), None, request).await?)
     }
 
-    async fn send_from(&self, mut address: Address, slot: Option<u16>, request: &Request) -> Reply<Value> {
+    async fn send_from(
+        &self,
+        mut address: Address,
+        slot: Option<u16>,
+        request: &Request,
+    ) -> Reply<Vec<Frame>> {
         let (mut is_asking, mut may_redial, mut with_source) = (false, true, None);
         for _ in 0..MOST_REDIRECTS + 2 {
             let (connection, is_new) =
                 self.connection(&address).await.map_err(|fault| self.failed(&address, fault))?;
             let command = with_source.as_ref().unwrap_or(&request.command);
-            let error = match self.exchange(&connection, is_asking, command, request.follow_up.as_ref()).await
-            {
-                Ok(Value::ServerError(error)) => error,
-                Ok(reply) => return Ok(reply),
+            let asking = is_asking.then(|| redis::cmd("ASKING"));
+            let commands: Vec<_> = asking.iter().chain([command]).chain(&request.follow_up).collect();
+            let error = match connection.send_together(&commands, self.patience).await {
+                Ok(replies) => match replies.iter().find_map(Frame::error) {
+                    Some(error) => error,
+                    None => return Ok(replies.into_iter().skip(usize::from(is_asking)).collect()),
+                },
                 // Servers and proxies close quiet connections. That is no outage if a new one works.
                 Err(fault) if fault.kind == FaultKind::Disconnected && may_redial && !is_new => {
                     address = slot.map_or(Ok(address), |slot| self.server.primary(slot))?;
@@ -134,31 +151,6 @@ impl Link {
             }
         }
         Err(Fault::new(FaultKind::NotServing, "the cluster's nodes keep redirecting to each other"))
-    }
-
-    async fn exchange(
-        &self,
-        connection: &Connection,
-        is_asking: bool,
-        command: &Cmd,
-        follow_up: Option<&Cmd>,
-    ) -> Reply<Value> {
-        if !is_asking && follow_up.is_none() {
-            return connection.send(command, self.patience).await;
-        }
-        let mut pipeline = redis::pipe();
-        if is_asking {
-            pipeline.cmd("ASKING");
-        }
-        for command in [Some(command), follow_up].into_iter().flatten() {
-            pipeline.add_command(command.clone());
-        }
-        let mut replies = connection.send_together(&pipeline, self.patience).await?;
-        if let Some(error) = replies.iter().find(|reply| matches!(reply, Value::ServerError(_))) {
-            return Ok(error.clone());
-        }
-        replies.drain(..usize::from(is_asking).min(replies.len()));
-        Ok(if follow_up.is_some() { Value::Array(replies) } else { replies.pop().unwrap_or_default() })
     }
 
     /// The connection, and whether this call opened it.
@@ -198,5 +190,12 @@ impl Link {
             _ => {}
         }
         fault
+    }
+}
+
+fn value_of(replies: &[Frame]) -> Reply<Value> {
+    match replies {
+        [reply] => reply.value(),
+        _ => replies.iter().map(Frame::value).collect::<Reply<_>>().map(Value::Array),
     }
 }

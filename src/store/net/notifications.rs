@@ -7,7 +7,6 @@ use redis::aio::PubSub;
 use tokio::time::{sleep, timeout};
 
 use super::Server;
-use super::connection::no_handshake;
 use super::socket::Socket;
 use crate::store::{Fault, FaultKind, Reply};
 
@@ -58,7 +57,7 @@ impl Notifications<'_> {
 
     fn login(&self) -> redis::RedisConnectionInfo {
         let credentials = &self.0.config.target.credentials;
-        let mut login = no_handshake();
+        let mut login = redis::RedisConnectionInfo::default().set_skip_set_lib_name();
         if let Some(username) = &credentials.username {
             login = login.set_username(username).set_password("");
         }

@@ -97,7 +97,7 @@ impl Server {
         let lifeline = self.lifeline(address);
         let dialling = async {
             let connection =
-                Connection::over(Socket::open(address, self.config.tls.as_ref()).await?, &lifeline).await?;
+                Connection::over(Socket::open(address, self.config.tls.as_ref()).await?, &lifeline);
             connection.log_in(user, database, patience).await.map(|()| connection)
         };
         match timeout(patience, lifeline.run_until_cancelled(dialling)).await {

@@ -32,7 +32,7 @@ pub struct Socket {
 #[derive(Default)]
 pub struct SocketControl {
     pub bytes_moved: AtomicU64,
-    /// The client library reports a broken connection without its cause.
+    /// Why it broke, for every command that was waiting.
     pub failure: OnceLock<Fault>,
     hang_up: AtomicBool,
     reader: AtomicWaker,
