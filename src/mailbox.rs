@@ -5,8 +5,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
-use crate::error::Error;
+use crate::error::{Code, Error};
+
+/// A batch crosses as one string, and V8's longest has 512 Mi characters.
+const MOST_REPLY_BYTES: usize = 480 << 20;
 
 /// Names a call, a publish or an attempt across the boundary.
 pub type Ticket = i64;
@@ -20,7 +24,7 @@ pub enum Event {
     },
     Reply {
         ticket: Ticket,
-        value: Value,
+        value: Box<RawValue>,
     },
     Failed {
         tickets: Vec<Ticket>,
@@ -43,6 +47,23 @@ pub enum Event {
         level: &'static str,
         message: String,
     },
+}
+
+impl Event {
+    pub fn reply(ticket: Ticket, value: &Value) -> Self {
+        match to_raw_value(value) {
+            Ok(value) if value.get().len() <= MOST_REPLY_BYTES => Self::Reply { ticket, value },
+            _ => {
+                let error =
+                    Error::new(Code::MessageTooLarge, "the answer is too large for a JavaScript string");
+                Self::Failed { tickets: vec![ticket], error }
+            }
+        }
+    }
+
+    fn reply_bytes(&self) -> usize {
+        if let Self::Reply { value, .. } = self { value.get().len() } else { 0 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -86,10 +107,20 @@ impl Mailbox {
         self.0.lock().woken_at.map_or(Duration::ZERO, |at| at.elapsed())
     }
 
+    /// As many as fit in one batch. JavaScript is woken again for the rest.
     pub fn take(&self) -> Vec<Event> {
         let mut inner = self.0.lock();
         inner.woken_at = None;
-        std::mem::take(&mut inner.events)
+        let mut bytes = 0;
+        let overflow = inner.events.iter().position(|event| {
+            bytes += event.reply_bytes();
+            bytes > MOST_REPLY_BYTES
+        });
+        let rest = overflow.map(|first| inner.events.split_off(first)).unwrap_or_default();
+        if !rest.is_empty() {
+            inner.wake_once();
+        }
+        std::mem::replace(&mut inner.events, rest)
     }
 
     /// Drops the waker, which is what keeps the JavaScript event loop alive.

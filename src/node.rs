@@ -153,7 +153,7 @@ impl Session {
             let panicked =
                 |_| Err(Error::new(Code::Internal, "the call panicked, which is a bug in this package"));
             mailbox.post(match AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(panicked) {
-                Ok(value) => Event::Reply { ticket, value },
+                Ok(value) => Event::reply(ticket, &value),
                 Err(error) => Event::Failed { tickets: vec![ticket], error },
             });
         });

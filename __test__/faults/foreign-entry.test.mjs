@@ -141,3 +141,17 @@ describe('a key of another type', { concurrency: true }, () => {
     assert.deepEqual(namesOf(attempts), ['job']);
   });
 });
+
+describe('a dead letter that is too large for a JavaScript string', () => {
+  it('fails the listing alone', async (t) => {
+    const { redis, operator, publish } = await scenario(t);
+    // JSON takes six characters for each of these bytes.
+    const content = Buffer.alloc(90 * 2 ** 20, 1);
+    await redis.client.sendCommand(['XADD', keyOf(CHANNEL, 'deadletter'), '*', 'content', content]);
+
+    await assert.rejects(operator.deadLetters(CHANNEL), { code: 'MESSAGE_TOO_LARGE' });
+
+    await publish(['job']);
+    assert.equal(await operator.purge(CHANNEL), 1);
+  });
+});

@@ -104,6 +104,38 @@ describe('a long job', { concurrency: true }, () => {
     assert.equal(kept.length, total);
   });
 
+  it('keeps its lease among many messages on a slow link', async (t) => {
+    const total = 9000;
+    const { publish, worker, queue, proxy } = await scenario(t);
+    const link = await proxy();
+    await publish(names(total));
+    const holder = await worker({ url: link.url, act: 'hold', concurrency: 0, lease: 3 * LEASE });
+    await holder.started(total);
+    link.delay(200);
+    const stolen = record(await queue(), CHANNEL);
+
+    await leasesPass(3, 3 * LEASE);
+
+    assert.equal(stolen.length, 0);
+  });
+
+  it('keeps its lease while its claim is slow to arrive', async (t) => {
+    const { publish, abandon, queue, proxy, emptied } = await scenario(t);
+    const link = await proxy();
+    await publish(['slow-job']);
+    await abandon('gone', 1);
+    const begun = link.stallWithin(/slow-job/);
+    const attempts = record(await queue({ url: link.url, lease: 2 * LEASE, foreignLease: LEASE }), CHANNEL);
+    await begun;
+    const stolen = record(await queue(), CHANNEL);
+
+    await leasesPass(2, 2 * LEASE);
+    link.restore();
+
+    await emptied();
+    assert.deepEqual([attempts.length, stolen.length], [1, 0]);
+  });
+
   it('is given up once it has blocked the event loop for maxStall, and the worker goes on after', async (t) => {
     const stage = await scenario(t);
     await stage.publish([{ name: 'stuck', act: 'block' }]);

@@ -172,6 +172,22 @@ describe('an outcome whose reply is lost', SUITE, () => {
       await closed;
       assert.deepEqual([wasLost, await counts(stage), attempts.length], [true, expected, 1]);
     });
+
+    if (expected === NONE) continue;
+    it(`is written once when it is ${outcome} of an entry that was trimmed`, async (t) => {
+      const { stage, link, queue } = await behindProxy(t, { lease: ENDLESS_LEASE });
+      await stage.publish(['trimmed-job'], options);
+      const { opened, open } = gate();
+      await attempted(record(queue, CHANNEL, { process: () => opened.then(settle) }), 1);
+      await stage.send('XTRIM', CHANNEL, 'MAXLEN', 0);
+      const lost = loseAnswerTo(link, 'trimmed-job');
+
+      const closed = queue.close({ timeout });
+      open();
+
+      await Promise.all([lost, closed]);
+      assert.deepEqual(await counts(stage), expected);
+    });
   }
 });
 

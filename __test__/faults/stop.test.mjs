@@ -9,6 +9,7 @@ import {
   ENDLESS_LEASE,
   assertSameMembers,
   attempted,
+  leasesPass,
   names,
   namesOf,
   scenario,
@@ -69,6 +70,24 @@ describe('a stop in mid-flight', { concurrency: true }, () => {
     await closed;
 
     assert.deepEqual([attempts.length, await stage.held(), await stage.length()], [0, [], 1]);
+  });
+
+  it('releases a large message whose read is slow to arrive', async (t) => {
+    const stage = await scenario(t);
+    const link = await stage.proxy();
+    const queue = await stage.queue({ url: link.url, lease: ENDLESS_LEASE });
+    const begun = link.stallWithin(/large-job/);
+    record(queue, CHANNEL);
+    await stage.publish([{ name: 'large-job', body: 'x'.repeat(15e6) }]);
+    await begun;
+    await queue.health();
+
+    queue.unsubscribe(CHANNEL);
+    await leasesPass(1.5);
+    link.restore();
+
+    await until(async () => (await stage.held()).length === 0, 'the message is released');
+    assert.equal(await stage.length(), 1);
   });
 
   it('followed at once by subscribe neither repeats a running message nor serves the old handler', async (t) => {

@@ -47,6 +47,11 @@ test('enabling is refused while Redis is unreachable, and the app goes on', asyn
   await redis.start();
   assert.equal(await isEnabled(), false);
   await assertServes('after a refusal', { redis: false });
+  await host.run(async (app) => {
+    await app.stop();
+    await app.start();
+  });
+  await assertServes('after a refusal and a start', { redis: false });
 });
 
 test("enabling moves the live memory queue's backlog to Redis", async () => {

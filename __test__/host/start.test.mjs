@@ -82,7 +82,11 @@ test("the memory queue's saved backlog", async (t) => {
   const saved = fs.readFileSync(site.backlogFile, 'utf8');
   const stored = async () => (await streamEntries(redis.client, PROBE_CHANNEL)).map(({ fields }) => fields);
   const storedNames = async () => (await stored()).map(({ content }) => JSON.parse(content).name);
-  const host = await start(t, { QUEUE_ADAPTER: ' Redis ', WORKER_MODE: '!', QUEUE_MAX_MESSAGE_SIZE: '2000' });
+  const host = await start(t, {
+    QUEUE_ADAPTER: ' "Redis" ',
+    WORKER_MODE: '!',
+    QUEUE_MAX_MESSAGE_SIZE: '2000',
+  });
   const restartWith = async (text) => {
     fs.mkdirSync(dirname(site.backlogFile), { recursive: true });
     fs.writeFileSync(site.backlogFile, text);

@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { newFolder } from '../packaging/project.mjs';
+import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, publishAll, range } from '../support/queue.mjs';
 import { redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
@@ -142,6 +143,33 @@ describe('the other changes', { concurrency: 2 }, () => {
     assert.equal((await queue.stats(channel)).paused, true);
     assert.deepEqual(await runJson(['resume', channel], { url }), { channel, paused: false });
     assert.equal((await queue.stats(channel)).paused, false);
+  });
+
+  test('delayed run tells a full stream from an unknown id', async (t) => {
+    const channel = uniqueChannel();
+    const queue = await connectQueue(t, { url });
+    await publishAll(queue, channel, range(3), { delay: 3_600_000 });
+    await publishAll(queue, channel, range(109));
+    const [first, second] = idsOf(await queue.delayed(channel));
+    const at = { url, env: { QUEUE_MAX_LEN: '10' } };
+
+    assert.equal((await expectExit(0, ['delayed', 'run', channel, first], at)).stderr, '');
+    assert.match(
+      (await expectExit(1, ['delayed', 'run', channel, second], at)).stderr,
+      /^1 remain.*maxLen.*\n$/,
+    );
+    assert.match((await expectExit(1, ['delayed', 'run', channel, '--all'], at)).stderr, /^2 remain/);
+    assert.match((await expectExit(1, ['delayed', 'run', channel, first], { url })).stderr, /no delayed/);
+  });
+
+  test('long work shows its progress', async (t) => {
+    const channel = uniqueChannel();
+    await makeDeadLetters(url, channel, range(400));
+    const link = await startProxy(url);
+    t.after(() => link.close());
+    link.delay(150);
+    const { stderr } = await expectExit(0, ['dead', 'replay', channel, '--all'], { url: link.url });
+    assert.match(stderr, /^replayed \d+ of 400…$/m);
   });
 
   test('delayed messages are published, listed, run and removed', async (t) => {

@@ -4,7 +4,7 @@ import { freePort } from '../../scripts/redis.mjs';
 import { connectQueue, publishAll, range } from '../support/queue.mjs';
 import { addEntry, GROUP, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { expectExit, runJson, startCommand } from './command.mjs';
+import { COMMAND, expectExit, runJson, startCommand, startProgram } from './command.mjs';
 import { addAsOriginal, countsOf, holdAsOriginal, idsOf, makeDeadLetters } from './states.mjs';
 import { STEERING_CHARACTER, STEERING_TEXT } from './states.mjs';
 
@@ -152,6 +152,17 @@ describe('every command', { concurrency: 2 }, () => {
     }
   });
 
+  const skip = process.platform !== 'linux' && '/dev/full is a device of Linux';
+  test('ends with 1 when its output can not be written', { skip }, async () => {
+    const channel = uniqueChannel();
+    await makeDeadLetters(url, channel, [1]);
+    for (const flags of ['', '--json']) {
+      const line = `"$COMMAND" dead show ${channel} --all ${flags} > /dev/full`;
+      const { code, stderr } = await startProgram('sh', ['-c', line], { url, env: { COMMAND } }).ended;
+      assert.deepEqual([code, /No space left/.test(stderr)], [1, true], stderr);
+    }
+  });
+
   test('ends with 3 when Redis is away or refuses, and never prints a password', async (t) => {
     const { port } = await redisForTest(t, { password: 'right' });
     const [refusing, away] = [port, await freePort()].map((at) => `redis://:hunter2@127.0.0.1:${at}`);
@@ -205,6 +216,12 @@ describe('doctor', { concurrency: 2 }, () => {
       (await expectExit(1, ['doctor'], { url: redis.url })).stdout,
       /PROBLEM +eviction.*\n.*noeviction/,
     );
+  });
+
+  test('warns of a policy that evicts dedupe keys', async (t) => {
+    const redis = await redisForTest(t, { args: ['--maxmemory-policy', 'volatile-lru'] });
+    const { eviction } = await diagnose(0, redis.url);
+    assert.deepEqual([eviction.status, eviction.remedy], ['warning', 'set maxmemory-policy noeviction']);
   });
 
   test("names the commands that the user's ACL lacks", async (t) => {

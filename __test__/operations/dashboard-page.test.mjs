@@ -3,12 +3,12 @@ import { after, describe, test } from 'node:test';
 import { connectQueue, messagesOf, publishAll, range, record } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { launchBrowser } from './browser.mjs';
+import { CHROMIUM, launchBrowser } from './browser.mjs';
 import { startDashboard } from './command.mjs';
 import { addAsOriginal, holdAsOriginal, makeDeadLetters, untilStats } from './states.mjs';
 
-const browser = await launchBrowser();
-after(() => browser.close());
+const browser = CHROMIUM.skip ? undefined : await launchBrowser();
+after(() => browser?.close());
 
 /** A Redis, an adapter and a dashboard of the test's own, and a page that has not been opened yet. */
 async function setUp(t, pageOptions) {
@@ -37,7 +37,7 @@ async function setUp(t, pageOptions) {
   };
 }
 
-describe('the dashboard in Chromium', { concurrency: 2 }, () => {
+describe('the dashboard in Chromium', { concurrency: 2, skip: CHROMIUM.skip }, () => {
   test('finds a dead letter, shows why it failed, and replays it', async (t) => {
     const { redis, queue, page, open, row, button, untilText } = await setUp(t);
     const mails = range(60).map((index) => ({ to: `user${index}@example.com` }));

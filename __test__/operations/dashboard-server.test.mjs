@@ -7,7 +7,7 @@ import { freePort } from '../../scripts/redis.mjs';
 import { connectQueue, range } from '../support/queue.mjs';
 import { redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { expectExit, startDashboard } from './command.mjs';
-import { assertSeries, promtool } from './prometheus.mjs';
+import { assertSeries, checkMetrics } from './prometheus.mjs';
 import { addAsOriginal, idsOf, makeDeadLetters } from './states.mjs';
 
 const { url, client } = await redisForFile();
@@ -162,7 +162,7 @@ describe('the dashboard command', { concurrency: true }, () => {
     await addAsOriginal(redis.client, 'mail', 3);
     const dashboard = await startDashboard(t, redis.url);
     const { body } = await send('/metrics', { dashboard });
-    promtool(['check', 'metrics'], body);
+    checkMetrics(t, body);
     assertSeries(body, { up: 1, 'waiting{channel="mail"}': 3 });
 
     await redis.stop('SIGKILL');

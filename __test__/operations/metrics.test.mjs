@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { connectQueue, publishAll, queueError, range, record } from '../support/queue.mjs';
 import { addEntry, redisForFile, redisForTest, redisNow } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { assertSeries, familiesOf, promtool, seriesOf } from './prometheus.mjs';
+import { assertSeries, checkMetrics, familiesOf, PROMTOOL, promtool, seriesOf } from './prometheus.mjs';
 import { addAsOriginal, holdAsOriginal, holdMessages, untilStats } from './states.mjs';
 import { STEERING_CHARACTER, STEERING_TEXT } from './states.mjs';
 
@@ -26,7 +26,7 @@ describe('Prometheus text', { concurrency: true }, () => {
     await untilSeries(queue, 'outcomes_total{channel="mail",outcome="dead"}', 2);
 
     const text = await queue.metrics();
-    promtool(['check', 'metrics'], text);
+    checkMetrics(t, text);
     assertSeries(text, {
       up: 1,
       reconnects_total: 0,
@@ -85,7 +85,7 @@ describe('Prometheus text', { concurrency: true }, () => {
     const queue = await connectQueue(t, { url });
     await queue.publish(`x"} 1\ndigiforce_queue_forged{a="\\${STEERING_TEXT}`, 1);
     const text = await queue.metrics();
-    promtool(['check', 'metrics'], text);
+    checkMetrics(t, text);
     assert.doesNotMatch(text, /^digiforce_queue_forged/m);
     assert.doesNotMatch(text, STEERING_CHARACTER);
     assert.match(text, /^digiforce_queue_waiting\{channel="x\\"\} 1\\ndigiforce_queue_forged.*z"\} 1$/m);
@@ -97,7 +97,7 @@ describe('Prometheus text', { concurrency: true }, () => {
     await queue.publish('mail', 1);
     await redis.stop('SIGKILL');
     const text = await queue.metrics();
-    promtool(['check', 'metrics'], text);
+    checkMetrics(t, text);
     assertSeries(text, { up: 0, 'published_total{channel="mail"}': 1, 'waiting{channel="mail"}': undefined });
 
     await redis.start();
@@ -109,7 +109,7 @@ describe('Prometheus text', { concurrency: true }, () => {
 describe('the example alert rules', () => {
   const rules = fileURLToPath(new URL('../../docs/alert-rules.yml', import.meta.url));
 
-  test('are valid, and fire as alert-rules.test.yml expects', () => {
+  test('are valid, and fire as alert-rules.test.yml expects', { skip: PROMTOOL.skip }, () => {
     assert.match(promtool(['check', 'rules', '--lint-fatal', rules]), /SUCCESS: \d+ rules/);
     promtool(['test', 'rules', fileURLToPath(new URL('alert-rules.test.yml', import.meta.url))]);
   });

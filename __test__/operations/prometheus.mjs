@@ -1,12 +1,20 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
+import { findTool } from './tools.mjs';
+
+export const PROMTOOL = findTool('PROMTOOL', ['promtool']);
 
 /** Runs Prometheus's own checker, and fails with what it says. */
 export function promtool(args, input) {
-  const result = spawnSync(process.env.PROMTOOL ?? 'promtool', args, { input, encoding: 'utf8' });
-  assert.equal(result.error, undefined, 'promtool is needed: put it on PATH, or set PROMTOOL');
+  const result = spawnSync(PROMTOOL.path, args, { input, encoding: 'utf8' });
+  assert.ifError(result.error);
   assert.equal(result.status, 0, result.stdout + result.stderr);
   return result.stdout;
+}
+
+export function checkMetrics(t, text) {
+  if (PROMTOOL.skip) t.diagnostic(`The format was not checked. ${PROMTOOL.skip}`);
+  else promtool(['check', 'metrics'], text);
 }
 
 /** Prometheus text as `{ 'waiting{channel="mail"}': 3 }`, without the names' common prefix. */

@@ -88,6 +88,18 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
     await assert.rejects(queue.publish('other', 'hello'), queueError('PERMISSION_DENIED', /key/));
   });
 
+  test("when narrowed, overlooks other applications' channels", async (t) => {
+    const narrowed = SMALLEST.flatMap((rule) => (rule === '~*' ? rulesFor('Only channels') : rule));
+    const { url, client } = await serverWith(t, narrowed);
+    await client.sendCommand(['XADD', '{dying}:deadletter', '*', 'content', '1']);
+    await client.sendCommand(['ZADD', '{waiting}:delayed', '1', 'id']);
+    await client.sendCommand(['SET', '{resting}:paused', '1']);
+
+    assert.equal((await runCommand(url, ['stats'])).stdout, 'No channels.\n');
+    const { code, stdout } = await runCommand(url, ['doctor']);
+    assert.equal(code, 0, stdout);
+  });
+
   test('works on Cluster with its additions, through a migration', async (t) => {
     const cluster = disposeAfter(t, await startCluster());
     for (const node of cluster.nodes) await node.call(...SMALLEST, ...rulesFor('Cluster'));

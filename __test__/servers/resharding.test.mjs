@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { startDashboard } from '../operations/command.mjs';
 import { connectQueue, logged, messagesOf, record } from '../support/queue.mjs';
 import { startCluster } from '../support/topology.mjs';
 import { gate, until } from '../support/wait.mjs';
@@ -86,6 +87,26 @@ describe('a cluster that changes', { concurrency: true }, () => {
     await publish;
     await untilEmpty(queue, CHANNEL);
     assert.deepEqual(messagesOf(attempts), ['before', 'during']);
+  });
+
+  test('shows the other channels on the dashboard in the middle of a migration', async (t) => {
+    const cluster = disposeAfter(t, await startCluster());
+    const queue = await connectQueue(t, { url: cluster.url });
+    await Promise.all([CHANNEL, 'other'].map((channel) => queue.publish(channel, 'hello')));
+    const { origin, token } = await startDashboard(t, cluster.url);
+
+    let reply;
+    await cluster.migrateSlot(CHANNEL, {
+      async afterStep(keysMoved) {
+        if (keysMoved !== 1) return;
+        const body = JSON.stringify({ action: 'overview', channels: [CHANNEL, 'other'] });
+        const headers = { authorization: `Bearer ${token}` };
+        reply = await (await fetch(`${origin}/api`, { method: 'POST', headers, body })).json();
+      },
+    });
+    const [moving, other] = reply.result.channels;
+    assert.match(moving.error, /TRYAGAIN/);
+    assert.equal(other.stats.waiting, 1);
   });
 
   test('connects while a shard is down, and serves the others', async (t) => {

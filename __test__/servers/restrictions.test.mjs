@@ -120,6 +120,19 @@ describe('a missing permission', { concurrency: true }, () => {
     await assert.rejects(queue.publish('mail', 'hello'), queueError('PERMISSION_DENIED', /wait/i));
   });
 
+  test('to hear notifications is logged, and not taken for an outage', async (t) => {
+    const queue = await connectQueue(t, { url: (await serverWithout(t, 'resetchannels')).url });
+    record(queue, 'mail');
+    await until(() => logged(queue.logs, 'debug', /no notifications.*permission/).length > 0, 'it is logged');
+  });
+
+  test('to wait for replicas is named by the doctor when it is needed', async (t) => {
+    const { url } = await serverWithout(t, '-wait');
+    assert.equal((await runCommand(url, ['doctor'])).code, 0);
+    const { code, stdout } = await runCommand(url, ['doctor'], { env: { QUEUE_WAIT_REPLICAS: '1' } });
+    assert.deepEqual([code, /lacks \+wait/.test(stdout)], [1, true], stdout);
+  });
+
   test('to read is logged and shows in health, and reading begins once it is granted', async (t) => {
     const { url, client } = await serverWithout(t, '-xreadgroup');
     const queue = await connectQueue(t, { url });

@@ -110,6 +110,11 @@ class FaultyProxy {
     return new Promise((resolve) => this.#traps.add({ request, reply, silently, resolve, armed: new Set() }));
   }
 
+  /** Lets the start of the first reply that matches through, and holds its rest until `restore`. */
+  stallWithin(reply) {
+    return new Promise((resolve) => this.#traps.add({ reply, resolve, stalls: true }));
+  }
+
   /** Sends new connections to another server, as a changed DNS name does. */
   retarget(targetUrl) {
     this.#targetPort = Number(new URL(targetUrl).port);
@@ -175,9 +180,15 @@ class FaultyProxy {
       return;
     }
     this.#traps.delete(trap);
+    trap.resolve();
+    if (trap.stalls) {
+      link.down.send(chunk.subarray(0, 1), 0);
+      link.down.setStalled(true);
+      link.down.send(chunk.subarray(1), 0);
+      return;
+    }
     link.missedReply = true;
     if (!trap.silently) this.#drop(link);
-    trap.resolve();
   }
 
   #setStalled(link, stalled) {

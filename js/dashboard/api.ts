@@ -65,8 +65,8 @@ async function channelOverview(queue: RedisQueueAdapter, name: string): Promise<
   try {
     return { name, stats: await queue.stats(name) };
   } catch (error) {
-    // One unreadable channel must not hide the others.
-    if (error instanceof QueueError && error.code !== 'UNAVAILABLE') return { name, error: error.message };
+    // One channel that is unreadable, or in a slot migration, must not hide the others.
+    if (error instanceof QueueError) return { name, error: error.message };
     throw error;
   }
 }

@@ -15,6 +15,7 @@ export class HostedQueue implements HostAdapter {
   readonly #app: HostApp;
   readonly #eventQueue: HostEventQueue;
   readonly #log: Required<Logger>;
+  #isRefused = false;
 
   constructor(app: HostApp, log: Required<Logger>) {
     this.#app = app;
@@ -34,13 +35,21 @@ export class HostedQueue implements HostAdapter {
 
   /** Becomes the host's adapter, unless another is at work: the restart that follows enabling ends that one. */
   takeOver(): void {
-    if (this.#eventQueue.adapter === this || this.#eventQueue.isConnected()) return;
+    if (this.#isRefused || this.#eventQueue.adapter === this || this.#eventQueue.isConnected()) return;
     if (!usesMemoryAdapter(this.#app)) {
       this.#log.warn(
         'redis queue replaces the adapter of another plugin: disable that one, such as queue-adapter-redis',
       );
     }
     this.#eventQueue.setAdapter(this);
+  }
+
+  /** The host leaves a plugin loaded when enabling it fails, and then it must not take over at the next start. */
+  async tryRedis(): Promise<void> {
+    this.#isRefused = true;
+    await this.adapter.connect();
+    await this.adapter.close();
+    this.#isRefused = false;
   }
 
   isConnected(): boolean {

@@ -4,7 +4,8 @@ import { HostPlugin } from './host';
 import { HostedQueue } from './hosted-queue';
 import { defineRoutes } from './routes';
 
-const isSwitchedOn = () => process.env.QUEUE_ADAPTER?.trim().toLowerCase() === 'redis';
+// Like the other variables, it may come with the spaces and quotes that some `.env` readers leave on it.
+const isSwitchedOn = () => /^\s*(["']?)\s*redis\s*\1\s*$/i.test(process.env.QUEUE_ADAPTER ?? '');
 
 /** The Digiforce plugin: with `QUEUE_ADAPTER=redis`, it puts `app.eventQueue` on Redis. */
 export default class RedisQueuePlugin extends HostPlugin {
@@ -34,10 +35,7 @@ export default class RedisQueuePlugin extends HostPlugin {
    * @internal
    */
   async beforeEnable(): Promise<void> {
-    if (!isSwitchedOn() || !this.app.eventQueue.isConnected()) return;
-    const { adapter } = this.#host();
-    await adapter.connect();
-    await adapter.close();
+    if (isSwitchedOn() && this.app.eventQueue.isConnected()) await this.#host().tryRedis();
   }
 
   #host(): HostedQueue {

@@ -25,12 +25,7 @@ impl Cli {
         let result = operations::replay(channel, &selection, |count| progress.reached(count)).await?;
         self.output.show(&result, || vec![format!("replayed {}", counted(result.replayed, "dead letter"))]);
         if result.remaining > 0 {
-            let max_len = self.context().config.max_len;
-            note(&format!(
-                "{} remain: the stream has reached maxLen ({max_len}, QUEUE_MAX_LEN)",
-                result.remaining
-            ));
-            return Ok(Exit::Incomplete);
+            return Ok(self.no_room_for(result.remaining));
         }
         Ok(all_found(&selection, result.replayed, "dead letter"))
     }
@@ -47,19 +42,14 @@ impl Cli {
     pub(super) async fn run_delayed(&self, chosen: &Chosen) -> Result<Exit> {
         let (keys, selection) = (self.context().keys(&chosen.channel)?, chosen.selection());
         let channel = self.context().channel(&keys);
-        let before = operations::stats(channel).await?.delayed;
-        let progress = Progress::new("moved", before);
-        let count = operations::run_delayed(channel, &selection, |count| progress.reached(count)).await?;
-        let exit = self.report("moved", count, "delayed message", &selection);
-        let after = operations::stats(channel).await?;
-        if after.delayed > 0
-            && count < before
-            && after.waiting + after.active >= self.context().config.max_len
-        {
-            note(&format!("{} remain: the stream has reached maxLen (QUEUE_MAX_LEN)", after.delayed));
-            return Ok(Exit::Incomplete);
+        let progress = Progress::new("moved", operations::stats(channel).await?.delayed);
+        let (count, remaining) =
+            operations::run_delayed(channel, &selection, |count| progress.reached(count)).await?;
+        if remaining == 0 {
+            return Ok(self.report("moved", count, "delayed message", &selection));
         }
-        Ok(exit)
+        self.show_count("moved", count, "delayed message");
+        Ok(self.no_room_for(remaining as u64))
     }
 
     pub(super) async fn remove_delayed(&self, deletion: &Deletion) -> Result<Exit> {
@@ -90,8 +80,18 @@ impl Cli {
     }
 
     fn report(&self, verb: &str, count: u64, noun: &str, selection: &Selection) -> Exit {
-        self.output.show(&json!({ verb: count }), || vec![format!("{verb} {}", counted(count, noun))]);
+        self.show_count(verb, count, noun);
         all_found(selection, count, noun)
+    }
+
+    fn show_count(&self, verb: &str, count: u64, noun: &str) {
+        self.output.show(&json!({ verb: count }), || vec![format!("{verb} {}", counted(count, noun))]);
+    }
+
+    fn no_room_for(&self, remaining: u64) -> Exit {
+        let max_len = self.context().config.max_len;
+        note(&format!("{remaining} remain: the stream has reached maxLen ({max_len}, QUEUE_MAX_LEN)"));
+        Exit::Incomplete
     }
 }
 

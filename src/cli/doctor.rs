@@ -108,6 +108,11 @@ impl Cli {
                 "no notifications, so delayed messages may start half a second late",
                 remedy,
             ),
+            [rule] if rule == "~*" && channel.is_none() => Finding::warning(
+                "permissions",
+                "the user is limited to some keys, and there is no channel to try them on",
+                "run doctor again when there is one",
+            ),
             _ => Finding::problem("permissions", format!("the user lacks {}", missing.join(" ")), remedy),
         })
     }
@@ -187,13 +192,18 @@ fn check_server(facts: &ServerFacts) -> Vec<Finding> {
             ),
             _ => Finding::ok("persistence", "the append-only file is on"),
         },
-        match facts.evicts_streams() {
-            Some(policy) => Finding::problem(
+        match (facts.evicts_streams(), facts.get("maxmemory_policy")) {
+            (Some(policy), _) => Finding::problem(
                 "eviction",
                 format!("{policy} can delete whole streams"),
                 "set maxmemory-policy noeviction",
             ),
-            None => Finding::ok("eviction", facts.get("maxmemory_policy").unwrap_or("no policy")),
+            (None, Some(policy)) if policy.starts_with("volatile") => Finding::warning(
+                "eviction",
+                format!("{policy} can delete dedupe keys and receipts, so a message may be stored twice"),
+                "set maxmemory-policy noeviction",
+            ),
+            (None, policy) => Finding::ok("eviction", policy.unwrap_or("no policy")),
         },
     ];
     if number("maxmemory") > 0 && number("used_memory") > number("maxmemory") / 10 * 9 {

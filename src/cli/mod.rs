@@ -75,6 +75,10 @@ fn execute(Arguments { url, json, command }: Arguments) -> Result<Value> {
         cli.dispatch(&command).await
     });
     cli.session.end();
+    if let Some(error) = output::write_failure() {
+        output::note(&format!("error: can not write the output: {error}"));
+        return Ok(json!({ "exitCode": Exit::Incomplete as u8 }));
+    }
     Ok(json!({ "exitCode": exit? as u8 }))
 }
 

@@ -1,13 +1,16 @@
 //! Results go to standard output and remarks to standard error. Whatever users wrote stays text in both.
 
 use std::cell::Cell;
-use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+use std::io::{ErrorKind, IsTerminal, Write, stderr, stdin, stdout};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::text::{is_steering, printable};
+
+static WRITE_FAILURE: OnceLock<std::io::Error> = OnceLock::new();
 
 pub struct Output {
     pub is_json: bool,
@@ -27,7 +30,21 @@ impl Output {
 }
 
 pub fn print(line: &str) -> bool {
-    writeln!(stdout(), "{}", printable(line)).is_ok()
+    write_line(&printable(line))
+}
+
+fn write_line(line: &str) -> bool {
+    let Err(error) = writeln!(stdout(), "{line}") else { return true };
+    // A reader that has seen enough, such as `head`, is no failure.
+    if error.kind() != ErrorKind::BrokenPipe {
+        _ = WRITE_FAILURE.set(error);
+    }
+    false
+}
+
+/// Why the results are cut short, if they are.
+pub fn write_failure() -> Option<&'static std::io::Error> {
+    WRITE_FAILURE.get()
 }
 
 pub fn note(line: &str) {
@@ -44,7 +61,7 @@ fn print_json(value: &impl Serialize) -> bool {
             _ => line.push(character),
         }
     }
-    writeln!(stdout(), "{line}").is_ok()
+    write_line(&line)
 }
 
 /// A heading that starts with `>` is for a column of numbers, which stand to the right.

@@ -86,7 +86,7 @@ impl Cli {
         });
         let headings = ["ID", "MESSAGE ID", "CONSUMER", ">DELIVERY", ">HELD FOR", ">LAST RENEWED"];
         self.output.show(&held, || or_none(table(headings, rows), "No held messages."));
-        hint_at_more(&page, held.len(), held.last().map(|item| &item.id));
+        hint_at_more(held.len() == page.limit, held.last().map(|item| &item.id));
         Ok(Exit::Done)
     }
 
@@ -106,8 +106,9 @@ impl Cli {
         });
         let lines =
             or_none(table(["ID", ">DEAD FOR", "REASON", ">RETRIED", "ERROR"], rows), "No dead letters.");
+        let is_full = page.is_filled_by(&letters);
         self.output.show(&with_payloads(&mut letters), || lines);
-        hint_at_more(&page, letters.len(), letters.last().map(|item| &item.id));
+        hint_at_more(is_full, letters.last().map(|item| &item.id));
         Ok(Exit::Done)
     }
 
@@ -121,8 +122,9 @@ impl Cli {
             [item.id.clone(), due, item.retried.to_string(), preview]
         });
         let lines = or_none(table(["ID", ">DUE IN", ">RETRIED", "CONTENT"], rows), "No delayed messages.");
+        let is_full = page.is_filled_by(&messages);
         self.output.show(&with_payloads(&mut messages), || lines);
-        hint_at_more(&page, messages.len(), messages.last().map(|item| &item.id));
+        hint_at_more(is_full, messages.last().map(|item| &item.id));
         Ok(Exit::Done)
     }
 
@@ -213,8 +215,8 @@ fn or_none(table: Vec<String>, none: &str) -> Vec<String> {
     if table.len() > 1 { table } else { vec![none.to_owned()] }
 }
 
-fn hint_at_more(page: &Page, count: usize, last_id: Option<&String>) {
-    if let Some(id) = last_id.filter(|_| count == page.limit) {
+fn hint_at_more(is_full: bool, last_id: Option<&String>) {
+    if let Some(id) = last_id.filter(|_| is_full) {
         note(&format!("There may be more: add --after {id}"));
     }
 }

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-use super::Consumer;
 use super::isolation::{Turn, is_suspect};
 use super::ledger::Arrival;
 use super::orphans::Orphan;
+use super::{Consumer, renewal};
 use crate::health::Trouble;
 use crate::message::Message;
 use crate::store::{self, Channel, Claimed, FaultKind, Link, Reply};
@@ -172,10 +172,21 @@ impl Fetcher<'_> {
         {
             return messages.unwrap_or_default();
         }
-        self.channel.link.hang_up();
-        let messages = timeout(HANG_UP_PATIENCE, reading).await;
-        self.channel.link.reset();
-        messages.ok().and_then(Result::ok).unwrap_or_default()
+        let Channel { link, keys } = self.channel;
+        let messages = loop {
+            // Hanging up would cut a large reply short. The link itself gives up on one that has stalled.
+            let is_answering = link.is_answering(keys.slot);
+            if !is_answering {
+                link.hang_up();
+            }
+            match timeout(HANG_UP_PATIENCE, &mut reading).await {
+                Ok(messages) => break messages.unwrap_or_default(),
+                Err(_) if is_answering || link.is_answering(keys.slot) => {}
+                Err(_) => break Vec::new(),
+            }
+        };
+        link.reset();
+        messages
     }
 
     async fn claim(&mut self, mut orphans: Vec<Orphan>, turn: Option<Turn>) -> Reply<()> {
@@ -184,7 +195,7 @@ impl Fetcher<'_> {
         }
         let (consumer, sent) = (self.consumer, Instant::now());
         let claims: Vec<_> = orphans.iter().map(|orphan| orphan.claim(sent)).collect();
-        let results = self.channel.claim(consumer.name(), &claims).await?;
+        let (results, confirmed) = renewal::claim(consumer, self.channel, &claims).await?;
         consumer
             .orphans
             .lock()
@@ -210,7 +221,7 @@ impl Fetcher<'_> {
                 "redis queue channel ({channel}): recovering messages of consumer {owner}, whose lease ran out"
             );
         }
-        self.admit(Arrival { asked: messages.len(), messages, sent, turn });
+        self.admit(Arrival { asked: messages.len(), messages, sent: confirmed, turn });
         Ok(())
     }
 

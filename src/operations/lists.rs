@@ -21,6 +21,11 @@ pub struct Page {
 impl Page {
     /// More than Redis lets a value have.
     pub const WHOLE: u64 = 1 << 40;
+
+    pub fn is_filled_by<Details>(&self, items: &[Listed<Details>]) -> bool {
+        let bytes: usize = items.iter().filter_map(|item| item.content.as_ref()).map(String::len).sum();
+        items.len() == self.limit || bytes >= MOST_BYTES
+    }
 }
 
 #[derive(Serialize)]

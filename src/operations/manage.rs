@@ -44,24 +44,29 @@ pub async fn remove_delayed(channel: Channel<'_>, selection: &Selection) -> Resu
     removed.map_err(about(channel))
 }
 
-/// `watch` hears how many have moved so far.
-pub async fn run_delayed(channel: Channel<'_>, selection: &Selection, watch: impl Fn(u64)) -> Result<u64> {
-    let promote = async |ids, limit| channel.promote(None, limit, ids).await.map(|(progress, _)| progress);
+/// How many have moved, and how many found no room. `watch` hears how many have moved so far.
+pub async fn run_delayed(
+    channel: Channel<'_>,
+    selection: &Selection,
+    watch: impl Fn(u64),
+) -> Result<(u64, usize)> {
+    let promote = async |ids, limit| channel.promote(None, limit, ids).await;
     let run = async {
         if let Selection::Ids(ids) = selection {
-            return Ok(in_batches(ids, |ids| promote(ids, BATCH)).await?.moved);
+            let total = in_batches(ids, async |ids| Ok(promote(ids, BATCH).await?.0)).await?;
+            return Ok((total.moved, ids.len().saturating_sub(total.seen)));
         }
         // No more than there are now, or retries that keep failing would keep this going.
         let (mut left, mut moved) = (channel.survey(Depth::Brief).await?.delayed as usize, 0);
         while left > 0 {
-            let progress = promote(&[], left.min(BATCH)).await?;
-            (left, moved) = (
-                if progress.seen == 0 { 0 } else { left.saturating_sub(progress.seen) },
-                moved + progress.moved,
-            );
+            let (progress, next_due) = promote(&[], left.min(BATCH)).await?;
+            if progress.seen == 0 {
+                return Ok((moved, next_due.map_or(0, |_| left)));
+            }
+            (left, moved) = (left.saturating_sub(progress.seen), moved + progress.moved);
             watch(moved);
         }
-        Ok(moved)
+        Ok((moved, 0))
     };
     run.await.map_err(about(channel))
 }

@@ -36,7 +36,7 @@ pub async fn run(session: &Session, request: &Request) -> Result<Value> {
         "requeue" => json(requeue(channel, &request.selection()?).await?),
         "replay" => json(replay(channel, &request.selection()?, unwatched).await?),
         "purge" => json(purge(channel, &request.selection()?).await?),
-        "runDelayed" => json(run_delayed(channel, &request.selection()?, unwatched).await?),
+        "runDelayed" => json(run_delayed(channel, &request.selection()?, unwatched).await?.0),
         "removeDelayed" => json(remove_delayed(channel, &request.selection()?).await?),
         operation @ ("pause" | "resume") => json(set_paused(session, channel, operation == "pause").await?),
         operation => Err(Error::new(Code::Internal, format!("unknown operation {operation}"))),

@@ -172,10 +172,7 @@ impl Lane {
             (confirmed, stored, bytes) =
                 (confirmed + 1, stored + u64::from(!duplicate), bytes + publish.cost());
             if publish.wants_id {
-                replies.push(Event::Reply {
-                    ticket: publish.ticket,
-                    value: json!({ "id": id, "duplicate": duplicate }),
-                });
+                replies.push(Event::reply(publish.ticket, &json!({ "id": id, "duplicate": duplicate })));
             } else {
                 tickets.push(publish.ticket);
             }

@@ -129,20 +129,23 @@ impl Channel<'_> {
         departures: &[Departure],
     ) -> Reply<(Vec<Moved>, u64)> {
         let keys = self.keys;
-        let (mut request, now) = match to {
-            Destination::Tail => (script!("common", "moves", "move_to_tail").call(&[&keys.stream]), 0),
-            Destination::Delayed => {
-                let script = script!("common", "moves", "move_to_delayed");
-                (
-                    script.call(&[&keys.stream, &keys.delayed, &keys.delayed_messages]),
-                    self.now_ms().await? + 1,
-                )
-            }
+        let (script, mut names, now): (_, Vec<&str>, _) = match to {
+            Destination::Tail => (script!("common", "moves", "move_to_tail"), vec![&keys.stream], 0),
+            Destination::Delayed => (
+                script!("common", "moves", "move_to_delayed"),
+                vec![&keys.stream, &keys.delayed, &keys.delayed_messages],
+                self.now_ms().await? + 1,
+            ),
             Destination::DeadLetters => (
-                script!("common", "moves", "move_to_dead_letters").call(&[&keys.stream, &keys.dead_letters]),
+                script!("common", "moves", "move_to_dead_letters"),
+                vec![&keys.stream, &keys.dead_letters],
                 0,
             ),
         };
+        let with_content = departures.iter().filter(|each| each.trimmed && !each.message.content.is_empty());
+        let receipts: Vec<_> = with_content.map(|each| keys.move_receipt(each.message.id)).collect();
+        names.extend(receipts.iter().rev().map(String::as_str));
+        let mut request = script.call(&names);
         request.arg(consumer).arg(self.link.server().config.dead_letter_max_len);
         for Departure { message, to, trimmed } in departures {
             let (options, content) = if *trimmed { (&*message.options, &*message.content) } else { ("", "") };

@@ -117,6 +117,9 @@ impl From<&ServerError> for Fault {
 
 impl From<RedisError> for Fault {
     fn from(error: RedisError) -> Self {
+        if let Some([(_, refusal), ..]) = error.clone().into_server_errors().as_deref() {
+            return Self::from(refusal);
+        }
         match error.kind() {
             redis::ErrorKind::Parse => Self::new(FaultKind::Disconnected, "the server does not speak Redis"),
             _ => Self::new(FaultKind::Disconnected, format!("the connection was lost ({error})")),

@@ -2,6 +2,7 @@
 
 use crate::config::Topology;
 use crate::error::{Error, Result};
+use crate::message::EntryId;
 
 const LONGEST_NAME: usize = 1024;
 pub const SLOTS: u16 = 16384;
@@ -51,6 +52,10 @@ impl Keys {
 
     pub(super) fn receipt(&self, token: &str) -> String {
         format!("{}publisher:{token}", self.prefix)
+    }
+
+    pub(super) fn move_receipt(&self, id: EntryId) -> String {
+        format!("{}moved:{id}", self.prefix)
     }
 
     pub(super) fn dedupe(&self, key: &str) -> String {

@@ -49,7 +49,8 @@ impl Channel<'_> {
     pub async fn missing_permissions(self) -> Reply<Vec<String>> {
         let key = self.keys.receipt("probe");
         let mut missing = Vec::new();
-        for probe in PROBES {
+        let wait = (self.link.server().config.wait_replicas > 0).then_some(&"WAIT 0 1");
+        for probe in PROBES.iter().chain(wait) {
             let mut command = redis::Cmd::new();
             probe.split(' ').for_each(|word| _ = command.arg(if word == "K" { &key } else { word }));
             let rule = match self.send(&Request::from(command)).await {

@@ -90,7 +90,9 @@ impl Link {
             // A channel may have these before it has a stream.
             for (name, kind) in [("delayed", "zset"), ("paused", "string")] {
                 let keys = self.scan(&address, &format!("*:{name}"), kind).await?;
-                channels.extend(keys.iter().filter_map(|key| channel_of(key, name)).map(str::to_owned));
+                let found =
+                    try_join_all(keys.iter().map(|key| self.channel_with_side_key(key, name))).await?;
+                channels.extend(found.into_iter().flatten().map(str::to_owned));
             }
             let streams = self.scan(&address, "*", "stream").await?;
             let found = try_join_all(streams.iter().map(|key| self.channel_with_stream(key))).await?;
@@ -99,9 +101,16 @@ impl Link {
         Ok(channels)
     }
 
+    async fn channel_with_side_key<'a>(&self, key: &'a str, kind: &str) -> Reply<Option<&'a str>> {
+        let Some(channel) = channel_of(key, kind) else { return Ok(None) };
+        let Ok(keys) = Keys::new(channel, &self.server().config.target.topology) else { return Ok(None) };
+        let answer = unless_forbidden(self.send(keys.slot, &command!("EXISTS", key)).await)?;
+        Ok((answer == Value::Int(1)).then_some(channel))
+    }
+
     async fn channel_with_stream<'a>(&self, key: &'a str) -> Reply<Option<&'a str>> {
-        if let Some(channel) = channel_of(key, "deadletter") {
-            return Ok(Some(channel));
+        if channel_of(key, "deadletter").is_some() {
+            return self.channel_with_side_key(key, "deadletter").await;
         }
         let Ok(keys) = Keys::new(key, &self.server().config.target.topology) else { return Ok(None) };
         let request = script!("common", "is_channel").call(&[key]);

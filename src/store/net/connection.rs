@@ -73,6 +73,7 @@ impl Connection {
     }
 
     pub async fn send_together(&self, commands: &[&Cmd], patience: Duration) -> Reply<Vec<Frame>> {
+        self.socket.is_answering.store(false, Relaxed);
         let (mut request, sent) = (pin!(self.pipe.exchange(commands)), ping_pong::note_request());
         loop {
             let (replies, bytes) = (self.replies.load(Relaxed), self.socket.bytes_moved.load(Relaxed));
@@ -98,6 +99,10 @@ impl Connection {
                 }
             }
         }
+    }
+
+    pub fn is_answering(&self) -> bool {
+        self.socket.is_answering.load(Relaxed)
     }
 
     pub fn hang_up(&self) {

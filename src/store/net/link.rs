@@ -76,9 +76,16 @@ impl Link {
 
     /// Changes whenever the slot's commands go over another connection.
     pub fn connection_number(&self, slot: u16) -> u64 {
-        let node =
-            self.server.primary(slot).ok().and_then(|address| self.nodes.lock().get(&address).cloned());
-        node.map_or(0, |node| node.dial.load(Relaxed))
+        self.node_of(slot).map_or(0, |node| node.dial.load(Relaxed))
+    }
+
+    /// Whether the reply to a lone command, which is still awaited, has begun to arrive.
+    pub fn is_answering(&self, slot: u16) -> bool {
+        self.node_of(slot).and_then(|node| node.open_connection()).is_some_and(|open| open.is_answering())
+    }
+
+    fn node_of(&self, slot: u16) -> Option<Arc<Node>> {
+        self.server.primary(slot).ok().and_then(|address| self.nodes.lock().get(&address).cloned())
     }
 
     /// Ends a blocked command, whose reply still arrives if Redis has sent one. `reset` makes the link usable again.

@@ -7,10 +7,13 @@ use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use futures_util::task::AtomicWaker;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, lookup_host};
+use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::ClientConfig;
 use tokio_rustls::rustls::pki_types::ServerName;
@@ -20,6 +23,8 @@ use crate::store::{Fault, FaultKind, Reply};
 
 /// Short enough that routers and load balancers keep a quiet connection.
 const KEEPALIVE: Duration = Duration::from_secs(30);
+/// The kernel repeats a dropped SYN only after a second or more, by when a newcomer may have claimed what we hold.
+const DIAL_AGAIN: Duration = Duration::from_millis(250);
 
 trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
@@ -34,12 +39,14 @@ pub struct SocketControl {
     pub bytes_moved: AtomicU64,
     /// Why it broke, for every command that was waiting.
     pub failure: OnceLock<Fault>,
+    /// Bytes have come in since the last request.
+    pub is_answering: AtomicBool,
     hang_up: AtomicBool,
     reader: AtomicWaker,
 }
 
 impl SocketControl {
-    /// Ends our side only. Redis then drops the client, and whatever it has sent still arrives.
+    /// Ends our side only. Redis then drops the client: what it has sent still arrives, and what it has not is lost.
     pub fn hang_up(&self) {
         self.hang_up.store(true, Relaxed);
         self.reader.wake();
@@ -74,7 +81,8 @@ impl Socket {
 async fn connect(address: &Address, tls: Option<&Arc<ClientConfig>>) -> io::Result<Box<dyn Transport>> {
     match address {
         Address::Tcp { host, port } => {
-            let stream = TcpStream::connect((host.as_str(), *port)).await?;
+            let addresses: Vec<_> = lookup_host((host.as_str(), *port)).await?.collect();
+            let stream = first_answer(|| TcpStream::connect(addresses.as_slice())).await?;
             stream.set_nodelay(true)?;
             SockRef::from(&stream).set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
             let Some(tls) = tls else { return Ok(Box::new(stream)) };
@@ -85,6 +93,17 @@ async fn connect(address: &Address, tls: Option<&Arc<ClientConfig>>) -> io::Resu
         Address::Unix(path) => Ok(Box::new(tokio::net::UnixStream::connect(path).await?)),
         #[cfg(not(unix))]
         Address::Unix(_) => Err(io::Error::other("this platform has no Unix sockets")),
+    }
+}
+
+/// Earlier tries go on beside later ones, so a slow link still connects.
+async fn first_answer<F: Future>(dial: impl Fn() -> F) -> F::Output {
+    let mut tries = FuturesUnordered::new();
+    loop {
+        tries.push(dial());
+        if let Ok(Some(answer)) = timeout(DIAL_AGAIN, tries.next()).await {
+            return answer;
+        }
     }
 }
 
@@ -102,7 +121,9 @@ impl AsyncRead for Socket {
         }
         let before = buffer.filled().len();
         let polled = Pin::new(&mut self.transport).poll_read(context, buffer);
-        self.control.note(&polled, buffer.filled().len() - before);
+        let received = buffer.filled().len() - before;
+        self.control.is_answering.fetch_or(received > 0, Relaxed);
+        self.control.note(&polled, received);
         polled
     }
 }
@@ -120,5 +141,24 @@ impl AsyncWrite for Socket {
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
         Pin::new(&mut self.transport).poll_shutdown(context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_dial_that_gets_no_answer_is_overtaken() {
+        let tries = Cell::new(0);
+        let dial = || async {
+            if tries.replace(tries.get() + 1) == 0 {
+                std::future::pending::<()>().await;
+            }
+        };
+        assert!(timeout(Duration::from_secs(30), first_answer(dial)).await.is_ok());
+        assert_eq!(tries.get(), 2);
     }
 }

@@ -1,0 +1,11 @@
+// Programs that `npm test` does not fetch. Without one, its checks are skipped, except in CI.
+import assert from 'node:assert/strict';
+import { onPath } from '../../scripts/fetch-packages.mjs';
+
+/** The program's `path`, or else the reason to `skip`. */
+export function findTool(variable, names) {
+  const path = process.env[variable] ?? names.map(onPath).find(Boolean);
+  const skip = !path && `${names[0]} is needed: put it on PATH, or set ${variable}`;
+  assert.ok(path || !process.env.DIGIFORCE_QUEUE_REQUIRE_TOOLS, skip);
+  return { path, skip };
+}
