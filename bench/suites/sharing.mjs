@@ -67,7 +67,7 @@ const cases = [
     run: (trial) =>
       share(
         trial,
-        range(trial.scaled(2000)).map((n) => (n % 10 === 0 ? 200 : 0)),
+        range(trial.scaled(6000)).map((n) => (n % 10 === 0 ? 200 : 0)),
       ),
   },
   {
@@ -76,7 +76,7 @@ const cases = [
     title: 'Instant jobs, then 200 ms jobs',
     contenders: ['native'],
     run: (trial) =>
-      share(trial, [...range(trial.scaled(2000)).fill(0), ...range(trial.scaled(300)).fill(200)]),
+      share(trial, [...range(trial.scaled(2000)).fill(0), ...range(trial.scaled(600)).fill(200)]),
   },
 ];
 

@@ -49,6 +49,7 @@ function settings(dir, database, redisUrl) {
     APP_PUBLIC_PATH: '/',
     API_BASE_PATH: '/api/',
     CDN_BASE_URL: '',
+    APP_SERVER_BASE_URL: '',
     PLUGIN_STATICS_PATH: '/static/plugins/',
     PLUGIN_STORAGE_PATH: join(dir, 'storage', 'plugins'),
     LOGGER_TRANSPORT: 'console',
