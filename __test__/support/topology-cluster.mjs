@@ -57,7 +57,10 @@ class ClusterTopology {
 
   /** Waits until the next failover can succeed: each shard has one primary, and every live node knows all roles. */
   settled() {
-    return untilSettled(async () => {
+    /** @type {string[]} */
+    let views = [];
+    const isSettled = async () => {
+      views = await Promise.all(this.#liveNodes().map((node) => node.ask('CLUSTER', 'NODES').then(String)));
       /** @type {string[]} */
       const roles = [];
       for (const shard of this.shards) {
@@ -66,15 +69,16 @@ class ClusterTopology {
         if (!primary || !(await holdsForAll(replicas, (node) => node.follows(primary)))) return false;
         roles.push(roleLine(primary, 'master'), ...replicas.map((node) => roleLine(node, 'slave')));
       }
-      const views = await Promise.all(
-        this.#liveNodes().map((node) => node.ask('CLUSTER', 'NODES').then(String)),
-      );
       return (
         views.every((view) => roles.every((line) => new RegExp(line).test(view))) &&
         new Set(views.map(slotOwners)).size === 1 &&
         holdsForAll(this.nodes, async (node) => /cluster_state:ok/.test(await node.ask('CLUSTER', 'INFO')))
       );
-    }, 'every node of the cluster knows the roles and slots of the others');
+    };
+    return untilSettled(
+      isSettled,
+      () => `every node of the cluster knows the roles and slots of the others:\n${views.join('\n')}`,
+    );
   }
 
   /**

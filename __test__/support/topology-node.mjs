@@ -131,7 +131,7 @@ export const PROMPT_REPLICATION = ['--repl-diskless-sync-delay', 0];
  * `until`, at the pace of an election.
  * @template T
  * @param {() => Promise<T>} check
- * @param {string} description
+ * @param {string | (() => string)} description
  */
 export function untilSettled(check, description) {
   return until(check, description, { timeout: 60_000, interval: 50 });
