@@ -18,6 +18,8 @@ import {
 
 const SLOTS = 16_384;
 const MIGRATE_TIMEOUT_MS = 30_000;
+/** Redis gives a planned failover up after 5 s without the votes, and does not try again. */
+const FAILOVER_ATTEMPT_MS = 6000;
 
 class ClusterTopology {
   #password;
@@ -66,7 +68,9 @@ class ClusterTopology {
       for (const shard of this.shards) {
         const primary = await primaryAmong(shard);
         const replicas = shard.filter((node) => node !== primary && node.answers);
-        if (!primary || !(await holdsForAll(replicas, (node) => node.follows(primary)))) return false;
+        if (!primary) return false;
+        await unchain(primary, replicas);
+        if (!(await holdsForAll(replicas, (node) => node.follows(primary)))) return false;
         roles.push(roleLine(primary, 'master'), ...replicas.map((node) => roleLine(node, 'slave')));
       }
       return (
@@ -90,8 +94,14 @@ class ClusterTopology {
     const shard = this.shards.find((nodes) => nodes.includes(old));
     const heir = shard?.find((node) => node !== old && node.answers);
     if (!heir) throw new Error(`the primary of ${channel} has no replica`);
-    await heir.call('CLUSTER', 'FAILOVER');
-    await untilSettled(() => heir.isPrimary(), 'a replica is promoted');
+    let askedAt = -Infinity;
+    await untilSettled(async () => {
+      if (await heir.isPrimary()) return true;
+      if (performance.now() - askedAt < FAILOVER_ATTEMPT_MS) return false;
+      askedAt = performance.now();
+      await heir.ask('CLUSTER', 'FAILOVER');
+      return false;
+    }, 'a replica is promoted');
     return heir;
   }
 
@@ -136,6 +146,20 @@ class ClusterTopology {
 async function primaryAmong(shard) {
   const isPrimary = await Promise.all(shard.map((node) => node.isPrimary()));
   return shard.find((_, index) => isPrimary[index]);
+}
+
+/**
+ * After a planned failover, Redis can leave a replica behind the old primary for good. This mends it as an operator does.
+ * @param {TopologyNode} primary
+ * @param {TopologyNode[]} replicas
+ */
+async function unchain(primary, replicas) {
+  for (const node of replicas) {
+    const [, , port] = (await node.ask('ROLE')) ?? [];
+    if (await replicas.find((other) => other.port === port)?.follows(primary)) {
+      await node.ask('CLUSTER', 'REPLICATE', await primary.call('CLUSTER', 'MYID'));
+    }
+  }
 }
 
 /**
