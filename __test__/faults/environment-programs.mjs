@@ -116,7 +116,7 @@ const programs = {
         fresh.subscribe(channel, { process() {} });
         await Promise.all([reused, fresh].map((queue) => queue.connect().then(() => queue.close())));
       }
-      for (let pass = 0; pass < 3; pass++) await sleep(20).then(globalThis.gc);
+      for (let pass = 0; pass < 3; pass++) await sleep(20).then(() => globalThis.gc());
       return { files: countIn('/proc/self/fd'), threads: countIn('/proc/self/task') };
     }
     const before = await cycle(50);
