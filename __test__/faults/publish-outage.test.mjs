@@ -8,14 +8,15 @@ import { CHANNEL, leasesPass, outageBegins, scenario } from './scenario.mjs';
 const MIB = 2 ** 20;
 const OUTAGES = { 'refuses connections': 'refuse', 'is silent': 'stall' };
 
+const storedIn = async ({ redis }) =>
+  (await streamEntries(redis.client, CHANNEL)).map(({ fields }) => JSON.parse(fields.content));
+
 async function publisher(t, options) {
   const stage = await scenario(t);
   const link = await stage.proxy();
   const queue = await stage.queue({ url: link.url, ...options });
   await queue.publish('another channel', 'opens the connection');
-  const stored = async () =>
-    (await streamEntries(stage.redis.client, CHANNEL)).map(({ fields }) => JSON.parse(fields.content));
-  return { stage, link, queue, stored };
+  return { stage, link, queue, stored: () => storedIn(stage) };
 }
 
 describe('a publish in an outage', { concurrency: true }, () => {
@@ -62,7 +63,7 @@ describe('a publish in an outage', { concurrency: true }, () => {
     await stage.redis.start();
     await queue.publish(CHANNEL, 'after');
 
-    assert.equal(await stage.length(), 1);
+    assert.deepEqual(await storedIn(stage), ['after']);
   });
 
   it('is rejected by close, which does not wait for publishTimeout', async (t) => {
