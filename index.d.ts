@@ -795,33 +795,33 @@ export declare class RedisQueueAdapter {
   pending<Message = unknown>(channel: string, page?: ContentPage): Promise<PendingMessage<Message>[]>;
   /**
    * Releases held messages to the tail, and gives their number. A handler that runs one loses its lease.
-   * Here and in every other change, each of `ids` is a `messageId` or an `id`.
+   * Here and in every other change, each of `ids` is a `messageId` or an `id`, and all is `{ all: true }`.
    */
-  requeue(channel: string, ids: string[]): Promise<number>;
+  requeue(channel: string, ids: Selection$1): Promise<number>;
   /** A page of dead letters. */
   deadLetters<Message = unknown>(channel: string, page?: DeadLetterPage): Promise<DeadLetter<Message>[]>;
   /** Dead letters counted by error, largest first. It reads them all. */
   deadErrors(channel: string): Promise<DeadError[]>;
-  /** Sends dead letters back with their retries anew, all of them without `ids`. It stops at `maxLen`. */
-  replay(channel: string, ids?: string[] | DeadLetterFilter): Promise<ReplayResult>;
-  /** Deletes dead letters, all of them without `ids`, and gives their number. */
-  purge(channel: string, ids?: string[] | DeadLetterFilter): Promise<number>;
+  /** Sends dead letters back with their retries anew. It stops at `maxLen`. */
+  replay(channel: string, ids: Selection$1 | DeadLetterFilter): Promise<ReplayResult>;
+  /** Deletes dead letters, and gives their number. */
+  purge(channel: string, ids: Selection$1 | DeadLetterFilter): Promise<number>;
   /** A page of delayed messages, in due order. */
   delayed<Message = unknown>(channel: string, page?: ContentPage): Promise<DelayedMessage<Message>[]>;
-  /** Moves delayed messages to the stream now, all of them without `ids`, and gives their number. It stops near `maxLen`. */
+  /** Moves delayed messages to the stream now, and gives their number. It stops near `maxLen`. */
   runDelayed(
     channel: string,
-    ids?:
-      | string[]
+    ids:
+      | Selection$1
       | {
           search: string;
         },
   ): Promise<number>;
-  /** Deletes delayed messages, all of them without `ids`, and gives their number. */
+  /** Deletes delayed messages, and gives their number. */
   removeDelayed(
     channel: string,
-    ids?:
-      | string[]
+    ids:
+      | Selection$1
       | {
           search: string;
         },

@@ -84,8 +84,8 @@ async function measure(queue) {
   await time('removeDelayed, 100', (ids) => queue.removeDelayed(CHANNEL, ids), delayedPage);
   await time('replay, 100', (ids) => queue.replay(CHANNEL, ids), deadLetters);
   await time('purge, 100', (ids) => queue.purge(CHANNEL, ids), deadLetters);
-  await time('replay, all (once)', () => queue.replay(CHANNEL), undefined, 1);
-  await time('removeDelayed, all (once)', () => queue.removeDelayed(CHANNEL), undefined, 1);
+  await time('replay, all (once)', () => queue.replay(CHANNEL, { all: true }), undefined, 1);
+  await time('removeDelayed, all (once)', () => queue.removeDelayed(CHANNEL, { all: true }), undefined, 1);
 }
 
 console.log(await describeMachine([]));

@@ -194,9 +194,9 @@ export class RedisQueueAdapter {
 
   /**
    * Releases held messages to the tail, and gives their number. A handler that runs one loses its lease.
-   * Here and in every other change, each of `ids` is a `messageId` or an `id`.
+   * Here and in every other change, each of `ids` is a `messageId` or an `id`, and all is `{ all: true }`.
    */
-  requeue(channel: string, ids: string[]): Promise<number> {
+  requeue(channel: string, ids: Selection): Promise<number> {
     return this.#operations(channel).requeue(ids);
   }
 
@@ -210,14 +210,14 @@ export class RedisQueueAdapter {
     return this.#operations(channel).deadErrors();
   }
 
-  /** Sends dead letters back with their retries anew, all of them without `ids`. It stops at `maxLen`. */
-  replay(channel: string, ids?: string[] | DeadLetterFilter): Promise<ReplayResult> {
-    return this.#operations(channel).replay(orAll(ids));
+  /** Sends dead letters back with their retries anew. It stops at `maxLen`. */
+  replay(channel: string, ids: Selection | DeadLetterFilter): Promise<ReplayResult> {
+    return this.#operations(channel).replay(ids);
   }
 
-  /** Deletes dead letters, all of them without `ids`, and gives their number. */
-  purge(channel: string, ids?: string[] | DeadLetterFilter): Promise<number> {
-    return this.#operations(channel).purge(orAll(ids));
+  /** Deletes dead letters, and gives their number. */
+  purge(channel: string, ids: Selection | DeadLetterFilter): Promise<number> {
+    return this.#operations(channel).purge(ids);
   }
 
   /** A page of delayed messages, in due order. */
@@ -225,14 +225,14 @@ export class RedisQueueAdapter {
     return this.#operations<Message>(channel).delayed(page);
   }
 
-  /** Moves delayed messages to the stream now, all of them without `ids`, and gives their number. It stops near `maxLen`. */
-  runDelayed(channel: string, ids?: string[] | { search: string }): Promise<number> {
-    return this.#operations(channel).runDelayed(orAll(ids));
+  /** Moves delayed messages to the stream now, and gives their number. It stops near `maxLen`. */
+  runDelayed(channel: string, ids: Selection | { search: string }): Promise<number> {
+    return this.#operations(channel).runDelayed(ids);
   }
 
-  /** Deletes delayed messages, all of them without `ids`, and gives their number. */
-  removeDelayed(channel: string, ids?: string[] | { search: string }): Promise<number> {
-    return this.#operations(channel).removeDelayed(orAll(ids));
+  /** Deletes delayed messages, and gives their number. */
+  removeDelayed(channel: string, ids: Selection | { search: string }): Promise<number> {
+    return this.#operations(channel).removeDelayed(ids);
   }
 
   /** Within a second no instance of this package starts a message of the channel. Publishing goes on. */
@@ -279,9 +279,4 @@ export class RedisQueueAdapter {
   #operations<Message>(channel: string): ChannelOperations<Message> {
     return new ChannelOperations(channel, this.#call);
   }
-}
-
-/** Null is not absent: it must not mean all. */
-function orAll<Given>(ids: Given | undefined): Given | Selection {
-  return ids === undefined ? { all: true } : ids;
 }

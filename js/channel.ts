@@ -19,7 +19,6 @@ import { endsWithin, now } from './clock';
 import { QueueError } from './errors';
 import { parsedOrRaw } from './json';
 import type { Lifecycle } from './lifecycle';
-import { messageMistake } from './mistakes';
 import { checkChannel, encode, sortTypedOptions } from './publish';
 import type { SortedOptions } from './publish';
 import { checkAgainst } from './publishing';
@@ -114,8 +113,6 @@ export class TypedChannel<Message, Result, Parsed>
     const { message, options, startAt, endAt, ...rest } = definition;
     checkKeys(options, SCHEDULE_OPTIONS, "the schedule's options");
     const encoded = encode(message ?? null, sortTypedOptions(options, this.#defaults), undefined);
-    const mistake = messageMistake(message, encoded.content);
-    if (mistake) throw new QueueError('INVALID_MESSAGE', mistake);
     if (this.#schema) await checkAgainst(this.#schema, encoded.content);
     const timing = { ...rest, startAt: inMs(startAt), endAt: inMs(endAt) } as ScheduleTiming;
     await this.#parts.call({ type: 'schedule', channel: this.name, id, timing, ...encoded });

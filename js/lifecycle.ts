@@ -3,7 +3,7 @@ import type { Adapter as NativeAdapter, Operation } from './addon';
 import { callNative, settingsJson } from './binding';
 import { QueueError } from './errors';
 import { aboutChannel } from './logger';
-import { SECOND_SUBSCRIBE, eventMistake, handlerMistake } from './mistakes';
+import { SECOND_SUBSCRIBE, eventMistake } from './mistakes';
 import { Session } from './session';
 import type { SessionHooks } from './session';
 import { checkKeys } from './strict';
@@ -91,8 +91,7 @@ export class Lifecycle {
     }
     // The host subscribes the same event again at each of its starts.
     if (earlier?.event === event) return;
-    this.#hooks.log.warnOnce(channel, earlier ? SECOND_SUBSCRIBE : handlerMistake(event.process));
-    if (earlier) return;
+    if (earlier) return this.#hooks.log.warnOnce(channel, SECOND_SUBSCRIBE);
     const registration = { event, settings, typing };
     if (this.#state.is === 'reading') this.#read(channel, registration);
     this.#registrations.set(channel, registration);
@@ -191,7 +190,7 @@ function checkEvent(event: QueueEvent, isStrict: boolean): void {
   if (event.idle !== undefined && event.idle !== null && typeof event.idle !== 'function') {
     throw new QueueError('INVALID_ARGUMENT', 'event.idle must be a function');
   }
-  const mistake = isStrict && eventMistake(event);
+  const mistake = eventMistake(event, isStrict);
   if (mistake) throw new QueueError('INVALID_ARGUMENT', mistake);
 }
 

@@ -4,7 +4,6 @@ import type { Schema } from './channel-types';
 import { endsWithin } from './clock';
 import { QueueError } from './errors';
 import { aboutChannel } from './logger';
-import { messageMistake } from './mistakes';
 import { InertOptions, checkChannel, encode, sortHostOptions } from './publish';
 import type { Encoded, SortedOptions } from './publish';
 import { parse } from './schema';
@@ -39,9 +38,7 @@ export class Publishing {
       checkChannel(channel);
       const encoded = encode(message, sortHostOptions(options), traceparent);
       const stored = this.#send<T>(channel, encoded, wantsId, undefined);
-      const warn = (mistake: string | undefined): void => this.#hooks.log.warnOnce(channel, mistake);
-      warn(messageMistake(message, encoded.content));
-      this.#inertOptions.check(options, warn);
+      this.#inertOptions.check(options, (mistake) => this.#hooks.log.warnOnce(channel, mistake));
       return stored;
     });
   }
@@ -54,8 +51,6 @@ export class Publishing {
   ): Promise<Enqueued> {
     return this.#traced(channel, (traceparent) => {
       const encoded = encode(message, options(), traceparent);
-      const mistake = messageMistake(message, encoded.content);
-      if (mistake) throw new QueueError('INVALID_MESSAGE', mistake);
       // A publish before `connect` is refused, however long its schema would take.
       if (schema) this.#session();
       // As its handler will see it: a Date, for one, arrives as a string.

@@ -5,7 +5,7 @@ import { callNative } from './binding';
 import type { Schema } from './channel-types';
 import { Context, TypedContext, countOr } from './context';
 import { PermanentError, QueueError, asRetryLater } from './errors';
-import { toWholeJson } from './json';
+import { toJson } from './json';
 import { aboutChannel, guarded } from './logger';
 import { runThrough } from './middleware';
 import { idleMistake, resultMistake } from './mistakes';
@@ -178,7 +178,7 @@ export class Subscription {
     waitedMs: number,
     isKept: boolean,
   ): Promise<void> => {
-    const { event, typing, telemetry, middleware, channel, log } = this.#parts;
+    const { event, typing, telemetry, middleware, channel } = this.#parts;
     const { messageId, retried } = context;
     let result: unknown;
     let hasFitSchema = false;
@@ -196,8 +196,7 @@ export class Subscription {
           : process,
       );
       const mistake = resultMistake(result);
-      if (mistake && typing) throw new PermanentError(mistake);
-      log.warnOnce(channel, mistake);
+      if (mistake) throw new TypeError(mistake);
     } catch (thrown) {
       // A handler that throws at once is still inside `fill`, which would refill its slot without asking `idle`.
       await Promise.resolve();
@@ -229,7 +228,7 @@ export class Subscription {
   }
 
   #progress(attempt: AttemptId, value: unknown): void {
-    const json = toWholeJson(value, 'INVALID_ARGUMENT', 'the progress');
+    const json = toJson(value, 'INVALID_ARGUMENT', 'the progress');
     callNative(() => this.#native.progress(attempt, json));
   }
 
@@ -247,7 +246,7 @@ export class Subscription {
 function encodeResult(result: unknown): [json: string | undefined, problem: string | undefined] {
   if (result === undefined) return [undefined, undefined];
   try {
-    return [toWholeJson(result, 'INVALID_RESULT', 'the result'), undefined];
+    return [toJson(result, 'INVALID_RESULT', 'the result'), undefined];
   } catch (error) {
     return [undefined, (error as QueueError).message];
   }

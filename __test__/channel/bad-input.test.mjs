@@ -98,7 +98,6 @@ describe('a typed channel refuses by name', { concurrency: true }, () => {
       [undefined, 'process'],
       [process, 'process'],
       [{ process, idle: async () => true }, 'idle is async'],
-      [{ *process() {} }, 'generator'],
     ]);
     channel.subscribe({ process });
   });

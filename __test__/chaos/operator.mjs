@@ -83,7 +83,7 @@ export const ON_OPERATOR_LINK = {
       await Promise.all(
         Array.from({ length: BACKLOG }, () => operator.publish(DELAYED_CHANNEL, null, { delay: HOUR })),
       );
-      await change(name, BACKLOG, DELAYED_CHANNEL);
+      await change(name, BACKLOG, DELAYED_CHANNEL, { all: true });
     }
     return { ...HARMLESS, changes, purged: letters };
   },

@@ -156,8 +156,11 @@ describe('arguments', { concurrency: true }, () => {
       const refusal = queueError('INVALID_ARGUMENT', 'channel');
       assert.throws(() => queue.subscribe(channel, { process }), refusal);
       await assert.rejects(queue.publish(channel, 1), refusal);
-      for (const method of ['deadLetters', 'replay', 'purge', 'delayed', 'runDelayed', 'removeDelayed']) {
+      for (const method of ['deadLetters', 'delayed']) {
         await assert.rejects(queue[method](channel), refusal, method);
+      }
+      for (const method of ['replay', 'purge', 'runDelayed', 'removeDelayed']) {
+        await assert.rejects(queue[method](channel, { all: true }), refusal, method);
       }
     });
   }

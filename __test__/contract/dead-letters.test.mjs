@@ -149,7 +149,7 @@ describe('replay and purge', { concurrency: true }, () => {
     const { id } = await queue.enqueue(channel, 1, { maxRetries: 1 });
     const attempts = record(queue, channel, { process: fail });
     await untilDead(queue, channel, 1);
-    assert.deepEqual(await queue.replay(channel), { replayed: 1, remaining: 0 });
+    assert.deepEqual(await queue.replay(channel, { all: true }), { replayed: 1, remaining: 0 });
     await untilDead(queue, channel, 1);
     assert.deepEqual(
       attempts.map(({ context }) => [context.messageId, context.retried]),
@@ -160,7 +160,10 @@ describe('replay and purge', { concurrency: true }, () => {
   it('replay moves them all in order, and each once when two instances do it', async (t) => {
     const { queue, channel } = await withDeadLetters(t, range(2500));
     const other = await connectQueue(t, { url: redis.url });
-    const [first, second] = await Promise.all([queue.replay(channel), other.replay(channel)]);
+    const [first, second] = await Promise.all([
+      queue.replay(channel, { all: true }),
+      other.replay(channel, { all: true }),
+    ]);
     assert.equal(first.replayed + second.replayed, 2500);
     assert.deepEqual(await storedMessages(client, channel), range(2500));
     assert.deepEqual(await queue.deadLetters(channel), []);
@@ -169,14 +172,14 @@ describe('replay and purge', { concurrency: true }, () => {
   it('replay ends though the messages fail again at once', async (t) => {
     const { queue, channel } = await withDeadLetters(t, range(2500));
     record(queue, channel, { concurrency: 0, process: fail });
-    assert.deepEqual(await queue.replay(channel), { replayed: 2500, remaining: 0 });
+    assert.deepEqual(await queue.replay(channel, { all: true }), { replayed: 2500, remaining: 0 });
   });
 
   it('replay stops at maxLen, and reports what remains', async (t) => {
     const { channel } = await withDeadLetters(t, range(30));
     const bounded = await connectQueue(t, { url: redis.url, maxLen: 12 });
     await bounded.publish(channel, 'waiting');
-    assert.deepEqual(await bounded.replay(channel), { replayed: 11, remaining: 19 });
+    assert.deepEqual(await bounded.replay(channel, { all: true }), { replayed: 11, remaining: 19 });
     const ids = (await bounded.deadLetters(channel, { limit: 3 })).map(({ id }) => id);
     assert.deepEqual(await bounded.replay(channel, ids), { replayed: 0, remaining: 3 });
     assert.deepEqual(await storedMessages(client, channel), ['waiting', ...range(11)]);
@@ -196,7 +199,10 @@ describe('replay and purge', { concurrency: true }, () => {
   it('purge removes them all, and leaves the stream alone', async (t) => {
     const { queue, channel } = await withDeadLetters(t, range(2500));
     await queue.publish(channel, 'waiting');
-    assert.deepEqual([await queue.purge(channel), await queue.purge(channel)], [2500, 0]);
+    assert.deepEqual(
+      [await queue.purge(channel, { all: true }), await queue.purge(channel, { all: true })],
+      [2500, 0],
+    );
     assert.deepEqual(await storedMessages(client, channel), ['waiting']);
   });
 
@@ -211,7 +217,7 @@ describe('replay and purge', { concurrency: true }, () => {
   it('refuse wrong ids, and never take them for "all"', async (t) => {
     const { queue, channel } = await withDeadLetters(t, range(2));
     const [{ id }] = await queue.deadLetters(channel);
-    for (const ids of [id, null, {}, [id, '-'], [id, ''], [id, 5], [undefined], () => id]) {
+    for (const ids of [undefined, id, null, {}, [id, '-'], [id, ''], [id, 5], [undefined], () => id]) {
       await assert.rejects(queue.replay(channel, ids), queueError('INVALID_ARGUMENT', /id/), inspect(ids));
       await assert.rejects(queue.purge(channel, ids), queueError('INVALID_ARGUMENT', /id/), inspect(ids));
     }

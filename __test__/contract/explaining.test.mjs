@@ -167,13 +167,6 @@ describe('log lines', { concurrency: true }, () => {
 });
 
 describe('one warning, with the remedy', { concurrency: true }, () => {
-  function* generator() {}
-  const EVENTS = {
-    'an async idle': [{ idle: async () => false, process() {} }, /idle returned a promise.*return a boolean/],
-    'a generator': [{ process: generator }, /is a generator.*remove the \*/],
-    'an async generator': [{ async *process() {} }, /is a generator/],
-    'a wrapped generator': [{ process: () => generator() }, /is a generator/],
-  };
   function assertWarnings(queue, channel, patterns) {
     const lines = logged(queue.logs, 'warn');
     assert.equal(lines.length, patterns.length, lines.join('\n'));
@@ -181,15 +174,13 @@ describe('one warning, with the remedy', { concurrency: true }, () => {
     assert.ok(lines.every((line) => line.includes(channel)));
   }
 
-  for (const [name, [event, pattern]] of Object.entries(EVENTS)) {
-    it(`is given for ${name}`, async (t) => {
-      const { queue, channel } = await openChannel(t, redis);
-      queue.subscribe(channel, event);
-      await publishAll(queue, channel, range(5));
-      await untilEmpty(redis.client, channel);
-      assertWarnings(queue, channel, [pattern]);
-    });
-  }
+  it('is given for an async idle', async (t) => {
+    const { queue, channel } = await openChannel(t, redis);
+    queue.subscribe(channel, { idle: async () => false, process() {} });
+    await publishAll(queue, channel, range(5));
+    await untilEmpty(redis.client, channel);
+    assertWarnings(queue, channel, [/idle returned a promise.*return a boolean/]);
+  });
 
   it('is given for a second subscribe, unless it has the same event', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
@@ -198,25 +189,5 @@ describe('one warning, with the remedy', { concurrency: true }, () => {
     assertWarnings(queue, channel, []);
     for (const _ of range(2)) record(queue, channel);
     assertWarnings(queue, channel, [/second subscribe.*unsubscribe first/]);
-  });
-
-  it('is given for each type of message that JSON empties, which is still stored', async (t) => {
-    const { queue, channel } = await openChannel(t, redis);
-    const messages = [
-      {},
-      Object.create(null),
-      Promise.resolve(1),
-      new Map([[1, 2]]),
-      new Set([1]),
-      new Error('x'),
-    ];
-    await publishAll(queue, channel, [...messages, ...messages]);
-    await untilAttempts(record(queue, channel), 12);
-    assertWarnings(queue, channel, [
-      /Promise.*await it/,
-      /Map.*fromEntries/,
-      /Set.*\[\.\.\.set\]/,
-      /Error.*plain object/,
-    ]);
   });
 });

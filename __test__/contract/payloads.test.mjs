@@ -15,7 +15,7 @@ const PAYLOADS = {
   'text beyond ASCII': 'é 邮件 👩‍👩‍👧',
   'deep nesting': JSON.parse(`${'['.repeat(1200)}${']'.repeat(1200)}`),
   'a __proto__ key': JSON.parse('{"__proto__":{"admin":true},"z":1,"a":2}'),
-  'what JSON changes': { date: new Date(0), missing: undefined, nan: NaN, map: new Map([[1, 2]]) },
+  'toJSON and an undefined property': { date: new Date(0), missing: undefined },
   'a string of JSON': '{"a":1}',
   'an empty string': '',
   null: null,
@@ -35,7 +35,7 @@ async function travel(queue, channel) {
   const [letter] = await untilDead(queue, channel, 1);
   const [{ fields: dead }] = await streamEntries(client, keyOf(channel, 'deadletter'));
   await queue.drain();
-  await queue.replay(channel);
+  await queue.replay(channel, { all: true });
   const [{ fields: replayed }] = await streamEntries(client, channel);
   await queue.connect();
   await until(() => failed.length === 4, 'two attempts before the replay, and two after it');

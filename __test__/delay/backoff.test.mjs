@@ -194,7 +194,7 @@ describe('PermanentError', { concurrency: true }, () => {
       process: () => (attempts.length === 1 ? handlers.thrown() : fail()),
     });
     await untilDead(queue, channel, 1);
-    await queue.replay(channel);
+    await queue.replay(channel, { all: true });
     await untilAttempts(attempts, 4);
     assert.deepEqual(
       attempts.map(({ context }) => context.retried),

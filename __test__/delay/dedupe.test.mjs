@@ -104,7 +104,7 @@ describe('dedupe', { concurrency: true }, () => {
         duplicate: true,
       });
 
-      await (delay ? queue.removeDelayed(channel) : client.xDel(channel, id));
+      await (delay ? queue.removeDelayed(channel, { all: true }) : client.xDel(channel, id));
       assert.equal((await queue.enqueue(channel, 'fits', { ...once('b'), delay })).duplicate, false);
     });
   }

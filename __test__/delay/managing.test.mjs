@@ -84,16 +84,19 @@ describe('runDelayed and removeDelayed', { concurrency: true }, () => {
     ['runDelayed', range(2500)],
     ['removeDelayed', []],
   ]) {
-    it(`${method} takes them all without ids, and leaves nothing behind`, async (t) => {
+    it(`${method} takes them all, and leaves nothing behind`, async (t) => {
       const { queue, channel } = await withDelayed(t, 2500);
-      assert.deepEqual([await queue[method](channel), await queue[method](channel)], [2500, 0]);
+      assert.deepEqual(
+        [await queue[method](channel, { all: true }), await queue[method](channel, { all: true })],
+        [2500, 0],
+      );
       assert.deepEqual(await storedMessages(client, channel), stored);
       assert.deepEqual(await client.keys(keyOf(channel, 'delayed*')), []);
     });
 
     it(`${method} refuses wrong ids, and never takes them for "all"`, async (t) => {
       const { queue, channel, ids } = await withDelayed(t, 2);
-      for (const wrong of [ids[0], null, {}, [ids[0], 5]]) {
+      for (const wrong of [undefined, ids[0], null, {}, [ids[0], 5]]) {
         await assert.rejects(
           queue[method](channel, wrong),
           queueError('INVALID_ARGUMENT', /id/),
@@ -122,6 +125,6 @@ describe('runDelayed and removeDelayed', { concurrency: true }, () => {
     const options = { delay: HOUR, maxRetries: 1000, backoff: { type: 'fixed', delay: HOUR } };
     await publishAll(queue, channel, range(2500), options);
     record(queue, channel, { concurrency: 0, process: fail });
-    assert.equal(await queue.runDelayed(channel), 2500);
+    assert.equal(await queue.runDelayed(channel, { all: true }), 2500);
   });
 });

@@ -115,7 +115,7 @@ describe('a backlog past maxLen', { concurrency: 4 }, () => {
 
     await stage.publish(['of an instance with more room'], options);
     await stage.emptied();
-    assert.equal(await stage.operator.runDelayed(CHANNEL), 21);
+    assert.equal(await stage.operator.runDelayed(CHANNEL, { all: true }), 21);
     await stage.emptied();
     assert.deepEqual([attempts.length, await deadNames(stage)], [42, []]);
     await queue.publish(CHANNEL, { name: 'accepted' });

@@ -152,6 +152,6 @@ describe('a dead letter that is too large for a JavaScript string', () => {
     await assert.rejects(operator.deadLetters(CHANNEL), { code: 'MESSAGE_TOO_LARGE' });
 
     await publish(['job']);
-    assert.equal(await operator.purge(CHANNEL), 1);
+    assert.equal(await operator.purge(CHANNEL, { all: true }), 1);
   });
 });

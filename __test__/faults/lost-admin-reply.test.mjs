@@ -115,7 +115,7 @@ it('a change leaves no key behind for longer than a minute', async (t) => {
   await makeDeadLetters(url, channel, range(3));
   const before = await keysOfChannel(client, channel);
 
-  await queue.purge(channel);
+  await queue.purge(channel, { all: true });
 
   for (const key of await keysOfChannel(client, channel)) {
     if (before.includes(key)) continue;

@@ -37,7 +37,7 @@ describe('the queue goes on by itself', { concurrency: true }, () => {
       const options = { delay: 1, maxRetries: 1 };
       await stage.publish(['before'], options);
       await stage.deadLetters(1);
-      await stage.operator.purge(CHANNEL);
+      await stage.operator.purge(CHANNEL, { all: true });
       await until(() => blockedReaders(stage.redis.client), 'a read blocks');
 
       await apply(stage);

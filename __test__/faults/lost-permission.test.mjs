@@ -55,9 +55,9 @@ async function changes({ admin, connect, channel }) {
   await admin.publish(channel, 'hastened', { delay: HOUR });
   const operator = await connect();
   const change = () => [
-    operator.replay(channel),
+    operator.replay(channel, { all: true }),
     operator.requeue(channel, held),
-    operator.runDelayed(channel),
+    operator.runDelayed(channel, { all: true }),
   ];
   return {
     during: () => Promise.allSettled(change()).then(() => Promise.allSettled(change())),

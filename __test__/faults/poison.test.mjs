@@ -99,7 +99,7 @@ describe('a poison message', { concurrency: true }, () => {
     assert.equal((await stage.deadLetters(1))[0].reason, 'crashed');
     assert.equal(attempts.length, 0);
 
-    await stage.operator.replay(CHANNEL);
+    await stage.operator.replay(CHANNEL, { all: true });
 
     await attempted(attempts, 1);
     assert.deepEqual([attempts[0].context.messageId, attempts[0].context.deliveries], [messageId, 1]);

@@ -30,7 +30,7 @@ describe('alerts', { concurrency: true }, () => {
     await addAsOriginal(client, channel, 4);
     await holdAsOriginal(client, channel, 'original', 4);
     await untilCount(2);
-    await queue.purge(channel);
+    await queue.purge(channel, { all: true });
     await untilCount(3);
     assert.deepEqual(events.slice(1), [
       { channel, kind: 'pending', state: 'raised', value: 4, threshold: 3 },

@@ -161,10 +161,10 @@ describe('health', { concurrency: true }, () => {
     await redis.stop('SIGKILL');
     const publishing = queue.publish('mail', 1);
 
-    const calls = ['stats', 'pending', 'delayed', 'deadLetters', 'replay', 'purge', 'pause', 'resume'];
+    const calls = ['stats', 'pending', 'delayed', 'deadLetters', 'pause', 'resume'];
     const failing = [
       queue.channels(),
-      queue.requeue('mail', ['1-1']),
+      ...['requeue', 'replay', 'purge'].map((name) => queue[name]('mail', ['1-1'])),
       ...calls.map((name) => queue[name]('mail')),
     ];
     await Promise.all(failing.map((call) => assert.rejects(call, queueError('UNAVAILABLE'))));

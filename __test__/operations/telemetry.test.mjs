@@ -89,7 +89,7 @@ describe('spans', { concurrency: true }, () => {
     });
     await queue.publish(channel, 1, { delay: 20, maxRetries: 1, backoff: { type: 'fixed', delay: 20 } });
     await untilStats(queue, channel, { dead: 1 });
-    await queue.replay(channel);
+    await queue.replay(channel, { all: true });
 
     const spans = await untilSpans(`process ${channel}`, 3);
     const sendId = spanIdOf(spansNamed(`send ${channel}`)[0]);

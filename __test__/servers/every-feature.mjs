@@ -61,7 +61,7 @@ const FEATURES = {
     const letters = await queue.deadLetters(channel);
     assert.deepEqual(letters.map(({ content }) => content).toSorted(), ['at once', 'later']);
     assert.equal(await queue.purge(channel, [letters[0].id]), 1);
-    assert.deepEqual(await queue.replay(channel), { replayed: 1, remaining: 0 });
+    assert.deepEqual(await queue.replay(channel, { all: true }), { replayed: 1, remaining: 0 });
   },
 
   async 'delayed messages'({ connect, channel }) {
@@ -76,7 +76,7 @@ const FEATURES = {
       ['hastened', 'removed'],
     );
     assert.equal(await queue.runDelayed(channel, [hastened.id]), 1);
-    assert.equal(await queue.removeDelayed(channel), 1);
+    assert.equal(await queue.removeDelayed(channel, { all: true }), 1);
     await untilEmpty(queue, channel);
     assert.deepEqual(messagesOf(attempts), ['due', 'hastened']);
   },
@@ -87,7 +87,7 @@ const FEATURES = {
     const { waiting, dead } = await queue.stats(channel);
     assert.ok(dead > 0);
     assert.equal(waiting + dead, 200);
-    assert.equal(await queue.purge(channel), dead);
+    assert.equal(await queue.purge(channel, { all: true }), dead);
 
     await publishAll(await connect({ maxLen: 10, overflow: 'drop' }), channel, range(200));
     assert.ok((await queue.stats(channel)).waiting <= 110);

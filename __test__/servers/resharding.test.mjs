@@ -28,7 +28,7 @@ describe('a cluster that changes', { concurrency: true }, () => {
 
     await cluster.migrateSlot(CHANNEL);
     assert.equal((await queue.enqueue(CHANNEL, 'again', { dedupe })).duplicate, true);
-    assert.equal(await operator.runDelayed(CHANNEL), 1);
+    assert.equal(await operator.runDelayed(CHANNEL, { all: true }), 1);
     const attempts = record(queue, CHANNEL);
     await untilEmpty(queue, CHANNEL);
     assert.deepEqual(messagesOf(attempts), ['waiting', 'delayed']);

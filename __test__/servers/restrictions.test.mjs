@@ -95,7 +95,7 @@ describe('a server that forbids much', { concurrency: true }, () => {
       queue.removeDelayed('bulk', ids),
     ]);
     const roomy = await connectQueue(t, { url, readAhead: 10_000 });
-    await roomy.replay('bulk');
+    await roomy.replay('bulk', { all: true });
     await publishAll(roomy, 'bulk', range(5000));
     record(roomy, 'bulk', { concurrency: 0 });
     await untilEmpty(roomy, 'bulk');
