@@ -68,7 +68,7 @@ describe('the work of one script is bounded', { concurrency: 2 }, () => {
     it(`tiny publishes push ${what} messages out a few at a time`, async (t) => {
       const stage = await scenario(t);
       await fill(stage);
-      const publisher = await stage.queue({ maxLen: count });
+      const publisher = await stage.queue({ maxLen: count, overflow: 'dead-letter' });
 
       const scripts = await scriptsDuring(t, stage, () => publishAll(publisher, CHANNEL, range(count)));
 
@@ -84,7 +84,7 @@ describe('the work of one script is bounded', { concurrency: 2 }, () => {
     await fillWithLarge(stage);
     const before = await figure(stage, 'used_memory');
 
-    await publishAll(await stage.queue({ maxLen: COUNT }), CHANNEL, range(COUNT));
+    await publishAll(await stage.queue({ maxLen: COUNT, overflow: 'dead-letter' }), CHANNEL, range(COUNT));
 
     const growth = (await figure(stage, 'used_memory_peak')) - before;
     assert.ok(growth < (COUNT * LARGE.length) / 2, `the peak was ${growth} bytes higher`);

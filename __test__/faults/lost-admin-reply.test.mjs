@@ -83,7 +83,7 @@ async function loseNthReply(t, { name, place, result, waiting }, choose, nth) {
 
 describe('whichever reply is lost, a change is made once and counted', { concurrency: 3 }, () => {
   for (const change of CHANGES) {
-    const choices = { 'by id': idsOf, ...(change.name !== 'requeue' && { 'of all': () => undefined }) };
+    const choices = { 'by id': idsOf, ...(change.name !== 'requeue' && { 'of all': () => ({ all: true }) }) };
     for (const [how, choose] of Object.entries(choices)) {
       it(`${change.name} ${how}`, async (t) => {
         let nth = 1;

@@ -72,7 +72,7 @@ async function changes({ admin, connect, channel }) {
 async function publishes({ admin, connect, channel }) {
   const stored = ['oldest', 'older', 'old'];
   await publishAll(admin, channel, stored);
-  const publisher = await connect({ maxLen: 4 });
+  const publisher = await connect({ maxLen: 4, overflow: 'dead-letter' });
   const publish = (name, options) =>
     publisher.enqueue(channel, name, options).then(
       ({ duplicate }) => duplicate || stored.push(name),

@@ -68,7 +68,7 @@ describe('limits', { concurrency: true }, () => {
   });
 
   it('refuse a grouped message at a bound, and evict none', async (t) => {
-    const [channel] = await openChannels(t, redis, 1, { maxLen: 3 });
+    const [channel] = await openChannels(t, redis, 1, { maxLen: 3, overflow: 'dead-letter' });
     await channel.configure({ groups: { maxLen: 2 } });
     await publishGrouped(channel, ['a1', 'a2']);
     await assert.rejects(publishGrouped(channel, ['a3']), queueError('QUEUE_FULL', /group/));

@@ -212,7 +212,7 @@ describe('a schedule goes on after a run that', { concurrency: true }, () => {
   ]) {
     it(`meets a full ${name}, and evicts nothing`, async (t) => {
       const { queue, channel } = await open(t);
-      await channel.configure(settings);
+      await channel.configure({ ...settings, overflow: 'dead-letter' });
       await channel.publish('first', options);
       const starts = [];
       let isIdle = false;
