@@ -164,7 +164,7 @@ describe('the other changes', { concurrency: 2 }, () => {
     await publishAll(queue, channel, range(3), { delay: 3_600_000 });
     await publishAll(queue, channel, range(109));
     const [first, second] = idsOf(await queue.delayed(channel));
-    const at = { url, env: { QUEUE_MAX_LEN: '10' } };
+    const at = { url, env: { QUEUE_MAX_LEN: '10', QUEUE_OVERFLOW: 'dead-letter' } };
 
     assert.equal((await expectExit(0, ['delayed', 'run', channel, first], at)).stderr, '');
     assert.match(

@@ -151,7 +151,8 @@ test('a request that has lost a part changes nothing', async () => {
 test('run now on a full channel says how many found no room', async (t) => {
   const { queue, channel } = await openChannel(t, redis);
   await publishAll(queue, channel, range(105), { delay: HOUR });
-  assert.deepEqual(await ask('configure', { channel, settings: { maxLen: 1 } }), { maxLen: 1 });
+  const settings = { maxLen: 1, overflow: 'dead-letter' };
+  assert.deepEqual(await ask('configure', { channel, settings }), settings);
   assert.deepEqual(await ask('runDelayed', { channel, all: true, explain: true }), {
     moved: 101,
     remaining: 4,

@@ -82,7 +82,7 @@ const FEATURES = {
   },
 
   async overflow({ connect, channel }) {
-    const queue = await connect({ maxLen: 10 });
+    const queue = await connect({ maxLen: 10, overflow: 'dead-letter' });
     await publishAll(queue, channel, range(200));
     const { waiting, dead } = await queue.stats(channel);
     assert.ok(dead > 0);

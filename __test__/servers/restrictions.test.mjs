@@ -85,7 +85,7 @@ describe('a server that forbids much', { concurrency: true }, () => {
     const commands = [];
     const monitor = await connectClient(t, url);
     await monitor.monitor((line) => commands.push(line));
-    const queue = await connectQueue(t, { url, maxLen: 1000, readAhead: 10_000 });
+    const queue = await connectQueue(t, { url, maxLen: 1000, overflow: 'dead-letter', readAhead: 10_000 });
     const dedupe = (key) => ({ dedupe: { key: String(key), ttl: 60_000 } });
     await Promise.all(range(5000).map((number) => queue.publish('bulk', number, dedupe(number))));
     const ids = range(5000).map((number) => `1-${number}`);
