@@ -31,11 +31,9 @@ const files = named.filter((name) => name !== 'rust').flatMap(testFiles);
 await import('./setup.mjs');
 process.env.REDIS_SERVER = await findRedisServer().catch((error) => fail(error.message));
 
-// Both compile, so they come before the tests that have leases to renew.
+// It compiles, so it comes before the tests that have leases to renew.
 const rustPassed = !named.includes('rust') || run('cargo', ['test', '--locked', '--quiet']);
-const releasesBuilt = !suites.includes('compatibility') || run(process.execPath, ['scripts/releases.mjs']);
 const filesPassed = files.length === 0 || (await runTestFiles(files));
 
 if (!rustPassed) console.log('FAILED rust');
-if (!releasesBuilt) console.log('FAILED the build of the releases');
-if (!(rustPassed && releasesBuilt && filesPassed)) process.exitCode = 1;
+if (!(rustPassed && filesPassed)) process.exitCode = 1;

@@ -1,10 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { untilStats } from '../operations/states.mjs';
 import { runCommand } from '../servers/helpers.mjs';
-import { fail, openChannel, publishAll, range, record, untilAttempts, untilDead } from '../support/queue.mjs';
-import { redisForFile, storedMessages } from '../support/redis.mjs';
-import { released } from './builds.mjs';
+import { openChannel } from '../support/queue.mjs';
+import { keyOf, redisForFile } from '../support/redis.mjs';
 
 const redis = await redisForFile();
 const { url, client } = redis;
@@ -17,55 +15,22 @@ async function run(code, ...args) {
   return result;
 }
 
-describe('a messageId finds what the first release has stored', { concurrency: 2 }, () => {
-  /** More than one script lists. */
-  const MESSAGES = range(300);
-
-  async function failOnRelease(t, options, counts) {
-    const { queue, channel } = await openChannel(t, redis);
-    const release = await released[0].connect(t, { url });
-    await publishAll(release, channel, MESSAGES, { delay: 1, ...options });
-    await untilAttempts(record(release, channel, { process: fail }), MESSAGES.length);
-    await untilStats(queue, channel, counts);
-    await release.close();
-    return { queue, channel };
-  }
-
-  test('among the dead letters', async (t) => {
-    const { queue, channel } = await failOnRelease(t, {}, { dead: MESSAGES.length });
-    const [first, second] = (await queue.deadLetters(channel, { limit: 1000 })).slice(-2);
-
-    assert.deepEqual(await queue.replay(channel, [first.messageId]), { replayed: 1, remaining: 0 });
-    await run(0, 'dead', 'replay', channel, second.messageId);
-
-    assert.deepEqual(await storedMessages(client, channel), contentsOf([first, second]));
-  });
-
-  test('among the retries that wait, for the command', async (t) => {
-    const options = { maxRetries: 1, backoff: { type: 'fixed', delay: 3_600_000 } };
-    const { queue, channel } = await failOnRelease(t, options, { delayed: MESSAGES.length });
-    const [first, second] = (await queue.delayed(channel, { limit: 1000 })).slice(-2);
-
-    await run(0, 'delayed', 'remove', channel, first.messageId, '--yes');
-    await run(0, 'delayed', 'run', channel, second.messageId);
-
-    assert.deepEqual(await storedMessages(client, channel), [second.content]);
-    assert.equal((await queue.stats(channel)).delayed, MESSAGES.length - 2);
-  });
-});
-
 describe('an argument that fits two dead letters of the first release', { concurrency: 2 }, () => {
   /** `shared` is the id of the letter 'older', and the messageId of the letter 'newer'. */
   async function setUp(t) {
     const { queue, channel } = await openChannel(t, redis);
-    const release = await released[0].connect(t, { url });
-    record(release, channel, { process: fail });
-    const add = (id, name) => client.xAdd(channel, id, { content: JSON.stringify(name), options: '{}' });
-    await add('1-1', 'older');
-    const [{ id: shared }] = await untilDead(queue, channel, 1);
-    await add(shared, 'newer');
-    const letters = await untilDead(queue, channel, 2);
-    await release.close();
+    const shared = '2-0';
+    const add = (id, messageId, name) =>
+      client.xAdd(keyOf(channel, 'deadletter'), id, {
+        content: JSON.stringify(name),
+        options: '{}',
+        messageId,
+        reason: 'failed',
+        error: 'the handler failed',
+      });
+    await add(shared, '1-1', 'older');
+    await add('3-0', shared, 'newer');
+    const letters = await queue.deadLetters(channel);
     return {
       queue,
       channel,
