@@ -1,5 +1,7 @@
 // Private Redis servers on loopback, for the demo, the benchmarks and the tests.
 import { spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -11,7 +13,8 @@ import { findRedisServer } from './find-redis.mjs';
 export { findRedisServer };
 
 const START_TIMEOUT_MS = 60_000;
-const PORT_ATTEMPTS = 5;
+/** Below the ports that the system hands out by itself, even with the 10,000 of a Cluster's bus added. */
+const PORTS = { from: 12_000, to: 22_000 };
 const LOG_LINES_KEPT = 20;
 // The log tells readiness whatever the server asks of its clients: a password, TLS or a Unix socket.
 const READY_LINE = /ready to accept connections|Sentinel ID is/i;
@@ -33,13 +36,26 @@ const READY_LINE = /ready to accept connections|Sentinel ID is/i;
 const running = new Set();
 process.on('exit', () => running.forEach((child) => child.kill('SIGKILL')));
 
-/** @returns {Promise<number>} A loopback port that was free a moment ago. */
+/**
+ * A loopback port that stays this process's own, also while nothing listens on it. The claim is a UDP socket of the
+ * same number, which other callers find taken, and which ends with the process.
+ * @returns {Promise<number>}
+ */
 export async function freePort() {
-  const probe = createServer().listen(0, '127.0.0.1');
-  await once(probe, 'listening');
-  const { port } = /** @type {import('node:net').AddressInfo} */ (probe.address());
-  await once(probe.close(), 'close');
-  return port;
+  for (;;) {
+    const port = randomInt(PORTS.from, PORTS.to);
+    const claim = createSocket('udp4').unref();
+    try {
+      await once(claim.bind(port, '127.0.0.1'), 'listening');
+      const probe = createServer().listen(port, '127.0.0.1');
+      await once(probe, 'listening');
+      await once(probe.close(), 'close');
+      return port;
+    } catch (error) {
+      claim.close();
+      if (/** @type {NodeJS.ErrnoException} */ (error).code !== 'EADDRINUSE') throw error;
+    }
+  }
 }
 
 /**
@@ -59,40 +75,25 @@ export async function startRedis(options = {}) {
   const dir = options.dir ?? mkdtempSync(join(tmpdir(), 'queue-redis-'));
   const removeOwnDir = () => options.dir ?? rmSync(dir, { recursive: true, force: true });
 
-  /** @param {number} port */
-  const launchOn = (port) => {
-    const defaults = ['--port', port, '--bind', '127.0.0.1', '--dir', dir, '--save', ''];
-    const config = options.configFile ? [options.configFile] : [];
-    return launch(binary, [...config, ...defaults, ...(options.args ?? [])].map(String), options.detached);
-  };
+  const port = options.port ?? (await freePort());
+  const config = options.configFile ? [options.configFile] : [];
+  const defaults = ['--port', port, '--bind', '127.0.0.1', '--dir', dir, '--save', ''];
+  const args = [...config, ...defaults, ...(options.args ?? [])].map(String);
 
-  const launchOnAnyPort = async () => {
-    for (let attempt = 1; ; attempt++) {
-      const port = options.port ?? (await freePort());
-      try {
-        return { port, child: await launchOn(port) };
-      } catch (error) {
-        // Another process can take a free port before Redis binds it.
-        const lostPort = options.port === undefined && /already in use/.test(String(error));
-        if (lostPort && attempt < PORT_ATTEMPTS) continue;
-        removeOwnDir();
-        throw error;
-      }
-    }
-  };
-
-  const first = await launchOnAnyPort();
-  let child = first.child;
+  let child = await launch(binary, args, options.detached).catch((error) => {
+    removeOwnDir();
+    throw error;
+  });
   return {
-    url: `redis://127.0.0.1:${first.port}`,
-    port: first.port,
+    url: `redis://127.0.0.1:${port}`,
+    port,
     dir,
     get pid() {
       return /** @type {number} */ (child.pid);
     },
     stop: (signal = 'SIGTERM') => end(child, signal),
     async start() {
-      if (!running.has(child)) child = await launchOn(first.port);
+      if (!running.has(child)) child = await launch(binary, args, options.detached);
     },
     async dispose() {
       await end(child, 'SIGKILL');
