@@ -1,6 +1,7 @@
 // Bun, Deno, and Node.js versions that are too old, each with this checkout's build.
 import assert from 'node:assert/strict';
 import { availableParallelism } from 'node:os';
+import { basename } from 'node:path';
 import { describe, test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
 import { currentPlatform } from '../../scripts/platforms.mjs';
@@ -62,6 +63,6 @@ for (const version of ['12.22.12', '18.20.8']) {
 describe('the contract on Bun', { concurrency: availableParallelism() }, () => {
   const flags = ['--timeout=60000', `--test-name-pattern=^(?!.*(${NOT_ON_BUN.join('|')}))`];
   for (const file of testFiles('contract')) {
-    test(file, () => run(root, bun(), ['test', ...flags, `./__test__/${file}.test.mjs`]));
+    test(basename(file), () => run(root, bun(), ['test', ...flags, file]));
   }
 });

@@ -69,8 +69,8 @@ const summary = [];
 for (const { server, names, onCluster } of plan) {
   const title = onCluster ? `${server} as a Cluster` : server;
   console.log(`\n== ${title}`);
-  const env = { ...process.env, REDIS_SERVER: fetchServer(server), TEST_CLUSTER: onCluster ? '1' : '' };
-  const passed = await runTestFiles(names.flatMap(testFiles), { env });
+  Object.assign(process.env, { REDIS_SERVER: fetchServer(server), TEST_CLUSTER: onCluster ? '1' : '' });
+  const passed = await runTestFiles(names.flatMap(testFiles));
   if (!passed) process.exitCode = 1;
   summary.push(`${passed ? 'ok    ' : 'FAILED'} ${title}`);
 }
