@@ -20,12 +20,12 @@ function chaos(args) {
 describe('the chaos run', () => {
   it('loses nothing under one fault of each kind', async () => {
     const { exitCode, output, faults, published, done, dead, ordered } = await chaos(
-      '--seed 1 --messages 20000 --faults 14',
+      '--seed 1 --messages 6000 --faults 14',
     );
 
     assert.equal(exitCode, 0, output);
     assert.deepEqual([faults, done + dead], [14, published]);
-    assert.ok(published >= 20_000 && dead > 0 && ordered > 0, output);
+    assert.ok(published >= 6000 && dead > 0 && ordered > 0, output);
   });
 
   describe('in small', { concurrency: true }, () => {

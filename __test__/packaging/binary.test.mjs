@@ -5,22 +5,26 @@ import { test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
 import { binaryName, currentPlatform, platforms } from '../../scripts/platforms.mjs';
 import { redisForTest } from '../support/redis.mjs';
-import { assertMovesMessage, newFolder, pack, PACKAGE, projectWith, run } from './project.mjs';
+import {
+  assertMovesMessage,
+  newFolder,
+  pack,
+  PACKAGE,
+  projectWith,
+  projectWithCopy,
+  run,
+} from './project.mjs';
 
 const platform = currentPlatform();
 const binary = binaryName(platform);
 const onGlibc = { skip: !platform.endsWith('-gnu') && 'needs glibc' };
-const pristine = await projectWith(['--ignore-scripts', '--offline', (await pack()).tarball]);
 
 /** A project whose copy of the package has no binary, or one with these bytes. */
-function projectWithBinary(bytes) {
-  const project = newFolder();
-  fs.cpSync(pristine, project, {
-    recursive: true,
-    verbatimSymlinks: true,
-    filter: (file) => !file.endsWith('.node'),
-  });
-  if (bytes) fs.writeFileSync(join(project, 'node_modules', PACKAGE, binary), bytes);
+function projectWithBinary(bytes, project) {
+  project = projectWithCopy(project);
+  const file = join(project, 'node_modules', PACKAGE, binary);
+  if (bytes) fs.writeFileSync(file, bytes);
+  else fs.rmSync(file);
   return project;
 }
 
@@ -70,33 +74,28 @@ test('a package that was packed on glibc says so on musl', onGlibc, async () => 
 });
 
 test('a Node.js that is too old is told so at the first use, and by the command', async () => {
+  const project = projectWithCopy();
   const asOld = ['--require', './as-old-node.cjs'];
   const tooOld = /needs Node\.js 20 or later, and .+ is 18\.20\.8/;
-  const error = JSON.parse(await run(pristine, process.execPath, [...asOld, 'load.cjs']));
+  const error = JSON.parse(await run(project, process.execPath, [...asOld, 'load.cjs']));
   assert.deepEqual([error?.isQueueError, error?.code], [true, 'UNSUPPORTED_RUNTIME']);
   assert.match(error.message, tooOld);
   await assert.rejects(
-    run(pristine, process.execPath, [...asOld, 'node_modules/.bin/digiforce-queue']),
+    run(project, process.execPath, [...asOld, 'node_modules/.bin/digiforce-queue']),
     tooOld,
   );
 });
 
-async function projectWithPlatformPackage(changes) {
+test("the platform's own package supplies the binary, but only to its own version", async (t) => {
   const { manifest } = platforms.find(({ name }) => name === platform);
   const source = newFolder();
-  fs.writeFileSync(join(source, 'package.json'), JSON.stringify({ ...manifest, ...changes }));
+  fs.writeFileSync(join(source, 'package.json'), JSON.stringify(manifest));
   fs.copyFileSync(join(root, binary), join(source, binary));
-  const project = projectWithBinary();
-  await run(project, 'npm', ['install', '--ignore-scripts', '--offline', (await pack(source)).tarball]);
-  assert.ok(!fs.existsSync(join(project, 'node_modules', PACKAGE, binary)));
-  return project;
-}
+  const installed = await projectWith(['--ignore-scripts', '--offline', (await pack(source)).tarball]);
+  const project = projectWithBinary(undefined, installed);
+  await assertMovesMessage(project, 'require.cjs', (await redisForTest(t)).url);
 
-test("the platform's own package supplies the binary", async (t) => {
-  const { url } = await redisForTest(t);
-  await assertMovesMessage(await projectWithPlatformPackage(), 'require.cjs', url);
-});
-
-test("the platform's package of another version is not used", async () => {
-  assert.match(await loadFailure(await projectWithPlatformPackage({ version: '0.0.1' })), /no binary at all/);
+  const older = JSON.stringify({ ...manifest, version: '0.0.1' });
+  fs.writeFileSync(join(project, 'node_modules', manifest.name, 'package.json'), older);
+  assert.match(await loadFailure(project), /no binary at all/);
 });

@@ -8,10 +8,10 @@ import webpack from 'webpack';
 import { root } from '../../scripts/paths.mjs';
 import { binaryName, currentPlatform } from '../../scripts/platforms.mjs';
 import { redisForFile } from '../support/redis.mjs';
-import { assertMovesMessage, newFolder, pack, PACKAGE, projectWith } from './project.mjs';
+import { assertMovesMessage, newFolder, PACKAGE, projectWithCopy } from './project.mjs';
 
 const { url } = await redisForFile();
-const project = await projectWith(['--ignore-scripts', '--offline', (await pack()).tarball]);
+const project = projectWithCopy();
 
 /** Each gives its warnings and errors. */
 const BUNDLERS = {

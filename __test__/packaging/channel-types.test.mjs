@@ -3,10 +3,10 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
-import { pack, projectWith, run } from './project.mjs';
+import { projectWithCopy, run } from './project.mjs';
 
 test('wrong use of a typed channel does not compile, and a schema gives its types', async () => {
-  const project = await projectWith(['--ignore-scripts', '--offline', (await pack()).tarball]);
+  const project = projectWithCopy();
   for (const name of ['zod', 'valibot']) {
     symlinkSync(join(root, 'node_modules', name), join(project, 'node_modules', name));
   }

@@ -7,7 +7,9 @@ import { redisForFile } from '../support/redis.mjs';
 import { newFolder, projectWith, run, testConsumers } from './project.mjs';
 
 /** Optimising the crate a second time would take a minute, and show nothing about the install. */
-const UNOPTIMISED = '[profile.release.package.digiforce-queue]\nopt-level = 0\ncodegen-units = 16\n';
+const UNOPTIMISED = ['dev', 'release']
+  .map((profile) => `[profile.${profile}.package.digiforce-queue]\nopt-level = 0\ncodegen-units = 16\n`)
+  .join('');
 
 /** A repository of the files as they are now, committed or not, less those that git ignores. */
 async function snapshotRepository() {
@@ -27,7 +29,10 @@ async function snapshotRepository() {
 const project = await projectWith(['--prefer-offline', `git+${pathToFileURL(await snapshotRepository())}`], {
   // The crate is compiled anew; its dependencies need not be.
   CARGO_TARGET_DIR: targetWithDependencies(addonProfile, newFolder()),
+  // Other files run beside this one.
+  CARGO_BUILD_JOBS: '1',
   DIGIFORCE_QUEUE_SKIP_BUILD: '0',
+  NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS ?? process.env.NPM_EXTRA_CA_CERTS,
 });
 const { url } = await redisForFile();
 

@@ -1,12 +1,13 @@
 // Empty projects outside the checkout, and what a user would do in them.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { cpSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { promisify } from 'node:util';
 import { root } from '../../scripts/paths.mjs';
+import { binaryName, currentPlatform } from '../../scripts/platforms.mjs';
 
 export const PACKAGE = 'digiforce-plugin-queue-adapter-redis';
 
@@ -17,7 +18,7 @@ export const newFolder = () => mkdtempSync(join(scratch, 'folder-'));
 
 /** Resolves to the program's standard output, and rejects with all its output when it fails. */
 export async function run(cwd, program, args, env = {}) {
-  const options = { cwd, env: { ...process.env, ...env }, timeout: 900_000 };
+  const options = { cwd, env: { ...process.env, ...env }, timeout: 300_000 };
   const { stdout } = await promisify(execFile)(program, args, options).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
   });
@@ -33,11 +34,27 @@ export async function pack(dir = root) {
   return { tarball: join(destination, filename), files: files.map(({ path }) => path) };
 }
 
-export async function projectWith(installArgs, env) {
+function newProject() {
   const project = newFolder();
   writeFileSync(join(project, 'package.json'), JSON.stringify({ name: 'consumer', private: true }));
   cpSync(new URL('consumers', import.meta.url), project, { recursive: true });
+  return project;
+}
+
+export async function projectWith(installArgs, env) {
+  const project = newProject();
   await run(project, 'npm', ['install', '--no-audit', '--no-fund', ...installArgs], env);
+  return project;
+}
+
+/** Puts the built package in a project as an install would. To pack it takes seconds, which only tests of the tarball need spend. */
+export function projectWithCopy(project = newProject()) {
+  const modules = join(project, 'node_modules');
+  for (const file of ['package.json', 'index.d.ts', 'dist', binaryName(currentPlatform())]) {
+    cpSync(join(root, file), join(modules, PACKAGE, file), { recursive: true });
+  }
+  mkdirSync(join(modules, '.bin'), { recursive: true });
+  symlinkSync(join('..', PACKAGE, 'dist/cli.js'), join(modules, '.bin/digiforce-queue'));
   return project;
 }
 
@@ -48,41 +65,14 @@ export async function assertMovesMessage(project, file, url) {
   assert.deepEqual(JSON.parse(output), { text });
 }
 
-/** Strictly, with the package's own types checked too, and with neither @types/node nor a skipped library. */
-async function compile(project, file, flags) {
-  cpSync(join(project, 'typed.ts'), join(project, file));
-  const strictly = ['--strict', '--target', 'es2022', '--skipDefaultLibCheck'];
-  await run(project, process.execPath, [
-    join(root, 'node_modules/typescript/bin/tsc'),
-    ...strictly,
-    ...flags,
-    file,
-  ]);
-}
-
 /** Declares the tests that every kind of install must pass. */
 export function testConsumers(project, url) {
   test('CommonJS moves a message', () => assertMovesMessage(project, 'require.cjs', url));
 
   test('an ES module moves a message', () => assertMovesMessage(project, 'import.mjs', url));
 
-  for (const [kind, source, compiled] of [
-    ['CommonJS', 'typed.cts', 'typed.cjs'],
-    ['an ES module', 'typed.mts', 'typed.mjs'],
-  ]) {
-    test(`TypeScript compiled to ${kind} moves a message`, async () => {
-      await compile(project, source, ['--module', 'node16']);
-      await assertMovesMessage(project, compiled, url);
-    });
-  }
-
   test('the command runs', async () => {
     const command = join(project, 'node_modules/.bin/digiforce-queue');
     assert.match(await run(project, command, ['--help']), /doctor/);
   });
-}
-
-export function typeCheck(project, module, moduleResolution) {
-  const flags = ['--noEmit', '--module', module, '--moduleResolution', moduleResolution];
-  return compile(project, `${moduleResolution}.ts`, flags);
 }

@@ -1,23 +1,39 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
 import { binaryName, currentPlatform } from '../../scripts/platforms.mjs';
 import { redisForFile } from '../support/redis.mjs';
-import { pack, PACKAGE, projectWith, run, testConsumers, typeCheck } from './project.mjs';
+import { assertMovesMessage, pack, PACKAGE, projectWith, run, testConsumers } from './project.mjs';
 
 const { url } = await redisForFile();
 const { tarball, files } = await pack();
 const project = await projectWith(['--ignore-scripts', '--offline', tarball]);
 const readInstalled = (file) => readFileSync(join(project, 'node_modules', PACKAGE, file), 'utf8');
 
+/** Strictly, with the package's own types checked too, and with neither @types/node nor a skipped library. */
+async function compile(sources, ...flags) {
+  for (const source of sources) cpSync(join(project, 'typed.ts'), join(project, source));
+  const tsc = join(root, 'node_modules/typescript/bin/tsc');
+  const strictly = ['--strict', '--target', 'es2022', '--skipDefaultLibCheck'];
+  await run(project, process.execPath, [tsc, ...strictly, ...flags, ...sources]);
+}
+
+const typeCheck = (module, resolution) =>
+  compile([`${resolution}.ts`], '--noEmit', '--module', module, '--moduleResolution', resolution);
+
 testConsumers(project, url);
 
-test('the types hold for a bundler', () => typeCheck(project, 'esnext', 'bundler'));
+test('TypeScript moves a message, compiled to CommonJS and to an ES module', async () => {
+  await compile(['typed.cts', 'typed.mts'], '--module', 'node16');
+  for (const file of ['typed.cjs', 'typed.mjs']) await assertMovesMessage(project, file, url);
+});
 
-test('the types hold for a resolver that ignores `exports`', () => typeCheck(project, 'commonjs', 'node10'));
+test('the types hold for a bundler', () => typeCheck('esnext', 'bundler'));
+
+test('the types hold for a resolver that ignores `exports`', () => typeCheck('commonjs', 'node10'));
 
 test('import and require give the same classes', async () => {
   const same = JSON.parse(await run(project, process.execPath, ['exports.mjs']));
