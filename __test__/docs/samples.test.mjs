@@ -11,7 +11,6 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { promisify } from 'node:util';
-import { ensureDependencies } from '../../scripts/dependencies.mjs';
 import { root } from '../../scripts/paths.mjs';
 import { connectQueue, record } from '../support/queue.mjs';
 import { redisForFile } from '../support/redis.mjs';
@@ -24,7 +23,6 @@ const NOT_CODE = ['sh', 'text', 'yaml', 'dockerfile'];
 const LOCAL_URL = 'redis://localhost:6379';
 
 // The benchmarks' peers include BullMQ.
-ensureDependencies(join(root, 'bench'));
 const PACKAGES = {
   'digiforce-plugin-queue-adapter-redis': root,
   bullmq: join(root, 'bench/node_modules/bullmq'),
