@@ -223,6 +223,15 @@ export type Operation =
       mark?: string;
       after?: string;
     }
+  | {
+      type: 'selected';
+      channel: Unchecked<string>;
+      place: Place;
+      ids: Unchecked<Array<string> | undefined | null>;
+      filter: Unchecked<Narrowing | undefined | null>;
+      mark?: string;
+      after?: string;
+    }
   | { type: 'changes'; channel: Unchecked<string> }
   | {
       type: 'requeue';

@@ -70,6 +70,15 @@ pub enum Operation {
         mark: Option<String>,
         after: Option<String>,
     },
+    /// What a change with the same selection would be about.
+    Selected {
+        channel: Unchecked<String>,
+        place: Place,
+        ids: Unchecked<Option<Vec<String>>>,
+        filter: Unchecked<Option<Narrowing>>,
+        mark: Option<String>,
+        after: Option<String>,
+    },
     Changes {
         channel: Unchecked<String>,
     },
@@ -261,6 +270,10 @@ impl Operation {
                 Self::Choose { channel, place, filter, mark, after } => {
                     let (channel, narrowed) = (named(channel)?, Narrowed { filter: filter.check()?, mark });
                     json(narrowed.choose(context.store(&channel), place, after.as_deref()).await?)
+                }
+                Self::Selected { channel, place, ids, filter, mark, after } => {
+                    let (channel, selection) = (named(channel)?, ids.or_narrowed(filter, mark)?);
+                    json(selection.contents(context.store(&channel), place, after).await?)
                 }
                 Self::Changes { channel } => {
                     json(operations::changes(context.store(&named(channel)?)).await?)

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Narrowed, about};
+use super::scan::{Scan, Step};
+use super::{Narrowed, Page, about, follow};
 use crate::error::{Error, Result};
 use crate::message::{EntryId, is_generated_id};
 use crate::redis::Reply;
@@ -59,6 +60,39 @@ impl Selection {
 
     pub async fn ids(&self, store: Store<'_>, place: Place) -> Result<Option<Vec<String>>> {
         Ok(self.targets(store, place).await?.map(|all| all.into_iter().map(|target| target.id).collect()))
+    }
+
+    /// One step through the contents of its messages. The first refuses whatever a change would refuse.
+    pub async fn contents(
+        &self,
+        store: Store<'_>,
+        place: Place,
+        after: Option<String>,
+    ) -> Result<Step<String>> {
+        let narrowed = match self {
+            Self::All => &Narrowed::default(),
+            Self::Narrowed(narrowed) => narrowed,
+            Self::Named(..) => {
+                let mut items = Vec::new();
+                for id in self.named_ids(store, place).await?.unwrap_or_default() {
+                    items.extend(follow::message(store, &id, Some(place)).await?.and_then(|it| it.content));
+                }
+                return Ok(Step { scanned: items.len(), items, next: None });
+            }
+        };
+        let page =
+            Page { after, content_bytes: Page::WHOLE, filter: narrowed.filter.clone(), ..Page::default() };
+        let mut scan = Scan::new(store, place, &page)?;
+        let mut rows = scan.next(budget::MAX_ENTRIES).await?;
+        if narrowed.mark.is_some() && place == Place::Dead {
+            let last = narrowed.last_dead_letter(store).await?;
+            rows.retain(|row| row.id.parse().is_ok_and(|id: EntryId| id <= last));
+        } else if narrowed.mark.is_some() {
+            let chosen = narrowed.targets(store, place).await?;
+            let chosen = HashMap::<_, _>::from_iter(chosen.into_iter().map(|target| (target.id, target.due)));
+            rows.retain(|row| chosen.get(&row.id) == Some(&Some(row.due)));
+        }
+        scan.end_step(rows.into_iter().filter_map(|row| row.content).collect()).await
     }
 
     /// For one that has every dead letter up to a mark: the last of them.
