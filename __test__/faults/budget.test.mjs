@@ -8,7 +8,8 @@ import { attempted, CHANNEL, ENDLESS_LEASE, fail, scenario } from './scenario.mj
 const MAX_ENTRIES = 256;
 const MAX_BYTES = 1024 * 1024;
 const LARGE = 'x'.repeat(MAX_BYTES / 4);
-const COUNT = 40;
+/** Enough to take several scripts. */
+const COUNT = 16;
 const DEAD_LETTERS = keyOf(CHANNEL, 'deadletter');
 
 /** For each script that runs during `action`, the first words of each command that it calls. */
@@ -36,11 +37,11 @@ async function figure({ redis }, name) {
   return Number(new RegExp(`^${name}:(\\d+)`, 'm').exec(await redis.client.info())[1]);
 }
 
-async function fillWithLarge(stage) {
-  for (let index = 0; index < COUNT; index++) await stage.operator.publish(CHANNEL, LARGE);
+async function fillWithLarge(stage, count = COUNT) {
+  for (let index = 0; index < count; index++) await stage.operator.publish(CHANNEL, LARGE);
 }
 
-describe('the work of one script is bounded', { concurrency: 2 }, () => {
+describe('the work of one script is bounded', { concurrency: true }, () => {
   it('a short page of dead letters reads little more than it returns', async (t) => {
     const stage = await scenario(t);
     await publishAll(stage.operator, CHANNEL, [0, 1]);
@@ -63,7 +64,7 @@ describe('the work of one script is bounded', { concurrency: 2 }, () => {
   for (const [what, fill, count, most] of [
     // The entry that ends the budget is still moved.
     ['large', fillWithLarge, COUNT, MAX_BYTES / LARGE.length + 1],
-    ['small', (stage) => publishAll(stage.operator, CHANNEL, range(1000)), 1000, MAX_ENTRIES],
+    ['small', (stage) => publishAll(stage.operator, CHANNEL, range(600)), 600, MAX_ENTRIES],
   ]) {
     it(`tiny publishes push ${what} messages out a few at a time`, async (t) => {
       const stage = await scenario(t);
@@ -81,13 +82,14 @@ describe('the work of one script is bounded', { concurrency: 2 }, () => {
 
   it('and so Redis never holds two copies of the stream', async (t) => {
     const stage = await scenario(t);
-    await fillWithLarge(stage);
+    const count = 40;
+    await fillWithLarge(stage, count);
     const before = await figure(stage, 'used_memory');
 
-    await publishAll(await stage.queue({ maxLen: COUNT, overflow: 'dead-letter' }), CHANNEL, range(COUNT));
+    await publishAll(await stage.queue({ maxLen: count, overflow: 'dead-letter' }), CHANNEL, range(count));
 
     const growth = (await figure(stage, 'used_memory_peak')) - before;
-    assert.ok(growth < (COUNT * LARGE.length) / 2, `the peak was ${growth} bytes higher`);
+    assert.ok(growth < (count * LARGE.length) / 2, `the peak was ${growth} bytes higher`);
   });
 
   it('large options cross to Redis once for each retry', async (t) => {

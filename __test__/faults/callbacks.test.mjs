@@ -30,7 +30,7 @@ const THROWN = {
     return Object.assign(error, { cause: error });
   },
   'half a surrogate pair and a NUL': () => new Error('\ud800\0'),
-  'ten megabytes': () => new Error('é'.repeat(5_000_000)),
+  'two megabytes': () => new Error('é'.repeat(1_000_000)),
 };
 
 /** Runs one message for each handler, and returns the names of those that became dead letters. */

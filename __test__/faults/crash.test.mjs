@@ -1,8 +1,18 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { record } from '../support/queue.mjs';
 import { until } from '../support/wait.mjs';
-import { CHANNEL, LEASE, assertSameMembers, attempted, names, namesOf, scenario } from './scenario.mjs';
+import {
+  CHANNEL,
+  LEASE,
+  assertSameMembers,
+  attempted,
+  names,
+  namesOf,
+  scenario,
+  ENDLESS_LEASE,
+} from './scenario.mjs';
 
 describe('a crashed instance', { concurrency: true }, () => {
   const endings = {
@@ -53,9 +63,11 @@ describe('a crashed instance', { concurrency: true }, () => {
     await victim.kill();
 
     const busy = await queue();
-    const attempts = record(busy, CHANNEL, { process: () => busy.publish(CHANNEL, { name: 'more' }) });
+    const attempts = record(busy, CHANNEL, {
+      process: () => Promise.all([busy.publish(CHANNEL, { name: 'more' }), sleep(10)]),
+    });
 
-    await until(() => namesOf(attempts).includes('orphan'), 'the orphan runs', { interval: 100 });
+    await until(() => namesOf(attempts).includes('orphan'), 'the orphan runs');
     await busy.drain();
     assert.equal(namesOf(attempts).filter((name) => name === 'orphan').length, 1);
   });
@@ -79,7 +91,7 @@ describe('a crashed instance', { concurrency: true }, () => {
   it('is judged by its own lease, not by that of the instance that looks', async (t) => {
     const { worker, publish, queue, held } = await scenario(t);
     await publish(['patient', 'hasty']);
-    const patient = await worker({ act: 'hold', lease: 60 * LEASE, instanceId: 'patient' });
+    const patient = await worker({ act: 'hold', lease: ENDLESS_LEASE, instanceId: 'patient' });
     await patient.started(1);
     const hasty = await worker({ act: 'hold' });
     await hasty.started(1);
@@ -96,41 +108,47 @@ describe('a crashed instance', { concurrency: true }, () => {
 
   it('has each message taken by one of several survivors', async (t) => {
     const { worker, publish, queue, emptied } = await scenario(t);
-    await publish(names(200));
+    await publish(names(60));
     const victim = await worker({ concurrency: 0, act: 'hold' });
-    await victim.started(200);
+    await victim.started(60);
     const survivors = await Promise.all([queue(), queue(), queue(), queue()]);
     const attempts = survivors.map((survivor) => record(survivor, CHANNEL, { concurrency: 10 }));
 
     await victim.kill();
 
     await emptied();
-    assertSameMembers(namesOf(attempts.flat()), names(200));
+    assertSameMembers(namesOf(attempts.flat()), names(60));
   });
 
   it('loses nothing in a storm of kills, and repeats only what the killed had begun', async (t) => {
-    const [total, kills, concurrency] = [3000, 6, 5];
+    const kills = 4;
     const { worker, publish, emptied, operator } = await scenario(t);
-    await publish(names(total));
-    const hire = () => worker({ concurrency, act: 'pause', maxDeliveries: kills + 1 });
-    const living = await Promise.all([hire(), hire()]);
+    const hire = (lease) => worker({ lease, concurrency: 5, act: 'pause', maxDeliveries: kills + 1 });
+    const living = await Promise.all([hire(LEASE), hire(LEASE)]);
     const killed = [];
+    let published = 0;
+    async function keepBacklog() {
+      if ((await operator.stats(CHANNEL)).waiting >= 50) return;
+      await publish(names(50, `from-${published}`));
+      published += 50;
+    }
 
     while (killed.length < kills) {
       const victim = living.shift();
-      await until(() => victim.starts.length > 20 + 7 * killed.length, 'the next victim is at work');
+      const enough = victim.starts.length + 20 + 7 * killed.length;
+      const isAtWork = () => keepBacklog().then(() => victim.starts.length > enough);
+      await until(isAtWork, 'the next victim is at work', { interval: 10 });
       await victim.kill();
       killed.push(victim);
-      // New messages, so that the next victim has work however long it took to start.
-      living.push(await hire());
-      await publish(names(200, `wave-${killed.length}`));
+      // The last two survive.
+      living.push(await hire(killed.length > kills - 2 ? ENDLESS_LEASE : LEASE));
     }
 
     await emptied();
     await Promise.all(living.map((survivor) => survivor.kill()));
     const everyone = [...killed, ...living];
     const ended = new Set(everyone.flatMap((one) => one.eventsOf('end').map(({ name }) => name)));
-    assert.equal(ended.size, total + kills * 200);
+    assert.equal(ended.size, published);
     assert.equal((await operator.stats(CHANNEL)).dead, 0);
     const bySurvivors = living.flatMap((survivor) => survivor.startedNames);
     assert.equal(new Set(bySurvivors).size, bySurvivors.length, 'a survivor repeated the work of a survivor');

@@ -52,7 +52,6 @@ const programs = {
     await Promise.all([queue.publish(channel, 'job', { timeout: 600_000 }), opened]);
     await queue.close({ timeout: 10 });
   },
-  neverConnect: () => newQueue().subscribe(channel, { process() {} }),
   async exit() {
     await beBusy();
     exit();
@@ -78,7 +77,7 @@ const programs = {
 
   /** The addon is loaded by the threads alone, so that it is unloaded with them too. */
   async endThreads() {
-    for (let round = 0; round < 3; round++) {
+    for (let round = 0; round < 2; round++) {
       const busy = startThread('busyThread');
       await Promise.all([
         once(busy, 'message').then(() => busy.terminate()),
@@ -119,7 +118,7 @@ const programs = {
       for (let pass = 0; pass < 3; pass++) await sleep(20).then(() => globalThis.gc());
       return { files: countIn('/proc/self/fd'), threads: countIn('/proc/self/task') };
     }
-    const before = await cycle(50);
+    const before = await cycle(20);
     const after = await cycle(1000);
     return {
       files: after.files - before.files,

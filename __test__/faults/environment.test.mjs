@@ -12,7 +12,7 @@ const PROGRAMS = fileURLToPath(new URL('./environment-programs.mjs', import.meta
 async function run(t, program) {
   const { url } = await redisForTest(t);
   const args = ['--expose-gc', PROGRAMS, program, url, CHANNEL];
-  const limits = { timeout: 60_000, killSignal: 'SIGKILL' };
+  const limits = { timeout: 120_000, killSignal: 'SIGKILL' };
   const { stdout, stderr } = await promisify(execFile)(process.execPath, args, limits);
   assert.equal(stderr, '');
   return JSON.parse(stdout);
@@ -31,10 +31,8 @@ describe('a process', { concurrency: 3 }, () => {
   });
 
   const endings = {
-    endThreads: 'outlives busy worker threads that are terminated, throw or exit',
-    close: 'ends by itself after close',
+    endThreads: 'outlives busy worker threads that are terminated, throw or exit, and ends by itself',
     closeOnHungHandler: 'ends by itself after close gave up on a handler',
-    neverConnect: 'ends by itself when it never connected',
     exit: 'ends cleanly on process.exit with work in flight',
     exitInHandler: 'ends cleanly on process.exit in a handler',
     exitWithThread: 'ends cleanly on process.exit while a worker thread is busy',

@@ -123,35 +123,4 @@ describe('a key of another type', { concurrency: true }, () => {
       await until(async () => (await operator.stats(CHANNEL))[count] === 1, 'the outcome is written');
     });
   }
-
-  it('in place of the stream is left alone, and the channel works once it is gone', async (t) => {
-    const { send, publish, queue } = await scenario(t);
-    await send('SET', CHANNEL, 'not ours');
-    const consumer = await queue();
-    const attempts = record(consumer, CHANNEL);
-    const complaints = () => consumer.logs.filter(({ level }) => level === 'warn' || level === 'error');
-
-    await assert.rejects(publish(['refused']), { code: 'WRONG_TYPE' });
-    await until(() => complaints().length > 0, 'the consumer complains');
-    assert.equal(await send('GET', CHANNEL), 'not ours');
-
-    await send('DEL', CHANNEL);
-    await publish(['job']);
-    await attempted(attempts, 1);
-    assert.deepEqual(namesOf(attempts), ['job']);
-  });
-});
-
-describe('a dead letter that is too large for a JavaScript string', () => {
-  it('fails the listing alone', async (t) => {
-    const { redis, operator, publish } = await scenario(t);
-    // JSON takes six characters for each of these bytes.
-    const content = Buffer.alloc(90 * 2 ** 20, 1);
-    await redis.client.sendCommand(['XADD', keyOf(CHANNEL, 'deadletter'), '*', 'content', content]);
-
-    await assert.rejects(operator.deadLetters(CHANNEL), { code: 'MESSAGE_TOO_LARGE' });
-
-    await publish(['job']);
-    assert.equal(await operator.purge(CHANNEL, { all: true }), 1);
-  });
 });

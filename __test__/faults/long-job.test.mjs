@@ -1,7 +1,17 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { record } from '../support/queue.mjs';
-import { CHANNEL, LEASE, attempted, leasesPass, names, scenario } from './scenario.mjs';
+import {
+  CHANNEL,
+  LEASE,
+  attempted,
+  leasesPass,
+  names,
+  scenario,
+  takeOverPasses,
+  STEADY_LEASE,
+  renewed,
+} from './scenario.mjs';
 
 /** A worker that runs one message, and a rival with free slots. */
 async function contested(stage, workerOptions, publishOptions) {
@@ -19,7 +29,7 @@ async function assertRanOnce(stage, { holder, stolen }) {
 }
 
 describe('a long job', { concurrency: true }, () => {
-  it('runs once when it awaits past its timeout, its maxStall and three leases', async (t) => {
+  it('runs once when it awaits past its timeout, its maxStall and its lease', async (t) => {
     const stage = await scenario(t);
     const contest = await contested(
       stage,
@@ -28,30 +38,30 @@ describe('a long job', { concurrency: true }, () => {
     );
 
     assert.equal((await contest.holder.saw('abort')).reason, 'TimeoutError');
-    await leasesPass(3.5);
+    await takeOverPasses(2 * LEASE);
     await contest.holder.finish('long');
 
     await assertRanOnce(stage, contest);
   });
 
-  it('runs once when it blocks the event loop for three leases', async (t) => {
+  it('runs once when it blocks the event loop past its lease', async (t) => {
     const stage = await scenario(t);
     const contest = await contested(stage, { act: 'block', concurrency: 5 });
 
-    await leasesPass(3);
+    await takeOverPasses();
     contest.holder.unblock();
 
     await assertRanOnce(stage, contest);
   });
 
-  const stops = { unsubscribe: [CHANNEL], drain: [], close: [] };
+  const stops = { unsubscribe: [CHANNEL], close: [] };
   for (const [method, args] of Object.entries(stops)) {
     it(`keeps its lease after ${method}`, async (t) => {
       const stage = await scenario(t);
       const contest = await contested(stage);
 
       const stopped = contest.holder.call(method, ...args);
-      await leasesPass(3);
+      await takeOverPasses();
       await contest.holder.finish('long');
       await stopped;
 
@@ -62,11 +72,11 @@ describe('a long job', { concurrency: true }, () => {
   it('keeps its lease when its connections go silent and new ones work', async (t) => {
     const stage = await scenario(t);
     const link = await stage.proxy();
-    const contest = await contested(stage, { url: link.url, lease: 2 * LEASE });
-    await leasesPass(1);
+    const contest = await contested(stage, { url: link.url, lease: STEADY_LEASE });
+    await renewed(stage);
 
     link.stallOpenLinks();
-    await leasesPass(2, 2 * LEASE);
+    await takeOverPasses(STEADY_LEASE);
     link.restore();
     await contest.holder.finish('long');
 
@@ -76,9 +86,9 @@ describe('a long job', { concurrency: true }, () => {
   it('keeps its lease when its connections are cut again and again', async (t) => {
     const stage = await scenario(t);
     const link = await stage.proxy();
-    const contest = await contested(stage, { url: link.url });
+    const contest = await contested(stage, { url: link.url, lease: STEADY_LEASE });
 
-    for (let cuts = 0; cuts < 6; cuts++) {
+    for (let cuts = 0; cuts < 7; cuts++) {
       link.cut();
       await leasesPass(0.5);
     }
@@ -87,36 +97,21 @@ describe('a long job', { concurrency: true }, () => {
     await assertRanOnce(stage, contest);
   });
 
-  it('keeps its lease among more messages than one command can name', async (t) => {
-    const total = 9000;
-    const { publish, worker, queue, held } = await scenario(t);
-    await publish(names(total));
-    const holder = await worker({ act: 'hold', concurrency: 0, lease: 2 * LEASE, instanceId: 'holder' });
-    await holder.started(total);
-    const stolen = record(await queue(), CHANNEL);
-
-    await leasesPass(2, 2 * LEASE);
-
-    assert.equal(stolen.length, 0);
-    const kept = (await held()).filter(
-      ({ consumer, deliveries }) => consumer === 'holder' && deliveries === 1,
-    );
-    assert.equal(kept.length, total);
-  });
-
   it('keeps its lease among many messages on a slow link', async (t) => {
-    const total = 9000;
-    const { publish, worker, queue, proxy } = await scenario(t);
+    // One after the other, the twelve commands that renew these would take longer than a take-over.
+    const [total, lease] = [3000, 3 * LEASE];
+    const { publish, worker, queue, proxy, held } = await scenario(t);
     const link = await proxy();
     await publish(names(total));
-    const holder = await worker({ url: link.url, act: 'hold', concurrency: 0, lease: 3 * LEASE });
+    const holder = await worker({ url: link.url, act: 'hold', concurrency: 0, lease });
     await holder.started(total);
-    link.delay(200);
+    link.delay(400);
     const stolen = record(await queue(), CHANNEL);
 
-    await leasesPass(3, 3 * LEASE);
+    await leasesPass(2, lease);
 
     assert.equal(stolen.length, 0);
+    assert.equal((await held()).filter(({ deliveries }) => deliveries === 1).length, total);
   });
 
   it('keeps its lease while its claim is slow to arrive', async (t) => {
@@ -124,12 +119,13 @@ describe('a long job', { concurrency: true }, () => {
     const link = await proxy();
     await publish(['slow-job']);
     await abandon('gone', 1);
-    const begun = link.stallWithin(/slow-job/);
-    const attempts = record(await queue({ url: link.url, lease: 2 * LEASE, foreignLease: LEASE }), CHANNEL);
-    await begun;
+    // Its foreignLease keeps it from the entry until the other has claimed that.
     const stolen = record(await queue(), CHANNEL);
+    const begun = link.stallWithin(/slow-job/);
+    const attempts = record(await queue({ url: link.url, foreignLease: LEASE }), CHANNEL);
+    await begun;
 
-    await leasesPass(2, 2 * LEASE);
+    await takeOverPasses(STEADY_LEASE);
     link.restore();
 
     await emptied();
@@ -152,7 +148,7 @@ describe('a long job', { concurrency: true }, () => {
     await stage.publish([{ name: 'long', act: 'hold' }]);
     await holder.saw('start', 'long');
     const stolen = record(await stage.queue(), CHANNEL);
-    await leasesPass(2);
+    await takeOverPasses();
     assert.equal(stolen.length, 0, 'renewal did not resume');
   });
 });

@@ -10,13 +10,14 @@ const redis = await redisForFile();
 const { url, client } = redis;
 const HOUR = 3_600_000;
 /** More than one script takes. */
-const ASKED = range(300);
+const ASKED = range(260);
 const NEWCOMERS = ['new-0', 'new-1'];
 
 /** How messages get to each place, and how to list it. */
 const PLACES = {
   dead: {
-    fill: (_, channel) => makeDeadLetters(url, channel, ASKED),
+    // With stacks, a list would come in several pieces, and each would count as a reply.
+    fill: (_, channel) => makeDeadLetters(url, channel, ASKED, () => 'no'),
     // A consumer would also take what has been replayed.
     add: (_, channel, name) =>
       client.xAdd(`{${channel}}:deadletter`, '*', { content: JSON.stringify(name), options: '{}' }),

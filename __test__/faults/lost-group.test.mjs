@@ -3,7 +3,7 @@ import { describe, it } from 'node:test';
 import { record } from '../support/queue.mjs';
 import { GROUP, blockedReaders, keyOf } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { CHANNEL, attempted, fail, leasesPass, names, namesOf, scenario } from './scenario.mjs';
+import { CHANNEL, attempted, fail, names, namesOf, scenario, LEASE, takeOverPasses } from './scenario.mjs';
 
 const WIPES = {
   FLUSHALL: ({ send }) => send('FLUSHALL'),
@@ -51,7 +51,7 @@ describe('the queue goes on by itself', { concurrency: true }, () => {
       const stage = await scenario(t);
       await stage.publish(['running']);
       const { opened, open } = gate();
-      const attempts = record(await stage.queue(), CHANNEL, {
+      const attempts = record(await stage.queue({ lease: LEASE }), CHANNEL, {
         concurrency: 5,
         process: ({ name }) => name === 'running' && opened,
       });
@@ -60,7 +60,7 @@ describe('the queue goes on by itself', { concurrency: true }, () => {
       await apply(stage);
       await stage.publish(['after']);
       await attempted(attempts, 2);
-      await leasesPass(2);
+      await takeOverPasses();
       open();
 
       await stage.emptied();

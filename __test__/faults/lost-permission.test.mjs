@@ -97,7 +97,7 @@ async function publishes({ admin, connect, channel }) {
 
 const skip = !(await hasAcl(client)) && 'this server has no ACL';
 
-describe('nothing is lost or doubled, and no rejected publish is stored', { concurrency: 10, skip }, () => {
+describe('nothing is lost or doubled, and no rejected publish is stored', { concurrency: 16, skip }, () => {
   for (const command of [...COMMANDS, 'evalsha', 'time']) {
     it(`while the user may not run ${command}`, async (t) => {
       const setRules = (...rules) => client.sendCommand(['ACL', 'SETUSER', command, ...rules]);

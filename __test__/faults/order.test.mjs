@@ -5,7 +5,7 @@ import { connectClient, GROUP, hasAcl, serverConnections } from '../support/redi
 import { gate, until } from '../support/wait.mjs';
 import { assertSameMembers, CHANNEL, ENDLESS_LEASE, scenario } from './scenario.mjs';
 
-const BACKLOG = range(3000);
+const BACKLOG = range(1000);
 /** What the first release's manual grants. It has no `xgroup|setid`. */
 const RELEASED_ACL =
   `ACL SETUSER queue on >secret ~* &digiforce-queue -@all +ping +time +scan +exists +unlink +pexpire
@@ -107,7 +107,7 @@ describe('one instance at concurrency 1 keeps publish order', { concurrency: 3 }
     const seen = [];
     while (seen.length < BACKLOG.length) {
       const worker = await stage.queue();
-      const [stopAt, enough] = [Math.min(seen.length + 400, BACKLOG.length), gate()];
+      const [stopAt, enough] = [Math.min(seen.length + 150, BACKLOG.length), gate()];
       worker.subscribe(CHANNEL, {
         process: (message) => seen.push(message) === stopAt && enough.open(),
       });

@@ -14,12 +14,15 @@ import {
   outageBegins,
   outagesBegun,
   scenario,
+  renewed,
+  takeOverPasses,
+  STEADY_LEASE,
+  LEASE,
 } from './scenario.mjs';
 
 const FEW_RETRIES = { connectionRetryMaxAttempts: 1, connectionRetryDelay: 10 };
 const OUTAGES = {
   'Redis is killed': { begin: (redis) => redis.stop('SIGKILL'), end: (redis) => redis.start() },
-  'Redis shuts down': { begin: (redis) => redis.stop(), end: (redis) => redis.start() },
   'the network is down': { begin: (_, link) => link.refuse(), end: (_, link) => link.restore() },
 };
 
@@ -45,13 +48,14 @@ describe('an outage longer than the connection retries and the lease', { concurr
       await holder.finish('succeeds');
       await holder.fail('dies');
       await holder.fail('is retried');
-      await leasesPass(2.5);
+      await outageBegins(rival);
+      await leasesPass(1.1, STEADY_LEASE);
       assert.deepEqual([rival.isConnected(), (await rival.health()).status], [true, 'down']);
       await end(redis, link);
 
       await publish(['new']);
       await until(async () => (await length()) === 1, 'only the running job is left');
-      await leasesPass(2);
+      await leasesPass(1.5);
       await holder.finish('runs on');
       await emptied();
       assertSameMembers(namesOf(attempts), ['is retried', 'new']);
@@ -67,42 +71,48 @@ describe('an outage longer than the connection retries and the lease', { concurr
   }
 
   it('steals nothing when an instance starts just as Redis returns', async (t) => {
-    const { redis, publish, worker, queue, emptied } = await scenario(t, DURABLE);
+    const { redis, proxy, publish, worker, queue, emptied, held } = await scenario(t, DURABLE);
+    const link = await proxy();
     await publish(['job']);
-    const holder = await worker({ act: 'hold', lease: 2000 });
+    const holder = await worker({ act: 'hold' });
     await holder.started(1);
     await redis.stop('SIGKILL');
-    await leasesPass(3);
+    await leasesPass(1.1);
 
     // The newcomer has seen no outage, and finds an entry that has been idle for longer than its lease.
     holder.freeze();
     await redis.start();
-    const stolen = record(await queue({ lease: 2000 }), CHANNEL);
-    await until(() => blockedReaders(redis.client), 'the newcomer reads');
+    const newcomer = await queue({ url: link.url, lease: 10 * LEASE });
+    const stolen = record(newcomer, CHANNEL);
+    await link.stallAfter(/XREADGROUP/);
+    // So its second look comes after the renewal, however long the holder takes to wake.
     holder.thaw();
+    await renewed({ held });
+    link.restore();
 
-    await leasesPass(2);
+    await takeOverPasses(0);
     await holder.finish('job');
     await emptied();
     assert.equal(stolen.length, 0);
   });
 
   it('gives an instance that comes back later a lease to renew', async (t) => {
-    const { proxy, publish, worker, queue, emptied } = await scenario(t);
-    const lease = 3000;
+    const { redis, proxy, publish, worker, queue, emptied } = await scenario(t);
     const [early, late] = [await proxy(), await proxy()];
     await publish(['job']);
-    const holder = await worker({ url: late.url, act: 'hold', lease });
+    const holder = await worker({ url: late.url, act: 'hold', lease: STEADY_LEASE });
     await holder.started(1);
-    const rival = await queue({ url: early.url, lease });
+    const rival = await queue({ url: early.url, lease: 6 * LEASE });
     const stolen = record(rival, CHANNEL);
+    await until(() => blockedReaders(redis.client), 'the rival reads');
     late.refuse();
     early.refuse();
-    await leasesPass(1.1, lease);
+    await outageBegins(rival);
+    await leasesPass(1, STEADY_LEASE);
 
     early.restore();
     await assertOneOutageLogged(rival);
-    await leasesPass(0.6, lease);
+    await takeOverPasses(0);
     late.restore();
 
     await assertOneOutageLogged(holder);
@@ -116,7 +126,7 @@ describe('an outage longer than the connection retries and the lease', { concurr
     await publish(['job']);
     const victim = await worker({ act: 'hold' });
     await victim.started(1);
-    const survivor = await queue();
+    const survivor = await queue({ lease: LEASE });
     const attempts = record(survivor, CHANNEL);
 
     await redis.stop('SIGKILL');

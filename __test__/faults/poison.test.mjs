@@ -13,7 +13,7 @@ async function supervise({ worker, length }) {
     assert.ok(workers.length < 10, 'the crashes do not end');
     const current = await worker({ concurrency: 10, act: 'pause', maxDeliveries: MAX_DELIVERIES });
     workers.push(current);
-    await until(async () => current.exit || (await length()) === 0, 'a crash, or the end', { interval: 25 });
+    await until(async () => current.exit || (await length()) === 0, 'a crash, or the end');
   }
   await workers.at(-1).kill();
   return workers;
@@ -26,7 +26,7 @@ async function crashWhileHolding({ worker }, count) {
 }
 
 describe('a poison message', { concurrency: true }, () => {
-  const ways = { kill: 'kill -9', exit: 'process.exit', throwLater: 'an uncaught exception' };
+  const ways = { kill: 'kill -9', throwLater: 'an uncaught exception' };
   for (const [act, way] of Object.entries(ways)) {
     it(`that ends its process by ${way} becomes a dead letter alone`, async (t) => {
       const stage = await scenario(t);

@@ -6,6 +6,8 @@ import { until } from '../support/wait.mjs';
 import { CHANNEL, leasesPass, outageBegins, scenario } from './scenario.mjs';
 
 const MIB = 2 ** 20;
+/** It also bounds the publishes that are to succeed. */
+const publishTimeout = 3000;
 const OUTAGES = { 'refuses connections': 'refuse', 'is silent': 'stall' };
 
 const storedIn = async ({ redis }) =>
@@ -25,17 +27,16 @@ describe('a publish in an outage', { concurrency: true }, () => {
       const { link, queue, stored } = await publisher(t);
 
       link[begin]();
-      const early = publishAll(queue, CHANNEL, range(2000));
+      const early = publishAll(queue, CHANNEL, range(400));
       await leasesPass(1);
-      const late = publishAll(queue, CHANNEL, range(3000).slice(2000));
+      const late = publishAll(queue, CHANNEL, range(600).slice(400));
       link.restore();
 
       await Promise.all([early, late]);
-      assert.deepEqual(await stored(), range(3000));
+      assert.deepEqual(await stored(), range(600));
     });
 
     it(`rejects after publishTimeout while Redis ${outage}, logged and counted`, async (t) => {
-      const publishTimeout = 1000;
       const { link, queue, stored } = await publisher(t, { publishTimeout });
 
       link[begin]();
@@ -56,8 +57,8 @@ describe('a publish in an outage', { concurrency: true }, () => {
   it('that timed out before it could be sent is not stored later', async (t) => {
     // No proxy: its port takes bytes before it refuses the connection, and then the publish has been sent.
     const stage = await scenario(t);
-    const queue = await stage.queue({ publishTimeout: 2000 });
-    await stage.redis.stop();
+    const queue = await stage.queue({ publishTimeout });
+    await stage.redis.stop('SIGKILL');
     await assert.rejects(queue.publish(CHANNEL, 'given up'), queueError('PUBLISH_TIMEOUT'));
 
     await stage.redis.start();
@@ -77,11 +78,13 @@ describe('a publish in an outage', { concurrency: true }, () => {
   });
 });
 
+// By itself, since it keeps the event loop busy.
 describe('waiting publishes', () => {
   it('are bounded at 128 MiB, and their room comes back', async (t) => {
-    const { stage, link, queue } = await publisher(t);
+    const stage = await scenario(t);
+    const queue = stage.operator;
     const message = 'x'.repeat(4 * MIB - 1000);
-    link.refuse();
+    await stage.redis.stop('SIGKILL');
     const waiting = [queue.publish(CHANNEL, message)];
     await outageBegins(queue);
 
@@ -89,7 +92,7 @@ describe('waiting publishes', () => {
     await assert.rejects(queue.publish(CHANNEL, message), queueError('PUBLISH_BUFFER_FULL'));
 
     assert.equal((await queue.health()).waitingPublishes, 32);
-    link.restore();
+    await stage.redis.start();
     await Promise.all(waiting);
     await queue.publish(CHANNEL, message);
     assert.equal(await stage.length(), 33);

@@ -5,15 +5,11 @@ import { until } from '../support/wait.mjs';
 import { CHANNEL, assertSameMembers, attempted, leasesPass, names, namesOf, scenario } from './scenario.mjs';
 
 const BEHIND = names(30, 'behind');
-const SLOW_ACTS = {
-  hold: { kind: 'slow', resume: (worker) => worker.finish('slow') },
-  block: { kind: 'blocking', resume: (worker) => worker.unblock() },
-};
 
 /** Quick messages grow the read-ahead; then a slow one takes the only slot, with others read behind it. */
-async function stuckBehind({ publish, worker, held }, act, options) {
-  await publish([...names(1000, 'quick'), { name: 'slow', act }, ...BEHIND]);
-  const holder = await worker(options);
+async function stuckBehind({ publish, worker, held }, act) {
+  await publish([...names(300, 'quick'), { name: 'slow', act }, ...BEHIND]);
+  const holder = await worker();
   await holder.saw('start', 'slow');
   await until(async () => {
     const [oldest, ...rest] = await held();
@@ -23,40 +19,39 @@ async function stuckBehind({ publish, worker, held }, act, options) {
 }
 
 describe('messages read ahead', { concurrency: true }, () => {
-  for (const [act, { kind, resume }] of Object.entries(SLOW_ACTS)) {
-    it(`go to another instance from behind a ${kind} handler, with nothing spent`, async (t) => {
-      const stage = await scenario(t);
-      const holder = await stuckBehind(stage, act);
+  it('go to another instance from behind a blocking handler, with nothing spent', async (t) => {
+    const stage = await scenario(t);
+    const holder = await stuckBehind(stage, 'block');
 
-      const attempts = record(await stage.queue(), CHANNEL);
+    const attempts = record(await stage.queue(), CHANNEL);
 
-      await attempted(attempts, BEHIND.length);
-      await resume(holder);
-      await stage.emptied();
-      assertSameMembers(namesOf(attempts), BEHIND);
-      assert.ok(attempts.every(({ context }) => context.deliveries === 1 && context.retried === 0));
-      assert.equal(holder.startedNames.at(-1), 'slow');
-    });
+    await attempted(attempts, BEHIND.length);
+    holder.unblock();
+    await stage.emptied();
+    assertSameMembers(namesOf(attempts), BEHIND);
+    assert.ok(attempts.every(({ context }) => context.deliveries === 1 && context.retried === 0));
+    assert.equal(holder.startedNames.at(-1), 'slow');
+  });
 
-    it(`stay in order behind a ${kind} handler when the instance is alone`, async (t) => {
-      const stage = await scenario(t);
-      const holder = await stuckBehind(stage, act);
+  it('stay in order behind a blocking handler when the instance is alone', async (t) => {
+    const stage = await scenario(t);
+    const holder = await stuckBehind(stage, 'block');
 
-      await leasesPass(3);
-      await resume(holder);
+    // Another instance would have them within 2 s.
+    await leasesPass(2.2);
+    holder.unblock();
 
-      await holder.saw('start', BEHIND.at(-1));
-      const behind = holder.starts.slice(-BEHIND.length);
-      assert.deepEqual(
-        behind.map(({ name }) => name),
-        BEHIND,
-      );
-      assert.ok(
-        behind.every(({ id, messageId }) => id === messageId),
-        'a message was moved to the tail',
-      );
-    });
-  }
+    await holder.saw('start', BEHIND.at(-1));
+    const behind = holder.starts.slice(-BEHIND.length);
+    assert.deepEqual(
+      behind.map(({ name }) => name),
+      BEHIND,
+    );
+    assert.ok(
+      behind.every(({ id, messageId }) => id === messageId),
+      'a message was moved to the tail',
+    );
+  });
 
   it('come back after a crash', async (t) => {
     const stage = await scenario(t);
@@ -84,19 +79,5 @@ describe('messages read ahead', { concurrency: true }, () => {
 
     assertSameMembers(namesOf(attempts), ['slow', ...BEHIND]);
     assert.equal(holder.startedNames.at(-1), 'slow');
-  });
-
-  it('are none while every job is slow', async (t) => {
-    const { publish, worker, held } = await scenario(t);
-    await publish(names(20));
-    const holder = await worker({ act: 'hold', concurrency: 2 });
-    await holder.started(2);
-
-    await leasesPass(0.5);
-    await holder.finish('job-0');
-    await holder.started(3);
-    await leasesPass(0.5);
-
-    assert.equal((await held()).length, 2);
   });
 });

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { queueError, range } from '../support/queue.mjs';
-import { storedMessages } from '../support/redis.mjs';
+import { storedMessages, keyOf } from '../support/redis.mjs';
 import { CHANNEL, scenario } from './scenario.mjs';
 
 const megabytes = (count) => 'x'.repeat(count * 1_000_000);
@@ -10,7 +10,7 @@ const namesBothSettings = queueError('MESSAGE_TOO_LARGE', 'client-query-buffer-l
 async function limitedTo(t, setting, limit) {
   const stage = await scenario(t, { args: [`--${setting}`, limit] });
   const stored = (channel = CHANNEL) => storedMessages(stage.redis.client, channel);
-  return { stage, stored, queue: await stage.queue({ publishTimeout: 10_000 }) };
+  return { stage, stored, queue: stage.operator };
 }
 
 describe('a message that is larger than Redis takes', { concurrency: true }, () => {
@@ -57,5 +57,20 @@ describe('a message that is larger than Redis takes', { concurrency: true }, () 
     await Promise.all([link.loseReply({ request: /xxxx/ }), queue.publish(CHANNEL, megabytes(2))]);
 
     assert.equal(await stage.length(), 2);
+  });
+});
+
+// By itself, since it keeps the thread that all adapters share busy for seconds.
+describe('a dead letter that is too large for a JavaScript string', () => {
+  it('fails the listing alone', async (t) => {
+    const { redis, operator, publish } = await scenario(t);
+    // JSON takes six characters for each of these bytes.
+    const content = Buffer.alloc(90 * 2 ** 20, 1);
+    await redis.client.sendCommand(['XADD', keyOf(CHANNEL, 'deadletter'), '*', 'content', content]);
+
+    await assert.rejects(operator.deadLetters(CHANNEL), { code: 'MESSAGE_TOO_LARGE' });
+
+    await publish(['job']);
+    assert.equal(await operator.purge(CHANNEL, { all: true }), 1);
   });
 });

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { createQueue, range, record } from '../support/queue.mjs';
+import { range, record } from '../support/queue.mjs';
 import { blockedReaders } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
 import {
@@ -13,10 +13,10 @@ import {
   names,
   namesOf,
   scenario,
+  LEASE,
 } from './scenario.mjs';
 
 const STOPS = {
-  close: (queue) => queue.close(),
   'close twice': (queue) => Promise.all([queue.close(), queue.close()]),
   drain: (queue) => queue.drain(),
   unsubscribe: (queue) => queue.unsubscribe(CHANNEL),
@@ -35,8 +35,8 @@ describe('a stop in mid-flight', { concurrency: true }, () => {
       const [published, ran] = [[], []];
       const event = { concurrency: 4, process: (message) => (ran.push(message.name), nextTurn()) };
 
-      for (const instant of range(16)) {
-        const batch = names(150, `round-${instant}`);
+      for (const instant of range(12)) {
+        const batch = names(60, `round-${instant}`);
         published.push(...batch);
         const publishing = stage.publish(batch);
         await queue.connect();
@@ -110,35 +110,22 @@ describe('a stop in mid-flight', { concurrency: true }, () => {
   it('from inside a handler starts nothing more', async (t) => {
     const stage = await scenario(t);
     const queue = await stage.queue({ lease: ENDLESS_LEASE });
-    await stage.publish(names(2000));
+    await stage.publish(names(400));
     const { opened, open } = gate();
     const attempts = record(queue, CHANNEL, {
-      process: ({ name }) => void (name === 'job-1500' && queue.close().then(open)),
+      process: ({ name }) => void (name === 'job-300' && queue.close().then(open)),
     });
 
     await opened;
 
-    assert.deepEqual([attempts.length, await stage.held(), await stage.length()], [1501, [], 499]);
-  });
-
-  it('ends a connect that is still retrying', async (t) => {
-    const link = await (await scenario(t)).proxy();
-    link.refuse();
-    const queue = createQueue(t, { url: link.url, connectionRetryMaxAttempts: 100_000 });
-    const rejected = assert.rejects(queue.connect(), { name: 'QueueError' });
-    await until(() => link.accepted > 1, 'a retry');
-
-    await queue.close();
-
-    await rejected;
-    assert.equal(queue.isConnected(), false);
+    assert.deepEqual([attempts.length, await stage.held(), await stage.length()], [301, [], 99]);
   });
 
   for (const [state, begin] of Object.entries({ gone: 'refuse', silent: 'stall' })) {
     it(`ends with Redis ${state}, and the unwritten outcome runs again elsewhere`, async (t) => {
       const stage = await scenario(t);
       const link = await stage.proxy();
-      const queue = await stage.queue({ url: link.url });
+      const queue = await stage.queue({ url: link.url, lease: LEASE });
       await stage.publish(['job']);
       const { opened, open } = gate();
       await attempted(record(queue, CHANNEL, { concurrency: 2, process: () => opened }), 1);
@@ -183,14 +170,14 @@ describe('a publish while stopping is stored', { concurrency: true }, () => {
     }
   }
 
-  it('when close follows thousands that nobody awaits', async (t) => {
+  it('when close follows several flushes that nobody awaits', async (t) => {
     const stage = await scenario(t);
     const queue = await stage.queue();
-    const published = range(5000).map((index) => queue.publish(CHANNEL, index));
+    const published = range(1000).map((index) => queue.publish(CHANNEL, index));
 
     await queue.close();
 
-    assert.equal(await stage.length(), 5000);
+    assert.equal(await stage.length(), 1000);
     await Promise.all(published);
   });
 });

@@ -11,6 +11,7 @@ export async function monitorLines(t, url) {
 /**
  * Gives `of(channel)`: the commands so far that name the channel, those inside scripts too, as
  * `{ name, isInScript }`. And `untilLooks(channel, count)`, which waits for so many more looks at a quiet channel.
+ * In place of the channel, that also takes the `instanceId` of one consumer.
  */
 export async function monitorCommands(t, url) {
   const lines = await monitorLines(t, url);

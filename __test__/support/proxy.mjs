@@ -64,6 +64,7 @@ class FaultyProxy {
   #links = new Set();
   #faults = { ...NO_FAULTS };
   #traps = new Set();
+  #stallTrigger;
   #targetPort;
 
   /** Connections open now. */
@@ -95,6 +96,11 @@ class FaultyProxy {
   stall() {
     this.#faults.stalled = true;
     this.stallOpenLinks();
+  }
+
+  /** The same from when a request that matches has passed. Resolves then. */
+  stallAfter(request) {
+    return new Promise((resolve) => (this.#stallTrigger = { request, resolve }));
   }
 
   /** The same for the connections open now, as when a NAT forgets them. New ones work. */
@@ -147,6 +153,7 @@ class FaultyProxy {
   restore() {
     this.#faults = { ...NO_FAULTS };
     this.#traps.clear();
+    this.#stallTrigger = undefined;
     this.throttle({});
     for (const link of this.#links) {
       if (link.missedReply) this.#drop(link);
@@ -192,6 +199,10 @@ class FaultyProxy {
     link.latestRequest = chunk;
     for (const trap of this.#traps) if (trap.request?.test(chunk.toString('latin1'))) trap.armed.add(link);
     link.up.send(chunk, 0);
+    if (this.#stallTrigger?.request.test(chunk.toString('latin1'))) {
+      this.stall();
+      this.#stallTrigger.resolve();
+    }
   }
 
   #onReply(link, chunk) {

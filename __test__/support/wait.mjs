@@ -1,23 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /**
- * Polls until `check` gives a truthy value, and returns that value.
+ * Polls until `check` gives a truthy value, and returns that value. Without an `interval`, a long wait polls less
+ * often, so that tests which wait leave the processor to those which work.
  * @template T
  * @param {() => T | Promise<T>} check
  * @param {string | (() => string)} description what is awaited, for the failure message
  * @param {{ timeout?: number, interval?: number }} [options]
  * @returns {Promise<Exclude<T, false | null | undefined>>}
  */
-export async function until(check, description, { timeout = 20_000, interval = 10 } = {}) {
-  const deadline = performance.now() + timeout;
+export async function until(check, description, { timeout = 20_000, interval } = {}) {
+  const start = performance.now();
   for (;;) {
     const value = await check();
     if (value) return /** @type {Exclude<T, false | null | undefined>} */ (value);
-    if (performance.now() > deadline) {
+    const waited = performance.now() - start;
+    if (waited > timeout) {
       const awaited = typeof description === 'function' ? description() : description;
       throw new Error(`waited ${timeout} ms in vain for: ${awaited}`);
     }
-    await sleep(interval);
+    await sleep(interval ?? Math.min(10 + waited / 20, 50));
   }
 }
 

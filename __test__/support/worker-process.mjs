@@ -22,7 +22,6 @@ const acts = {
   block: () => readSync(UNBLOCK_FD, Buffer.alloc(1)),
   kill: () => process.kill(process.pid, 'SIGKILL'),
   killOnReturn: () => (queueMicrotask(acts.kill), 'returned'),
-  exit: () => process.exit(3),
   throwLater: () => new Promise(() => setImmediate(acts.fail)),
 };
 

@@ -120,7 +120,7 @@ class WorkerProcess {
  * Messages are `{ name, act?, step? }`. The handler reports `step` as its progress, and does the message's `act`,
  * or else the worker's: `succeed`, `pause` (5 ms), `fail`, `hold` (until `finish` or `fail`), `obey` (fail when
  * the signal aborts), `block` (the event loop, until `unblock`), or end the
- * process by `kill`, `killOnReturn`, `exit` or `throwLater`. `module` is the build to import. Other settings are the adapter's
+ * process by `kill`, `killOnReturn` or `throwLater`. `module` is the build to import. Other settings are the adapter's
  * options; `lease` is 1,000.
  */
 export async function startWorker(
