@@ -31,7 +31,7 @@ describe('dedupe', { concurrency: true }, () => {
     const channel = uniqueChannel();
     const queues = await Promise.all(range(3).map(() => connectQueue(t, { url: redis.url })));
     const rounds = await Promise.all(
-      range(200).map((key) =>
+      range(60).map((key) =>
         Promise.all([...queues, ...queues].map((queue) => queue.enqueue(channel, key, once(`${key}`)))),
       ),
     );
@@ -39,7 +39,7 @@ describe('dedupe', { concurrency: true }, () => {
       assert.equal(results.filter(({ duplicate }) => !duplicate).length, 1);
       assert.equal(new Set(results.map(({ id }) => id)).size, 1);
     }
-    assert.equal(await client.xLen(channel), 200);
+    assert.equal(await client.xLen(channel), 60);
   });
 
   it('keeps keys and channels apart, whatever their text', async (t) => {

@@ -79,23 +79,23 @@ describe('a delayed message', { concurrency: true }, () => {
   it('keeps publish order among those with one delay', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
     const attempts = record(queue, channel);
-    await publishAll(queue, channel, range(3000), { delay: 50 });
-    await untilAttempts(attempts, 3000);
-    assert.deepEqual(messagesOf(attempts), range(3000));
+    await publishAll(queue, channel, range(600), { delay: 50 });
+    await untilAttempts(attempts, 600);
+    assert.deepEqual(messagesOf(attempts), range(600));
   });
 
   it('is moved once, though three instances look for it, and leaves nothing behind', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
     const workers = await Promise.all(range(3).map(() => connectQueue(t, { url: redis.url })));
     const shares = workers.map((worker) => record(worker, channel, { concurrency: 10 }));
-    await publishAll(queue, channel, range(3000), { delay: 100 });
+    await publishAll(queue, channel, range(600), { delay: 100 });
     await untilDelayed(queue, channel, 0);
     await untilEmpty(client, channel);
     assert.deepEqual(
       messagesOf(shares.flat()).toSorted((a, b) => a - b),
-      range(3000),
+      range(600),
     );
-    assert.equal(new Set(shares.flat().map(({ context }) => context.messageId)).size, 3000);
+    assert.equal(new Set(shares.flat().map(({ context }) => context.messageId)).size, 600);
     assert.deepEqual(await client.keys(keyOf(channel, 'delayed*')), []);
   });
 

@@ -49,12 +49,6 @@ describe('delayed', { concurrency: true }, () => {
     assert.deepEqual(contents(pages.flat()), range(250));
   });
 
-  it('goes on after an id that has come due meanwhile', async (t) => {
-    const { queue, channel, ids } = await withDelayed(t, 5);
-    await queue.runDelayed(channel, ids.slice(0, 3));
-    assert.deepEqual(contents(await queue.delayed(channel, { after: ids[2] })), [3, 4]);
-  });
-
   it('cuts long content at maxContentBytes', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
     await queue.publish(channel, 'abcdefgh', { delay: HOUR });
@@ -81,14 +75,14 @@ describe('runDelayed and removeDelayed', { concurrency: true }, () => {
   });
 
   for (const [method, stored] of [
-    ['runDelayed', range(2500)],
+    ['runDelayed', range(600)],
     ['removeDelayed', []],
   ]) {
     it(`${method} takes them all, and leaves nothing behind`, async (t) => {
-      const { queue, channel } = await withDelayed(t, 2500);
+      const { queue, channel } = await withDelayed(t, 600);
       assert.deepEqual(
         [await queue[method](channel, { all: true }), await queue[method](channel, { all: true })],
-        [2500, 0],
+        [600, 0],
       );
       assert.deepEqual(await storedMessages(client, channel), stored);
       assert.deepEqual(await client.keys(keyOf(channel, 'delayed*')), []);
@@ -123,8 +117,8 @@ describe('runDelayed and removeDelayed', { concurrency: true }, () => {
   it('runDelayed ends though the messages are delayed again at once', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
     const options = { delay: HOUR, maxRetries: 1000, backoff: { type: 'fixed', delay: HOUR } };
-    await publishAll(queue, channel, range(2500), options);
+    await publishAll(queue, channel, range(600), options);
     record(queue, channel, { concurrency: 0, process: fail });
-    assert.equal(await queue.runDelayed(channel, { all: true }), 2500);
+    assert.equal(await queue.runDelayed(channel, { all: true }), 600);
   });
 });

@@ -3,9 +3,9 @@ import { describe, it } from 'node:test';
 import { untilStats } from '../operations/states.mjs';
 import { connectQueue, fail, openChannel, publishAll, range, record } from '../support/queue.mjs';
 import { redisForFile } from '../support/redis.mjs';
+import { HOUR } from './support.mjs';
 
 const redis = await redisForFile();
-const HOUR = 3_600_000;
 const COUNT = 6;
 
 const FILLS = {

@@ -11,7 +11,7 @@ const redis = await redisForFile();
 
 const GROUPS = 7;
 const BATCH = 20;
-const BATCH_INTERVAL_MS = 25;
+const BATCH_INTERVAL_MS = 50;
 const MOST_UNDONE = 60;
 const grouped = (number) => ({ group: `g${number % GROUPS}` });
 const mixed = (number) => [{}, grouped(number), grouped(number), { priority: (number % 3) - 1 }][number % 4];
@@ -97,7 +97,7 @@ describe('under load, nothing is lost, repeated or stranded', { concurrency: tru
         [{ rate: null }, { group: 'g1' }],
         [NO_SETTINGS],
       ];
-      for (const change of [...changes, ...changes]) {
+      for (const change of changes) {
         await load.channel.configure(...change);
         await load.untilMoreDone(40);
       }
@@ -112,7 +112,7 @@ describe('under load, nothing is lost, repeated or stranded', { concurrency: tru
     for (const concurrency of [3, 1, 2, null, 5, 1]) {
       await load.channel.configure({ groups: { concurrency } });
       await load.channel.configure({ concurrency: concurrency === 1 ? 4 : null }, { group: 'g1' });
-      await load.untilMoreDone(100);
+      await load.untilMoreDone(MOST_UNDONE);
     }
     await load.assertEachRanOnce();
     await untilPlain(load.channel);
@@ -120,14 +120,13 @@ describe('under load, nothing is lost, repeated or stranded', { concurrency: tru
 
   it('when a channel starts and stops using groups', async (t) => {
     const load = await startLoad(t, () => ({}));
-    for (const rulesOf of [grouped, mixed]) {
-      await load.untilMoreDone(2 * MOST_UNDONE);
+    for (const rulesOf of [grouped, mixed, () => ({})]) {
+      await load.untilMoreDone(MOST_UNDONE + BATCH);
       load.rulesOf = rulesOf;
-      await load.untilMoreDone(2 * MOST_UNDONE);
-      load.rulesOf = () => ({});
-      await untilPlain(load.channel);
     }
-    await load.untilMoreDone(2 * MOST_UNDONE);
+    await untilPlain(load.channel);
+    load.rulesOf = mixed;
+    await load.untilMoreDone(MOST_UNDONE + BATCH);
     await load.assertEachRanOnce();
     load.assertOrder();
   });

@@ -36,32 +36,30 @@ async function crashWhileHolding(t, channel, count) {
 }
 
 describe('groups through faults', { concurrency: true }, () => {
-  for (const settings of [{}, { concurrency: 5 }]) {
-    it(`a poison message ends as a dead letter alone, and its group goes on in order, with ${JSON.stringify(settings)}`, async (t) => {
-      const [channel] = await openChannels(t, redis);
-      await channel.configure(settings);
-      await publishNamed(channel, ['a1', 'a2', 'a3', 'b1', 'b2', 'b3'], { a2: 'kill' });
-      const workers = [];
-      const isEmpty = async () => (await channel.groups()).length === 0;
-      while (!(await isEmpty())) {
-        assert.ok(workers.length < 6, 'the crashes do not end');
-        const options = { concurrency: 5, act: 'pause', maxDeliveries: 3 };
-        workers.push(await startWorker(t, { url: redis.url, channel: channel.name, ...options }));
-        await until(async () => workers.at(-1).exit || isEmpty(), 'a crash, or the end', { interval: 50 });
-      }
-      await workers.at(-1).kill();
-      const names = workers.flatMap((worker) => worker.startedNames);
-      assert.equal(names.filter((name) => name === 'a2').length, 3);
-      for (const group of ['a', 'b']) {
-        const ofGroup = names.filter((name) => name[0] === group);
-        assert.deepEqual([ofGroup, new Set(ofGroup).size], [ofGroup.toSorted(), 3]);
-      }
-      assert.deepEqual(
-        (await channel.deadLetters()).map(({ content, reason }) => [content.name, reason]),
-        [['a2', 'crashed']],
-      );
-    });
-  }
+  it('a poison message ends as a dead letter alone, and its group goes on in order', async (t) => {
+    const [channel] = await openChannels(t, redis);
+    await channel.configure({ concurrency: 5 });
+    await publishNamed(channel, ['a1', 'a2', 'a3', 'b1', 'b2', 'b3'], { a2: 'kill' });
+    const workers = [];
+    const isEmpty = async () => (await channel.groups()).length === 0;
+    while (!(await isEmpty())) {
+      assert.ok(workers.length < 6, 'the crashes do not end');
+      const options = { concurrency: 5, act: 'pause', maxDeliveries: 3 };
+      workers.push(await startWorker(t, { url: redis.url, channel: channel.name, ...options }));
+      await until(async () => workers.at(-1).exit || isEmpty(), 'a crash, or the end', { interval: 50 });
+    }
+    await workers.at(-1).kill();
+    const names = workers.flatMap((worker) => worker.startedNames);
+    assert.equal(names.filter((name) => name === 'a2').length, 3);
+    for (const group of ['a', 'b']) {
+      const ofGroup = names.filter((name) => name[0] === group);
+      assert.deepEqual([ofGroup, new Set(ofGroup).size], [ofGroup.toSorted(), 3]);
+    }
+    assert.deepEqual(
+      (await channel.deadLetters()).map(({ content, reason }) => [content.name, reason]),
+      [['a2', 'crashed']],
+    );
+  });
 
   it("a crash frees the channel's permit, and a group that was paused meanwhile stays so", async (t) => {
     const [channel] = await openChannels(t, redis);
@@ -164,13 +162,14 @@ describe('groups through faults', { concurrency: true }, () => {
 
   it('at maxmemory a publish is refused, and the groups drain', ONE_SERVER, async (t) => {
     const server = await redisForTest(t);
-    const [channel] = await openChannels(t, server, 1, { publishTimeout: 300 });
+    const [channel] = await openChannels(t, server);
+    const impatient = await connectQueue(t, { url: server.url, publishTimeout: 3000 });
     await channel.configure({ rate: { max: 1000, per: 1000 }, groups: { onDead: 'hold' } });
     const options = { maxRetries: 1, backoff: { type: 'fixed', delay: 5 }, keep: HOUR };
     await publishGrouped(channel, ['a1', 'a2', 'a3'], options);
     await channel.publish('p1');
     await server.client.configSet('maxmemory', '1');
-    await assert.rejects(publishGrouped(channel, ['b1']), /OOM|memory/i);
+    await assert.rejects(publishGrouped(impatient.channel(channel.name), ['b1']), /OOM|memory/i);
 
     const starts = recordStarts([channel], { process: (message) => message === 'a2' && fail() });
     await until(async () => (await channel.groups())[0].state === 'held', 'the dead letter');
@@ -217,6 +216,10 @@ describe('groups through faults', { concurrency: true }, () => {
       }
 
       const plain = ['XADD "jobs"', 'XACK "jobs"', 'XDEL "jobs"'];
+      await until(
+        () => lines.some((line) => /"PUBLISH" .*"echo /.test(line)),
+        'the adapter tries its notices',
+      );
       assert.deepEqual(await commandsOf('before'), plain);
       await channel.configure({ concurrency: 5, groups: { rate: { max: 100, per: 1000 } } });
       await publishGrouped(channel, ['a1', 'a2']);

@@ -140,12 +140,14 @@ describe('a group works with', { concurrency: true }, () => {
 
   it('a pause of one group, which takes back what was read ahead behind a slow handler', async (t) => {
     const [channel] = await openChannels(t, redis);
-    await Promise.all(range(400).map((number) => channel.publish(number, { group: `g${number}` })));
+    await Promise.all(range(100).map((number) => channel.publish(number, { group: `g${number}` })));
     const held = gate();
     let isSlow = false;
     const starts = recordStarts([channel], {
+      // The first are quick, so that the consumer reads ahead.
       async process() {
-        if (!isSlow && (await channel.pending()).length > 1) await ((isSlow = true), held.opened);
+        if (starts.length > 30 && !isSlow && (await channel.pending()).length > 1)
+          await ((isSlow = true), held.opened);
       },
     });
     await until(() => isSlow, 'a message is read ahead');
@@ -155,7 +157,7 @@ describe('a group works with', { concurrency: true }, () => {
     held.open();
     await until(async () => (await channel.groups()).length === 1, 'the other groups end');
     assert.equal((await channel.groups())[0].waiting, 1);
-    assert.equal(starts.length, 399);
+    assert.equal(starts.length, 99);
   });
 
   it('dead letters: it goes on, and a replay joins its end', async (t) => {

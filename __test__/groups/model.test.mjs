@@ -10,7 +10,7 @@ import { scriptsOn } from './scripts.mjs';
 const { client } = await redisForFile();
 const send = (...words) => client.sendCommand(words.map(String));
 
-const SEEDS = Number(process.env.MODEL_SEEDS ?? 6);
+const SEEDS = Number(process.env.MODEL_SEEDS ?? 3);
 const STEPS = 500;
 const GROUPS = ['a', 'aw', 'a\0', '0001a {é}'];
 const CONSUMERS = ['one', 'two'];

@@ -63,8 +63,8 @@ describe('a group', { concurrency: true }, () => {
     });
     const starts = recordStarts([channel], { process: (message) => assert.notEqual(message, 'a1') });
     await until(
-      async () => (await channel.status(id)).state === 'delayed' && starts.length === 2,
-      'the retry',
+      async () => (await channel.status(id)).state === 'delayed' && (await channel.groups()).length === 1,
+      'the retry, and the end of the other group',
     );
     const [listed] = await channel.groups();
     assert.deepEqual(
@@ -89,6 +89,7 @@ describe('a group', { concurrency: true }, () => {
       const [{ id }] = await publishGrouped(channel, ['a1', 'a2', 'b1']);
       const starts = recordStarts([channel], { process: () => assert.ok(starts.length > 1) });
       await until(() => alerts.includes('heldGroups raised'), 'the alert');
+      await until(async () => (await channel.groups()).length === 1, 'the other group ends');
       assert.deepEqual(
         (await channel.groups()).map(({ group, state }) => [group, state]),
         [['a', 'held']],

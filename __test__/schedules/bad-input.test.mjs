@@ -52,92 +52,94 @@ const WRONG = [
   [{ every: HOUR, options: { backoff: { type: 'slow' } } }, 'backoff'],
 ];
 
-describe('a schedule that is wrong', { concurrency: true }, () => {
-  it('is refused by name, and nothing is stored', async (t) => {
-    const { channel, call } = await open(t);
-    for (const [definition, cause] of WRONG) {
-      const declaring = channel.schedule('wrong', { message: 1, ...definition });
-      await assert.rejects(declaring, queueError('INVALID_OPTION', cause), JSON.stringify(definition));
-    }
-    for (const id of ['', 'x'.repeat(513), 7, undefined, '\ud800']) {
-      await assert.rejects(
-        channel.schedule(id, { every: HOUR, message: 1 }),
-        queueError('INVALID_ARGUMENT', 'id'),
+describe('bad input:', { concurrency: true }, () => {
+  describe('a schedule that is wrong', () => {
+    it('is refused by name, and nothing is stored', async (t) => {
+      const { channel, call } = await open(t);
+      for (const [definition, cause] of WRONG) {
+        const declaring = channel.schedule('wrong', { message: 1, ...definition });
+        await assert.rejects(declaring, queueError('INVALID_OPTION', cause), JSON.stringify(definition));
+      }
+      for (const id of ['', 'x'.repeat(513), 7, undefined, '\ud800']) {
+        await assert.rejects(
+          channel.schedule(id, { every: HOUR, message: 1 }),
+          queueError('INVALID_ARGUMENT', 'id'),
+        );
+        await assert.rejects(channel.unschedule(id), queueError('INVALID_ARGUMENT', 'id'));
+        await assert.rejects(channel.runSchedule(id), queueError('INVALID_ARGUMENT', 'id'));
+      }
+      await assert.rejects(channel.schedule('wrong', '@daily'), queueError('INVALID_ARGUMENT', 'definition'));
+      assert.deepEqual(await call('KEYS', `*${channel.name}*`), []);
+    });
+
+    it('is refused for its message, and leaves the stored one as it was', async (t) => {
+      const schema = z.object({ kind: z.string() });
+      const { channel } = await open(t, { schema }, { maxMessageSize: 2000 });
+      await channel.schedule('report', { every: HOUR, message: { kind: 'sales' } });
+      const before = await channel.schedules();
+      for (const [message, error] of [
+        [{ kind: 7 }, queueError('INVALID_MESSAGE', 'kind')],
+        [undefined, queueError('INVALID_MESSAGE')],
+        [{ kind: 1n }, queueError('INVALID_MESSAGE')],
+        [new Map(), queueError('INVALID_MESSAGE', 'Map')],
+        [{ kind: 'x'.repeat(3000) }, /maxMessageSize/],
+      ])
+        await assert.rejects(channel.schedule('report', { cron: '@daily', message }), error);
+      assert.deepEqual(await channel.schedules(), before);
+      await channel.runSchedule('report');
+      assert.deepEqual((await channel.waiting())[0].content, { kind: 'sales' });
+    });
+  });
+
+  describe('a stored schedule that can not be read', () => {
+    const store = async (call, channel, id, definition, time) => {
+      await call('HSET', keyOf(channel.name, 'schedule-definitions'), id, definition);
+      await moveNextTime(call, channel, id, time);
+    };
+
+    it('is logged once, stays for a release that can, and stops no other', async (t) => {
+      const { queue, channel, call } = await open(t);
+      const later = JSON.stringify({ sunrise: true, timeZone: 'UTC', missed: 'all', overlap: 'skip' });
+      await store(call, channel, 'later', later, 1);
+      await store(call, channel, 'garbled', '{"cron', 2);
+      const runs = recordRuns([channel]);
+      await untilServed(channel);
+      await channel.schedule('sound', { every: 100, overlap: 'allow', message: 1 });
+      await untilRuns(runs, 12);
+      const times = timesOf(runs);
+      assert.deepEqual(times, steps(times[0], 100, times.length));
+      assert.deepEqual(
+        logged(queue.logs, 'warn').map((line) => /schedule (\w+) can not be read/.exec(line)?.[1]),
+        ['later', 'garbled'],
       );
-      await assert.rejects(channel.unschedule(id), queueError('INVALID_ARGUMENT', 'id'));
-      await assert.rejects(channel.runSchedule(id), queueError('INVALID_ARGUMENT', 'id'));
-    }
-    await assert.rejects(channel.schedule('wrong', '@daily'), queueError('INVALID_ARGUMENT', 'definition'));
-    assert.deepEqual(await call('KEYS', `*${channel.name}*`), []);
-  });
+      assert.equal((await listed(channel, 'later')).nextAt, 1);
 
-  it('is refused for its message, and leaves the stored one as it was', async (t) => {
-    const schema = z.object({ kind: z.string() });
-    const { channel } = await open(t, { schema }, { maxMessageSize: 2000 });
-    await channel.schedule('report', { every: HOUR, message: { kind: 'sales' } });
-    const before = await channel.schedules();
-    for (const [message, error] of [
-      [{ kind: 7 }, queueError('INVALID_MESSAGE', 'kind')],
-      [undefined, queueError('INVALID_MESSAGE')],
-      [{ kind: 1n }, queueError('INVALID_MESSAGE')],
-      [new Map(), queueError('INVALID_MESSAGE', 'Map')],
-      [{ kind: 'x'.repeat(3000) }, /maxMessageSize/],
-    ])
-      await assert.rejects(channel.schedule('report', { cron: '@daily', message }), error);
-    assert.deepEqual(await channel.schedules(), before);
-    await channel.runSchedule('report');
-    assert.deepEqual((await channel.waiting())[0].content, { kind: 'sales' });
-  });
-});
+      await channel.schedule('garbled', { every: 100, message: 'mended' });
+      await until(() => runs.some(({ message }) => message === 'mended'), 'the mended one runs');
+      assert.equal(await channel.unschedule('later'), true);
+    });
 
-describe('a stored schedule that can not be read', { concurrency: true }, () => {
-  const store = async (call, channel, id, definition, time) => {
-    await call('HSET', keyOf(channel.name, 'schedule-definitions'), id, definition);
-    await moveNextTime(call, channel, id, time);
-  };
+    it('does not hold back one that catches up from before it', async (t) => {
+      const { channel, call } = await open(t);
+      await channel.schedule('sound', { every: 100, overlap: 'allow', message: 1 });
+      const now = await timeOf(call);
+      await moveNextTime(call, channel, 'sound', now - 20_000);
+      await store(call, channel, 'garbled', '{"cron', now);
+      await recordPeer(call, channel, { since: now - HOUR, seen: now + HOUR });
+      const runs = recordRuns([channel]);
+      await untilRuns(runs, 200);
+      assert.deepEqual(timesOf(runs).slice(0, 200), steps(now - 20_000, 100, 200));
+    });
 
-  it('is logged once, stays for a release that can, and stops no other', async (t) => {
-    const { queue, channel, call } = await open(t);
-    const later = JSON.stringify({ sunrise: true, timeZone: 'UTC', missed: 'all', overlap: 'skip' });
-    await store(call, channel, 'later', later, 1);
-    await store(call, channel, 'garbled', '{"cron', 2);
-    const runs = recordRuns([channel]);
-    await untilServed(channel);
-    await channel.schedule('sound', { every: 100, overlap: 'allow', message: 1 });
-    await untilRuns(runs, 12);
-    const times = timesOf(runs);
-    assert.deepEqual(times, steps(times[0], 100, times.length));
-    assert.deepEqual(
-      logged(queue.logs, 'warn').map((line) => /schedule (\w+) can not be read/.exec(line)?.[1]),
-      ['later', 'garbled'],
-    );
-    assert.equal((await listed(channel, 'later')).nextAt, 1);
-
-    await channel.schedule('garbled', { every: 100, message: 'mended' });
-    await until(() => runs.some(({ message }) => message === 'mended'), 'the mended one runs');
-    assert.equal(await channel.unschedule('later'), true);
-  });
-
-  it('does not hold back one that catches up from before it', async (t) => {
-    const { channel, call } = await open(t);
-    await channel.schedule('sound', { every: 100, overlap: 'allow', message: 1 });
-    const now = await timeOf(call);
-    await moveNextTime(call, channel, 'sound', now - 20_000);
-    await store(call, channel, 'garbled', '{"cron', now);
-    await recordPeer(call, channel, { since: now - HOUR, seen: now + HOUR });
-    const runs = recordRuns([channel]);
-    await untilRuns(runs, 200);
-    assert.deepEqual(timesOf(runs).slice(0, 200), steps(now - 20_000, 100, 200));
-  });
-
-  it('skips its runs when its message is damaged, and stops no other', async (t) => {
-    const { queue, channel, call } = await open(t);
-    for (const id of ['damaged', 'sound']) await channel.schedule(id, { every: 100, message: id });
-    await call('HSET', keyOf(channel.name, 'schedule-messages'), 'damaged', 'rubbish');
-    const runs = recordRuns([channel]);
-    await untilRuns(runs, 3);
-    await untilListed(channel, 'damaged', ({ skipped }) => skipped >= 3);
-    assert.ok(runs.every(({ message }) => message === 'sound'));
-    assert.notDeepEqual(logged(queue.logs, 'warn', /schedule damaged skipped .* can not be read/), []);
+    it('skips its runs when its message is damaged, and stops no other', async (t) => {
+      const { queue, channel, call } = await open(t);
+      for (const id of ['damaged', 'sound']) await channel.schedule(id, { every: 100, message: id });
+      await call('HSET', keyOf(channel.name, 'schedule-messages'), 'damaged', 'rubbish');
+      const runs = recordRuns([channel]);
+      await untilRuns(runs, 3);
+      await untilListed(channel, 'damaged', ({ skipped }) => skipped >= 3);
+      assert.ok(runs.every(({ message }) => message === 'sound'));
+      assert.notDeepEqual(logged(queue.logs, 'warn', /schedule damaged skipped .* can not be read/), []);
+    });
   });
 });

@@ -5,6 +5,7 @@ import {
   channelsForFile,
   HOUR,
   listed,
+  moveNextTime,
   ONE_SERVER,
   recordRuns,
   steps,
@@ -13,6 +14,7 @@ import {
   untilPast,
   untilRuns,
   untilServed,
+  timesOf,
 } from './support.mjs';
 
 const open = await channelsForFile();
@@ -26,14 +28,27 @@ describe('a schedule', { concurrency: true }, () => {
       if (Number.parseInt(id) < scheduledAt) early.push(id);
     });
     await untilServed(channel, 3);
-    const startAt = (await timeOf(call)) + 2000;
-    const definition = { every: 100, startAt, endAt: startAt + 900, overlap: 'allow', message: 'tick' };
-    await Promise.all(channels.map((each) => each.schedule('ticks', definition)));
+    const declare = async (definition) => {
+      await Promise.all(channels.map((each) => each.schedule('ticks', definition)));
+      return timeOf(call);
+    };
+    const endless = { every: 100, startAt: await timeOf(call), overlap: 'allow', message: 'tick' };
+    const declaredBy = await declare(endless);
+    await untilRuns(runs, 5);
+    const definition = { ...endless, endAt: timesOf(runs)[0] + 900 };
+    // Times before this may have run, if the end came late.
+    const limitedBy = await declare(definition);
     const ended = await untilListed(channel, 'ticks', ({ nextAt }) => nextAt === null);
     await channel.settled();
+    const [first, last] = [timesOf(runs)[0], timesOf(runs).at(-1)];
+    assert.ok((first - endless.startAt) % 100 === 0 && first <= declaredBy + 100, `the first is ${first}`);
+    assert.ok(
+      last >= definition.endAt && last <= Math.max(definition.endAt, limitedBy),
+      `the last is ${last}`,
+    );
     assert.deepEqual(
       runs.toSorted((one, other) => one.scheduledAt - other.scheduledAt),
-      steps(startAt, 100, 10).map((scheduledAt) => ({
+      steps(first, 100, runs.length).map((scheduledAt) => ({
         message: 'tick',
         scheduledAt,
         messageId: `schedule:ticks:${scheduledAt}`,
@@ -90,8 +105,9 @@ describe('a schedule', { concurrency: true }, () => {
   it('runs once beside more others than one script takes', async (t) => {
     const { channel, call } = await open(t);
     const ids = range(300).map((number) => `customer-${number}`);
-    const startAt = (await timeOf(call)) + 3000;
-    await Promise.all(ids.map((id) => channel.schedule(id, { every: HOUR, startAt, message: id })));
+    const startAt = await timeOf(call);
+    await Promise.all(ids.map((id) => channel.schedule(id, { every: HOUR, message: id })));
+    await Promise.all(ids.map((id) => moveNextTime(call, channel, id, startAt)));
     const runs = recordRuns([channel]);
     await untilRuns(runs, ids.length);
     await channel.settled();

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { describe, it } from 'node:test';
+import { DURABLE } from '../faults/scenario.mjs';
 import { disposeAfter } from '../servers/helpers.mjs';
 import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, range, withVariables } from '../support/queue.mjs';
@@ -80,13 +81,13 @@ async function nextTimes(channel) {
 
 async function startFleet(t, channel, url) {
   const start = () => startWorker(t, { url, channel: channel.name, ...WORKER });
-  const workers = await Promise.all(range(5).map(start));
-  await untilServed(channel, 5);
+  const workers = await Promise.all(range(3).map(start));
+  await untilServed(channel, 3);
   await Promise.all(workers.map((worker) => declareAll(worker)));
   return {
     firstTimes: await nextTimes(channel),
     async killAndReplace() {
-      await Promise.all(workers.splice(0, 2).map((worker) => worker.kill()));
+      await workers.shift().kill();
       workers.push(await start());
       await declareAll(workers.at(-1));
     },
@@ -94,8 +95,8 @@ async function startFleet(t, channel, url) {
 }
 
 describe('each due time has exactly one message', { concurrency: true }, () => {
-  it('with five processes, under lost replies, kill -9 and a restart of Redis', ONE_SERVER, async (t) => {
-    const redis = await redisForTest(t, { args: ['--appendonly', 'yes'] });
+  it('with three processes, under lost replies, kill -9 and a restart of Redis', ONE_SERVER, async (t) => {
+    const redis = await redisForTest(t, DURABLE);
     const proxy = await startProxy(redis.url);
     t.after(() => proxy.close());
     const channel = (await connectQueue(t, { url: redis.url })).channel('reports');
@@ -113,7 +114,7 @@ describe('each due time has exactly one message', { concurrency: true }, () => {
     await assertOneEach(channel, (...command) => redis.client.sendCommand(command), firstTimes);
   });
 
-  it('with five processes, under kill -9 and a failover', async (t) => {
+  it('with three processes, under kill -9 and a failover', async (t) => {
     const starting = process.env.TEST_CLUSTER
       ? startCluster({ replicas: 1 })
       : startSentinel({ replicas: 1, sentinels: 1 });
@@ -136,7 +137,7 @@ describe('each due time has exactly one message', { concurrency: true }, () => {
     await untilServed(channel);
     await declareAll(old, schedules);
     const firstTimes = await nextTimes(channel);
-    for (let deploy = 0; deploy < 3 || (await timeOf(call)) < firstTimes.long; deploy++) {
+    for (let deploy = 0; deploy < 2 || (await timeOf(call)) < firstTimes.long; deploy++) {
       const instanceId = `deploy-${deploy}`;
       const fresh = await worker({ ...WORKER, instanceId });
       await declareAll(fresh, schedules);

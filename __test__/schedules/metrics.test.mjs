@@ -4,8 +4,9 @@ import { HOUR, openChannels } from '../groups/support.mjs';
 import { checkMetrics, seriesOf } from '../operations/prometheus.mjs';
 import { STEERING_CHARACTER, STEERING_TEXT } from '../operations/states.mjs';
 import { connectQueue, range } from '../support/queue.mjs';
-import { redisForFile, redisForTest, redisNow } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
+import { redisForFile, redisForTest } from '../support/redis.mjs';
+import { gate, until } from '../support/wait.mjs';
+import { moveNextTime, recordPeer, timeOf } from './support.mjs';
 
 const redis = await redisForFile();
 const FAR = Date.parse('2100-01-01T00:00:00Z');
@@ -20,29 +21,28 @@ async function gaugesOf({ queue, name }) {
   );
 }
 
-describe('the metrics of schedules', { concurrency: true }, () => {
+// One at a time, since promtool blocks the event loop.
+describe('the metrics of schedules', () => {
   it('have the last run, the next run and the skipped ones, on any instance', async (t) => {
     const [worker, observer] = await openChannels(t, redis, 2);
-    let finish;
-    const finished = new Promise((resolve) => (finish = resolve));
-    worker.subscribe({ process: () => finished });
-    try {
-      await until(async () => (await worker.stats()).consumers.length === 1, 'the subscriber');
-      const startAt = (await redisNow(redis.client)) + 2000;
-      await worker.schedule('slow', { every: 100, startAt, endAt: startAt + 200, message: 1 });
-      await worker.schedule('later', { every: HOUR, startAt: FAR, message: 1 });
-      const skips = `schedule_skipped_total{channel="${worker.name}"}`;
-      await until(async () => seriesOf(await worker.queue.metrics())[skips] === 2, 'two overlaps');
-      assert.deepEqual(await gaugesOf(observer), {
-        'schedules{}': 2,
-        'schedule_next_run_timestamp_seconds{schedule="later"}': FAR / 1000,
-        'schedule_last_run_timestamp_seconds{schedule="slow"}': startAt / 1000,
-        'schedule_skipped_runs{schedule="later"}': 0,
-        'schedule_skipped_runs{schedule="slow"}': 2,
-      });
-    } finally {
-      finish();
-    }
+    const call = (...command) => redis.client.sendCommand(command);
+    const startAt = (await timeOf(call)) - 1000;
+    await worker.schedule('slow', { every: 100, startAt, endAt: startAt + 200, message: 1 });
+    await moveNextTime(call, worker, 'slow', startAt);
+    await recordPeer(call, worker, { since: startAt, seen: startAt + HOUR });
+    await worker.schedule('later', { every: HOUR, startAt: FAR, message: 1 });
+    const held = gate();
+    worker.subscribe({ process: () => held.opened });
+    const skips = `schedule_skipped_total{channel="${worker.name}"}`;
+    await until(async () => seriesOf(await worker.queue.metrics([worker.name]))[skips] === 2, 'two overlaps');
+    assert.deepEqual(await gaugesOf(observer), {
+      'schedules{}': 2,
+      'schedule_next_run_timestamp_seconds{schedule="later"}': FAR / 1000,
+      'schedule_last_run_timestamp_seconds{schedule="slow"}': startAt / 1000,
+      'schedule_skipped_runs{schedule="later"}': 0,
+      'schedule_skipped_runs{schedule="slow"}': 2,
+    });
+    held.open();
   });
 
   it('keep an id as text', async (t) => {
