@@ -2,6 +2,8 @@
 
 /** A channel has one or more, worst first. All but `busy` and `idle` are trouble. */
 export type ChannelState =
+  /** A consumer's event loop does not turn. */
+  | 'blocked'
   /** A handler still runs after its timeout or abort. */
   | 'hung'
   /** Messages wait, or are held, and no consumer is live. */
@@ -55,6 +57,32 @@ export interface HistoryMinute {
   waitMs: number;
   runMs: number;
 }
+type Json =
+  | string
+  | number
+  | boolean
+  | null
+  | undefined
+  | void
+  | readonly Json[]
+  | {
+      [key: string]: Json;
+    };
+
+/** A value as JSON gives it back: a `Date` is a string, and an instance has its fields but no methods. */
+export type Received<Value> = Value extends {
+  toJSON(...args: never[]): infer Given;
+}
+  ? Received<Given>
+  : Value extends Json
+    ? Value
+    : Value extends (...args: never[]) => unknown
+      ? undefined
+      : Value extends object
+        ? {
+            [Key in keyof Value]: Received<Value[Key]>;
+          }
+        : Value;
 
 export type ScheduleTiming = (
   | {
@@ -191,11 +219,11 @@ export interface AdapterOptions {
   stopTimeout?: number;
   /** Deliveries that may end in a crash before the message is dead. `QUEUE_MAX_DELIVERIES`, 5 */
   maxDeliveries?: number;
-  /** Bound on a stream, and on a channel's delayed messages. `QUEUE_MAX_LEN`, 100,000 */
+  /** Bound on a stream, and on a channel's delayed messages. `QUEUE_MAX_LEN`, 1,000,000 */
   maxLen?: number;
-  /** What a publish to a full stream does. `QUEUE_OVERFLOW`, `dead-letter` */
+  /** What a publish to a full stream does. `QUEUE_OVERFLOW`, `reject` */
   overflow?: 'dead-letter' | 'reject' | 'drop';
-  /** `QUEUE_DEAD_LETTER_MAX_LEN`, 100,000 */
+  /** Past this, each new dead letter deletes the oldest. `QUEUE_DEAD_LETTER_MAX_LEN`, none */
   deadLetterMaxLen?: number;
   /** Replicas that must have a message before `publish` resolves. `QUEUE_WAIT_REPLICAS`, 0 */
   waitReplicas?: number;
@@ -225,7 +253,7 @@ export interface AdapterOptions {
 
 /** The options that are stored with a message. Unknown keys are kept. */
 export interface QueueOptions {
-  /** When the handler's `signal` aborts, counted from its start. 15,000 by default. */
+  /** When the handler's `signal` aborts, counted from its start; 0 is never. 15,000 by default, unless the handler is a typed channel's. */
   timeout?: number;
   /** Retries after the first attempt. 0 by default. */
   maxRetries?: number;
@@ -356,6 +384,8 @@ export interface ConsumerStats {
   lease: number | null;
   /** It is live, and of a release that knows nothing of the limits, groups or priorities that the channel has. */
   ignoresLimits?: true;
+  /** It is live, but its event loop has not turned for 2 s or more. */
+  blocked?: true;
 }
 
 export interface ChannelStats {
@@ -384,7 +414,7 @@ export interface PendingMessage<Message = unknown> extends GroupAndPriority {
   id: string;
   messageId: string;
   /** Only for a page that has `maxContentBytes`. */
-  content?: Message | string | null;
+  content?: Received<Message> | string | null;
   truncated?: true;
   consumer: string;
   deliveries: number;
@@ -396,7 +426,7 @@ export interface PendingMessage<Message = unknown> extends GroupAndPriority {
   idleMs: number;
   /** Left out until its consumer has said, which takes about a second. The original adapter never does. */
   stage?: 'running' | 'readAhead';
-  /** Its handler still runs a second after its `timeout`, or another abort of its signal. */
+  /** Its handler still runs a second after an abort of its signal. The host's default `timeout` does not count. */
   hung?: true;
 }
 
@@ -405,7 +435,7 @@ export interface DeadLetter<Message = unknown> extends GroupAndPriority {
   id: string;
   messageId: string;
   /** Parsed, or the raw text when it cannot be. Null when the entry had no content. */
-  content: Message | string | null;
+  content: Received<Message> | string | null;
   reason: 'failed' | 'crashed' | 'malformed' | 'overflow';
   /** The error's message on the first line, then its stack; then the same for its inner errors and causes. */
   error: string;
@@ -437,7 +467,7 @@ export interface DelayedMessage<Message = unknown> extends GroupAndPriority {
   /** Also its `messageId`, unless it waits for a retry. */
   id: string;
   messageId: string;
-  content: Message | string | null;
+  content: Received<Message> | string | null;
   retried: number;
   /** Milliseconds since 1970, by Redis's clock. */
   dueAt: number;
@@ -512,7 +542,7 @@ export type SchemaResult<Output> =
 export interface PublishDefaults {
   /** Retries after the first attempt. 0 by default. */
   maxRetries?: number;
-  /** When the handler's `signal` aborts, counted from its start; 0 is never. 15,000 by default. */
+  /** When the handler's `signal` aborts, counted from its start; 0 is never, and the default. */
   timeout?: number;
   backoff?: Backoff;
   /** How long the outcome stays for `status` and `result` after the message has ended. 0 by default. */
@@ -608,9 +638,11 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   state: 'waiting' | 'delayed' | 'active' | 'dead' | 'done' | 'cancelled';
   /** Retries that it has spent. */
   retried: number;
+  /** Times in a row that `RetryLater` or a schema has put it off; left out when there are none. */
+  putOff?: number;
   /** The latest value given to `context.progress`. */
   progress?: unknown;
-  result?: Result;
+  result?: Received<Result>;
   /** Why it is dead, or why its result could not be kept. */
   error?: string;
   /** For a delayed message: milliseconds since 1970, by Redis's clock. */
@@ -622,7 +654,7 @@ export interface MessageDetails<Message = unknown, Result = unknown>
   messageId: string;
   /** Its id in the list of its state. One that is `done` or `cancelled` has neither this nor `content`. */
   id?: string;
-  content?: Message | string | null;
+  content?: Received<Message> | string | null;
   /** What its handler gets as `queueOptions`. */
   options?: QueueOptions | string;
   reason?: DeadLetter['reason'];
@@ -640,7 +672,7 @@ export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
   messageId: string;
   /** The stream entry's id. */
   id: string;
-  content: Message | string | null;
+  content: Received<Message> | string | null;
   retried: number;
   /** Milliseconds since 1970, by Redis's clock. */
   waitingSince: number;
@@ -665,10 +697,10 @@ type Selection$1 =
     };
 
 /**
- * A named queue. `Message` is what is published, `Result` what its handler returns, and `Parsed` what a schema
- * makes of a message.
+ * A named queue. `Message` is what is published, `Result` what its handler returns, and `Parsed` what its handler
+ * gets: the message after JSON, or what a schema makes of that.
  */
-export interface Channel<Message = unknown, Result = unknown, Parsed = Message> {
+export interface Channel<Message = unknown, Result = unknown, Parsed = Received<Message>> {
   readonly name: string;
   /** Resolves once Redis has the message. A channel's publishes are stored in call order. */
   publish(message: Message, options?: ChannelPublishOptions): Promise<Enqueued>;
@@ -681,7 +713,7 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Message> 
   /** The status, with the payload, the options and who holds it. */
   message(id: string): Promise<MessageDetails<Message, Result> | null>;
   /** What the handler returned, for a message published with `keep`. It waits until the message has ended. */
-  result(id: string, options?: ResultOptions): Promise<Result>;
+  result(id: string, options?: ResultOptions): Promise<Received<Result>>;
   /** `removed`: it never starts. `signalled`: its signal aborts, and it is not retried. `finished`: it had ended. */
   cancel(id: string): Promise<'removed' | 'signalled' | 'finished' | 'unknown'>;
   /** Resolves when nothing is waiting or running. Delayed messages that are not due yet do not count; a group's retry does. */
@@ -754,6 +786,13 @@ export declare class RedisQueueAdapter {
   /** Throws a `QueueError` that names a wrong option or variable. Nothing is connected yet. */
   constructor(options?: AdapterOptions);
   /** The typed, strict interface to one channel. It does no I/O, and works before `connect`. */
+  channel<Message = unknown, Result = unknown>(
+    name: string,
+    options?: PublishDefaults & {
+      schema?: undefined;
+    },
+  ): Channel<Message, Result>;
+  /** With a schema, the handler gets the schema's output. */
   channel<Message = unknown, Result = unknown, Parsed = Message>(
     name: string,
     options?: ChannelOptions<Message, Parsed>,
@@ -765,7 +804,7 @@ export declare class RedisQueueAdapter {
   /** True from when `connect` has resolved until `close` has, through outages too. */
   isConnected(): boolean;
   /** Allowed before `connect`, and outlives `close`. A second call for a channel is ignored, with a warning. */
-  subscribe<Message = unknown>(channel: string, event: QueueEvent<Message>): void;
+  subscribe<Message = unknown>(channel: string, event: QueueEvent<Received<Message>>): void;
   /** Releases the messages that have not started; running handlers finish. An unknown channel is no error. */
   unsubscribe(channel: string): void;
   /** Resolves once Redis has the message. A channel's publishes are stored in call order. */
@@ -910,6 +949,13 @@ declare class RedisQueuePlugin extends HostPlugin {
   /** The adapter behind `app.eventQueue`, when there is one. Each restart of the app makes a new one. */
   get queue(): RedisQueueAdapter | undefined;
   /** A typed channel, under the name that `app.eventQueue` gives it. A restart of the app needs a new one. */
+  channel<Message = unknown, Result = unknown>(
+    name: string,
+    options?: PublishDefaults & {
+      schema?: undefined;
+    },
+  ): Channel<Message, Result>;
+  /** With a schema, the handler gets the schema's output. */
   channel<Message = unknown, Result = unknown, Parsed = Message>(
     name: string,
     options?: ChannelOptions<Message, Parsed>,

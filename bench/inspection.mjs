@@ -35,7 +35,7 @@ async function publish(options, count, delay) {
  * @param {Command} command
  */
 async function fill(url, command) {
-  await publish({ url, maxLen: 1000 }, ENTRIES + 1000);
+  await publish({ url, maxLen: 1000, overflow: 'dead-letter' }, ENTRIES + 1000);
   await command(['DEL', CHANNEL]);
   await publish({ url, maxLen: 2 * ENTRIES }, 2 * ENTRIES);
   await publish({ url, maxLen: 2 * ENTRIES }, ENTRIES, 86_400_000);

@@ -3,7 +3,7 @@ import { callNative, settingsJson } from './binding';
 import type { Call, MetricsSample } from './binding';
 import { TypedChannel } from './channel';
 import { ChannelOperations } from './channel-operations';
-import type { Channel, ChannelOptions, Selection } from './channel-types';
+import type { Channel, ChannelOptions, PublishDefaults, Selection } from './channel-types';
 import { QueueError } from './errors';
 import { Lifecycle } from './lifecycle';
 import type { Hosting } from './lifecycle';
@@ -15,6 +15,7 @@ import { nodeRoots } from './node-roots';
 import type { HistoryMinute, SummaryRow } from './overview-types';
 import { checkChannel } from './publish';
 import { Publishing } from './publishing';
+import type { Received } from './received';
 import { SelfWaitGuard } from './self-wait';
 import type { Session, SessionHooks } from './session';
 import { createTelemetry } from './telemetry';
@@ -79,7 +80,16 @@ export class RedisQueueAdapter {
   }
 
   /** The typed, strict interface to one channel. It does no I/O, and works before `connect`. */
+  channel<Message = unknown, Result = unknown>(
+    name: string,
+    options?: PublishDefaults & { schema?: undefined },
+  ): Channel<Message, Result>;
+  /** With a schema, the handler gets the schema's output. */
   channel<Message = unknown, Result = unknown, Parsed = Message>(
+    name: string,
+    options?: ChannelOptions<Message, Parsed>,
+  ): Channel<Message, Result, Parsed>;
+  channel<Message, Result, Parsed>(
     name: string,
     options?: ChannelOptions<Message, Parsed>,
   ): Channel<Message, Result, Parsed> {
@@ -116,7 +126,7 @@ export class RedisQueueAdapter {
   }
 
   /** Allowed before `connect`, and outlives `close`. A second call for a channel is ignored, with a warning. */
-  subscribe<Message = unknown>(channel: string, event: QueueEvent<Message>): void {
+  subscribe<Message = unknown>(channel: string, event: QueueEvent<Received<Message>>): void {
     checkChannel(channel);
     this.#lifecycle.subscribe(channel, event);
   }

@@ -81,11 +81,14 @@ export declare class Subscription {
     idle: (() => boolean) | undefined | null,
     start: Parameters<Subscription['fill']>[1],
   ): void;
-  /** Returns whether the message will be retried; null when this failure changes nothing. */
-  fail(attempt: AttemptId, error: string, isPermanent: boolean): boolean | null;
+  /**
+   * With a `reason` it is a dead letter at once. Returns whether the message will be retried; null when this
+   * failure changes nothing.
+   */
+  fail(attempt: AttemptId, error: string, reason?: DeadReason | undefined | null): boolean | null;
   later(attempt: AttemptId, waitMs: number, scope: Scope): void;
-  /** Returns as `fail` does. */
-  malformed(attempt: AttemptId, error: string): boolean | null;
+  /** The message does not fit the schema. Returns as `fail` does, and null while the message is put off. */
+  misfit(attempt: AttemptId, error: string): boolean | null;
   stop(): void;
 }
 
@@ -139,6 +142,8 @@ export type Code =
   | 'TIMEOUT'
   | 'INTERNAL';
 
+export type DeadReason = 'failed' | 'crashed' | 'malformed' | 'overflow';
+
 export type Event =
   | { type: 'stored'; calls: Array<CallId> }
   | { type: 'enqueued'; calls: Array<CallId>; ids: Array<string>; duplicates: Array<CallId> }
@@ -146,13 +151,20 @@ export type Event =
   | { type: 'failed'; calls: Array<CallId>; error: NativeError }
   | { type: 'progress'; call: CallId; progress: string }
   | { type: 'ready'; subscription: SubscriptionId }
-  | { type: 'abort'; subscription: SubscriptionId; attempts: Array<AttemptId>; reason: AbortReason }
+  | {
+      type: 'abort';
+      subscription: SubscriptionId;
+      attempts: Array<AttemptId>;
+      reason: AbortReason;
+      deadlineMs: number;
+    }
   | {
       type: 'pastDeadline';
       subscription: SubscriptionId;
       messageId: string;
       retried: number;
       willRetry: boolean;
+      deadlineMs: number;
     }
   | { type: 'credentials' }
   | { type: 'alert'; alert: Alert }

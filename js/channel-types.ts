@@ -1,5 +1,6 @@
 // The public types of the typed channel.
 import type { HistoryMinute } from './overview-types';
+import type { Received } from './received';
 import type { ScheduleDefinition, StoredSchedule } from './schedule-types';
 import type {
   Backoff,
@@ -41,7 +42,7 @@ export type SchemaResult<Output> =
 export interface PublishDefaults {
   /** Retries after the first attempt. 0 by default. */
   maxRetries?: number;
-  /** When the handler's `signal` aborts, counted from its start; 0 is never. 15,000 by default. */
+  /** When the handler's `signal` aborts, counted from its start; 0 is never, and the default. */
   timeout?: number;
   backoff?: Backoff;
   /** How long the outcome stays for `status` and `result` after the message has ended. 0 by default. */
@@ -128,9 +129,11 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   state: 'waiting' | 'delayed' | 'active' | 'dead' | 'done' | 'cancelled';
   /** Retries that it has spent. */
   retried: number;
+  /** Times in a row that `RetryLater` or a schema has put it off; left out when there are none. */
+  putOff?: number;
   /** The latest value given to `context.progress`. */
   progress?: unknown;
-  result?: Result;
+  result?: Received<Result>;
   /** Why it is dead, or why its result could not be kept. */
   error?: string;
   /** For a delayed message: milliseconds since 1970, by Redis's clock. */
@@ -142,7 +145,7 @@ export interface MessageDetails<Message = unknown, Result = unknown>
   messageId: string;
   /** Its id in the list of its state. One that is `done` or `cancelled` has neither this nor `content`. */
   id?: string;
-  content?: Message | string | null;
+  content?: Received<Message> | string | null;
   /** What its handler gets as `queueOptions`. */
   options?: QueueOptions | string;
   reason?: DeadLetter['reason'];
@@ -160,7 +163,7 @@ export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
   messageId: string;
   /** The stream entry's id. */
   id: string;
-  content: Message | string | null;
+  content: Received<Message> | string | null;
   retried: number;
   /** Milliseconds since 1970, by Redis's clock. */
   waitingSince: number;
@@ -181,10 +184,10 @@ export interface GroupStats {
 export type Selection = readonly string[] | { all: true };
 
 /**
- * A named queue. `Message` is what is published, `Result` what its handler returns, and `Parsed` what a schema
- * makes of a message.
+ * A named queue. `Message` is what is published, `Result` what its handler returns, and `Parsed` what its handler
+ * gets: the message after JSON, or what a schema makes of that.
  */
-export interface Channel<Message = unknown, Result = unknown, Parsed = Message> {
+export interface Channel<Message = unknown, Result = unknown, Parsed = Received<Message>> {
   readonly name: string;
   /** Resolves once Redis has the message. A channel's publishes are stored in call order. */
   publish(message: Message, options?: ChannelPublishOptions): Promise<Enqueued>;
@@ -198,7 +201,7 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Message> 
   /** The status, with the payload, the options and who holds it. */
   message(id: string): Promise<MessageDetails<Message, Result> | null>;
   /** What the handler returned, for a message published with `keep`. It waits until the message has ended. */
-  result(id: string, options?: ResultOptions): Promise<Result>;
+  result(id: string, options?: ResultOptions): Promise<Received<Result>>;
   /** `removed`: it never starts. `signalled`: its signal aborts, and it is not retried. `finished`: it had ended. */
   cancel(id: string): Promise<'removed' | 'signalled' | 'finished' | 'unknown'>;
   /** Resolves when nothing is waiting or running. Delayed messages that are not due yet do not count; a group's retry does. */

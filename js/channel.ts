@@ -23,6 +23,7 @@ import { checkChannel, encode, sortTypedOptions } from './publish';
 import type { SortedOptions } from './publish';
 import { checkAgainst } from './publishing';
 import type { Publishing } from './publishing';
+import type { Received } from './received';
 import type { ScheduleDefinition, ScheduleTiming, StoredSchedule } from './schedule-types';
 import { checkSchema } from './schema';
 import { checkKeys } from './strict';
@@ -83,7 +84,7 @@ export class TypedChannel<Message, Result, Parsed>
     return withValues(this.#parts.call({ type: 'message', channel: this.name, id }));
   }
 
-  async result(id: string, options?: ResultOptions): Promise<Result> {
+  async result(id: string, options?: ResultOptions): Promise<Received<Result>> {
     checkKeys(options, ['timeout', 'signal', 'onProgress'], 'the options of result');
     const { signal, onProgress, ...rest } = options ?? {};
     if (signal !== undefined && !(signal instanceof AbortSignal)) {
@@ -96,7 +97,7 @@ export class TypedChannel<Message, Result, Parsed>
       { type: 'result', channel: this.name, id, options: rest, wantsProgress: onProgress !== undefined },
       { signal, onProgress },
     );
-    return (text === null ? undefined : parsedOrRaw(text)) as Result;
+    return (text === null ? undefined : parsedOrRaw(text)) as Received<Result>;
   }
 
   cancel(id: string): ReturnType<Channel['cancel']> {

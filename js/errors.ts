@@ -49,6 +49,13 @@ export class PermanentError extends Error {
   }
 }
 
+/** For the plugin, whose handlers can tell that a crash has left work half done: a `crashed` dead letter at once. */
+export class CrashedError extends Error {
+  override get name(): string {
+    return 'CrashedError';
+  }
+}
+
 const MAX_WAIT_MS = 10 * 365 * 24 * 3_600_000;
 const SCOPES = ['message', 'group', 'channel'];
 

@@ -2,6 +2,8 @@
 
 /** A channel has one or more, worst first. All but `busy` and `idle` are trouble. */
 export type ChannelState =
+  /** A consumer's event loop does not turn. */
+  | 'blocked'
   /** A handler still runs after its timeout or abort. */
   | 'hung'
   /** Messages wait, or are held, and no consumer is live. */

@@ -84,7 +84,6 @@ export function sortTypedOptions(
     const value = options?.[name as keyof ChannelPublishOptions];
     if (value !== undefined && value !== null) all[name] = value;
   }
-  if (all.timeout === 0) all.timeout = NO_TIMEOUT;
   const sorted = sort(all, TYPED_OPTIONS);
   const data = options?.data ?? undefined;
   return data === undefined ? sorted : { ...sorted, stored: withData(sorted.stored, data) };
@@ -92,7 +91,7 @@ export function sortTypedOptions(
 
 function sort(options: Record<string, unknown>, known: [string, Kinds[string]][]): SortedOptions {
   let extras: Record<string, unknown> | undefined;
-  let stored = options;
+  let stored = options.timeout === 0 ? { ...options, timeout: NO_TIMEOUT } : options;
   for (const [name, kind] of known) {
     const value = options[name];
     if (value === undefined || (kind === 'count' && isCount(value))) continue;

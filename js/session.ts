@@ -140,7 +140,7 @@ export class Session {
       case 'ready':
         return this.#subscriptions.get(event.subscription)?.requestFill();
       case 'abort':
-        return this.#subscriptions.get(event.subscription)?.abort(event.attempts, event.reason);
+        return this.#subscriptions.get(event.subscription)?.abort(event);
       case 'credentials':
         return void askForCredentials(this.#hooks.credentials).then(({ username, password, problem }) =>
           this.#native.answerCredentials(username, password, problem),

@@ -6,7 +6,7 @@ import type { Timer } from './clock';
 import { abortLate } from './late-signal';
 import type { SignalOwner } from './late-signal';
 
-/** The stored `timeout` that means none. 0 aborts at once, and other adapters' timers take no longer one. */
+/** How `timeout: 0` is stored. Other adapters would abort at once for 0, and their timers take no longer time. */
 export const NO_TIMEOUT = 2 ** 31 - 1;
 /** Most handlers return sooner than this, and so never need a timer of their own. */
 const TIMER_DELAY_MS = 100;
@@ -16,11 +16,13 @@ export class LazySignal implements SignalOwner {
   static #isTimerDue = false;
 
   readonly timeoutAt: number;
+  readonly #timeout: number;
   #controller: AbortController | undefined;
   #timer: Timer | undefined;
 
   constructor(timeout: number) {
-    this.timeoutAt = timeout === NO_TIMEOUT ? Infinity : now() + timeout;
+    this.#timeout = timeout;
+    this.timeoutAt = timeout === 0 || timeout === NO_TIMEOUT ? Infinity : now() + timeout;
   }
 
   get(): AbortSignal {
@@ -40,7 +42,7 @@ export class LazySignal implements SignalOwner {
   }
 
   timeOut(): void {
-    this.#controller?.abort(timeoutError('The operation was aborted due to timeout'));
+    this.#controller?.abort(timeoutError('timeout', this.#timeout));
   }
 
   /** The handler has returned. A signal with a listener keeps its timer. */
@@ -74,6 +76,6 @@ export class LazySignal implements SignalOwner {
   }
 }
 
-export function timeoutError(message: string): Error {
-  return new DOMException(message, 'TimeoutError');
+export function timeoutError(option: 'timeout' | 'deadline', ms: number): Error {
+  return new DOMException(`the attempt ran past its ${option} (${ms} ms)`, 'TimeoutError');
 }

@@ -1,10 +1,10 @@
 // The JavaScript end of the consume loop: Rust decides what starts, and this calls the user's code.
-import type { AbortReason, AttemptId, Subscription as NativeSubscription } from './addon';
+import type { AbortReason, AttemptId, DeadReason, Event, Subscription as NativeSubscription } from './addon';
 import { inCleanContext } from './async-context';
 import { callNative } from './binding';
 import type { Schema } from './channel-types';
 import { Context, TypedContext, countOr } from './context';
-import { PermanentError, QueueError, asRetryLater } from './errors';
+import { CrashedError, PermanentError, QueueError, asRetryLater } from './errors';
 import { toJson } from './json';
 import { aboutChannel, guarded } from './logger';
 import { runThrough } from './middleware';
@@ -14,17 +14,18 @@ import type { SessionHooks } from './session';
 import { LazySignal, timeoutError } from './signal';
 import { describeThrown, summarizeThrown } from './thrown';
 import { mayGoOn } from './turn';
-import type { Failure, QueueEvent, QueueOptions } from './types';
+import type { QueueEvent, QueueOptions } from './types';
 
 /** Returns whether another handler may start in this turn of the event loop. */
 type Start = Parameters<NativeSubscription['fill']>[1];
 
-const DEFAULT_TIMEOUT_MS = 15_000;
+/** For a message that has none. A typed channel has no default. */
+const HOST_TIMEOUT_MS = 15_000;
 
-const ABORT_REASONS: Record<AbortReason, () => Error> = {
+const ABORT_REASONS: Record<AbortReason, (deadlineMs: number) => Error> = {
   leaseLost: () =>
     new QueueError('LEASE_LOST', 'the lease was lost, and the message may be running elsewhere'),
-  deadline: () => timeoutError('The attempt ran past its deadline'),
+  deadline: (ms) => timeoutError('deadline', ms),
   cancelled: () => new QueueError('CANCELLED', 'the message was cancelled'),
   closed: () => new QueueError('CLOSED', 'the adapter stopped before the handler finished'),
 };
@@ -68,16 +69,21 @@ export class Subscription {
 
   readonly #fill = (): void => this.#native.fill(this.#idleIfGiven(), this.#start);
 
-  abort(attempts: AttemptId[], reason: AbortReason): void {
+  abort({ attempts, reason, deadlineMs }: Extract<Event, { type: 'abort' }>): void {
     for (const attempt of attempts) {
-      this.#running.get(attempt)?.abort(ABORT_REASONS[reason]());
+      this.#running.get(attempt)?.abort(ABORT_REASONS[reason](deadlineMs));
       // Rust has ended these, and their handlers may never return.
       if (reason === 'deadline' || reason === 'closed') this.#forget(attempt);
     }
   }
 
-  pastDeadline({ messageId, retried, willRetry }: Omit<Failure, 'channel' | 'error'>): void {
-    this.#tellFailed(messageId, ABORT_REASONS.deadline(), retried, willRetry);
+  pastDeadline({
+    messageId,
+    retried,
+    willRetry,
+    deadlineMs,
+  }: Extract<Event, { type: 'pastDeadline' }>): void {
+    this.#tellFailed(messageId, ABORT_REASONS.deadline(deadlineMs), retried, willRetry);
   }
 
   /** `willRetry` is null for a failure that changes nothing. */
@@ -142,7 +148,7 @@ export class Subscription {
       message = JSON.parse(content);
     } catch (thrown) {
       const error = `the ${queueOptions ? 'content' : 'options'} field is not valid: ${String(thrown)}`;
-      const willRetry = this.#native.malformed(attempt, error);
+      const willRetry = this.#native.fail(attempt, error, 'malformed');
       this.#tellFailed(
         messageId ?? id,
         new QueueError('INVALID_MESSAGE', error),
@@ -151,7 +157,7 @@ export class Subscription {
       );
       return mayGoOn(this.#fill);
     }
-    const signal = new LazySignal(countOr(queueOptions.timeout, DEFAULT_TIMEOUT_MS));
+    const signal = new LazySignal(countOr(queueOptions.timeout, this.#parts.typing ? 0 : HOST_TIMEOUT_MS));
     const progress = (value: unknown): void => this.#progress(attempt, value);
     const context = new (this.#parts.typing ? TypedContext : Context)(
       this.#parts.channel,
@@ -219,10 +225,9 @@ export class Subscription {
 
   /** Returns what `#tellFailed` takes. */
   #fail(attempt: AttemptId, thrown: unknown, hasFitSchema: boolean): boolean | null {
-    if (!hasFitSchema && thrown instanceof SchemaError)
-      return this.#native.malformed(attempt, thrown.message);
+    if (!hasFitSchema && thrown instanceof SchemaError) return this.#native.misfit(attempt, thrown.message);
     const later = asRetryLater(thrown);
-    if (!later) return this.#native.fail(attempt, describeThrown(thrown), isPermanent(thrown));
+    if (!later) return this.#native.fail(attempt, describeThrown(thrown), deadReasonOf(thrown));
     this.#native.later(attempt, later.ms, later.scope);
     return null;
   }
@@ -260,10 +265,13 @@ function parseOptions(text: string | null): QueueOptions {
 }
 
 /** By name too, since a program may have loaded two copies of this package. */
-function isPermanent(thrown: unknown): boolean {
+function deadReasonOf(thrown: unknown): DeadReason | undefined {
   try {
-    return thrown instanceof PermanentError || (thrown as Error).name === 'PermanentError';
+    if (thrown instanceof CrashedError) return 'crashed';
+    return thrown instanceof PermanentError || (thrown as Error).name === 'PermanentError'
+      ? 'failed'
+      : undefined;
   } catch {
-    return false;
+    return undefined;
   }
 }

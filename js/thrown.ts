@@ -1,5 +1,5 @@
 // Turns whatever users' code throws into text of a bounded length, in which each cause has its share.
-import { inspect } from 'node:util';
+import { inspect, types } from 'node:util';
 import { printable } from './logger';
 
 /** Below the length at which Rust cuts an error. */
@@ -10,6 +10,8 @@ const MAX_PARTS_VISITED = 200;
 /** Of a longer chain the middle is left out: its end is the root cause. */
 const [FIRST_PARTS, LAST_PARTS] = [10, 5];
 const DETAILS = ['code', 'status', 'statusCode'];
+const MAX_DETAIL_LENGTH = 100;
+const MAX_DEPTH = 5;
 
 interface Part {
   /** Rust's log lines look for the labels, in `gist`. */
@@ -43,12 +45,12 @@ function partsOf(thrown: unknown): Part[] {
   return parts;
 }
 
-/** Those of an `AggregateError`, or the two of a `SuppressedError`. */
+/** Those of an `AggregateError` or a validator's error, or the two of a `SuppressedError`. */
 function innerErrors(value: unknown): unknown[] {
   try {
     const { name, errors, error, suppressed } = Object(value) as Record<string, unknown>;
     if (name === 'SuppressedError') return [error, suppressed];
-    if (!Array.isArray(errors)) return [];
+    if (!Array.isArray(errors)) return errors && isError(value) ? [errors] : [];
     const more = errors.length - MAX_INNER_ERRORS;
     return [...errors.slice(0, MAX_INNER_ERRORS), ...(more > 0 ? [`… ${more} more`] : [])];
   } catch {
@@ -57,40 +59,72 @@ function innerErrors(value: unknown): unknown[] {
 }
 
 function describe(value: unknown, length: number): string {
-  try {
-    if (typeof value === 'string') return cut(value, length);
-    const [name, message, stack] = [read(value, 'name'), read(value, 'message'), read(value, 'stack')];
-    if (typeof message !== 'string' || typeof stack !== 'string') {
-      const text = inspect(value, { breakLength: Infinity, maxStringLength: length >> 2 });
-      return text.length > length ? withDetails(text, value, length) : text;
-    }
-    // A refused connection to a host with several addresses is an AggregateError with no message of its own.
-    const text =
-      message ||
-      innerErrors(value)
-        .map((inner) => read(inner, 'message') ?? inner)
-        .join('; ');
-    const messageEnd = message && stack.includes(message) ? stack.indexOf(message) + message.length : 0;
-    const firstFrame = stack.indexOf('\n    at ', messageEnd);
-    const frames = firstFrame < 0 ? '' : cut(stack.slice(firstFrame), length >> 1);
-    const heading =
-      messageEnd > 0 ? stack.slice(0, firstFrame < 0 ? undefined : firstFrame) : `${String(name)}: ${text}`;
-    return withDetails(heading, value, length - frames.length) + frames;
-  } catch {
-    return 'a value was thrown that can not be described';
+  if (typeof value === 'string') return cut(value, length) || 'an empty string';
+  if (!isError(value)) {
+    const text = textOf(value, length);
+    return text.length > length ? withDetails(text, value, length) : text;
   }
+  const [message, stack] = [textOf(read(value, 'message') ?? '', length), read(value, 'stack')];
+  const trace = typeof stack === 'string' ? stack : '';
+  const messageEnd = message && trace.includes(message) ? trace.indexOf(message) + message.length : 0;
+  const firstFrame = trace.indexOf('\n    at ', messageEnd);
+  const frames = firstFrame < 0 ? '' : cut(trace.slice(firstFrame), length >> 1);
+  const isTelling = message !== '' && message !== '[object Object]';
+  const heading =
+    isTelling && messageEnd > 0
+      ? trace.slice(0, firstFrame < 0 ? undefined : firstFrame)
+      : `${textOf(read(value, 'name') ?? 'Error', length)}: ${isTelling ? message : inPlaceOfMessage(value, length) || message}`;
+  return withDetails(heading, value, length - frames.length) + frames;
+}
+
+/** Also one that has its message from a getter of its class, which `inspect` would not show. */
+function isError(value: unknown): boolean {
+  if (types.isNativeError(value)) return true;
+  if (read(value, 'message') === undefined) return false;
+  return typeof read(value, 'stack') === 'string' || !('message' in fieldsOf(value));
+}
+
+/**
+ * A refused connection to a host with several addresses is an AggregateError with no message of its own. An error's
+ * fields are the last resort, since they may hold a request with its credentials.
+ */
+function inPlaceOfMessage(error: unknown, length: number): string {
+  const inner = innerErrors(error).map((each) => textOf(read(each, 'message') ?? each, length));
+  const fields = fieldsOf(error);
+  return inner.join('; ') || (Object.keys(fields).length > 0 ? textOf(fields, length) : '');
 }
 
 /** On the first line, which is all that a log shows, and only those that the text does not have already. */
 function withDetails(text: string, value: unknown, length: number): string {
-  const short = cut(text, length - 50 * DETAILS.length);
+  const short = cut(text, length - (MAX_DETAIL_LENGTH + 20) * DETAILS.length);
   const [first = ''] = short.split('\n', 1);
   const details = DETAILS.flatMap((key) => {
-    const detail = read(value, key);
-    const isNews = ['string', 'number'].includes(typeof detail) && !first.includes(String(detail));
-    return isNews ? ` [${key}: ${cut(String(detail), 32)}]` : [];
+    const detail = cut(textOf(read(value, key) ?? '', length), MAX_DETAIL_LENGTH);
+    return first.includes(detail) ? [] : ` [${key}: ${detail}]`;
   });
   return first + details.join('') + short.slice(first.length);
+}
+
+function textOf(value: unknown, length: number): string {
+  if (typeof value === 'string') return value;
+  try {
+    return inspect(value, {
+      breakLength: Infinity,
+      compact: true,
+      depth: MAX_DEPTH,
+      maxStringLength: length >> 2,
+    });
+  } catch {
+    return 'a value that can not be described';
+  }
+}
+
+function fieldsOf(value: unknown): object {
+  try {
+    return { ...(value as object) };
+  } catch {
+    return {};
+  }
 }
 
 function cut(text: string, length: number): string {

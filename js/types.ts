@@ -1,3 +1,5 @@
+import type { Received } from './received';
+
 /** Where the adapter writes its log lines. A level that is missing is skipped. */
 export interface Logger {
   debug?(message: string): unknown;
@@ -89,11 +91,11 @@ export interface AdapterOptions {
   stopTimeout?: number;
   /** Deliveries that may end in a crash before the message is dead. `QUEUE_MAX_DELIVERIES`, 5 */
   maxDeliveries?: number;
-  /** Bound on a stream, and on a channel's delayed messages. `QUEUE_MAX_LEN`, 100,000 */
+  /** Bound on a stream, and on a channel's delayed messages. `QUEUE_MAX_LEN`, 1,000,000 */
   maxLen?: number;
-  /** What a publish to a full stream does. `QUEUE_OVERFLOW`, `dead-letter` */
+  /** What a publish to a full stream does. `QUEUE_OVERFLOW`, `reject` */
   overflow?: 'dead-letter' | 'reject' | 'drop';
-  /** `QUEUE_DEAD_LETTER_MAX_LEN`, 100,000 */
+  /** Past this, each new dead letter deletes the oldest. `QUEUE_DEAD_LETTER_MAX_LEN`, none */
   deadLetterMaxLen?: number;
   /** Replicas that must have a message before `publish` resolves. `QUEUE_WAIT_REPLICAS`, 0 */
   waitReplicas?: number;
@@ -116,7 +118,7 @@ export interface AdapterOptions {
 
 /** The options that are stored with a message. Unknown keys are kept. */
 export interface QueueOptions {
-  /** When the handler's `signal` aborts, counted from its start. 15,000 by default. */
+  /** When the handler's `signal` aborts, counted from its start; 0 is never. 15,000 by default, unless the handler is a typed channel's. */
   timeout?: number;
   /** Retries after the first attempt. 0 by default. */
   maxRetries?: number;
@@ -236,6 +238,8 @@ export interface ConsumerStats {
   lease: number | null;
   /** It is live, and of a release that knows nothing of the limits, groups or priorities that the channel has. */
   ignoresLimits?: true;
+  /** It is live, but its event loop has not turned for 2 s or more. */
+  blocked?: true;
 }
 
 export interface ChannelStats {
@@ -264,7 +268,7 @@ export interface PendingMessage<Message = unknown> extends GroupAndPriority {
   id: string;
   messageId: string;
   /** Only for a page that has `maxContentBytes`. */
-  content?: Message | string | null;
+  content?: Received<Message> | string | null;
   truncated?: true;
   consumer: string;
   deliveries: number;
@@ -276,7 +280,7 @@ export interface PendingMessage<Message = unknown> extends GroupAndPriority {
   idleMs: number;
   /** Left out until its consumer has said, which takes about a second. The original adapter never does. */
   stage?: 'running' | 'readAhead';
-  /** Its handler still runs a second after its `timeout`, or another abort of its signal. */
+  /** Its handler still runs a second after an abort of its signal. The host's default `timeout` does not count. */
   hung?: true;
 }
 
@@ -285,7 +289,7 @@ export interface DeadLetter<Message = unknown> extends GroupAndPriority {
   id: string;
   messageId: string;
   /** Parsed, or the raw text when it cannot be. Null when the entry had no content. */
-  content: Message | string | null;
+  content: Received<Message> | string | null;
   reason: 'failed' | 'crashed' | 'malformed' | 'overflow';
   /** The error's message on the first line, then its stack; then the same for its inner errors and causes. */
   error: string;
@@ -317,7 +321,7 @@ export interface DelayedMessage<Message = unknown> extends GroupAndPriority {
   /** Also its `messageId`, unless it waits for a retry. */
   id: string;
   messageId: string;
-  content: Message | string | null;
+  content: Received<Message> | string | null;
   retried: number;
   /** Milliseconds since 1970, by Redis's clock. */
   dueAt: number;

@@ -47,9 +47,15 @@ pub enum Event {
     /// The subscription wants its slots filled, or its `idle` asked.
     Ready { subscription: SubscriptionId },
     /// These attempts are no longer ours, and their signals must abort.
-    Abort { subscription: SubscriptionId, attempts: Vec<AttemptId>, reason: AbortReason },
+    Abort { subscription: SubscriptionId, attempts: Vec<AttemptId>, reason: AbortReason, deadline_ms: i64 },
     /// An attempt has failed by running past the deadline.
-    PastDeadline { subscription: SubscriptionId, message_id: String, retried: i64, will_retry: bool },
+    PastDeadline {
+        subscription: SubscriptionId,
+        message_id: String,
+        retried: i64,
+        will_retry: bool,
+        deadline_ms: i64,
+    },
     /// A dial wants the `credentials` callback called. `answerCredentials` must follow.
     Credentials,
     Alert {
@@ -101,13 +107,19 @@ struct Inner {
     /// JavaScript takes one at a time, and new events join the last.
     batches: VecDeque<Vec<Event>>,
     woken_at: Option<Instant>,
+    answered_at: Instant,
     /// None once nobody listens any more.
     wake: Option<Waker>,
 }
 
 impl Mailbox {
     pub fn new(wake: Waker) -> Self {
-        Self(Mutex::new(Inner { batches: VecDeque::new(), woken_at: None, wake: Some(wake) }))
+        Self(Mutex::new(Inner {
+            batches: VecDeque::new(),
+            woken_at: None,
+            answered_at: Instant::now(),
+            wake: Some(wake),
+        }))
     }
 
     pub fn post(&self, event: Event) {
@@ -138,10 +150,14 @@ impl Mailbox {
         self.0.lock().woken_at.map_or(Duration::ZERO, |at| at.elapsed())
     }
 
+    pub fn answered_at(&self) -> Instant {
+        self.0.lock().answered_at
+    }
+
     /// As many as fit in one batch. JavaScript is woken again for the rest.
     pub fn take(&self) -> Vec<Event> {
         let mut inner = self.0.lock();
-        inner.woken_at = None;
+        (inner.woken_at, inner.answered_at) = (None, Instant::now());
         let (mut events, mut bytes) = (inner.batches.pop_front().unwrap_or_default(), 0);
         let overflow = events.iter().position(|event| {
             bytes += event.reply_bytes();

@@ -61,9 +61,9 @@ describe('the options of a typed channel', { concurrency: true }, () => {
   });
 
   it('store timeout: 0 as the longest time that any adapter takes, and never abort for it', async (t) => {
-    const { channel } = await openTyped(t, redis, { timeout: 0 });
+    const { queue, channel } = await openTyped(t, redis, { timeout: 0 });
     await channel.publish('default');
-    await channel.publish('own', { timeout: 0 });
+    await queue.publish(channel.name, "the host's", { timeout: 0 });
     await channel.publish('short', { timeout: 20 });
     const timeouts = (await storedOptions(channel)).map(({ timeout }) => timeout);
     assert.deepEqual(timeouts, [2 ** 31 - 1, 2 ** 31 - 1, 20]);

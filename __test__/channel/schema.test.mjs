@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import * as v from 'valibot';
 import { z } from 'zod';
-import { createQueue, messagesOf, queueError, range, untilDead } from '../support/queue.mjs';
+import { createQueue, logged, messagesOf, queueError, range, untilDead } from '../support/queue.mjs';
 import { keysOfChannel, redisForFile, storedMessages, uniqueChannel } from '../support/redis.mjs';
-import { gate } from '../support/wait.mjs';
+import { gate, until } from '../support/wait.mjs';
 import { openTyped, recordTyped } from './face.mjs';
 
 const redis = await redisForFile();
@@ -56,16 +56,12 @@ for (const [name, schema] of Object.entries(SCHEMAS)) {
       assert.deepEqual(messagesOf(attempts), [{ ...GOOD, at: new Date(GOOD.at) }]);
     });
 
-    it("makes another producer's misfit a malformed dead letter, with no retry", async (t) => {
+    it("keeps another producer's misfit from the handler, and says why", async (t) => {
       const { queue, channel } = await openTyped(t, redis, { schema });
-      const failures = [];
-      queue.on('failed', ({ error, willRetry }) => failures.push([error.code, willRetry]));
       const attempts = recordTyped(channel);
-      await queue.publish(channel.name, BAD, { maxRetries: 3 });
-      const [{ reason, error, content }] = await untilDead(queue, channel.name, 1);
-      assert.deepEqual([reason, content, attempts], ['malformed', BAD, []]);
-      assert.match(error, /lines\.1\.count: /);
-      assert.deepEqual(failures, [['INVALID_MESSAGE', false]]);
+      await queue.publish(channel.name, BAD);
+      await until(() => logged(queue.logs, 'warn', /is put off.*lines\.1\.count: /).length > 0, 'a warning');
+      assert.deepEqual(attempts, []);
     });
 
     it('refuses a publish before connect, and leaves no rejection unhandled', async (t) => {

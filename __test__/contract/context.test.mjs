@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { describe, it } from 'node:test';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { openChannel, publishAll, record, untilAttempts, untilDead, untilEmpty } from '../support/queue.mjs';
-import { redisForFile } from '../support/redis.mjs';
+import { addEntry, redisForFile } from '../support/redis.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
 
 const redis = await redisForFile();
@@ -86,7 +86,7 @@ describe('the signal', { concurrency: true }, () => {
     const reason = await handle(t, { timeout: 200 }, ({ signal }) => aborted(signal));
     assert.ok(performance.now() - before >= 200);
     assert.ok(reason instanceof DOMException);
-    assert.equal(reason.name, 'TimeoutError');
+    assert.equal(String(reason), 'TimeoutError: the attempt ran past its timeout (200 ms)');
   });
 
   it('is accepted by Node’s own functions', async (t) => {
@@ -155,7 +155,7 @@ describe('the signal', { concurrency: true }, () => {
     assert.deepEqual(await queue.deadLetters(channel), []);
   });
 
-  for (const timeout of [undefined, 2 ** 31, 2 ** 32 + 1]) {
+  for (const timeout of [2 ** 31, 2 ** 32 + 1]) {
     it(`does not abort at once for the timeout ${timeout}`, async (t) => {
       assert.equal(await handle(t, { timeout }, ({ signal }) => sleep(50).then(() => signal.aborted)), false);
     });
@@ -168,19 +168,44 @@ describe('the signal', { concurrency: true }, () => {
     const [letter] = await untilDead(queue, channel, 1);
     assert.deepEqual([letter.reason, letter.retried, attempts.length], ['failed', 1, 2]);
     await until(() => attempts.every(({ context }) => context.signal.aborted), 'both signals');
+    assert.match(attempts[0].context.signal.reason.message, /deadline \(150 ms\)/);
   });
 });
 
-it('the signal aborts after 15,000 ms by default', async (t) => {
-  const context = await handle(t, {}, async (running) => {
+describe('17 s into an attempt, the signal', () => {
+  /** Moves the clock by which signals abort. No other test may run meanwhile. */
+  function reasonAfter17s(t, context) {
     const addon = Object.values(createRequire(import.meta.url).cache).find(({ id }) =>
       id.endsWith('.node'),
     ).exports;
     const now = addon.now();
-    const clock = t.mock.method(addon, 'now', () => now + 15_001);
-    const { reason } = running.signal;
+    const clock = t.mock.method(addon, 'now', () => now + 17_000);
+    const { reason } = context.signal;
     clock.mock.restore();
-    return { reason };
-  });
-  assert.match(context.reason.name, /TimeoutError/);
+    return reason?.message;
+  }
+
+  const CASES = [
+    [
+      "has aborted by default on the host's interface",
+      'host',
+      '{}',
+      'the attempt ran past its timeout (15000 ms)',
+    ],
+    ['has not by default on a typed channel', 'typed', '{}', undefined],
+    ["has not for timeout: 0 on the host's interface", 'host', '{"timeout":0}', undefined],
+    ['has not for timeout: 0 on a typed channel', 'typed', '{"timeout":0}', undefined],
+  ];
+  for (const [title, kind, options, expected] of CASES) {
+    it(title, async (t) => {
+      const { queue, channel } = await openChannel(t, redis);
+      await addEntry(redis.client, channel, { content: '1', options });
+      const reason = await new Promise((resolve) => {
+        const event = { process: (_, context) => resolve(reasonAfter17s(t, context)) };
+        if (kind === 'host') queue.subscribe(channel, event);
+        else queue.channel(channel).subscribe(event);
+      });
+      assert.equal(reason, expected);
+    });
+  }
 });

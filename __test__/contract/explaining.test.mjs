@@ -12,7 +12,6 @@ import {
   publishAll,
   range,
   record,
-  untilAttempts,
   untilDead,
   untilEmpty,
 } from '../support/queue.mjs';
@@ -55,6 +54,40 @@ describe('a failure', { concurrency: true }, () => {
     'a cause that can not be read': [
       () => Object.defineProperty(new Error('outer'), 'cause', { get: fail }),
       /^Error: outer\n/,
+    ],
+    'a message that is an object': [
+      () => Object.assign(new Error('x'), { message: { reason: 'quota' }, name: ['Api'] }),
+      /^\[ 'Api' \]: { reason: 'quota' }\n    at /,
+    ],
+    'a code that is an object': [
+      () => coded('refused', { grpc: 14 }),
+      /^Error: refused \[code: { grpc: 14 }\]\n/,
+    ],
+    'an error with only fields': [
+      () => Object.assign(new Error({}), { body: { reason: 'quota' } }),
+      /^Error: { body: { reason: 'quota' } }\n/,
+    ],
+    'inner errors that are no text': [
+      () => new AggregateError([Object.assign(Object.create(null), { a: 1 }), Symbol('b')]),
+      /^AggregateError: .*{ a: 1 }; Symbol\(b\)\n/,
+    ],
+    'errors by field': [
+      () => Object.assign(new Error('invalid'), { errors: { email: 'taken' } }),
+      /^Error: invalid\n[^]*email: 'taken'/,
+    ],
+    'a deep object': [() => ({ response: { data: { errors: [{ detail: 'taken' }] } } }), /detail: 'taken'/],
+    'a message from a getter': [
+      () =>
+        new (class {
+          get message() {
+            return 'private';
+          }
+        })(),
+      /private/,
+    ],
+    'a stack that can not be read': [
+      () => Object.defineProperty(new Error('outer'), 'stack', { get: fail }),
+      /^Error: outer/,
     ],
   };
   for (const [name, [make, expected]] of Object.entries(THROWN)) {

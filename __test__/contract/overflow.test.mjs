@@ -11,8 +11,8 @@ import {
   untilAttempts,
   untilEmpty,
 } from '../support/queue.mjs';
-import { keyOf, redisForFile, storedMessages } from '../support/redis.mjs';
-import { gate, until } from '../support/wait.mjs';
+import { keyOf, redisForFile, redisForTest, storedMessages } from '../support/redis.mjs';
+import { until } from '../support/wait.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;
@@ -31,8 +31,8 @@ async function offer(queue, channel, count) {
 }
 
 describe('a full stream', { concurrency: true }, () => {
-  it('moves its oldest entries to the dead letters by default', async (t) => {
-    const { queue, channel } = await openChannel(t, redis, { maxLen: 200 });
+  it('with `dead-letter` moves its oldest entries to the dead letters', async (t) => {
+    const { queue, channel } = await openChannel(t, redis, { maxLen: 200, overflow: 'dead-letter' });
     const { id } = await queue.enqueue(channel, 'oldest');
     await publishAll(queue, channel, range(1000));
     const waiting = await storedMessages(client, channel);
@@ -42,17 +42,8 @@ describe('a full stream', { concurrency: true }, () => {
     assert.deepEqual([reason, messageId], ['overflow', id]);
   });
 
-  it('rejects, and evicts nothing, when the dead letters are full too', async (t) => {
-    const { queue, channel } = await openChannel(t, redis, { maxLen: 200, deadLetterMaxLen: 300 });
-    const accepted = await offer(queue, channel, 1000);
-    const dead = await deadMessages(channel);
-    assert.equal(dead.length, 300);
-    assertNear(accepted.length - 300, 200);
-    assert.deepEqual([...dead, ...(await storedMessages(client, channel))], accepted);
-  });
-
-  it('with `reject` refuses, logs and counts the newest, until there is room again', async (t) => {
-    const { queue, channel } = await openChannel(t, redis, { maxLen: 200, overflow: 'reject' });
+  it('by default refuses, logs and counts the newest, until there is room again', async (t) => {
+    const { queue, channel } = await openChannel(t, redis, { maxLen: 200 });
     const accepted = await offer(queue, channel, 1000);
     assertNear(accepted.length, 200);
     assert.deepEqual(await storedMessages(client, channel), range(accepted.length));
@@ -79,20 +70,6 @@ describe('a full stream', { concurrency: true }, () => {
     );
   });
 
-  for (const overflow of ['dead-letter', 'drop']) {
-    it(`with \`${overflow}\` never takes a held entry`, async (t) => {
-      const { queue, channel } = await openChannel(t, redis, { maxLen: 200, overflow });
-      const { opened, open } = gate();
-      await publishAll(queue, channel, ['a', 'b', 'c']);
-      await untilAttempts(record(queue, channel, { concurrency: 3, process: () => opened }), 3);
-      await publishAll(queue, channel, range(1000));
-      const stored = await storedMessages(client, channel);
-      assertNear(stored.length, 200);
-      assert.deepEqual([...stored.slice(0, 3), stored.at(-1)], ['a', 'b', 'c', 999]);
-      open();
-    });
-  }
-
   for (const overflow of ['dead-letter', 'reject', 'drop']) {
     it(`with \`${overflow}\` loses nothing to retries and releases`, async (t) => {
       const { queue: producer, channel } = await openChannel(t, redis);
@@ -112,10 +89,28 @@ describe('a full stream', { concurrency: true }, () => {
   }
 });
 
-it('a stream holds about 100,000 entries by default', async (t) => {
-  const { queue, channel } = await openChannel(t, redis);
-  await publishAll(queue, channel, range(111_000));
-  const { waiting, dead } = await queue.stats(channel);
-  assertNear(waiting, 100_000);
-  assert.equal(waiting + dead, 111_000);
+describe('with no option set', () => {
+  const ADD = "for _ = 1, tonumber(ARGV[1]) do redis.call('XADD', KEYS[1], '*', 'content', '0') end";
+  const fill = (server, key, count) => server.client.eval(ADD, { keys: [key], arguments: [`${count}`] });
+
+  it('every message of a backlog runs, and no dead letter is deleted', async (t) => {
+    const { queue, channel } = await openChannel(t, redis);
+    await fill(redis, keyOf(channel, 'deadletter'), 100_000);
+    await publishAll(queue, channel, range(150_000));
+    const ran = new Set();
+    queue.subscribe(channel, {
+      concurrency: 100,
+      process: (number) => ran.add(number) && number % 50 === 0 && fail(),
+    });
+    await queue.channel(channel).settled();
+    assert.deepEqual([ran.size, (await queue.stats(channel)).dead], [150_000, 103_000]);
+  });
+
+  it('a channel takes 1,000,000 messages, and refuses the next', async (t) => {
+    const server = await redisForTest(t);
+    const { queue, channel } = await openChannel(t, server);
+    for (const count of [...Array(9).fill(100_000), 99_999]) await fill(server, channel, count);
+    await queue.publish(channel, 'fits');
+    await assert.rejects(queue.publish(channel, 'refused'), queueError('QUEUE_FULL', 'maxLen (1000000)'));
+  });
 });

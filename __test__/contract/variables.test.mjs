@@ -55,12 +55,14 @@ describe('variables', { concurrency: true }, () => {
     assert.equal((await queue.stats(channel)).dead, 0);
   });
 
-  it('an empty QUEUE_OVERFLOW and DEAD-LETTER both mean the default', async (t) => {
-    for (const value of ['', 'DEAD-LETTER']) {
-      const { queue, channel } = await configured(t, { QUEUE_MAX_LEN: '10', QUEUE_OVERFLOW: value });
-      await publishAll(queue, channel, range(200));
-      assert.equal((await queue.deadLetters(channel))[0].reason, 'overflow');
-    }
+  it('QUEUE_OVERFLOW in capitals, and an empty one for the default', async (t) => {
+    const overflow = async (value) => {
+      const { queue, channel } = await configured(t, { QUEUE_MAX_LEN: '1', QUEUE_OVERFLOW: value });
+      await publishAll(queue, channel, range(2));
+      return (await queue.deadLetters(channel))[0].reason;
+    };
+    assert.equal(await overflow('DEAD-LETTER'), 'overflow');
+    await assert.rejects(overflow(''), queueError('QUEUE_FULL'));
   });
 
   it('QUEUE_DEAD_LETTER_MAX_LEN', async (t) => {

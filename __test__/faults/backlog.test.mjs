@@ -32,7 +32,8 @@ describe('a backlog past maxLen', { concurrency: 4 }, () => {
     const stage = await scenario(t);
     const published = names(1500);
 
-    const refused = await flood(await stage.queue({ maxLen: MAX_LEN, deadLetterMaxLen: 500 }), published);
+    const options = { maxLen: MAX_LEN, overflow: 'dead-letter', deadLetterMaxLen: 500 };
+    const refused = await flood(await stage.queue(options), published);
 
     const [dead, waiting] = [await deadNames(stage), await namesIn(stage, CHANNEL)];
     assert.deepEqual([...dead, ...waiting, ...refused], published);
@@ -119,19 +120,6 @@ describe('a backlog past maxLen', { concurrency: 4 }, () => {
     await stage.emptied();
     assert.deepEqual([attempts.length, await deadNames(stage)], [42, []]);
     await queue.publish(CHANNEL, { name: 'accepted' });
-  });
-
-  it('is not trimmed by retries', async (t) => {
-    const stage = await scenario(t);
-    await stage.publish(names(600), { maxRetries: 1 });
-
-    const attempts = record(await stage.queue({ maxLen: MAX_LEN }), CHANNEL, {
-      process: (_, { retried }) => retried === 0 && fail(),
-    });
-
-    await stage.emptied();
-    assertSameMembers(namesOf(attempts), [...names(600), ...names(600)]);
-    assert.deepEqual(await deadNames(stage), []);
   });
 
   it('of dead letters loses its oldest to a failed message, with a warning and a count', async (t) => {

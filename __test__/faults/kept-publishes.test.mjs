@@ -261,19 +261,34 @@ describe('a publish under the plugin', { concurrency: true }, () => {
     });
   }
 
-  it('stays kept while its channel is full', async (t) => {
-    const { redis, link, start, stored, allSent } = await site(t);
-    const { hosted, queue } = await start({ QUEUE_MAX_LEN: '3', QUEUE_OVERFLOW: 'reject' });
-    link.refuse();
-    await publishAll(hosted, CHANNEL, range(5));
-    link.restore();
-    await until(async () => /full.*kept in/.test((await queue.health()).error), 'the cause in health');
-    assert.equal((await queue.health()).status, 'degraded');
+  it('waits in the storage when its channel is full, and is then stored once, in order', async (t) => {
+    const { redis, start, stored, allSent } = await site(t);
+    const { hosted, queue } = await start({ QUEUE_MAX_LEN: '3' });
+    const [, , , , enqueued] = range(5).map((number) =>
+      number < 4 ? hosted.publish(CHANNEL, number) : queue.enqueue(CHANNEL, number),
+    );
     await hosted.publish(CHANNEL, 5);
-    assert.deepEqual(await stored(), [0, 1, 2]);
+    await hosted.publish('another', 'flows');
+    await until(
+      async () => /full.*3 publishes kept in/.test((await queue.health()).error),
+      'the cause in health',
+    );
+    assert.deepEqual([await stored(), await stored('another')], [[0, 1, 2], ['flows']]);
+
     await redis.client.xTrim(CHANNEL, 'MAXLEN', 0);
+
     await allSent();
     assert.deepEqual(await stored(), [3, 4, 5]);
+    assert.equal((await queue.channel(CHANNEL).message((await enqueued).id)).content, 4);
+  });
+
+  it('to a full group is refused, and holds up no other group', async (t) => {
+    const { start, files } = await site(t);
+    const channel = (await start()).queue.channel(CHANNEL);
+    await channel.configure({ groups: { maxLen: 1 } });
+    await channel.publish(0, { group: 'a' });
+    await assert.rejects(channel.publish(1, { group: 'a' }), queueError('QUEUE_FULL', 'group'));
+    assert.deepEqual(files(), []);
   });
 
   it('stays kept while it is larger than Redis takes', async (t) => {
@@ -293,7 +308,7 @@ describe('a publish under the plugin', { concurrency: true }, () => {
 
   it('is stored once, in order, when a script gets to only a part of its flush', async (t) => {
     const { redis, link, start, stored, allSent, folder } = await site(t);
-    const bounded = { QUEUE_MAX_LEN: '20' };
+    const bounded = { QUEUE_MAX_LEN: '20', QUEUE_OVERFLOW: 'dead-letter' };
     const { hosted } = await start(bounded);
     // Pushing out a few of these uses up a script's budget.
     await publishAll(hosted, CHANNEL, Array(20).fill('x'.repeat(300_000)));

@@ -1,5 +1,5 @@
 import type { RedisQueueAdapter } from '../adapter';
-import type { Channel, ChannelOptions } from '../channel-types';
+import type { Channel, ChannelOptions, PublishDefaults } from '../channel-types';
 import { QueueError } from '../errors';
 import { checkChannel } from '../publish';
 import type { Logger } from '../types';
@@ -20,7 +20,16 @@ export default class RedisQueuePlugin extends HostPlugin {
   }
 
   /** A typed channel, under the name that `app.eventQueue` gives it. A restart of the app needs a new one. */
+  channel<Message = unknown, Result = unknown>(
+    name: string,
+    options?: PublishDefaults & { schema?: undefined },
+  ): Channel<Message, Result>;
+  /** With a schema, the handler gets the schema's output. */
   channel<Message = unknown, Result = unknown, Parsed = Message>(
+    name: string,
+    options?: ChannelOptions<Message, Parsed>,
+  ): Channel<Message, Result, Parsed>;
+  channel<Message, Result, Parsed>(
     name: string,
     options?: ChannelOptions<Message, Parsed>,
   ): Channel<Message, Result, Parsed> {

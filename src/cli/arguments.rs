@@ -179,7 +179,7 @@ pub struct Publish {
     /// Retries after the first attempt
     #[arg(long, allow_negative_numbers = true)]
     pub max_retries: Option<u32>,
-    /// Milliseconds after which the handler's signal aborts
+    /// Milliseconds after which the handler's signal aborts; 0 is never
     #[arg(long, allow_negative_numbers = true)]
     pub timeout: Option<u64>,
     /// Milliseconds before the messages may run

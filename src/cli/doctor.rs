@@ -160,6 +160,11 @@ impl Cli {
                 ));
             }
         }
+        for consumer in stats.consumers.iter().filter(|consumer| consumer.blocked) {
+            let detail = format!("{name}: the event loop of consumer {} is blocked", consumer.name);
+            let remedy = "if it stays so, cancel the message that it runs, and restart that process";
+            findings.push(Finding::warning("blocked", detail, remedy));
+        }
         for consumer in stats.consumers.iter().filter(|consumer| consumer.ignores_limits) {
             let kind = if consumer.lease.is_some() { "an earlier release" } else { "the original adapter" };
             let detail = format!(

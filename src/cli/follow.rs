@@ -88,6 +88,7 @@ fn status_lines<const N: usize>(status: &Status, now: u64, more: [(&str, Option<
         ("group", status.line.group.clone()),
         ("priority", status.line.priority.map(|priority| priority.to_string())),
         ("retried", Some(status.retried.to_string())),
+        ("put off", status.put_off.map(|count| count.to_string())),
         ("due in", status.due_at.map(|due| due.checked_sub(now).map_or("now".to_owned(), duration))),
         ("progress", status.progress.as_deref().map(screenful)),
         ("result", status.result.as_deref().map(screenful)),

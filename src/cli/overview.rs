@@ -127,6 +127,7 @@ fn overview_lines(rows: &[OverviewRow]) -> Vec<String> {
 
 fn in_words(state: ChannelState) -> &'static str {
     match state {
+        ChannelState::Blocked => "blocked process",
         ChannelState::Hung => "hung handler",
         ChannelState::Unserved => "no consumer",
         ChannelState::Overdue => "overdue",

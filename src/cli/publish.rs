@@ -12,7 +12,7 @@ use super::output::{Progress, note};
 use super::{Cli, Exit};
 use crate::error::{Error, Result};
 use crate::mailbox::{CallId, Event};
-use crate::message::{Outgoing, PublishExtras};
+use crate::message::{Outgoing, PublishExtras, stored_timeout};
 use crate::text::counted;
 
 /// Lines that are under way at once.
@@ -210,7 +210,7 @@ fn spread_value(input: &[u8], line: &str) -> Option<String> {
 fn stored_options(arguments: &Publish) -> String {
     let timestamp = SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_millis() as u64);
     let options = [
-        ("timeout", arguments.timeout),
+        ("timeout", arguments.timeout.map(stored_timeout)),
         ("maxRetries", arguments.max_retries.map(u64::from)),
         ("timestamp", timestamp),
     ];

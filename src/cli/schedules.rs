@@ -10,7 +10,7 @@ use super::times::{iso, local, read_time};
 use super::{Cli, Exit};
 use crate::config::Fields;
 use crate::error::{Error, Result};
-use crate::message::{Outgoing, PublishExtras};
+use crate::message::{Outgoing, PublishExtras, stored_timeout};
 use crate::operations::{self, ListedSchedule};
 use crate::publisher::check_size;
 use crate::schedule::{Pattern, Schedule, check_id, zone_named};
@@ -81,8 +81,8 @@ pub struct Set {
     /// The wait before a retry, such as '{"type":"fixed","delay":1000}'
     #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
     backoff: Option<Value>,
-    /// Milliseconds after which the handler's signal aborts
-    #[arg(long, allow_negative_numbers = true, value_parser = clap::value_parser!(u64).range(1..))]
+    /// Milliseconds after which the handler's signal aborts; 0 is never
+    #[arg(long, allow_negative_numbers = true)]
     timeout: Option<u64>,
     /// The group of its messages
     #[arg(long, value_parser = not_a_url)]
@@ -176,7 +176,7 @@ impl Set {
         let mut options = Map::from_iter(given([
             ("maxRetries", json!(self.max_retries)),
             ("backoff", json!(self.backoff)),
-            ("timeout", json!(self.timeout)),
+            ("timeout", json!(self.timeout.map(stored_timeout))),
         ]));
         let stored = json!(options).to_string();
         options.extend(given([

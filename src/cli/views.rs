@@ -231,7 +231,13 @@ fn stats_lines(stats: &IndexMap<String, Stats>, prefix: &Prefix) -> Vec<String> 
     {
         let consumers = only.consumers.iter().map(|consumer| {
             let lease = consumer.lease.map_or("none".to_owned(), duration);
-            let state = if consumer.live { "live" } else { "gone" };
+            let state = if consumer.blocked {
+                "blocked"
+            } else if consumer.live {
+                "live"
+            } else {
+                "gone"
+            };
             [
                 consumer.name.clone(),
                 consumer.active.to_string(),

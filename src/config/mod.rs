@@ -24,6 +24,8 @@ pub const MAX_WAIT_MS: u64 = 10 * 365 * 24 * 3_600_000;
 /// For a setting that has no variable.
 pub const NO_VARIABLE: &str = "";
 pub const MAX_COUNT: u64 = 1_000_000_000;
+/// More than any Redis holds, and still exact in Lua.
+const NO_BOUND: u64 = 1 << 52;
 
 /// 0 is off.
 #[derive(Clone, Copy, Debug)]
@@ -143,15 +145,15 @@ impl Config {
             stop_timeout: time_or_off("stopTimeout", "QUEUE_STOP_TIMEOUT")?,
             max_deliveries: whole("maxDeliveries", "QUEUE_MAX_DELIVERIES", 1..=MAX_COUNT, 5)?,
             policy: Policy {
-                max_len: whole("maxLen", "QUEUE_MAX_LEN", 1..=MAX_COUNT, 100_000)?,
+                max_len: whole("maxLen", "QUEUE_MAX_LEN", 1..=MAX_COUNT, 1_000_000)?,
                 overflow: fields
                     .keyword("overflow", "QUEUE_OVERFLOW", &Overflow::NAMES)?
-                    .unwrap_or(Overflow::DeadLetter),
+                    .unwrap_or(Overflow::Reject),
                 dead_letter_max_len: whole(
                     "deadLetterMaxLen",
                     "QUEUE_DEAD_LETTER_MAX_LEN",
                     1..=MAX_COUNT,
-                    100_000,
+                    NO_BOUND,
                 )?,
             },
             wait_replicas: whole("waitReplicas", "QUEUE_WAIT_REPLICAS", 0..=100, 0)?,

@@ -145,14 +145,18 @@ impl State {
 
     fn notify(&self, notification: Notification) {
         let subscription = self.subscription;
+        let deadline_ms = || self.read(Ledger::deadline).map_or(0, in_ms) as i64;
         self.context.mailbox.post(match notification {
             Notification::Fill => Event::Ready { subscription },
-            Notification::Abort { attempts, reason } => Event::Abort { subscription, attempts, reason },
+            Notification::Abort { attempts, reason } => {
+                Event::Abort { subscription, attempts, reason, deadline_ms: deadline_ms() }
+            }
             Notification::PastDeadline { message, will_retry } => Event::PastDeadline {
                 subscription,
                 message_id: message.message_id(),
                 retried: retried(&message.options) as i64,
                 will_retry,
+                deadline_ms: deadline_ms(),
             },
         });
     }

@@ -62,6 +62,8 @@ pub const RULED_LINGER: Duration = ms(2000);
 // Running.
 /// A handler that has not returned this long after its abort is hung.
 pub const HUNG_AFTER: Duration = ms(1000);
+/// An event loop that has not answered for this long shows as blocked.
+pub const BLOCKED_AFTER: Duration = ms(2000);
 /// From then on a held message's stage is in Redis, for operators, however long the lease.
 pub const LISTED_AFTER: Duration = ms(1000);
 /// Between two looks at deadlines and unstarted messages.

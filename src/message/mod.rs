@@ -5,19 +5,24 @@ mod line;
 mod message_id;
 mod outcome;
 mod outgoing;
+mod put_off;
 mod retry;
+
+use napi_derive::napi;
 
 pub use self::entry_id::EntryId;
 pub use self::line::{check_group, stored_priority};
 pub use self::message_id::{is_delayed_id, is_generated_id, readings_of, scheduled_id};
 pub use self::outcome::{Destination, KeptOutcome, Move, NewProgress, Returned, Scope, Settlement, Success};
 pub use self::outgoing::{Dedupe, Outgoing, PublishExtras};
-pub use self::retry::{Retry, plan_retry, retried, timeout_of, without_retries};
+pub use self::put_off::PutOff;
+pub use self::retry::{Retry, chosen_timeout, plan_retry, retried, stored_timeout, without_retries};
 use crate::config::MAX_WAIT_MS;
 
 /// V8 makes no longer string.
 const MAX_STRING_BYTES: usize = (1 << 29) - 24;
 
+#[napi(string_enum = "lowercase")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeadReason {
     Failed,
@@ -53,6 +58,7 @@ pub struct Message {
     pub message_id: Option<String>,
     /// Deliveries of the message's earlier entries that ended in a crash.
     pub crashes: u64,
+    pub put_off: PutOff,
     pub traceparent: Option<String>,
     /// How long its outcome is kept.
     pub keep_ms: Option<u64>,
@@ -82,6 +88,8 @@ impl Message {
                 (b"options", Err(_)) => message.defect = Some("the options field is not UTF-8"),
                 (b"messageId", Ok(text)) => message.message_id = Some(text).filter(|text| !text.is_empty()),
                 (b"crashes", Ok(text)) => message.crashes = text.parse::<u32>().map_or(0, u64::from),
+                (b"putOff", Ok(text)) => message.put_off.count = text.parse::<u32>().map_or(0, u64::from),
+                (b"misfitSince", Ok(text)) => message.put_off.misfit_since = text.parse().ok(),
                 (b"traceparent", Ok(text)) => message.traceparent = Some(text),
                 (b"keep", Ok(text)) => {
                     message.keep_ms = text.parse().ok().filter(|ms| (1..=MAX_WAIT_MS).contains(ms))

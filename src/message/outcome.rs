@@ -5,7 +5,7 @@ use std::sync::Arc;
 use napi_derive::napi;
 use serde::Serialize;
 
-use super::{DeadReason, EntryId, Message, Retry, retried};
+use super::{DeadReason, EntryId, Message, PutOff, Retry, retried};
 
 const MAX_RESULT_BYTES: usize = 1 << 20;
 
@@ -16,10 +16,13 @@ pub enum Move {
     Release {
         wait_ms: u64,
     },
-    /// The same at the handler's wish.
+    /// The same for a message that is put off.
     Later {
         wait_ms: u64,
         scope: Scope,
+        put_off: PutOff,
+        /// Why it does not fit the schema, unless its handler has asked for this.
+        misfit: Option<String>,
     },
     Retry(Retry),
     DeadLetter {
@@ -66,7 +69,7 @@ impl Move {
     /// What rests beside the message itself.
     pub fn rests(&self) -> Option<Scope> {
         match *self {
-            Self::Later { wait_ms, scope } if wait_ms > 0 && scope != Scope::Message => Some(scope),
+            Self::Later { wait_ms, scope, .. } if wait_ms > 0 && scope != Scope::Message => Some(scope),
             _ => None,
         }
     }

@@ -40,10 +40,17 @@ pub fn retried(options: &str) -> u64 {
     StoredOptions::parse(options).map_or(0, |options| options.count("retried"))
 }
 
-/// When the handler's signal aborts. `js/subscription.ts`, which aborts it, has the same default.
-pub fn timeout_of(options: &str) -> Duration {
-    let stored = StoredOptions::parse(options).and_then(|options| options.number("timeout"));
-    Duration::from_millis(stored.filter(|ms| *ms >= 0.0).map_or(15_000, |ms| ms as u64))
+/// The timeout that somebody has chosen. The host gives every message its default and ignores the signal, so to
+/// run past that says nothing.
+pub fn chosen_timeout(options: &str) -> Option<Duration> {
+    const HOST_DEFAULT_MS: f64 = 15_000.0;
+    let ms = StoredOptions::parse(options)?.number("timeout")?;
+    (ms > 0.0 && ms != HOST_DEFAULT_MS).then(|| Duration::from_millis(ms as u64))
+}
+
+/// 0 is none, but the original adapter would abort at once. So it gets the longest time that a timer takes.
+pub fn stored_timeout(ms: u64) -> u64 {
+    if ms == 0 { i32::MAX as u64 } else { ms }
 }
 
 /// The options with their retries anew, or None when they need no change.

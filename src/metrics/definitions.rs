@@ -82,6 +82,11 @@ pub const DEFINITIONS: &[Definition] = &[
         "Due times of schedules that got no message.",
         Source::Counter(|channel| &channel.schedule_skipped),
     ),
+    define(
+        "put_off_total",
+        "Attempts that were put off, by RetryLater or a schema that they did not fit.",
+        Source::Counter(|channel| &channel.put_off),
+    ),
     define("outcomes_total", "How deliveries ended.", Source::CounterBy("outcome", outcomes)),
     define(
         "dead_lettered_total",

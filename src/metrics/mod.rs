@@ -51,6 +51,7 @@ pub struct ChannelMetrics {
     pub done: Counter,
     pub retried: Counter,
     pub released: Counter,
+    pub put_off: Counter,
     failed: Counter,
     crashed: Counter,
     malformed: Counter,

@@ -23,7 +23,7 @@ use crate::consumer::{Attempt, Consumer, Outcome};
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::mailbox::{AttemptId, CallId, Event, SubscriptionId};
-use crate::message::{Outgoing, PublishExtras, Scope};
+use crate::message::{DeadReason, Outgoing, PublishExtras, Scope};
 use crate::metrics::{self, Metrics};
 use crate::redis::{Address, Topology};
 use crate::stand_in::StandIn;
@@ -334,12 +334,16 @@ impl Subscription {
         self.start_handlers(idle, start, stand_in)
     }
 
-    /// Returns whether the message will be retried; null when this failure changes nothing.
+    /// With a `reason` it is a dead letter at once. Returns whether the message will be retried; null when this
+    /// failure changes nothing.
     #[napi(catch_unwind)]
-    pub fn fail(&self, attempt: AttemptId, error: String, is_permanent: bool) -> Option<bool> {
-        self.consumer
-            .runner
-            .finish(attempt, Outcome::Failed { error: shorten(&error, MAX_ERROR_LENGTH), is_permanent })
+    pub fn fail(&self, attempt: AttemptId, error: String, reason: Option<DeadReason>) -> Option<bool> {
+        let error = shorten(&error, MAX_ERROR_LENGTH);
+        let outcome = match reason {
+            Some(reason) => Outcome::Dead { reason, error },
+            None => Outcome::Failed { error },
+        };
+        self.consumer.runner.finish(attempt, outcome)
     }
 
     #[napi(catch_unwind)]
@@ -348,10 +352,10 @@ impl Subscription {
         self.consumer.runner.finish(attempt, Outcome::Later { wait_ms, scope });
     }
 
-    /// Returns as `fail` does.
+    /// The message does not fit the schema. Returns as `fail` does, and null while the message is put off.
     #[napi(catch_unwind)]
-    pub fn malformed(&self, attempt: AttemptId, error: String) -> Option<bool> {
-        self.consumer.runner.finish(attempt, Outcome::Malformed { error: shorten(&error, MAX_ERROR_LENGTH) })
+    pub fn misfit(&self, attempt: AttemptId, error: String) -> Option<bool> {
+        self.consumer.runner.finish_misfit(attempt, shorten(&error, MAX_ERROR_LENGTH))
     }
 
     #[napi(catch_unwind)]

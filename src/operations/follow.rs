@@ -24,6 +24,8 @@ const MAX_PAUSE: Duration = Duration::from_millis(50);
 pub struct Status {
     pub state: MessageState,
     pub retried: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub put_off: Option<u64>,
     #[serde(flatten)]
     pub line: Line,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -88,8 +90,19 @@ async fn look_up(
 }
 
 async fn describe(store: Store<'_>, name: String, standing: Standing) -> Reply<Details> {
-    let Standing { mut state, options, progress, result, error, mut due, group, priority, whole, .. } =
-        standing;
+    let Standing {
+        mut state,
+        options,
+        progress,
+        result,
+        error,
+        mut due,
+        put_off,
+        group,
+        priority,
+        whole,
+        ..
+    } = standing;
     // A retry waits out its backoff at the head of its group.
     if state == MessageState::Waiting && due.is_some() {
         let now_ms = store.now_ms().await?;
@@ -97,7 +110,8 @@ async fn describe(store: Store<'_>, name: String, standing: Standing) -> Reply<D
         state = due.map_or(state, |_| MessageState::Delayed);
     }
     let (retried, line) = (retried(options.as_deref().unwrap_or_default()), Line::of(group, priority));
-    let status = Status { state, retried, line, progress, result, error, due_at: due };
+    let put_off = put_off.and_then(|count| count.parse().ok());
+    let status = Status { state, retried, put_off, line, progress, result, error, due_at: due };
     let Whole { id, message_id, content, reason, consumer, deliveries } = *whole.unwrap_or_default();
     let stage = match id.as_ref().filter(|_| state == MessageState::Active).and_then(|id| id.parse().ok()) {
         Some(entry) => store.held_notes().await?.get(&entry).and_then(|note| note.stage).into(),

@@ -54,6 +54,8 @@ pub struct ConsumerStats {
     pub lease: Option<u64>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ignores_limits: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub blocked: bool,
 }
 
 /// Without those of a shard that is down.
@@ -146,6 +148,7 @@ fn consumers(roster: &Roster, foreign_lease: Duration) -> Vec<ConsumerStats> {
             idle_ms,
             live,
             ignores_limits: has_rules && live && record.is_none_or(|stored| !stored.record.admits),
+            blocked: roster.records_of(name).any(|stored| stored.record.blocked && roster.is_live(stored)),
             lease: record.map(|stored| stored.record.lease),
         }
     };

@@ -21,6 +21,7 @@ const OVERDUE_AFTER_MS: u64 = 3000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ChannelState {
+    Blocked,
     Hung,
     Unserved,
     Overdue,
@@ -114,6 +115,7 @@ async fn summary(context: &Context, store: Store<'_>, now_ms: u64) -> Reply<Summ
         first_due.is_some_and(|due| due.saturating_add(OVERDUE_AFTER_MS) < now_ms) && !stats.paused;
     let max_wait_ms = context.config.alerts.oldest_waiting_ms;
     let troubles = [
+        (Blocked, stats.consumers.iter().any(|consumer| consumer.blocked)),
         (Hung, survey.records.iter().any(|stored| stored.record.hung > 0 && roster.is_live(stored))),
         (Unserved, has_work && consumers == 0),
         (Overdue, is_overdue),

@@ -32,6 +32,14 @@ const LARGE_FLUSH_BYTES: usize = 512 << 10;
 const NEAR: Duration = Duration::from_millis(2);
 const NEAR_FLUSH_BYTES: usize = 128 << 10;
 
+/// What becomes of a publish that a full channel refuses.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum WhenFull {
+    Reject,
+    /// At the front of the batch.
+    Stay,
+}
+
 pub struct Lane {
     pub(super) publisher: Arc<Publisher>,
     pub(super) channel: Arc<Channel>,
@@ -74,11 +82,11 @@ impl Lane {
             }
             // In an outage an empty flush is how we learn of its end.
             if !self.batch.is_empty() || self.faults.is_failing() {
-                self.sequence = self.publisher.flushes.fetch_add(1, Relaxed) + 1;
+                self.next_sequence();
                 match self.publisher.kept.get().cloned() {
                     // Boxed, so that a lane without the plugin has no room to set aside for it.
                     Some(kept) => Box::pin(self.flush_or_keep(&kept)).await,
-                    None => self.flush().await,
+                    None => _ = self.flush(WhenFull::Reject).await,
                 }
             } else if (self.publisher.lane_count() > MAX_IDLE_LANES
                 || timeout(IDLE_LIFE, arrived.notified()).await.is_err())
@@ -87,6 +95,10 @@ impl Lane {
                 return;
             }
         }
+    }
+
+    pub(super) fn next_sequence(&mut self) {
+        self.sequence = self.publisher.flushes.fetch_add(1, Relaxed) + 1;
     }
 
     fn take_batch(&mut self) {
@@ -98,8 +110,8 @@ impl Lane {
         });
     }
 
-    /// Returns when the first publishes of the batch are settled.
-    pub(super) async fn flush(&mut self) {
+    /// Returns when Redis has answered for the first publishes of the batch: whether some of those stay in it.
+    pub(super) async fn flush(&mut self, when_full: WhenFull) -> bool {
         let (context, channel) = (self.publisher.context.clone(), self.channel.clone());
         loop {
             let turn = self.while_expiring(pin!(context.publishing.turn(channel.keys.slot))).await;
@@ -110,20 +122,26 @@ impl Lane {
                 Ok(flushed) => {
                     self.faults.succeeded();
                     self.overflow.note(&channel, &self.metrics, &flushed);
-                    return self.confirm(flushed.results(), flushed.settings().policy(channel.policy));
+                    return self.confirm(
+                        flushed.results(),
+                        flushed.settings().policy(channel.policy),
+                        when_full,
+                    );
                 }
                 Err(fault) if fault.is_outage() => {
                     let pause = self.faults.failed(&fault, true);
                     self.while_expiring(pin!(sleep(pause))).await;
                     if self.batch.iter().all(Option::is_none) {
-                        return self.batch.clear();
+                        self.batch.clear();
+                        return false;
                     }
                 }
                 Err(fault) => {
                     self.faults.succeeded();
                     let batch = self.batch.drain(..).flatten().collect();
                     let error = Error::from(fault);
-                    return self.reject(batch, error.code, &error.message);
+                    self.reject(batch, error.code, &error.message);
+                    return false;
                 }
             }
         }
@@ -177,11 +195,17 @@ impl Lane {
         self.reject(expired, Code::PublishTimeout, &text);
     }
 
-    fn confirm<'a>(&mut self, results: impl Iterator<Item = Published<'a>>, policy: Policy) {
+    fn confirm<'a>(
+        &mut self,
+        results: impl Iterator<Item = Published<'a>>,
+        policy: Policy,
+        when_full: WhenFull,
+    ) -> bool {
         let (mailbox, results) = (&self.publisher.context.mailbox, Vec::from_iter(results));
         let (mut calls, mut refused) = (Vec::with_capacity(results.len()), BTreeMap::<_, Vec<_>>::new());
         let (mut confirmed, mut stored, mut bytes, mut too_large) = (0, 0, 0, Vec::new());
         let (mut enqueued, mut ids, mut duplicates) = (Vec::new(), Vec::new(), Vec::new());
+        let mut staying = Vec::new();
         let answered = self.batch.drain(..results.len()).zip(results);
         for (publish, result) in answered.filter_map(|(publish, result)| Some((publish?, result))) {
             let (id, duplicate) = match result {
@@ -189,6 +213,11 @@ impl Lane {
                 Published::Duplicate(id) => (id, true),
                 Published::TooLarge => {
                     too_large.push(publish);
+                    continue;
+                }
+                // One full group must not hold up the channel's other publishes.
+                Published::Full(bound) if when_full == WhenFull::Stay && bound != Bound::Group => {
+                    staying.push(Some(publish));
                     continue;
                 }
                 Published::Full(bound) => {
@@ -224,6 +253,9 @@ impl Lane {
         for (bound, publishes) in refused {
             self.reject(publishes, Code::QueueFull, &describe_full(bound, policy));
         }
+        let some_stay = !staying.is_empty();
+        self.batch.splice(..0, staying);
+        some_stay
     }
 
     /// Callers may not await their publishes, so the log is the only place where a rejection is sure to show.

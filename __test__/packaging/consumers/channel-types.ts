@@ -175,3 +175,46 @@ export async function schedules() {
   // @ts-expect-error
   await withSchema.schedule('a', { every: 1000, message: { at: 5 } });
 }
+
+export async function received() {
+  type Tree = string | Tree[] | { [key: string]: Tree };
+  interface Event {
+    at: Date;
+    lines: { until?: Date | null }[];
+    pair: [URL, number];
+    tree: Tree;
+    parent?: Event;
+    anything: unknown;
+    loose: any;
+  }
+  const events = queue.channel<Event, { doneAt: Date }>('events');
+  events.subscribe({
+    process({ at, lines, pair, tree, parent, anything, loose }) {
+      typeOf(at).is<string>(true);
+      typeOf(lines[0].until).is<string | null | undefined>(true);
+      typeOf(pair).is<[string, number]>(true);
+      typeOf(tree).is<Tree>(true);
+      typeOf(parent?.parent?.at).is<string | undefined>(true);
+      typeOf(anything).is<unknown>(true);
+      typeOf(loose).is<any>(true);
+      return { doneAt: new Date() };
+    },
+  });
+  typeOf((await events.result('a')).doneAt).is<string>(true);
+  typeOf((await events.status('a'))?.result?.doneAt).is<string | undefined>(true);
+  const [{ content }] = await queue.deadLetters<{ at: Date }>('events');
+  typeOf(content).is<{ at: string } | string | null>(true);
+  queue.subscribe<{ at: Date }>('events', { process: ({ at }) => typeOf(at).is<string>(true) });
+  queue.subscribe('mail', { process: (message: Mail) => message.to });
+
+  class Order {
+    total = 1;
+    refund() {}
+  }
+  queue
+    .channel<Order>('orders')
+    .subscribe({ process: (order) => typeOf(order).is<{ total: number; refund: undefined }>(true) });
+  const revived = queue.channel<{ at: Date }>('b', { schema: z.object({ at: z.coerce.date<Date>() }) });
+  revived.subscribe({ process: ({ at }) => typeOf(at).is<Date>(true) });
+  return [events, revived] satisfies Channel[];
+}

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use crate::config::random_token;
 use crate::consumer::ledger::Account;
 use crate::consumer::state::State;
-use crate::consumer::timers::{LAST_WRITE_TIMEOUT, in_ms};
+use crate::consumer::timers::{BLOCKED_AFTER, LAST_WRITE_TIMEOUT, in_ms};
 use crate::redis::Reply;
 use crate::store::{HeldNote, LeaseRecord, Store};
 
@@ -31,6 +31,7 @@ struct LastWrite {
     tried: Option<Instant>,
     stored: Option<Instant>,
     account: Account,
+    was_blocked: bool,
 }
 
 impl Record {
@@ -66,7 +67,9 @@ impl Record {
         let account = state.read(|ledger| ledger.account(Instant::now()));
         let is_current = {
             let last = self.last_write.lock();
-            last.account == account && last.stored.is_some_and(|at| at.elapsed() < state.timers.heartbeat)
+            last.account == account
+                && last.was_blocked == is_blocked(state)
+                && last.stored.is_some_and(|at| at.elapsed() < state.timers.heartbeat)
         };
         if is_current { Ok(false) } else { self.write(state, state.store()).await.map(|()| true) }
     }
@@ -102,6 +105,7 @@ impl Record {
             admits: true,
             since: Some(*self.first_seen.get_or_init(|| seen)),
             hung,
+            blocked: is_blocked(state),
         }
     }
 
@@ -121,7 +125,10 @@ impl Record {
         });
         let mut last = self.last_write.lock();
         match &result {
-            Ok(()) => *last = LastWrite { stored: Some(sent), tried: Some(sent), account },
+            Ok(()) => {
+                *last =
+                    LastWrite { stored: Some(sent), tried: Some(sent), account, was_blocked: record.blocked }
+            }
             Err(_) => last.tried = Some(sent),
         }
         result
@@ -134,4 +141,8 @@ impl Record {
         let forgetting = state.store().forget(state.name().as_bytes(), Some(&self.token), None, false);
         let _ = timeout(LAST_WRITE_TIMEOUT, forgetting).await;
     }
+}
+
+fn is_blocked(state: &State) -> bool {
+    state.context.mailbox.unanswered_for() >= BLOCKED_AFTER
 }

@@ -22,7 +22,7 @@ pub async fn keep_renewing(state: Arc<State>) {
     loop {
         state.until(Need::Renew).await;
         sleep(state.read(|ledger| ledger.until_renewal(Instant::now()))).await;
-        let is_stalled = context.mailbox.unanswered_for() > context.config.max_stall;
+        let is_stalled = is_stalled(&state);
         if is_stalled && !has_stalled {
             let limit = context.config.max_stall.as_millis();
             error!(
@@ -31,11 +31,13 @@ pub async fn keep_renewing(state: Arc<State>) {
             state.change(Ledger::wait_for_fill);
         }
         has_stalled = is_stalled;
-        if !is_stalled {
-            context.mailbox.knock();
-            keep_trying(&state).await;
-        }
+        context.mailbox.knock();
+        keep_trying(&state).await;
     }
+}
+
+fn is_stalled(state: &State) -> bool {
+    state.context.mailbox.unanswered_for() > state.context.config.max_stall
 }
 
 /// On the link that is kept for it; when that fails or is slow, on whichever other one works.
@@ -88,7 +90,8 @@ async fn renew_through_silence(state: &State) -> Reply<()> {
 }
 
 async fn renew_all(state: &State) -> Reply<()> {
-    let due = state.read(|ledger| ledger.due_for_renewal(Instant::now()));
+    let is_stalled = is_stalled(state);
+    let due = state.read(|ledger| ledger.due_for_renewal(Instant::now(), is_stalled));
     let calls: Vec<_> = due
         .chunks(budget::MAX_ENTRIES)
         .map(|deliveries| async move { (deliveries, Instant::now(), renew(state, deliveries).await) })

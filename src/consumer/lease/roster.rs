@@ -115,6 +115,7 @@ mod tests {
                 admits: true,
                 since: None,
                 hung: 0,
+                blocked: false,
             },
         };
         Survey {

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::taking::MAX_ENTRIES_PER_READ;
 use super::{Held, Ledger, Ownership, Stage};
 use crate::consumer::timers::{HUNG_AFTER, LISTED_AFTER};
-use crate::message::{EntryId, timeout_of};
+use crate::message::{EntryId, chosen_timeout};
 use crate::store::HeldStage;
 
 #[derive(Default, PartialEq)]
@@ -28,7 +28,9 @@ impl Ledger {
                 .running
                 .get(&attempt)
                 .and_then(|run| now.checked_duration_since(run.started + HUNG_AFTER));
-            overrun.is_some_and(|overrun| overrun >= timeout_of(&held.message.options))
+            overrun.is_some_and(|overrun| {
+                chosen_timeout(&held.message.options).is_some_and(|timeout| overrun >= timeout)
+            })
         };
         let mut hung = self.hung_handlers(now);
         let describe = |held: &Held| {
@@ -40,7 +42,12 @@ impl Ledger {
                     Some(HeldStage::Hung)
                 }
                 Stage::Running(_) => Some(HeldStage::Running),
-                Stage::Settling => None,
+                Stage::Settling => {
+                    let overdue = self.overdue.get(&held.message.id);
+                    overdue.map(|overdue| {
+                        if now >= overdue.since + HUNG_AFTER { HeldStage::Hung } else { HeldStage::Running }
+                    })
+                }
             };
             (held.message.id, held.arrived, stage)
         };

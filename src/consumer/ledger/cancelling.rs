@@ -26,7 +26,7 @@ impl Ledger {
                     self.settle(id, Move::Cancel { has_started: false });
                 }
                 // Its script finds the note, or it has succeeded.
-                Stage::Settling => {}
+                Stage::Settling => self.settle_overdue(id),
             }
         }
         self.abort(attempts, AbortReason::Cancelled);

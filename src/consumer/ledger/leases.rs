@@ -16,9 +16,11 @@ impl Ledger {
         if is_urgent { timers.renewal_age / 2 } else { timers.renewal }
     }
 
-    pub fn due_for_renewal(&self, now: Instant) -> Vec<Delivery> {
+    /// A process that is stalled gives up all but what is past its deadline, which may be what has stalled it.
+    pub fn due_for_renewal(&self, now: Instant, is_stalled: bool) -> Vec<Delivery> {
         let is_due = |held: &&Held| {
             matches!(held.ownership, Ownership::Kept | Ownership::Regained)
+                && (!is_stalled || self.overdue.contains_key(&held.message.id))
                 && now >= held.confirmed + self.rules.timers.renewal_age
         };
         self.held

@@ -11,6 +11,7 @@ mod needs;
 mod orphans;
 mod outages;
 mod outbox;
+mod overdue;
 mod pace;
 mod progress;
 mod quiet;
@@ -24,7 +25,7 @@ mod properties;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -39,6 +40,7 @@ pub use self::needs::{Need, Notification};
 pub use self::orphans::{Orphan, OrphanKind, Orphans};
 pub use self::outages::Outages;
 use self::outbox::Outbox;
+use self::overdue::Overdue;
 use self::pace::Pace;
 use self::quiet::Activity;
 use self::suspects::is_suspect;
@@ -53,6 +55,7 @@ use crate::message::{
     plan_retry,
 };
 use crate::store::Moved;
+use crate::text::gist;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -84,6 +87,7 @@ pub struct Ledger {
     unstarted_bytes: usize,
     running: FxHashMap<AttemptId, Run>,
     aborted: Aborted,
+    overdue: BTreeMap<EntryId, Overdue>,
     /// The entries that the last survey found cancelled, whoever holds them.
     cancelled: FxHashSet<EntryId>,
     unwritten_progress: FxHashSet<EntryId>,
@@ -147,10 +151,20 @@ pub enum Outcome {
     Succeeded(Returned),
     Failed {
         error: String,
-        is_permanent: bool,
     },
-    Malformed {
+    /// A failure whose handler goes on.
+    PastDeadline {
         error: String,
+    },
+    /// A failure that no retry can mend.
+    Dead {
+        reason: DeadReason,
+        error: String,
+    },
+    /// It does not fit the schema. `now_ms` is by Redis's clock.
+    Misfit {
+        error: String,
+        now_ms: u64,
     },
     /// It is to run again, with no retry spent.
     Later {
@@ -180,6 +194,7 @@ impl Ledger {
             unstarted_bytes: 0,
             running: FxHashMap::default(),
             aborted: Aborted::default(),
+            overdue: BTreeMap::new(),
             cancelled: FxHashSet::default(),
             unwritten_progress: FxHashSet::default(),
             last_attempt: 0,
@@ -345,6 +360,7 @@ impl Ledger {
         self.gate.awaits_fill |= self.unstarted.is_empty();
         let (id, held) = (run.entry, self.held.get_mut(&run.entry)?);
         let outcome = if self.gate.has_aborted { Outcome::Released } else { outcome };
+        let is_past_deadline = matches!(outcome, Outcome::PastDeadline { .. });
         match (outcome, held.ownership) {
             (Outcome::Succeeded(returned), _) => {
                 held.stage = Stage::Settling;
@@ -364,24 +380,38 @@ impl Ledger {
             (_, Ownership::Regained) => self.settle(id, Move::Release { wait_ms: 0 }),
             (Outcome::Released, _) => self.release(id),
             (Outcome::Later { wait_ms, scope }, _) => {
-                self.settle(id, Move::Later { wait_ms, scope });
+                let (put_off, wait_ms) = held.message.put_off.later(wait_ms);
+                self.settle(id, Move::Later { wait_ms, scope, put_off, misfit: None });
                 if scope == Scope::Channel {
                     self.update_rest();
                 }
             }
-            (Outcome::Malformed { error }, _) => {
-                run.will_retry = Some(false);
-                self.settle(id, Move::DeadLetter { reason: DeadReason::Malformed, error })
+            (Outcome::Misfit { error, now_ms }, _) => {
+                let later = held.message.put_off.misfit(now_ms).map(|(put_off, wait_ms)| Move::Later {
+                    wait_ms,
+                    scope: Scope::Message,
+                    put_off,
+                    misfit: Some(gist(&error)),
+                });
+                run.will_retry = later.is_none().then_some(false);
+                self.settle(id, later.unwrap_or(Move::DeadLetter { reason: DeadReason::Malformed, error }));
             }
-            (Outcome::Failed { error, is_permanent }, _) => {
+            (Outcome::Dead { reason, error }, _) => {
+                run.will_retry = Some(false);
+                self.settle(id, Move::DeadLetter { reason, error })
+            }
+            (Outcome::Failed { error } | Outcome::PastDeadline { error }, _) => {
                 let backoff = self.settings.backoff(self.rules.backoff);
                 let retry = plan_retry(&held.message.options, &error, backoff, fastrand::f64());
-                let retry = retry.filter(|_| !is_permanent);
                 run.will_retry = Some(retry.is_some());
-                self.settle(
-                    id,
-                    retry.map_or(Move::DeadLetter { reason: DeadReason::Failed, error }, Move::Retry),
-                );
+                match retry {
+                    Some(retry) if is_past_deadline => {
+                        held.stage = Stage::Settling;
+                        self.overdue.insert(id, Overdue { since: now, retry });
+                    }
+                    Some(retry) => self.settle(id, Move::Retry(retry)),
+                    None => self.settle(id, Move::DeadLetter { reason: DeadReason::Failed, error }),
+                }
             }
         }
         Some(run)
@@ -445,6 +475,9 @@ impl Ledger {
     pub fn forget_running(&mut self) {
         for (_, run) in self.running.drain() {
             self.held.remove(&run.entry);
+        }
+        for id in std::mem::take(&mut self.overdue).keys() {
+            self.held.remove(id);
         }
     }
 

@@ -194,11 +194,8 @@ impl World {
     fn finish(&mut self, which: usize, succeeds: bool) {
         let Some((attempt_id, id)) = pick(&self.running, which) else { return };
         self.running.retain(|attempt| attempt.0 != attempt_id);
-        let outcome = if succeeds {
-            Outcome::Succeeded(Ok(None))
-        } else {
-            Outcome::Failed { error: String::new(), is_permanent: false }
-        };
+        let outcome =
+            if succeeds { Outcome::Succeeded(Ok(None)) } else { Outcome::Failed { error: String::new() } };
         assert!(self.ledger.finish(attempt_id, outcome, self.now).is_some());
         assert!(
             self.ledger.finish(attempt_id, Outcome::Succeeded(Ok(None)), self.now).is_none(),
@@ -211,7 +208,7 @@ impl World {
 
     fn renew(&mut self, loses: Option<usize>) {
         let due = Vec::from_iter(BTreeSet::from_iter(
-            self.ledger.due_for_renewal(self.now).into_iter().map(|delivery| delivery.id),
+            self.ledger.due_for_renewal(self.now, false).into_iter().map(|delivery| delivery.id),
         ));
         let lost = loses.and_then(|which| pick(&due, which));
         let results =

@@ -23,7 +23,7 @@ fn entry(ms: u64) -> EntryId {
 }
 
 fn failure() -> Outcome {
-    Outcome::Failed { error: "no".into(), is_permanent: false }
+    Outcome::Failed { error: "no".into() }
 }
 
 impl Bench {
@@ -151,7 +151,7 @@ fn a_failure_is_retried_while_it_may_be_and_then_is_a_dead_letter() {
     bench.deliver_as(2, 1, r#"{"maxRetries":1}"#);
     bench.deliver_as(1, 1, r#"{"maxRetries":1,"retried":1}"#);
     bench.deliver_as(1, 1, r#"{"maxRetries":1,"backoff":{"type":"fixed","delay":70}}"#);
-    let permanent = Outcome::Failed { error: "no".into(), is_permanent: true };
+    let permanent = Outcome::Dead { reason: DeadReason::Failed, error: "no".into() };
     for (attempt, outcome) in bench.fill().into_iter().zip([failure(), permanent, failure(), failure()]) {
         bench.ledger.finish(attempt, outcome, bench.now);
     }
@@ -221,7 +221,7 @@ fn the_deadline_fails_an_attempt_and_frees_its_slot() {
 fn a_message_whose_lease_may_have_run_out_starts_only_after_its_renewal() {
     let mut bench = Bench::with_slots(1);
     bench.deliver(1);
-    assert!(bench.ledger.due_for_renewal(bench.now).is_empty());
+    assert!(bench.ledger.due_for_renewal(bench.now, false).is_empty());
     bench.wait(LEASE_MS);
     assert!(bench.fill().is_empty());
     bench.ledger.take_notifications();

@@ -16,7 +16,8 @@ pub struct Watched {
 impl Ledger {
     pub fn next_watch(&self) -> Option<Instant> {
         let has_work = !self.unstarted.is_empty()
-            || (self.settings.deadline(self.rules.deadline).is_some() && !self.running.is_empty());
+            || !self.overdue.is_empty()
+            || (self.deadline().is_some() && !self.running.is_empty());
         [self.gate.next_ask(), has_work.then_some(self.next_watch), self.aborted.next_due()]
             .into_iter()
             .flatten()
@@ -29,12 +30,7 @@ impl Ledger {
         if now >= self.next_watch {
             self.next_watch = now + WATCH_INTERVAL;
             watched.has_released = self.release_behind_slow_handler(now, blocked_for);
-            if let Some(deadline) = self.settings.deadline(self.rules.deadline) {
-                let ms = deadline.as_millis();
-                let error = format!("TimeoutError: the attempt ran past its deadline ({ms} ms)");
-                let outcome = Outcome::Failed { error, is_permanent: false };
-                watched.past_deadline = self.end_attempts(deadline, AbortReason::Deadline, &outcome, now);
-            }
+            watched.past_deadline = self.end_past_deadline(now);
         }
         let has_freed_slot = self.detach_hung(now) || !watched.past_deadline.is_empty();
         if self.gate.take_ask(now) || watched.has_released || has_freed_slot {

@@ -12,7 +12,7 @@ use super::ledger::{Ledger, Outcome, Run};
 use super::state::State;
 use crate::error::{Error, Result};
 use crate::mailbox::{AbortReason, AttemptId};
-use crate::message::Message;
+use crate::message::{DeadReason, Message};
 
 const MAX_PROGRESS_BYTES: usize = 16 << 10;
 
@@ -63,12 +63,18 @@ impl Runner {
 
     /// For a failure that counts, returns whether the message will be retried.
     pub fn finish(&self, attempt: AttemptId, outcome: Outcome) -> Option<bool> {
-        let (now, has_run) = (Instant::now(), !matches!(outcome, Outcome::Malformed { .. }));
+        let has_run =
+            !matches!(outcome, Outcome::Misfit { .. } | Outcome::Dead { reason: DeadReason::Malformed, .. });
+        let now = Instant::now();
         let run = self.0.change(|ledger| ledger.finish(attempt, outcome, now))?;
         if has_run {
             measure(&self.0, run, now);
         }
         run.will_retry
+    }
+
+    pub fn finish_misfit(&self, attempt: AttemptId, error: String) -> Option<bool> {
+        self.finish(attempt, Outcome::Misfit { error, now_ms: self.0.redis_clock.ms_at(Instant::now()) })
     }
 
     pub(super) fn release_running(&self) {

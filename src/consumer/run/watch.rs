@@ -15,7 +15,11 @@ pub async fn watch(state: Arc<State>) {
     let channel = &state.channel.name;
     loop {
         let (now, blocked_for) = (Instant::now(), state.context.mailbox.unanswered_for());
-        let (watched, next) = state.change(|ledger| (ledger.watch(now, blocked_for), ledger.next_watch()));
+        let answered_at = state.context.mailbox.answered_at();
+        let (watched, next) = state.change(|ledger| {
+            ledger.answered(answered_at);
+            (ledger.watch(now, blocked_for), ledger.next_watch())
+        });
         if watched.has_released {
             debug!("redis queue channel ({channel}): released the messages that stood behind a slow handler");
         }

@@ -3,14 +3,30 @@
 use tracing::{info, warn};
 
 use crate::consumer::state::State;
-use crate::message::{Move, Retry, Settlement, retried};
+use crate::message::{Move, PutOff, Retry, Settlement, retried};
 use crate::text::{counted, gist};
+
+const LOGGED_PUT_OFFS: [u64; 5] = [10, 100, 1000, 10_000, 100_000];
 
 pub fn report(state: &State, moved: &[Settlement], evicted: u64) {
     let (metrics, channel) = (&state.metrics, &state.channel.name);
     for Settlement { message, to, .. } in moved {
         match to {
-            Move::Release { .. } | Move::Later { .. } => metrics.released.add(1),
+            Move::Release { .. } => metrics.released.add(1),
+            Move::Later { wait_ms, put_off: PutOff { count, .. }, misfit, .. } => {
+                metrics.released.add(1);
+                metrics.put_off.add(1);
+                let id = message.message_id();
+                if let Some(error) = misfit.as_ref().filter(|_| message.put_off.misfit_since.is_none()) {
+                    warn!(
+                        "redis queue channel ({channel}): message {id} is put off for up to 15 minutes, for a worker whose schema it fits: {error}"
+                    );
+                } else if LOGGED_PUT_OFFS.contains(count) {
+                    warn!(
+                        "redis queue channel ({channel}): message {id} was put off {count} times in a row, and runs again in {wait_ms} ms"
+                    );
+                }
+            }
             Move::Cancel { .. } => {
                 info!("redis queue channel ({channel}): message {} was cancelled", message.message_id())
             }

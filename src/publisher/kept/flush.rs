@@ -40,14 +40,18 @@ impl KeptFlush {
         self.publishes.iter().map(|publish| Some(publish.as_ref()?.message_at(now_ms))).collect()
     }
 
-    /// What the script refused or did not get to, as a new flush. Every process that sees the receipt makes the
-    /// same one.
     pub fn rest(mut self, flushed: &Flushed) -> Self {
-        let mut results = flushed.results();
-        self.publishes
-            .retain(|publish| results.next().is_none_or(|result| is_refused(&result)) && publish.is_some());
-        Self { token: fingerprint(&self.token), ..self }
+        rest_of(&mut self.token, &mut self.publishes, flushed);
+        self
     }
+}
+
+/// Makes a new flush of what the script refused or did not get to. Every process that sees the receipt makes the
+/// same one.
+pub fn rest_of<T>(token: &mut String, publishes: &mut Vec<Option<T>>, flushed: &Flushed) {
+    let mut results = flushed.results();
+    publishes.retain(|publish| results.next().is_none_or(|result| is_refused(&result)) && publish.is_some());
+    *token = fingerprint(token);
 }
 
 impl KeptPublish {

@@ -1,4 +1,4 @@
-//! When a lane stops waiting for Redis and keeps its flush, and what the callers then hear.
+//! When a lane keeps its flush, because Redis does not answer or the channel is full, and what the callers then hear.
 
 use std::io::ErrorKind;
 use std::mem;
@@ -6,23 +6,25 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use tokio::time::{timeout, timeout_at};
+use tokio::time::{sleep, timeout, timeout_at};
 use tracing::{error, warn};
 
 use super::Kept;
-use super::flush::{KeptFlush, KeptPublish, fingerprint, now_ms};
+use super::flush::{KeptFlush, KeptPublish, fingerprint, now_ms, rest_of};
 use crate::channel::Channel;
 use crate::config::random_token;
 use crate::error::{Code, Error};
 use crate::mailbox::{CallId, Event};
 use crate::publisher::Publish;
-use crate::publisher::lane::Lane;
-use crate::store::{Flush, PlainOutlook, Published, Store};
+use crate::publisher::lane::{Lane, WhenFull};
+use crate::store::{Published, Store};
 
 /// What the first flush of an outage waits. Later ones do not wait.
 const MAX_WAIT: Duration = Duration::from_secs(2);
 /// While a channel's kept flushes are being sent, a new one waits this long for them, so that the sender gains.
 const MAX_WAIT_BEHIND_KEPT: Duration = Duration::from_millis(100);
+/// Between two looks for the receipt of a flush that another process is sending.
+const RECEIPT_POLL: Duration = Duration::from_secs(1);
 
 impl Lane {
     /// Returns when the first publishes of the batch are settled, or all are kept.
@@ -31,15 +33,29 @@ impl Lane {
         let may_send = self.batch.is_empty()
             || !kept.is_in_outage()
                 && timeout(MAX_WAIT_BEHIND_KEPT, kept.all_sent(&self.channel.name)).await.is_ok();
-        if may_send && timeout(wait, self.flush()).await.is_ok() {
-            return;
+        let mut is_unanswered = false;
+        if may_send {
+            match timeout(wait, self.flush(WhenFull::Stay)).await {
+                Ok(false) => return,
+                // What was refused is a new flush, or Redis would answer it from its receipt.
+                Ok(true) => self.next_sequence(),
+                Err(_) => is_unanswered = true,
+            }
         }
         let flush = self.to_kept();
         if flush.count() == 0 {
             return self.batch.clear();
         }
         match kept.folder.add(flush).await {
-            Ok(()) => self.hand_over(kept, may_send),
+            Ok(()) => {
+                if may_send {
+                    warn!(
+                        "redis queue keeps publishes in {} until Redis takes them",
+                        kept.folder.path.display()
+                    );
+                }
+                self.hand_over(kept, is_unanswered);
+            }
             Err(error) => {
                 let is_full = error.kind() == ErrorKind::StorageFull;
                 let code = if is_full { Code::PublishBufferFull } else { Code::Unavailable };
@@ -56,7 +72,7 @@ impl Lane {
             return self.reject(batch, code, cause);
         }
         error!("redis queue channel ({}): publishes wait in memory: {cause}", self.channel.name);
-        self.flush().await;
+        self.flush(WhenFull::Reject).await;
     }
 
     fn to_kept(&self) -> KeptFlush {
@@ -75,13 +91,10 @@ impl Lane {
         }
     }
 
-    fn hand_over(&mut self, kept: &Arc<Kept>, has_waited: bool) {
+    fn hand_over(&mut self, kept: &Arc<Kept>, is_unanswered: bool) {
         let (context, name) = (&kept.context, &self.channel.name);
         let faults = mem::replace(&mut self.faults, context.fault_tracker(&self.channel));
-        kept.ensure_sender(fingerprint(name), has_waited.then_some(faults));
-        if has_waited {
-            warn!("redis queue keeps publishes in {} until Redis takes them", kept.folder.path.display());
-        }
+        kept.ensure_sender(fingerprint(name), is_unanswered.then_some(faults));
         // A later flush with the same token would replace the receipt of this one.
         *self.publisher.token.lock() = random_token();
         let (token, batch) = (mem::replace(&mut self.token, random_token()), mem::take(&mut self.batch));
@@ -90,53 +103,59 @@ impl Lane {
         let calls = publishes().filter(|publish| !publish.wants_id).map(|publish| publish.call).collect();
         context.mailbox.post(Event::Stored { calls });
 
-        let wanting_id = || batch.iter().map(|publish| publish.as_ref().filter(|publish| publish.wants_id));
-        if let Some(deadline) = wanting_id().flatten().map(|publish| publish.deadline).max() {
-            let calls = wanting_id().map(|publish| Some(publish?.call)).collect();
+        let wanting_id = publishes().filter(|publish| publish.wants_id);
+        if let Some(deadline) = wanting_id.map(|publish| publish.deadline).max() {
+            let call_of = |publish: &Publish| publish.wants_id.then_some(publish.call);
+            let calls = batch.iter().map(|publish| publish.as_ref().map(call_of)).collect();
             let enqueues = Enqueues { channel: self.channel.clone(), token, sequence: self.sequence, calls };
             context.tasks.spawn(enqueues.answer(kept.clone(), deadline));
         }
     }
 }
 
-/// The calls of a kept flush that want their message's id, by place. Only Redis can give it.
+/// The calls of a kept flush that want their message's id. Only Redis can give it.
 struct Enqueues {
     channel: Arc<Channel>,
     token: String,
     sequence: u64,
-    calls: Vec<Option<CallId>>,
+    /// By the same places as the flush's publishes.
+    calls: Vec<Option<Option<CallId>>>,
 }
 
 impl Enqueues {
-    async fn answer(self, kept: Arc<Kept>, deadline: Instant) {
+    async fn answer(mut self, kept: Arc<Kept>, deadline: Instant) {
+        _ = timeout_at(deadline.into(), self.follow_receipts(&kept)).await;
+        let calls = Vec::from_iter(self.calls.into_iter().flatten().flatten());
+        if !calls.is_empty() {
+            let name = &self.channel.name;
+            let text =
+                format!("the message for {name:?} is kept until Redis takes it, so its id is not known");
+            kept.context.mailbox.post(Event::Failed { calls, error: Error::new(Code::PublishTimeout, text) });
+        }
+    }
+
+    /// Any process may send the flush, in any number of parts, and each part leaves a receipt.
+    async fn follow_receipts(&mut self, kept: &Kept) {
         let (context, channel) = (&kept.context, &*self.channel);
-        // Any process may have sent it. Sent again without its messages, a flush gives its receipt.
-        let messages = &vec![None; self.calls.len()];
-        let flush = Flush { token: &self.token, sequence: self.sequence, messages, may_be_kept: true };
-        let receipt = timeout_at(deadline.into(), async {
-            kept.all_sent(&channel.name).await;
-            Store { channel, link: &context.publishing }
-                .publish(&flush, &context.config, &mut PlainOutlook::new())
-                .await
-                .ok()
-        });
-        let receipt = receipt.await.ok().flatten();
-        let mut results = receipt.iter().flat_map(|receipt| receipt.results());
-        for (call, result) in self.calls.iter().map(|call| (call, results.next())) {
-            let Some(call) = *call else { continue };
-            context.mailbox.post(match result {
-                Some(Published::Stored(id)) if id != "-" => {
-                    Event::reply(call, &json!({ "id": id, "duplicate": false }))
+        kept.all_sent(&channel.name).await;
+        while !self.calls.is_empty() {
+            let store = Store { channel, link: &context.publishing };
+            let Ok(Some(receipt)) = store.receipt(&self.token, self.sequence).await else {
+                sleep(RECEIPT_POLL).await;
+                continue;
+            };
+            for (call, result) in self.calls.iter_mut().zip(receipt.results()) {
+                let Some(call) = call else { continue };
+                let reply = match result {
+                    Published::Stored(id) => json!({ "id": id, "duplicate": false }),
+                    Published::Duplicate(id) => json!({ "id": id, "duplicate": true }),
+                    Published::Full(_) | Published::TooLarge => continue,
+                };
+                if let Some(call) = call.take() {
+                    context.mailbox.post(Event::reply(call, &reply));
                 }
-                Some(Published::Duplicate(id)) => Event::reply(call, &json!({ "id": id, "duplicate": true })),
-                _ => {
-                    let text = format!(
-                        "the message for {:?} is kept until Redis takes it, so its id is not known",
-                        channel.name
-                    );
-                    Event::Failed { calls: vec![call], error: Error::new(Code::PublishTimeout, text) }
-                }
-            });
+            }
+            rest_of(&mut self.token, &mut self.calls, &receipt);
         }
     }
 }

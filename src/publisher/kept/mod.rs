@@ -1,5 +1,6 @@
-//! Under the plugin, a flush that Redis does not take soon is kept in the host's storage, and its publishes
-//! resolve. `handover` decides when, `folder` holds the files, and a `sender` for each channel empties it.
+//! Under the plugin, a flush that Redis does not take soon, or has no room for, is kept in the host's storage, and
+//! its publishes resolve. `handover` decides when, `folder` holds the files, and a `sender` for each channel
+//! empties it.
 
 mod flush;
 mod folder;

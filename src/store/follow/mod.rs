@@ -43,6 +43,8 @@ pub struct Standing {
     pub error: Option<String>,
     #[serde(default, deserialize_with = "optional_number", skip_serializing)]
     pub due: Option<u64>,
+    #[serde(default, deserialize_with = "optional_text", skip_serializing)]
+    pub put_off: Option<String>,
     /// For one that has not ended: whether its outcome will be kept.
     #[serde(default, skip_serializing)]
     pub is_kept: bool,

@@ -28,6 +28,7 @@ local function describe(place, id, fields)
     progress = type(progress) == 'string' and progress or value_of(fields, 'progress'),
     error = place == 'dead' and value_of(fields, 'error') or nil,
     due = place == 'delayed' and due_of(id) or place == 'waiting' and tonumber(value_of(fields, 'queueNotBefore') or '') or nil,
+    put_off = value_of(fields, 'putOff'),
     group = value_of(fields, 'queueGroup'),
     priority = value_of(fields, 'queuePriority'),
     whole = request.is_whole and whole(place, id, fields) or nil,

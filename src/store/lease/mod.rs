@@ -29,6 +29,9 @@ pub struct LeaseRecord {
     /// Its handlers that go on after their timeout or another abort.
     #[serde(default)]
     pub hung: usize,
+    /// Its event loop does not turn.
+    #[serde(default)]
+    pub blocked: bool,
 }
 
 /// What a consumer says of an entry that it has held for a while.

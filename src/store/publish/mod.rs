@@ -13,7 +13,7 @@ use crate::channel::Settings;
 use crate::config::Config;
 use crate::message::{Outgoing, PublishExtras};
 use crate::redis::reply::{self, Items};
-use crate::redis::{Fault, FaultKind, Reply, Request};
+use crate::redis::{Fault, FaultKind, Reply, Request, command};
 
 /// How long one `WAIT` may hold up the publishing connection before the flush is sent again.
 const REPLICA_WAIT_MS: u64 = 1000;
@@ -161,6 +161,15 @@ impl Store<'_> {
         let flushed = Flushed(if has_left_out_first { "0 !size".to_owned() } else { words });
         let counts = flush.messages.len().min(1)..=flush.messages.len();
         if counts.contains(&flushed.results().count()) { Ok(flushed) } else { Err(Fault::unexpected_reply()) }
+    }
+
+    /// What became of a flush, if Redis has had it.
+    pub async fn receipt(self, token: &str, sequence: u64) -> Reply<Option<Flushed>> {
+        let stored = match self.send(&command!("GET", self.channel.keys.receipt(token))).await? {
+            Value::Nil => return Ok(None),
+            stored => reply::text(stored)?,
+        };
+        Ok(stored.strip_prefix(&format!("{sequence} ")).map(|words| Flushed(words.to_owned())))
     }
 
     async fn send_flush(self, flush: &Flush<'_>, config: &Config, plain: &mut PlainOutlook) -> Reply<String> {

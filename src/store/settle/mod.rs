@@ -8,7 +8,7 @@ use serde_json::json;
 use super::call::{Call, unpack};
 use super::follow::ANSWER_LIFE_MS;
 use super::{CancelAnswer, MessageState, Receipt, Standing, Store, scripts};
-use crate::message::{Destination, EntryId, KeptOutcome, Message, Move, Scope, Settlement, Success};
+use crate::message::{Destination, EntryId, KeptOutcome, Message, Move, PutOff, Scope, Settlement, Success};
 use crate::redis::{Fault, FaultKind, Reply, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -68,6 +68,9 @@ struct MovedMessage<'a> {
     count: u64,
     message_id: String,
     crashes: u64,
+    /// Text, as is `misfit_since`, since some servers write a large Lua number with an exponent.
+    put_off: Option<String>,
+    misfit_since: Option<String>,
     due: u64,
     options: Option<&'a str>,
     reason: Option<&'static str>,
@@ -131,6 +134,7 @@ impl Store<'_> {
             result: kept.result.clone().ok().flatten(),
             error: kept.result.as_ref().err().cloned(),
             due: None,
+            put_off: None,
             is_kept: true,
             whole: None,
         };
@@ -175,6 +179,11 @@ impl Store<'_> {
                 Move::Retry(retry) => (0, Some(retry.options.as_str())),
                 _ => (message.deliveries().saturating_sub(1), trimmed.then_some(message.options.as_str())),
             };
+            let put_off = match to {
+                Move::Later { put_off, .. } => *put_off,
+                Move::Release { .. } => message.put_off,
+                _ => PutOff::default(),
+            };
             let (reason, error) = match to {
                 Move::DeadLetter { reason, error } => Some((reason.name(), error.as_str())),
                 _ => None,
@@ -185,6 +194,8 @@ impl Store<'_> {
                 count: message.count,
                 message_id: message.message_id(),
                 crashes,
+                put_off: (put_off.count > 0).then(|| put_off.count.to_string()),
+                misfit_since: put_off.misfit_since.map(|ms| ms.to_string()),
                 due: now + to.wait_ms(),
                 options: options.filter(|options| !options.is_empty()),
                 reason,

@@ -1,9 +1,10 @@
 -- Settles held messages that have not succeeded: a retry, a release or a dead letter.
 --   way       'tail', 'backoff' or 'dead_letter'
 --   consumer  who holds them
---   messages  each with id, count (its deliveries) and what `enter` needs for that way; crashes; is_release; rests
---             ('group' or 'channel'), if that rests until it is due; options and progress, if they change; and for
---             an entry that was trimmed, content (an attachment), fields and receipt (a key)
+--   messages  each with id, count (its deliveries) and what `enter` needs for that way; crashes; put_off and
+--             misfit_since; is_release; rests ('group' or 'channel'), if that rests until it is due; options and
+--             progress, if they change; and for an entry that was trimmed, content (an attachment), fields and
+--             receipt (a key)
 -- Returns evicted, and results for the messages that it got to: 'done', 'not_held', 'cancelled' (end it instead),
 -- or 'trimmed' (send the content).
 
@@ -44,6 +45,7 @@ for at, message in ipairs(request.messages) do
     if way.place ~= 'dead' then
       fields = changed(fields, { 'crashes', message.crashes > 0 and tostring(message.crashes) })
     end
+    fields = changed(fields, { 'putOff', message.put_off or false, 'misfitSince', message.misfit_since or false })
     if message.progress then fields = changed(fields, { 'progress', message.progress }) end
     if way.place == 'dead' and value_of(fields, 'keep') then followed[#followed + 1] = message.message_id end
     local line = line_of(fields)

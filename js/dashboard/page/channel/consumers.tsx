@@ -9,7 +9,8 @@ export function Consumers({ stats }: ChannelProps) {
   const { words, format } = usePage();
   const { columns, consumers } = words;
 
-  function state({ live, ignoresLimits }: ConsumerStats) {
+  function state({ live, blocked, ignoresLimits }: ConsumerStats) {
+    if (blocked) return <Badge tone="red">{consumers.blocked}</Badge>;
     if (ignoresLimits) return <Badge tone="amber">{consumers.ignoresLimits}</Badge>;
     return live ? (
       <Badge tone="green">{consumers.live}</Badge>

@@ -11,6 +11,7 @@ const QUIET_MS = 60_000;
 
 /** Where each state is looked into or mended. */
 const NEXT_TAB: Partial<Record<State, Tab>> = {
+  blocked: 'consumers',
   hung: 'held',
   unserved: 'consumers',
   overdue: 'delayed',

@@ -6,6 +6,7 @@ export type State = ChannelState | 'unreadable';
 /** Worst first. */
 export const STATE_TONES: Record<State, Tone> = {
   unreadable: 'red',
+  blocked: 'red',
   hung: 'red',
   unserved: 'red',
   overdue: 'red',

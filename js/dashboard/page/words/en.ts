@@ -57,6 +57,11 @@ export const en = {
       why: 'Redis does not give this channel’s figures.',
       remedy: 'Open the channel to see the cause.',
     },
+    blocked: {
+      name: 'blocked process',
+      why: 'A consumer’s event loop does not turn, so it starts and finishes nothing.',
+      remedy: 'If it stays so, cancel the message that it runs, and restart that process.',
+    },
     hung: {
       name: 'hung handler',
       why: 'A handler still runs after its timeout or abort.',
@@ -259,6 +264,7 @@ export const en = {
   },
   consumers: {
     live: 'live',
+    blocked: 'blocked',
     silent: 'silent',
     ignoresLimits: 'ignores limits',
     notRenewed: 'not renewed',

@@ -52,6 +52,11 @@ export const vi: Words = {
       why: 'Redis không trả về số liệu của kênh này.',
       remedy: 'Hãy mở kênh để xem nguyên nhân.',
     },
+    blocked: {
+      name: 'tiến trình bị chặn',
+      why: 'Vòng lặp sự kiện của một bên nhận bị chặn, nên nó không bắt đầu hay hoàn tất được việc nào.',
+      remedy: 'Nếu tình trạng kéo dài, hãy hủy tin mà nó đang chạy rồi khởi động lại tiến trình đó.',
+    },
     hung: {
       name: 'hàm xử lý bị treo',
       why: 'Một hàm xử lý vẫn chạy sau khi đã hết giờ hoặc bị hủy.',
@@ -257,6 +262,7 @@ export const vi: Words = {
   },
   consumers: {
     live: 'đang chạy',
+    blocked: 'bị chặn',
     silent: 'im lặng',
     ignoresLimits: 'bỏ qua giới hạn',
     notRenewed: 'không gia hạn',

@@ -42,6 +42,11 @@ export const zh: Words = {
   },
   states: {
     unreadable: { name: '无法读取', why: 'Redis 未返回此通道的数据。', remedy: '打开通道查看原因。' },
+    blocked: {
+      name: '进程阻塞',
+      why: '有消费者的事件循环被阻塞，无法开始或完成任何任务。',
+      remedy: '若持续如此，请取消它正在处理的消息，并重启该进程。',
+    },
     hung: {
       name: '处理函数卡住',
       why: '有处理函数在超时或中止后仍在运行。',
@@ -237,6 +242,7 @@ export const zh: Words = {
   },
   consumers: {
     live: '在线',
+    blocked: '已阻塞',
     silent: '无响应',
     ignoresLimits: '忽略限制',
     notRenewed: '不续租',
