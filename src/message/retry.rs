@@ -112,6 +112,14 @@ mod tests {
     }
 
     #[test]
+    fn the_default_timeout_and_none_are_not_chosen() {
+        for options in ["", "{}", r#"{"timeout":15000}"#, r#"{"timeout":0}"#] {
+            assert_eq!(chosen_timeout(options), None, "{options}");
+        }
+        assert_eq!(chosen_timeout(r#"{"timeout":20}"#), Some(Duration::from_millis(20)));
+    }
+
+    #[test]
     fn the_backoff_counts_from_the_failed_attempt() {
         let options = r#"{"retried":2,"maxRetries":9,"backoff":{"type":"exponential","delay":10}}"#;
         assert_eq!(plan_retry(options, "no", None, 0.0).unwrap().wait_ms, 40);
