@@ -1,0 +1,50 @@
+// Puts a fixture into a fresh Redis and a fresh storage folder, as if it had just been saved.
+import fs from 'node:fs';
+import { dirname, join } from 'node:path';
+import { writeKeys } from './keys.mjs';
+
+const MINUTE = 60_000;
+const DAY = 1440 * MINUTE;
+
+export const FORMATS = [1, 2];
+
+/**
+ * The fixture with all its times moved by whole minutes, so that it is `later` plus one to two minutes old,
+ * whatever the date. Ids move too, since they are times. One over a year from the saving is a date, and stays.
+ */
+function aged(format, later) {
+  const text = fs.readFileSync(new URL(`fixtures/format-${format}.json`, import.meta.url), 'utf8');
+  const { savedAt } = JSON.parse(text);
+  const shift = Math.floor((Date.now() - savedAt - later - MINUTE) / MINUTE) * MINUTE;
+  const age = Date.now() - savedAt - shift;
+  const move = (time) => (Math.abs(time - savedAt) < 365 * DAY ? time + shift : time);
+
+  const fixture = JSON.parse(text, function (name, value) {
+    // What lives for less than a minute is to be there too.
+    if (name === 'ttl' && 'type' in this) return value - later;
+    if (name === 'idleMs') return value + age;
+    if (typeof value === 'number') return move(value);
+    if (typeof value !== 'string') return value;
+    return value.replace(/(?<!\d)\d{13}(?!\d)/g, (digits) => move(Number(digits)));
+  });
+  // A history is stored by minute of the day.
+  for (const { fields } of fixture.keys.filter(({ key }) => key.endsWith(':work-history'))) {
+    for (const field of fields) field[0] = (JSON.parse(field[1])[0] % DAY) / MINUTE;
+  }
+  return fixture;
+}
+
+/**
+ * Gives `savedAt`, the `storage` folder, and `channels`. Each of those has its `name` and `prefix`, what was
+ * `published` by label, and the rows that the release listed: `delayed`, `dead`, `schedules`, `history` and `changes`.
+ */
+export async function restore(format, { client, dir }, { later = 0 } = {}) {
+  const { savedAt, channels, keys, files } = aged(format, later);
+  await writeKeys(client, keys);
+  const storage = join(dir, 'storage');
+  for (const { path, text } of files) {
+    fs.mkdirSync(dirname(join(storage, path)), { recursive: true });
+    fs.writeFileSync(join(storage, path), text);
+  }
+  return { savedAt, channels, storage };
+}

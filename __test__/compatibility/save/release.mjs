@@ -1,0 +1,136 @@
+// A built release, as the scenes use it. It notes what they publish, and what the release then says it has.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { pathToFileURL } from 'node:url';
+import { startProxy } from '../../support/proxy.mjs';
+import host from '../../support/small-host.cjs';
+import { until } from '../../support/wait.mjs';
+import { startWorker } from '../../support/worker.mjs';
+
+const logger = { debug() {}, info() {}, warn() {}, error() {} };
+const pick = (rows, ...fields) => rows.map((row) => Object.fromEntries(fields.map((key) => [key, row[key]])));
+
+export async function openRelease(folder, { url, client, storage, cleanups }) {
+  const module = pathToFileURL(join(folder, 'dist', 'index.mjs')).href;
+  const api = await import(module);
+  const cli = join(folder, 'dist', 'cli.js');
+  const env = { QUEUE_ADAPTER_REDIS_URL: url };
+  const opened = [];
+
+  async function connect(options) {
+    const queue = new api.RedisQueueAdapter({ url, logger, instanceId: 'saver', lease: 1000, ...options });
+    cleanups.push(() => queue.close({ timeout: 0 }));
+    await queue.connect();
+    return queue;
+  }
+
+  /** `options` are the adapter's. */
+  async function channel(name, options = {}) {
+    const queue = await connect(options);
+    const typed = queue.channel?.(name);
+    const published = {};
+    opened.push({ name, prefix: options.prefix, queue, typed, published });
+    const publisher =
+      (send) =>
+      async (label, publishOptions, content = { name: label }) => {
+        const { id } = await send(content, publishOptions);
+        published[label] = { messageId: id, content, options: publishOptions };
+        return id;
+      };
+    const untilStats = (counts) =>
+      until(
+        async () => {
+          const stats = await queue.stats(name);
+          return Object.entries(counts).every(([key, count]) => stats[key] === count);
+        },
+        `${name} has ${JSON.stringify(counts)}`,
+      );
+    return {
+      name,
+      queue,
+      typed,
+      untilStats,
+      /** Through the host's interface. */
+      enqueue: publisher((...args) => queue.enqueue(name, ...args)),
+      /** Through the typed channel. */
+      publish: publisher((...args) => typed.publish(...args)),
+      /** Runs a consumer until `ended`, a function or the counts to reach, and closes it. */
+      async consume(process, ended, { concurrency, ...consumerOptions } = {}) {
+        const consumer = await connect({ ...options, ...consumerOptions });
+        consumer.subscribe(name, { process, concurrency });
+        await (typeof ended === 'function' ? ended() : untilStats(ended));
+        await consumer.close({ timeout: 0 });
+      },
+      /** A process whose handlers hang, to be killed. */
+      worker: (settings) =>
+        startWorker(
+          { after: (cleanup) => cleanups.push(cleanup) },
+          { url, module, channel: name, act: 'hold', instanceId: 'killed', ...options, ...settings },
+        ),
+    };
+  }
+
+  async function askDashboard(request) {
+    const child = spawn(process.execPath, [cli, 'dashboard', '--port', '0'], { env });
+    cleanups.push(() => child.kill());
+    const [line] = await once(createInterface(child.stdout), 'line');
+    const { origin, hash } = new URL(line.replace('Dashboard: ', ''));
+    const headers = { authorization: `Bearer ${hash.split('=')[1]}`, 'content-type': 'application/json' };
+    const reply = await fetch(`${origin}/api`, { method: 'POST', headers, body: JSON.stringify(request) });
+    if (!reply.ok) throw new Error(await reply.text());
+  }
+
+  /** The plugin, behind a `link` to Redis that can fail. */
+  async function plugin(prefix) {
+    const link = await startProxy(url);
+    cleanups.push(() => link.close());
+    const variables = { QUEUE_ADAPTER: 'redis', QUEUE_ADAPTER_REDIS_URL: link.url, QUEUE_PREFIX: prefix };
+    Object.assign(process.env, variables);
+    const { hosted } = new host.Application({ name: 'main', storage, logger }).load(api.default);
+    for (const name of Object.keys(variables)) delete process.env[name];
+    await hosted.connect();
+    return { hosted, link };
+  }
+
+  async function describe({ name, prefix, queue, typed, published }) {
+    const labelled = (rows) => rows.filter(({ content }) => typeof content !== 'number');
+    const page = { limit: 1000 };
+    const listed = {
+      delayed: pick(labelled(await queue.delayed(name, page)), 'messageId', 'retried', 'dueAt'),
+      dead: pick(
+        labelled(await queue.deadLetters(name, page)),
+        'messageId',
+        'reason',
+        'error',
+        'retried',
+        'deadAt',
+      ),
+      schedules: await typed?.schedules(),
+      history: await typed?.history(),
+      changes: await typed?.changes(),
+    };
+    return {
+      name,
+      prefix,
+      published,
+      ...Object.fromEntries(Object.entries(listed).filter(([, rows]) => rows?.length)),
+    };
+  }
+
+  return {
+    api,
+    client,
+    channel,
+    askDashboard,
+    plugin,
+    async leave() {
+      // A listing leaves the time of its scan in the registry.
+      await opened[0].queue.channels();
+      const channels = await Promise.all(opened.map(describe));
+      await Promise.all(opened.map(({ queue }) => queue.close()));
+      return channels.toSorted((one, other) => one.name.localeCompare(other.name));
+    },
+  };
+}
