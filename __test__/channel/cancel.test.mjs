@@ -32,7 +32,7 @@ describe('cancel', { concurrency: true }, () => {
     // Only quick handlers earn read-ahead, and a busy machine may take it away again.
     const { id, name } = await until(async () => {
       const round = runner.starts.length;
-      const messages = [...range(200).map(() => ({})), { name: `blocker ${round}`, act: 'block' }];
+      const messages = [...range(50).map(() => ({})), { name: `blocker ${round}`, act: 'block' }];
       messages.push({ name: `ahead ${round}` });
       const last = (await Promise.all(messages.map((message) => channel.publish(message)))).at(-1);
       await runner.saw('start', `blocker ${round}`);
@@ -112,7 +112,7 @@ describe('cancel', { concurrency: true }, () => {
       return { number, answer, startsThen, end };
     };
     const races = [];
-    for (const round of range(15))
+    for (const round of range(8))
       races.push(...(await Promise.all(range(6).map((at) => race(round * 6 + at)))));
     await nothingLeft();
 

@@ -38,7 +38,7 @@ it("a plain message runs the same commands through a typed channel as through th
   assert.equal(host.flat().filter((command) => /^H|kept/.test(command)).length, 0);
 });
 
-it('10,000 waiters open no more connections than one does', async (t) => {
+it('thousands of waiters open no more connections than one does', async (t) => {
   const { url, client } = await redisForTest(t);
   const proxy = await startProxy(url);
   t.after(() => t.after(() => proxy.close()));
@@ -52,7 +52,7 @@ it('10,000 waiters open no more connections than one does', async (t) => {
   await until(async () => (await listeners()) === 2, 'both adapters listen');
   const before = proxy.accepted;
 
-  const numbers = range(10_000).map((at) => at + 1);
+  const numbers = range(2100).map((at) => at + 1);
   const published = await Promise.all(numbers.map((number) => jobs.publish(number)));
   const results = Promise.all(published.map(({ id }) => jobs.result(id)));
   // Its look at Redis comes after theirs.

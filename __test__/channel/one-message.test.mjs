@@ -9,10 +9,10 @@ const open = await channelsForFile();
 const contentsOf = async (list) => (await list).map(({ content }) => content);
 
 describe('id and debounce', { concurrency: true }, () => {
-  it('make one message of publishes from four processes at once', async (t) => {
+  it('make one message of publishes from two processes at once', async (t) => {
     const { channel, worker, nothingLeft } = await open(t);
     await channel.pause();
-    const workers = await Promise.all(range(4).map(() => worker()));
+    const workers = await Promise.all(range(2).map(() => worker()));
     const options = range(20).flatMap((key) => [
       { id: `job ${key}` },
       { debounce: { key: `${key}`, wait: HOUR } },

@@ -23,10 +23,10 @@ const { url, nodeOf } = await serverForFile();
 const untilSubscribed = (queue, count) =>
   until(() => logged(queue.logs, 'info', /client connected/).length >= count, 'the subscriptions');
 
-test('hundreds of channels fit in 20 connections, and each gets its messages', ONE_SERVER, async (t) => {
+test('many channels fit in 20 connections, and each gets its messages', ONE_SERVER, async (t) => {
   const { url: own, client } = await redisForTest(t);
   const queue = await connectQueue(t, { url: own, ...SHARED });
-  const names = range(200).map((index) => `many-${index}`);
+  const names = range(60).map((index) => `many-${index}`);
   const attempts = names.map((name) => record(queue, name));
   for (const round of range(2)) {
     await Promise.all(names.map((name) => addEntry(client, name, { content: JSON.stringify(name) })));
@@ -43,7 +43,7 @@ test('hundreds of channels fit in 20 connections, and each gets its messages', O
 describe('shared read connections', { concurrency: true }, () => {
   test('keep the order of each channel, whoever publishes', async (t) => {
     const [queue, other] = [await connectQueue(t, { url, ...SHARED }), await connectQueue(t, { url })];
-    const names = range(20).map(() => uniqueChannel());
+    const names = range(10).map(() => uniqueChannel());
     const attempts = names.map((name) => record(queue, name));
     for (const burst of range(3)) {
       await Promise.all(
@@ -63,7 +63,7 @@ describe('shared read connections', { concurrency: true }, () => {
   test('do not poll quiet channels, one that was subscribed later included', ONE_SERVER, async (t) => {
     const { url: own, client } = await redisForTest(t);
     const monitor = await monitorCommands(t, own);
-    const queue = await connectQueue(t, { url: own, lease: 3000, ...SHARED });
+    const queue = await connectQueue(t, { url: own, lease: 1500, ...SHARED });
     const [early, late] = ['{same}:early', '{same}:late'];
     record(queue, early);
     await monitor.untilLooks(early);

@@ -152,19 +152,19 @@ describe('waiting and clear', { concurrency: true }, () => {
     await channel.publish('running');
     await until(() => started.length > 0, 'a start');
     await Promise.all(
-      range(700).map((number) => channel.publish(number, number % 2 ? { id: `job ${number}` } : {})),
+      range(400).map((number) => channel.publish(number, number % 2 ? { id: `job ${number}` } : {})),
     );
     await channel.publish('delayed', { delay: HOUR });
 
     const listed = [];
     for (let page; (page = await channel.waiting({ limit: 300, after: listed.at(-1)?.id })).length > 0;) {
-      assert.equal(page.length, Math.min(300, 700 - listed.length));
+      assert.equal(page.length, Math.min(300, 400 - listed.length));
       listed.push(...page);
       assert.equal(await channel.cancel(page.at(-1).messageId), 'removed');
     }
     assert.deepEqual(
       listed.map(({ content }) => content),
-      range(700),
+      range(400),
     );
     assert.equal(listed[1].messageId, 'job 1');
   });
@@ -181,9 +181,9 @@ describe('waiting and clear', { concurrency: true }, () => {
       { id: `${at}`, delay: HOUR },
       { debounce: { key: `${at}`, wait: HOUR } },
     ];
-    await Promise.all(range(800).map((at) => channel.publish(at, options(at)[at % 4])));
+    await Promise.all(range(600).map((at) => channel.publish(at, options(at)[at % 4])));
 
-    assert.equal(await channel.clear(), 800);
+    assert.equal(await channel.clear(), 600);
     assert.equal((await channel.status('running')).state, 'active');
     for (const id of ['1', '2']) assert.equal((await channel.publish(id, { id })).duplicate, false);
     held.open();

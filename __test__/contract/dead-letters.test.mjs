@@ -25,7 +25,8 @@ const contents = (letters) => letters.map(({ content }) => content);
 async function withDeadLetters(t, messages, options) {
   const { queue, channel } = await openChannel(t, redis, options);
   await publishAll(queue, channel, messages);
-  record(queue, channel, { process: fail });
+  // With one slot, a busy machine would make a round trip for each.
+  record(queue, channel, { concurrency: 100, process: fail });
   await untilEmpty(client, channel);
   await queue.drain();
   queue.unsubscribe(channel);
@@ -53,7 +54,7 @@ describe('a dead letter', { concurrency: true }, () => {
 
   it('keeps a thrown value that is no Error, and bounds a huge one', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
-    const reasons = ['plain text', { status: 503 }, new Error('€'.repeat(1_000_000))];
+    const reasons = ['plain text', { status: 503 }, new Error('€'.repeat(200_000))];
     await publishAll(queue, channel, range(3));
     record(queue, channel, { process: (index) => Promise.reject(reasons[index]) });
     const [text, object, huge] = (await untilDead(queue, channel, 3)).map(({ error }) => error);
@@ -158,21 +159,21 @@ describe('replay and purge', { concurrency: true }, () => {
   });
 
   it('replay moves them all in order, and each once when two instances do it', async (t) => {
-    const { queue, channel } = await withDeadLetters(t, range(2500));
+    const { queue, channel } = await withDeadLetters(t, range(600));
     const other = await connectQueue(t, { url: redis.url });
     const [first, second] = await Promise.all([
       queue.replay(channel, { all: true }),
       other.replay(channel, { all: true }),
     ]);
-    assert.equal(first.replayed + second.replayed, 2500);
-    assert.deepEqual(await storedMessages(client, channel), range(2500));
+    assert.equal(first.replayed + second.replayed, 600);
+    assert.deepEqual(await storedMessages(client, channel), range(600));
     assert.deepEqual(await queue.deadLetters(channel), []);
   });
 
   it('replay ends though the messages fail again at once', async (t) => {
-    const { queue, channel } = await withDeadLetters(t, range(2500));
+    const { queue, channel } = await withDeadLetters(t, range(600));
     record(queue, channel, { concurrency: 0, process: fail });
-    assert.deepEqual(await queue.replay(channel, { all: true }), { replayed: 2500, remaining: 0 });
+    assert.deepEqual(await queue.replay(channel, { all: true }), { replayed: 600, remaining: 0 });
   });
 
   it('replay stops at maxLen, and reports what remains', async (t) => {
@@ -197,11 +198,11 @@ describe('replay and purge', { concurrency: true }, () => {
   });
 
   it('purge removes them all, and leaves the stream alone', async (t) => {
-    const { queue, channel } = await withDeadLetters(t, range(2500));
+    const { queue, channel } = await withDeadLetters(t, range(1100));
     await queue.publish(channel, 'waiting');
     assert.deepEqual(
       [await queue.purge(channel, { all: true }), await queue.purge(channel, { all: true })],
-      [2500, 0],
+      [1100, 0],
     );
     assert.deepEqual(await storedMessages(client, channel), ['waiting']);
   });

@@ -26,19 +26,19 @@ async function connectOriginal(t, { url }) {
   return original;
 }
 
-/** Lets the instances share 600 messages, checks that each ran once, and gives each instance's count. */
+/** Lets the instances share 300 messages, checks that each ran once, and gives each instance's count. */
 async function share(server, instances, producers) {
   const shares = instances.map((instance) =>
     record(instance, 'shared', { concurrency: 2, process: () => sleep(5) }),
   );
   await until(async () => (await blockedReaders(server.client)) === instances.length, 'every reader');
   await Promise.all(
-    range(600).map((number) => producers[number % producers.length].publish('shared', number)),
+    range(300).map((number) => producers[number % producers.length].publish('shared', number)),
   );
   await untilEmpty(server.client, 'shared');
   assert.deepEqual(
     messagesOf(shares.flat()).toSorted((a, b) => a - b),
-    range(600),
+    range(300),
   );
   return shares.map(({ length }) => length);
 }
@@ -49,7 +49,7 @@ it('three instances share a channel fairly, with no repeats', async (t) => {
     range(3).map((instanceId) => connectQueue(t, { url: server.url, instanceId })),
   );
   const counts = await share(server, instances, instances);
-  assert.ok(Math.min(...counts) >= 100, `shares: ${counts}`);
+  assert.ok(Math.min(...counts) >= 50, `shares: ${counts}`);
 });
 
 describe('a fleet with the original', { concurrency: true }, () => {

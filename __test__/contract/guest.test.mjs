@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { connectQueue, publishAll, range } from '../support/queue.mjs';
 import { redisForFile, uniqueChannel } from '../support/redis.mjs';
-import { blockEventLoop, until } from '../support/wait.mjs';
+import { blockEventLoop, gate, until } from '../support/wait.mjs';
 import { startProgram } from './program.mjs';
 
 const { url } = await redisForFile();
@@ -35,7 +35,7 @@ describe('in a program', { concurrency: true }, () => {
 });
 
 describe('busy channels of two adapters', () => {
-  const [CHANNELS, EACH] = [30, 12];
+  const [CHANNELS, EACH] = [10, 12];
   const handlers = {
     'at once': (work) => work,
     'after an await': (work) => () => Promise.resolve().then().then().then(work),
@@ -44,23 +44,27 @@ describe('busy channels of two adapters', () => {
     it(`share one budget for each turn, and take turns, when handlers work ${manner}`, async (t) => {
       const queues = [await connectQueue(t, { url }), await connectQueue(t, { url })];
       const channels = range(CHANNELS).map(() => uniqueChannel());
-      await Promise.all(channels.map((channel) => publishAll(queues[0], channel, range(10 * EACH))));
+      await Promise.all(channels.map((channel) => publishAll(queues[0], channel, range(1 + 10 * EACH))));
       const counts = channels.map(() => 0);
       let [inTurn, mostInTurn] = [0, 0];
+      // No channel gets a head start from having connected first.
+      const [started, allStarted] = [new Set(), gate()];
+      channels.forEach((channel, index) => {
+        const handler = toHandler(() => {
+          counts[index]++;
+          mostInTurn = Math.max(mostInTurn, ++inTurn);
+          blockEventLoop(1);
+        });
+        const process = (number) => (number === 0 ? started.add(index) && allStarted.opened : handler());
+        queues[index % 2].subscribe(channel, { process });
+      });
+      await until(() => started.size === CHANNELS, 'every channel has started');
       let immediate = setImmediate(function turn() {
         inTurn = 0;
         immediate = setImmediate(turn);
       });
       t.after(() => clearImmediate(immediate));
-
-      channels.forEach((channel, index) => {
-        const work = () => {
-          counts[index]++;
-          mostInTurn = Math.max(mostInTurn, ++inTurn);
-          blockEventLoop(1);
-        };
-        queues[index % 2].subscribe(channel, { process: toHandler(work) });
-      });
+      allStarted.open();
       await until(() => Math.min(...counts) >= EACH, 'every channel has had its turns');
 
       // Two fit in a slice. One slice may end and the next begin between two of this test's looks.

@@ -86,15 +86,15 @@ describe('idle', { concurrency: true }, () => {
 
   it('leaves what a busy instance has read ahead to another instance', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
-    await publishAll(queue, channel, range(1000));
-    const first = record(queue, channel, { idle: () => first.length < 300, interval: 30 });
-    await untilAttempts(first, 300);
+    await publishAll(queue, channel, range(300));
+    const first = record(queue, channel, { idle: () => first.length < 100, interval: 30 });
+    await untilAttempts(first, 100);
     const second = record(await connectQueue(t, { url: redis.url }), channel);
     await untilEmpty(client, channel);
-    assert.deepEqual(messagesOf(first), range(300));
+    assert.deepEqual(messagesOf(first), range(100));
     assert.deepEqual(
       messagesOf(second).toSorted((a, b) => a - b),
-      range(1000).slice(300),
+      range(300).slice(100),
     );
   });
 
@@ -122,7 +122,7 @@ describe('idle', { concurrency: true }, () => {
   ]) {
     it(`is asked between any two handlers that ${name} at once, at concurrency 1`, async (t) => {
       const { queue, channel } = await openChannel(t, redis);
-      await publishAll(queue, channel, range(500));
+      await publishAll(queue, channel, range(150));
       const control = controlledIdle(() => true);
       const askedBefore = new Set();
       const attempts = record(queue, channel, {
@@ -132,8 +132,8 @@ describe('idle', { concurrency: true }, () => {
           process();
         },
       });
-      await untilAttempts(attempts, 500);
-      assert.equal(askedBefore.size, 500);
+      await untilAttempts(attempts, 150);
+      assert.equal(askedBefore.size, 150);
     });
   }
 

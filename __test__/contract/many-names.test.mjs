@@ -7,11 +7,12 @@ import { keyOf, redisForTest, storedMessages } from '../support/redis.mjs';
 test('publishes to a great many names are stored once, in order, and leave one receipt a name', async (t) => {
   const { url, client } = await redisForTest(t);
   const queue = await connectQueue(t, { url });
-  const names = range(2000).map((index) => `tenant:${index}`);
+  // More than the publisher keeps idle lanes for.
+  const names = range(1100).map((index) => `tenant:${index}`);
 
-  for (const round of range(3)) await Promise.all(names.map((name) => queue.publish(name, round)));
+  for (const round of range(2)) await Promise.all(names.map((name) => queue.publish(name, round)));
 
   const stored = await Promise.all(names.map((name) => storedMessages(client, name)));
-  assert.deepEqual(new Set(stored.map(String)), new Set(['0,1,2']));
+  assert.deepEqual(new Set(stored.map(String)), new Set(['0,1']));
   assert.equal((await client.keys(keyOf('*', 'publisher:*'))).length, names.length);
 });

@@ -41,8 +41,8 @@ describe('read-ahead', () => {
       const ahead = await heldAhead(t, {
         options: { readAhead },
         concurrency: 4,
-        quick: 3000,
-        messages: range(5000),
+        quick: bound + 200,
+        messages: range(2 * bound + 400),
       });
       assert.ok(ahead <= bound, `${ahead} were held`);
     });
@@ -53,8 +53,8 @@ describe('read-ahead', () => {
   });
 
   it('is bounded in bytes', async (t) => {
-    const messages = range(500).map(() => 'x'.repeat(128 << 10));
-    const ahead = await heldAhead(t, { concurrency: 1, quick: 250, messages });
+    const messages = range(220).map(() => 'x'.repeat(128 << 10));
+    const ahead = await heldAhead(t, { concurrency: 1, quick: 100, messages });
     assert.ok(ahead <= 64, `${ahead / 8} MiB were held`);
   });
 
@@ -69,8 +69,8 @@ describe('read-ahead', () => {
   };
   for (const [how, fill] of Object.entries(fills)) {
     it(`is bounded in bytes when large messages follow small ones ${how}`, async (t) => {
-      const messages = [...range(2000), ...range(200).map(() => 'x'.repeat(256 << 10)), ...range(1000)];
-      const ahead = await heldAhead(t, { concurrency: 1, quick: 2000, messages, fill });
+      const messages = [...range(600), ...range(80).map(() => 'x'.repeat(256 << 10)), ...range(500)];
+      const ahead = await heldAhead(t, { concurrency: 1, quick: 600, messages, fill });
       // The bound, and a read of 16 that is too small to be worth measuring.
       assert.ok(ahead <= 32 + 16, `${ahead / 4} MiB were held`);
     });
@@ -96,24 +96,24 @@ describe('slow handlers', { concurrency: true }, () => {
   it('lose what stands behind them to another live instance', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
     const { opened, open } = gate();
-    await publishAll(queue, channel, range(2000));
-    const slow = record(queue, channel, { process: (number) => number === 1000 && opened });
-    await untilAttempts(slow, 1001);
+    await publishAll(queue, channel, range(300));
+    const slow = record(queue, channel, { process: (number) => number === 200 && opened });
+    await untilAttempts(slow, 201);
     const other = record(await connectQueue(t, { url: redis.url }), channel);
-    await untilAttempts(other, 999);
+    await untilAttempts(other, 99);
     open();
     await untilEmpty(client, channel);
-    assert.deepEqual([slow.length, other.length], [1001, 999]);
+    assert.deepEqual([slow.length, other.length], [201, 99]);
     assert.ok(other.every(({ context }) => context.deliveries === 1 && context.retried === 0));
   });
 
   it('keep it, in order, on an instance that is alone', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
-    await publishAll(queue, channel, range(2000));
+    await publishAll(queue, channel, range(300));
     // Longer than the 2 s within which messages are taken back.
-    const attempts = record(queue, channel, { process: (number) => number === 1000 && sleep(2200) });
+    const attempts = record(queue, channel, { process: (number) => number === 200 && sleep(2200) });
     await untilEmpty(client, channel);
-    assert.deepEqual(messagesOf(attempts), range(2000));
+    assert.deepEqual(messagesOf(attempts), range(300));
   });
 });
 
@@ -126,10 +126,10 @@ describe('a backlog does not starve the event loop', () => {
   for (const [name, concurrency, process] of handlers) {
     it(`with ${name}`, async (t) => {
       const { queue, channel } = await openChannel(t, redis);
-      await publishAll(queue, channel, range(600));
+      await publishAll(queue, channel, range(300));
       const attempts = record(queue, channel, { concurrency, process });
       let longestRun = 0;
-      while (attempts.length < 600) {
+      while (attempts.length < 300) {
         const before = attempts.length;
         await sleep(1);
         longestRun = Math.max(longestRun, attempts.length - before);

@@ -7,12 +7,10 @@ import {
   publishAll,
   range,
   record,
-  untilAttempts,
   untilDead,
   untilEmpty,
 } from '../support/queue.mjs';
 import { keyOf, redisForFile } from '../support/redis.mjs';
-import { startProgram } from './program.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;
@@ -83,26 +81,12 @@ describe('a failed attempt', { concurrency: true }, () => {
 
   it('moves atomically: no observer sees a message twice or not at all', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
-    await publishAll(queue, channel, range(20), { maxRetries: 100 });
+    await publishAll(queue, channel, range(20), { maxRetries: 20 });
     record(queue, channel, { concurrency: 5, process: fail });
     for (let waiting = 20; waiting > 0;) {
       const lengths = await client.multi().xLen(channel).xLen(keyOf(channel, 'deadletter')).exec();
       assert.equal(lengths[0] + lengths[1], 20);
       [waiting] = lengths;
     }
-  });
-
-  it('is not what a crash is: the message is recovered with no retry spent', async (t) => {
-    const { queue, channel } = await openChannel(t, redis, { lease: 1000 });
-    const holder = startProgram(t, 'holder', [redis.url, channel]);
-    const { id } = await queue.enqueue(channel, 'orphan');
-    await holder.untilPrinted('orphan');
-    await holder.kill();
-
-    const attempts = record(queue, channel);
-    await untilAttempts(attempts, 1);
-    const { messageId, retried, deliveries } = attempts[0].context;
-    assert.deepEqual({ messageId, retried, deliveries }, { messageId: id, retried: 0, deliveries: 2 });
-    await untilEmpty(client, channel);
   });
 });

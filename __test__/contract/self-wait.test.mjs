@@ -22,14 +22,14 @@ const MANNERS = {
 };
 
 describe('a handler', { concurrency: true }, () => {
-  for (const method of ['drain', 'close']) {
-    for (const [manner, awaitStop] of Object.entries(MANNERS)) {
+  for (const [method, manners] of Object.entries({ drain: ['at once'], close: Object.keys(MANNERS) })) {
+    for (const manner of manners) {
       it(`that awaits ${method} ${manner} is refused by name, and the stop goes on`, async (t) => {
         const { queue, channel } = await openChannel(t, redis);
         await queue.publish(channel, 1);
         let refusal;
         record(queue, channel, {
-          process: () => awaitStop(() => queue[method]()).catch((error) => (refusal = error)),
+          process: () => MANNERS[manner](() => queue[method]()).catch((error) => (refusal = error)),
         });
 
         await until(() => refusal, 'the refusal');

@@ -21,13 +21,13 @@ const redis = await redisForFile();
 const { client } = redis;
 const ascending = (numbers) => numbers.toSorted((a, b) => a - b);
 
-/** A subscription whose message 500 of 1,000 is held back, with others read ahead behind it. */
+/** A subscription whose message 100 of 200 is held back, with others read ahead behind it. */
 async function stuckHalfway(t) {
   const { queue, channel } = await openChannel(t, redis);
   const { opened, open } = gate();
-  await publishAll(queue, channel, range(1000));
-  const attempts = record(queue, channel, { process: (number) => number === 500 && opened });
-  await untilAttempts(attempts, 501);
+  await publishAll(queue, channel, range(200));
+  const attempts = record(queue, channel, { process: (number) => number === 100 && opened });
+  await untilAttempts(attempts, 101);
   const untilOnlyItIsHeld = () =>
     until(async () => (await heldEntries(client, channel)).length === 1, 'the release of the others');
   return { queue, channel, attempts, open, untilOnlyItIsHeld };
@@ -41,16 +41,16 @@ describe('stopping', { concurrency: true }, () => {
       const stopping = queue[method]().then(() => (stopped = true));
       await untilOnlyItIsHeld();
       assert.deepEqual(
-        [stopped, queue.isConnected(), attempts[500].context.signal.aborted],
+        [stopped, queue.isConnected(), attempts[100].context.signal.aborted],
         [false, true, false],
       );
 
       open();
       await stopping;
-      assert.equal(attempts.length, 501);
+      assert.equal(attempts.length, 101);
       assert.equal(queue.isConnected(), method === 'drain');
       assert.deepEqual(await heldEntries(client, channel), []);
-      assert.deepEqual(ascending(await storedMessages(client, channel)), range(1000).slice(501));
+      assert.deepEqual(ascending(await storedMessages(client, channel)), range(200).slice(101));
     });
   }
 
@@ -62,23 +62,23 @@ describe('stopping', { concurrency: true }, () => {
     await client.ping();
     open();
     await closing;
-    assert.equal(attempts.length, 501);
-    assert.equal(await client.xLen(channel), 499);
+    assert.equal(attempts.length, 101);
+    assert.equal(await client.xLen(channel), 99);
   });
 
   for (const method of ['unsubscribe', 'drain', 'close']) {
     it(`nothing starts after a handler has called ${method}`, async (t) => {
       const { queue, channel } = await openChannel(t, redis);
-      await publishAll(queue, channel, range(1000));
+      await publishAll(queue, channel, range(200));
       const stop = () => (method === 'unsubscribe' ? queue.unsubscribe(channel) : void queue[method]());
       const attempts = record(queue, channel, {
         concurrency: 10,
-        process: (number) => number === 503 && stop(),
+        process: (number) => number === 103 && stop(),
       });
-      await untilAttempts(attempts, 504);
+      await untilAttempts(attempts, 104);
       await queue.close();
-      assert.equal(attempts.length, 504);
-      assert.equal(await client.xLen(channel), 496);
+      assert.equal(attempts.length, 104);
+      assert.equal(await client.xLen(channel), 96);
     });
   }
 
@@ -88,7 +88,7 @@ describe('stopping', { concurrency: true }, () => {
     const later = record(queue, channel);
     open();
     await untilEmpty(client, channel);
-    assert.deepEqual(ascending(messagesOf([...attempts, ...later])), range(1000));
+    assert.deepEqual(ascending(messagesOf([...attempts, ...later])), range(200));
   });
 
   it('after drain, publishing works, and connect resumes reading', async (t) => {
@@ -103,9 +103,9 @@ describe('stopping', { concurrency: true }, () => {
 
   it('close stores publishes that nobody awaited', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
-    const publishing = publishAll(queue, channel, range(5000));
+    const publishing = publishAll(queue, channel, range(600));
     await queue.close();
-    assert.equal(await client.xLen(channel), 5000);
+    assert.equal(await client.xLen(channel), 600);
     await publishing;
   });
 
@@ -140,7 +140,7 @@ describe('stopping', { concurrency: true }, () => {
   it('close with a timeout ends an earlier close that has none', async (t) => {
     const { queue, channel } = await stuckHalfway(t);
     await Promise.all([queue.close(), queue.close({ timeout: 20 })]);
-    assert.equal(await client.xLen(channel), 500);
+    assert.equal(await client.xLen(channel), 100);
   });
 
   it('needs no connect, and no subscription of that name', async (t) => {

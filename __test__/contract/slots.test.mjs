@@ -19,21 +19,21 @@ const { client } = redis;
 describe('slots', { concurrency: true }, () => {
   it('one slot, the default, sees messages in publish order', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
-    await publishAll(queue, channel, range(2000));
+    await publishAll(queue, channel, range(600));
     const attempts = record(queue, channel, { process: (number) => (number % 7 ? undefined : nextTurn()) });
-    await publishAll(queue, channel, range(4000).slice(2000));
+    await publishAll(queue, channel, range(1200).slice(600));
     await untilEmpty(client, channel);
-    assert.deepEqual(messagesOf(attempts), range(4000));
+    assert.deepEqual(messagesOf(attempts), range(1200));
   });
 
-  for (const concurrency of [undefined, 1, 3, 50]) {
+  for (const concurrency of [undefined, 3, 50]) {
     it(`concurrency ${concurrency} is reached and never exceeded`, async (t) => {
       const { queue, channel } = await openChannel(t, redis);
       const slots = concurrency ?? 1;
       const { opened, open } = gate();
       let running = 0;
       let most = 0;
-      await publishAll(queue, channel, range(500));
+      await publishAll(queue, channel, range(150));
       record(queue, channel, {
         concurrency,
         async process(number) {
@@ -52,12 +52,12 @@ describe('slots', { concurrency: true }, () => {
   it('concurrency 0 is unlimited', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
     const { opened, open } = gate();
-    await publishAll(queue, channel, range(5000));
+    await publishAll(queue, channel, range(2100));
     const attempts = record(queue, channel, { concurrency: 0, process: () => opened });
-    await untilAttempts(attempts, 5000);
+    await untilAttempts(attempts, 2100);
     open();
     await untilEmpty(client, channel);
-    assert.equal(attempts.length, 5000);
+    assert.equal(attempts.length, 2100);
   });
 
   it('a slot refills while the rest of its batch still runs', async (t) => {

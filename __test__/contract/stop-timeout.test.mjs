@@ -36,6 +36,8 @@ describe('a stop', { concurrency: true }, () => {
         await queue.publish(notes, { held: (await queue.stats(channel)).active });
       }
       await untilAttempts(record(queue, channel, { process }), 1);
+      // The grace is short, so the script is loaded beforehand.
+      await queue.stats(channel);
 
       await queue[method]({ timeout: 10 });
 

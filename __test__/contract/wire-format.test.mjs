@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { startProxy } from '../support/proxy.mjs';
 import {
   connectQueue,
   fail,
@@ -54,20 +55,20 @@ describe('the stream', { concurrency: true }, () => {
     const { queue, channel } = await openChannel(t, redis);
     const other = uniqueChannel();
     const publishes = [];
-    for (const number of range(6000)) {
-      const padding = 'x'.repeat(number % 500 === 0 ? 300_000 : 0);
+    for (const number of range(1500)) {
+      const padding = 'x'.repeat(number % 125 === 0 ? 300_000 : 0);
       publishes.push(queue.publish(number % 3 ? channel : other, { number, padding }));
-      if (number % 700 === 0) await publishes[number >> 1];
+      if (number % 350 === 0) await publishes[number >> 1];
     }
     await Promise.all(publishes);
     const numbers = async (key) => (await storedMessages(client, key)).map(({ number }) => number);
     assert.deepEqual(
       await numbers(channel),
-      range(6000).filter((number) => number % 3),
+      range(1500).filter((number) => number % 3),
     );
     assert.deepEqual(
       await numbers(other),
-      range(6000).filter((number) => number % 3 === 0),
+      range(1500).filter((number) => number % 3 === 0),
     );
   });
 
@@ -151,12 +152,16 @@ describe('the group', { concurrency: true }, () => {
 
 it('batches publishes, reads and acknowledgements', async (t) => {
   const server = await redisForTest(t);
-  const { queue, channel } = await openChannel(t, server);
-  await publishAll(queue, channel, range(10_000));
+  // A batch is what gathers during a round trip, so that must not depend on the machine.
+  const link = await startProxy(server.url);
+  link.delay(20);
+  const { queue, channel } = await openChannel(t, link);
+  t.after(() => link.close());
+  await publishAll(queue, channel, range(2000));
   record(queue, channel, { concurrency: 100 });
   await untilEmpty(server.client, channel);
   for (const command of ['eval', 'evalsha', 'xreadgroup', 'xack', 'xdel']) {
     const calls = await commandCalls(server.client, command);
-    assert.ok(calls < 2000, `${calls} calls of ${command} for 10,000 messages`);
+    assert.ok(calls < 400, `${calls} calls of ${command} for 2,000 messages`);
   }
 });

@@ -1,14 +1,15 @@
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { after } from 'node:test';
 import { chromium } from 'playwright-core';
-import { root } from '../../scripts/paths.mjs';
 import { findTool } from './tools.mjs';
 
-export const CHROMIUM = findTool('CHROMIUM', ['chromium', 'chromium-browser', 'google-chrome']);
+// The headless shell is the same engine without a browser's window, at half the cost.
+export const CHROMIUM = findTool('CHROMIUM', [
+  'chromium-headless-shell',
+  'chromium',
+  'chromium-browser',
+  'google-chrome',
+]);
 
 /** One browser for a whole file: await it at the top level. There is none when its tests are to be skipped. */
 export async function browserForFile() {
@@ -27,18 +28,6 @@ async function openWindow(browser) {
   // This tab keeps the window open.
   await context.newPage();
   return context;
-}
-
-/** The checkout's dashboard, which spares each file the packing. It ends after the test. */
-export async function startDashboard(t, url, env) {
-  const child = spawn(process.execPath, [join(root, 'dist', 'cli.js'), 'dashboard', '--port', '0'], {
-    env: { QUEUE_ADAPTER_REDIS_URL: url, ...env },
-    stdio: ['ignore', 'pipe', 'ignore'],
-  });
-  t.after(() => child.kill('SIGKILL'));
-  const [line] = await once(createInterface(child.stdout), 'line');
-  const { href: link, origin, hash } = new URL(line.replace('Dashboard: ', ''));
-  return { child, link, origin, token: hash.replace('#token=', '') };
 }
 
 /** A page, with the ways in which an operator finds things on it. An error in it, or a breach of its CSP, fails the test. */

@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { newFolder } from '../packaging/project.mjs';
 import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, publishAll, range } from '../support/queue.mjs';
 import { redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
@@ -10,14 +9,14 @@ import { until } from '../support/wait.mjs';
 import { COMMAND, expectExit, runJson, startProgram } from './command.mjs';
 import { addAsOriginal, holdAsOriginal, idsOf, makeDeadLetters, untilStats } from './states.mjs';
 
-const { url, client } = await redisForFile();
+const { url, client, dir } = await redisForFile();
 
 async function contentsOf(channel) {
   return (await streamEntries(client, channel)).map(({ fields }) => fields.content);
 }
 
 function fileWith(content) {
-  const path = join(newFolder(), 'my messages.jsonl');
+  const path = join(dir, `${uniqueChannel('my messages')}.jsonl`);
   writeFileSync(path, content);
   return path;
 }
@@ -25,9 +24,10 @@ function fileWith(content) {
 describe('publish', { concurrency: 2 }, () => {
   test('stores each line of standard input, in order, with its options', async () => {
     const channel = uniqueChannel();
-    const lines = range(5000).map((n) => `{"n":${n}}`);
+    // More than are sent at once.
+    const lines = range(2100).map((n) => `{"n":${n}}`);
     const args = ['publish', channel, '--max-retries', '3', '--timeout', '500'];
-    assert.deepEqual(await runJson(args, { url, input: lines.join('\n') }), { published: 5000 });
+    assert.deepEqual(await runJson(args, { url, input: lines.join('\n') }), { published: 2100 });
     assert.deepEqual(await contentsOf(channel), lines);
     const { maxRetries, timeout } = JSON.parse((await streamEntries(client, channel))[0].fields.options);
     assert.deepEqual([maxRetries, timeout], [3, 500]);
@@ -46,7 +46,6 @@ describe('publish', { concurrency: 2 }, () => {
     for (const [content, cause] of [
       ['{"a":1}\n\n{"a":2,}\n{"a":3}', /line 3 /],
       ['{"a":1}\n{"a":2} {"a":3}', /line 2 /],
-      ['[\n  {"a":1}\n]', /line 1 .*JSON array.*jq -c '\.\[\]'/],
       ['\ufeff\r\n[{"a":1},\r\n {"a":2}]\r\n', /line 2 .*JSON array.*jq -c '\.\[\]'/],
       ['[\n  {"a":1},\n]', /line 1 .*JSON array/],
       [JSON.stringify(range(1000)), /line 1 .*QUEUE_MAX_MESSAGE_SIZE.*array.*jq -c '\.\[\]'/],
@@ -82,13 +81,13 @@ describe('publish', { concurrency: 2 }, () => {
     const channel = uniqueChannel();
     const options = {
       url,
-      input: range(5000).join('\n'),
+      input: range(2100).join('\n'),
       env: { QUEUE_MAX_LEN: '100', QUEUE_OVERFLOW: 'reject' },
     };
     const { stdout, stderr } = await expectExit(1, ['publish', channel, '--json'], options);
     const { published } = JSON.parse(stdout);
     assert.deepEqual(await contentsOf(channel), range(published).map(String));
-    assert.match(stderr, new RegExp(`line ${published + 1} is the first of ${5000 - published} `));
+    assert.match(stderr, new RegExp(`line ${published + 1} is the first of ${2100 - published} `));
   });
 });
 

@@ -4,7 +4,7 @@ import { describe, test } from 'node:test';
 import { connectQueue, range } from '../support/queue.mjs';
 import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
 import { aborted, until } from '../support/wait.mjs';
-import { expectExit, runJson, startDashboard } from './command.mjs';
+import { callDashboard, expectExit, runJson, startDashboard } from './command.mjs';
 import { countsOf, makeDeadLetters, STEERING_CHARACTER, STEERING_TEXT } from './states.mjs';
 
 const { url, client } = await redisForFile();
@@ -189,11 +189,7 @@ describe('the command', { concurrency: 3 }, () => {
     assert.match(await refusal(2, ['stats', '--prefix', '{a}']), /prefix must be .* without braces/);
 
     const options = { args: ['--prefix', 'staging:'], env: { QUEUE_PREFIX: 'test:' } };
-    const { origin, token } = await startDashboard(t, url, options);
-    const request = { method: 'POST', headers: { authorization: `Bearer ${token}` } };
-    const { result } = await (
-      await fetch(`${origin}/api`, { ...request, body: '{"action":"overview"}' })
-    ).json();
+    const { result } = await callDashboard(await startDashboard(t, url, options), 'overview');
     assert.deepEqual(
       result.channels.map((each) => [each.name, each.stats.waiting]),
       [[name, 1]],

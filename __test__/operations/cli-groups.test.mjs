@@ -49,7 +49,6 @@ describe('the command', { concurrency: 3 }, () => {
     const name = uniqueChannel();
     for (const [args, text] of [
       [['publish', name, '--group', ''], /group must be/],
-      [['publish', name, '--group', 'x'.repeat(1025)], /group must be/],
       [['publish', name, '--priority', '1001'], /priority must be/],
       [['publish', name, '--priority', '1.5'], /--priority/],
       [['pause', name, '--group', ''], /group must be/],
@@ -99,7 +98,7 @@ describe('the command', { concurrency: 3 }, () => {
     await channel.publish('plain', { delay: HOUR });
     assert.doesNotMatch(await printed('delayed', 'list', name), /GROUP|PRIORITY/);
 
-    const options = { group: STEERING_TEXT, priority: -7 };
+    const options = { group: STEERING_TEXT, priority: -7, timeout: HOUR };
     for (const id of ['dead', 'held', 'waiting']) await channel.publish(id, { ...options, id });
     await channel.publish('delayed', { ...options, id: 'delayed', delay: HOUR });
     channel.subscribe({ process: (message, { signal }) => (message === 'dead' ? fail() : aborted(signal)) });

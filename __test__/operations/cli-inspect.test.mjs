@@ -95,7 +95,7 @@ describe('dead list and dead show', { concurrency: 2 }, () => {
 
   test('a huge payload is cut short for people, and whole for scripts', async () => {
     const channel = uniqueChannel();
-    const [{ id, content }] = await makeDeadLetters(url, channel, ['x'.repeat(2_000_000)]);
+    const [{ id, content }] = await makeDeadLetters(url, channel, ['x'.repeat(1_100_000)]);
     const { stdout } = await expectExit(0, ['dead', 'show', channel, id], { url });
     assert.ok(stdout.length < 20_000);
     assert.match(stdout, /x….*--json/);

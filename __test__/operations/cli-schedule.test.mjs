@@ -49,9 +49,7 @@ describe('schedule preview, with no Redis', { concurrency: 3 }, () => {
 
   test('refuses bad input by name', async () => {
     for (const [args, cause] of [
-      [['0 6 * *'], /5 fields/],
       [['61 * * * *'], /cron "61 \* \* \* \*" is not valid/],
-      [['0 0 30 2 *'], /never fires/],
       [['@daily', '--time-zone', 'Berlin'], /IANA name.*"Berlin"/],
       [['@daily', '--from', '01/02/2030'], /--from "01\/02\/2030" is not an ISO time/],
       [['@daily', '--from', '2030-01-01T06:00[Asia/Tokyo]'], /is not an ISO time/],

@@ -1,20 +1,18 @@
-// The command as a user has it: packed, and installed in an empty project.
+// The checkout's command. packaging/ runs the installed one.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { pack, projectWith } from '../packaging/project.mjs';
+import { root } from '../../scripts/paths.mjs';
 import { until } from '../support/wait.mjs';
 
-const project = await projectWith(['--ignore-scripts', '--offline', (await pack()).tarball]);
-export const COMMAND = join(project, 'node_modules/.bin/digiforce-queue');
+export const COMMAND = join(root, 'dist', 'cli.js');
 
 /** Starts a program with none of this shell's queue settings. Its output grows in `stdout` and `stderr`. */
-export function startProgram(program, args, { url, env } = {}) {
+export function startProgram(program, args, { url, env, timeout } = {}) {
   const child = spawn(program, args, {
-    cwd: project,
+    timeout,
     env: { PATH: process.env.PATH, QUEUE_ADAPTER_REDIS_URL: url, ...env },
-    timeout: 120_000,
   });
   const running = { child, stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr']) {
@@ -35,7 +33,7 @@ export function startCommand(t, args, options) {
 
 /** Resolves to `{ code, stdout, stderr }`. */
 export function runCommand(args, { input, ...options } = {}) {
-  const { child, ended } = startProgram(COMMAND, args, options);
+  const { child, ended } = startProgram(COMMAND, args, { ...options, timeout: 60_000 });
   child.stdin.end(input);
   return ended;
 }
@@ -63,4 +61,12 @@ export async function startDashboard(t, url, { args = [], env } = {}) {
   const [, link] = await until(printed, () => `the dashboard's link; it said: ${running.stderr}`);
   const { origin, hash } = new URL(link);
   return Object.assign(running, { link, origin, token: hash.replace('#token=', '') });
+}
+
+/** Sends one request to the dashboard's API, and resolves to `{ result }` or `{ error }`. */
+export async function callDashboard({ origin, token }, action, params) {
+  // The server closes a connection that has been idle, perhaps just as it is used again.
+  const headers = { authorization: `Bearer ${token}`, connection: 'close' };
+  const body = JSON.stringify({ action, ...params });
+  return (await fetch(`${origin}/api`, { method: 'POST', headers, body })).json();
 }

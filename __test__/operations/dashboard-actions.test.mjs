@@ -4,7 +4,7 @@ import { after, test } from 'node:test';
 import { openChannel, publishAll, range } from '../support/queue.mjs';
 import { addEntry, keyOf, redisForFile, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { startDashboard } from './command.mjs';
+import { callDashboard, startDashboard } from './command.mjs';
 import { holdAsOriginal, makeDeadLetters } from './states.mjs';
 
 const redis = await redisForFile();
@@ -12,11 +12,7 @@ const { url, client } = redis;
 const dashboard = await startDashboard({ after }, url);
 const HOUR = 3_600_000;
 
-async function send(action, params) {
-  const headers = { authorization: `Bearer ${dashboard.token}` };
-  const body = JSON.stringify({ action, ...params });
-  return (await fetch(`${dashboard.origin}/api`, { method: 'POST', headers, body })).json();
-}
+const send = (action, params) => callDashboard(dashboard, action, params);
 
 async function ask(action, params) {
   const { result, error } = await send(action, params);

@@ -4,7 +4,8 @@ import { after, describe, test } from 'node:test';
 import { connectQueue, fail, publishAll, range, record } from '../support/queue.mjs';
 import { addEntry, keyOf, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { browserForFile, CHROMIUM, openPage, startDashboard } from './browser.mjs';
+import { browserForFile, CHROMIUM, openPage } from './browser.mjs';
+import { startDashboard } from './command.mjs';
 import { makeDeadLetters, untilStats } from './states.mjs';
 
 const HOUR = 3_600_000;
@@ -32,7 +33,7 @@ async function slowDoubleClick(page, target, between) {
   await page.mouse.up({ clickCount: 2 });
 }
 
-describe('the dashboard during an incident', { concurrency: 4, skip: CHROMIUM.skip }, () => {
+describe('the dashboard during an incident', { concurrency: 5, skip: CHROMIUM.skip }, () => {
   test('calls the outcome of a purge that timed out unknown, and shows the state', async (t) => {
     const { redis, name, page, show, button, answer, untilText, intercept } = await setUp(t);
     await makeDeadLetters(redis.url, name, range(3));
@@ -51,7 +52,7 @@ describe('the dashboard during an incident', { concurrency: 4, skip: CHROMIUM.sk
 
   test('says why and since when its figures are stale, in a banner that stays in view', async (t) => {
     const redis = await redisForTest(t);
-    const { name, page, dashboard, open, show, row, banner, untilText } = await setUp(t, redis);
+    const { name, page, dashboard, open, show, row, tile, banner, untilText } = await setUp(t, redis);
     await open(dashboard);
     await untilText('No channels yet');
     await makeDeadLetters(
@@ -60,6 +61,7 @@ describe('the dashboard during an incident', { concurrency: 4, skip: CHROMIUM.sk
       range(25).map((index) => `job-${index}.`),
     );
     await show();
+    await untilText('25', tile('Dead letters'));
     await row('job-24.').scrollIntoViewIfNeeded();
     const place = await row('job-24.').boundingBox();
     const send = (...command) => redis.client.sendCommand(command);
@@ -163,11 +165,13 @@ describe('the dashboard during an incident', { concurrency: 4, skip: CHROMIUM.sk
     { tab: 'delayed', verb: 'Run now', action: 'runDelayed', left: { delayed: 2, waiting: 2 } },
   ]) {
     test(`keeps rows in place under the pointer, so a double click on ${verb} acts once`, async (t) => {
-      const { redis, queue, name, page, show, row, button, untilText, sent } = await setUp(t);
+      const { redis, queue, name, page, show, row, tile, button, untilText, sent } = await setUp(t);
       const messages = ['alpha', 'beta', 'gamma', 'delta'];
       if (tab === 'dead') await makeDeadLetters(redis.url, name, messages);
       else await publishAll(queue, name, messages, { delay: HOUR });
       await show({ tab });
+      // The figures and the rows come in separate replies.
+      await untilText('0', tile('Waiting'));
       const place = await row('beta').boundingBox();
 
       await slowDoubleClick(page, button(verb, row('alpha')), () => untilText('No longer in this list.'));

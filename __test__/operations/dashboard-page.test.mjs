@@ -4,7 +4,8 @@ import { after, describe, test } from 'node:test';
 import { connectQueue, fail, messagesOf, publishAll, range, record } from '../support/queue.mjs';
 import { GROUP, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
-import { browserForFile, CHROMIUM, openPage, startDashboard } from './browser.mjs';
+import { browserForFile, CHROMIUM, openPage } from './browser.mjs';
+import { startDashboard } from './command.mjs';
 import { addAsOriginal, holdAsOriginal, makeDeadLetters, untilStats } from './states.mjs';
 
 const HOUR = 3_600_000;
@@ -19,7 +20,7 @@ async function setUp(t, name = uniqueChannel()) {
   return { ...user, queue, name, channel: queue.channel(name), show };
 }
 
-describe('the dashboard in Chromium', { concurrency: 3, skip: CHROMIUM.skip }, () => {
+describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, () => {
   test('finds a dead letter, shows why it failed, and replays it', async (t) => {
     const { queue, name, page, show, row, region, button, untilText } = await setUp(t);
     const mails = range(60).map((index) => ({ to: `user${index}@example.com` }));
@@ -90,16 +91,16 @@ describe('the dashboard in Chromium', { concurrency: 3, skip: CHROMIUM.skip }, (
   test('shows how far a long search has come, and stops it', async (t) => {
     const { name, page, show, row, button, untilText, intercept, sent } = await setUp(t);
     const fill =
-      "for n = 1, 12000 do redis.call('XADD', KEYS[1], '*', 'content', '\"job-' .. n .. '\"', 'options', '{}') end";
+      "for n = 1, 3000 do redis.call('XADD', KEYS[1], '*', 'content', '\"job-' .. n .. '\"', 'options', '{}') end";
     await redis.client.eval(fill, { keys: [name] });
     const steps = gate();
     await intercept(
       ({ search, after: cursor }) => search && cursor,
       (route) => steps.opened.then(() => route.continue()),
     );
-    await show({ tab: 'waiting', search: 'job-12000' });
+    await show({ tab: 'waiting', search: 'job-3000' });
 
-    await untilText(/Searching: [1-9][\d,]* of about 12,000/);
+    await untilText(/Searching: [1-9][\d,]* of about 3,000/);
     assert.ok(Number(await page.getByRole('progressbar').getAttribute('value')) > 0);
     await button('Stop').click();
     await untilText(/Stopped at [1-9]/);
@@ -111,7 +112,7 @@ describe('the dashboard in Chromium', { concurrency: 3, skip: CHROMIUM.skip }, (
     assert.equal(sent('waiting').length, searches);
 
     await button('Refresh').click();
-    await row('job-12000').waitFor();
+    await row('job-3000').waitFor();
   });
 
   test('follows a message by its id, and cancels one', async (t) => {
@@ -152,7 +153,7 @@ describe('the dashboard in Chromium', { concurrency: 3, skip: CHROMIUM.skip }, (
   test('tells a running message from one that is read ahead, with their payloads', async (t) => {
     const { name, queue, show, row, untilText } = await setUp(t);
     // Quick handlers make the consumer read ahead.
-    await publishAll(queue, name, [...range(1000), 'slow', ...range(30).map((n) => `behind-${n}`)], {
+    await publishAll(queue, name, [...range(100), 'slow', ...range(30).map((n) => `behind-${n}`)], {
       timeout: HOUR,
     });
     record(queue, name, { process: (message, { signal }) => message === 'slow' && aborted(signal) });
@@ -252,7 +253,9 @@ describe('the dashboard in Chromium', { concurrency: 3, skip: CHROMIUM.skip }, (
     await openTab('Waiting');
     await row('"tick"').waitFor();
     await openTab('Changes');
-    await row('nightly').waitFor();
+    await row(/dashboard/)
+      .filter({ hasText: 'nightly' })
+      .waitFor();
     assert.equal(await row(/dashboard/).count(), 5, `the changes of ${name}`);
   });
 
@@ -287,20 +290,20 @@ describe('the dashboard in Chromium', { concurrency: 3, skip: CHROMIUM.skip }, (
         interval: 100,
       });
     // As the original adapter leaves them, so that only a scan finds them.
-    const create = `for n = 1000, 2099 do redis.call('XGROUP', 'CREATE', 'idle-' .. n, '${GROUP}', '0', 'MKSTREAM') end`;
+    const create = `for n = 1000, 1599 do redis.call('XGROUP', 'CREATE', 'idle-' .. n, '${GROUP}', '0', 'MKSTREAM') end`;
     await own.client.eval(create);
     await makeDeadLetters(own.url, 'x-failing', range(3));
     await publishAll(queue, 'z-unserved', range(7));
     const rest = gate();
     await intercept(
-      ({ channels }) => channels?.includes('idle-2099'),
+      ({ channels }) => channels?.includes('idle-1599'),
       (route) => rest.opened.then(() => route.continue()),
     );
     await open(itsDashboard);
 
-    await untilText(/Read [\d,]+ of 1,102 channels/);
+    await untilText(/Read [\d,]+ of 602 channels/);
     rest.open();
-    await untilText('1–50 of 1,102.');
+    await untilText('1–50 of 602.');
     await untilNames('z-unserved', 'x-failing', 'idle-1000');
     assert.equal((await names()).length, 50);
     assert.deepEqual(
@@ -310,16 +313,16 @@ describe('the dashboard in Chromium', { concurrency: 3, skip: CHROMIUM.skip }, (
     assert.ok(sent('summaries').every(({ channels }) => channels.length <= 500));
 
     // A channel that is out of view comes forward when it gets into trouble.
-    await queue.pause('idle-2000');
-    await untilNames('z-unserved', 'x-failing', 'idle-2000');
+    await queue.pause('idle-1500');
+    await untilNames('z-unserved', 'x-failing', 'idle-1500');
     await button('Dead letters').click();
     await untilNames('x-failing', 'idle-1000');
-    await page.getByRole('searchbox').fill('IDLE-20');
+    await page.getByRole('searchbox').fill('IDLE-15');
     await untilText('1–50 of 100.');
     await page.getByRole('combobox').selectOption('trouble');
     await page.reload();
     await untilText('1–1 of 1.');
-    await page.getByRole('link', { name: 'idle-2000' }).click();
+    await page.getByRole('link', { name: 'idle-1500' }).click();
     await untilText('No message starts');
     await page.goBack();
     await untilText('1–1 of 1.');

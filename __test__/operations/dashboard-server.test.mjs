@@ -5,7 +5,7 @@ import { text } from 'node:stream/consumers';
 import { after, describe, test } from 'node:test';
 import { freePort } from '../../scripts/redis.mjs';
 import { connectQueue, range } from '../support/queue.mjs';
-import { redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
+import { keyOf, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { expectExit, startDashboard } from './command.mjs';
 import { assertSeries, checkMetrics } from './prometheus.mjs';
 import { addAsOriginal, idsOf, makeDeadLetters } from './states.mjs';
@@ -105,7 +105,7 @@ describe('the API', () => {
     await makeDeadLetters(
       url,
       channel,
-      [{ text: 'é'.repeat(2_000_000) }],
+      [{ text: 'é'.repeat(600_000) }],
       () => new Error('e'.repeat(100_000)),
     );
     const [letter] = (await call('deadLetters', { channel })).result.items;
@@ -116,8 +116,13 @@ describe('the API', () => {
 
   test('a search goes on from page to page until it has seen every dead letter', async () => {
     const channel = uniqueChannel();
-    const errorFor = (index) => new Error(index % 50 === 0 ? 'Mailbox FULL' : 'timed out');
-    await makeDeadLetters(url, channel, range(2101), errorFor);
+    const letter = (index) => ({
+      content: `${index}`,
+      error: index % 50 === 0 ? 'Mailbox FULL' : 'timed out',
+    });
+    await Promise.all(
+      range(2101).map((index) => client.xAdd(keyOf(channel, 'deadletter'), '*', letter(index))),
+    );
     const found = [];
     for (let next; next !== null;) {
       const { result } = await call('deadLetters', { channel, search: 'mailbox full', after: next });

@@ -30,21 +30,21 @@ async function run(code, ...args) {
   return result;
 }
 
-describe('a messageId', { concurrency: 2 }, () => {
+describe('a messageId', { concurrency: true }, () => {
   test('is never the id of a dead letter', async (t) => {
     const { channel } = await openChannel(t, redis);
-    const letters = await makeDeadLetters(url, channel, range(500));
+    const letters = await makeDeadLetters(url, channel, range(50));
     // A messageId is an entry id, whose sequence number counts the entries of one millisecond.
     assert.deepEqual(
       idsOf(letters).filter((id) => Number(id.split('-')[1]) < 1_000_000_000),
       [],
     );
-    assert.equal(new Set(letters.flatMap(({ id, messageId }) => [id, messageId])).size, 1000);
+    assert.equal(new Set(letters.flatMap(({ id, messageId }) => [id, messageId])).size, 100);
   });
 
   test('finds its dead letter, however many stand before it', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
-    const letters = await makeDeadLetters(url, channel, range(700));
+    const letters = await makeDeadLetters(url, channel, range(300));
     const [shown, purged, replayed, twice] = letters.slice(-4);
 
     const { stdout } = await run(0, 'dead', 'show', channel, shown.messageId, '--json');

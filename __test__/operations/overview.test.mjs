@@ -13,7 +13,7 @@ import {
 } from '../support/queue.mjs';
 import { hasAcl, keyOf, redisForFile, redisForTest, redisNow, uniqueChannel } from '../support/redis.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
-import { expectExit, runJson, startDashboard } from './command.mjs';
+import { callDashboard, expectExit, runJson, startDashboard } from './command.mjs';
 import { addAsOriginal, holdMessages, makeDeadLetters } from './states.mjs';
 
 const redis = await redisForFile();
@@ -50,7 +50,8 @@ describe("a channel's state", { concurrency: true }, () => {
   });
 
   it('is hung when the message has gone on without its handler', async (t) => {
-    const { queue, channel } = await openChannel(t, redis, { deadline: 50 });
+    // An empty channel's consumer reports once in a lease.
+    const { queue, channel } = await openChannel(t, redis, { deadline: 50, lease: 2000 });
     const { opened, open } = gate();
     await queue.publish(channel, 1, { timeout: DAY });
     record(queue, channel, { process: () => opened });
@@ -112,8 +113,8 @@ describe("a channel's state", { concurrency: true }, () => {
 
   it('has a time to clear once its backlog shrinks', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
-    await queue.channel(channel).configure({ rate: { max: 20, per: 1000 } });
-    await publishAll(queue, channel, range(2000));
+    await queue.channel(channel).configure({ rate: { max: 10, per: 1000 } });
+    await publishAll(queue, channel, range(600));
     record(queue, channel);
     await until(async () => (await queue.overview([channel]))[0].clearsInMs > 0, 'a time', { interval: 100 });
   });
@@ -151,10 +152,8 @@ describe('the overview', { concurrency: true }, () => {
 
   it("gives the dashboard's server the true cause when Redis does not serve", async (t) => {
     const { url, client } = await redisForTest(t, { password: 'first' });
-    const { origin, token } = await startDashboard(t, url.replace('//', '//:first@'));
-    const headers = { authorization: `Bearer ${token}` };
-    const body = JSON.stringify({ action: 'health' });
-    const health = async () => (await fetch(`${origin}/api`, { method: 'POST', headers, body })).json();
+    const dashboard = await startDashboard(t, url.replace('//', '//:first@'));
+    const health = () => callDashboard(dashboard, 'health');
     await until(async () => (await health()).result?.warning === null, 'health');
 
     if (await hasAcl(client)) {

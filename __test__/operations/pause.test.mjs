@@ -57,24 +57,24 @@ describe('pause and resume', { concurrency: true }, () => {
   test('a running handler finishes, and messages that were read ahead wait in order', async (t) => {
     const channel = uniqueChannel();
     const [operator, worker] = [await connectQueue(t, { url }), await connectQueue(t, { url })];
-    await publishAll(operator, channel, range(3000));
+    await publishAll(operator, channel, range(300));
     const { opened, open } = gate();
     const attempts = record(worker, channel, {
-      process: (message) => (message === 2000 ? opened : undefined),
+      process: (message) => (message === 200 ? opened : undefined),
     });
-    await until(() => attempts.length === 2001, 'the slow handler');
+    await until(() => attempts.length === 201, 'the slow handler');
 
     await operator.pause(channel);
-    await untilStats(operator, channel, { active: 1, waiting: 999 });
+    await untilStats(operator, channel, { active: 1, waiting: 99 });
     await untilIgnored(operator, channel);
     open();
-    await untilStats(operator, channel, { active: 0, waiting: 999, dead: 0 });
-    assert.equal(attempts.length, 2001);
-    assert.equal(attempts[2000].context.signal.aborted, false);
+    await untilStats(operator, channel, { active: 0, waiting: 99, dead: 0 });
+    assert.equal(attempts.length, 201);
+    assert.equal(attempts[200].context.signal.aborted, false);
 
     await operator.resume(channel);
     await untilStats(operator, channel, { active: 0, waiting: 0 });
-    assert.deepEqual(messagesOf(attempts), range(3000));
+    assert.deepEqual(messagesOf(attempts), range(300));
   });
 
   test('a paused channel with no message is listed, so that it can be found and resumed', async (t) => {

@@ -110,15 +110,15 @@ describe('requeue', { concurrency: true }, () => {
     assert.deepEqual(countsOf(await queue.stats(channel)), { waiting: 0, active: 0, delayed: 0, dead: 0 });
   });
 
-  test('two operators who requeue the same 10,000 entries move each once', async (t) => {
+  test('two operators who requeue the same entries move each once', async (t) => {
     const channel = uniqueChannel();
-    const ids = await addAsOriginal(client, channel, 10_000);
-    await holdAsOriginal(client, channel, 'original', 10_000);
+    const ids = await addAsOriginal(client, channel, 1100);
+    await holdAsOriginal(client, channel, 'original', 1100);
     const queues = [await connectQueue(t, { url }), await connectQueue(t, { url })];
 
     const [one, other] = await Promise.all(queues.map((queue) => queue.requeue(channel, ids)));
-    assert.equal(one + other, 10_000);
-    await untilStats(queues[0], channel, { waiting: 10_000, active: 0 });
+    assert.equal(one + other, 1100);
+    await untilStats(queues[0], channel, { waiting: 1100, active: 0 });
   });
 
   test('refuses wrong ids before it moves any', async (t) => {

@@ -16,7 +16,11 @@ export async function makeDeadLetters(url, channel, messages, errorFor = () => n
   try {
     const expected = (await queue.stats(channel)).dead + messages.length;
     await publishAll(queue, channel, messages);
-    queue.subscribe(channel, { process: (message) => Promise.reject(errorFor(message)) });
+    function process(message) {
+      throw errorFor(message);
+    }
+    // With one slot, a busy machine would make a round trip for each.
+    queue.subscribe(channel, { concurrency: 100, process });
     await untilStats(queue, channel, { dead: expected });
     return await queue.deadLetters(channel, { limit: 1000 });
   } finally {

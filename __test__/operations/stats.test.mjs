@@ -27,7 +27,7 @@ describe('stats', { concurrency: true }, () => {
   test('each message counts in exactly one state, seen from any instance', async (t) => {
     const channel = uniqueChannel();
     await makeDeadLetters(url, channel, range(2));
-    const worker = await connectQueue(t, { url, instanceId: 'worker', readAhead: 0, lease: 7000 });
+    const worker = await connectQueue(t, { url, instanceId: 'worker', readAhead: 0, lease: 70_000 });
     await holdMessages(worker, channel, 3);
     await publishAll(worker, channel, range(1234));
     await publishAll(worker, channel, range(5), { delay: 3_600_000 });
@@ -35,8 +35,8 @@ describe('stats', { concurrency: true }, () => {
     const stats = await (await connectQueue(t, { url })).stats(channel);
     assert.deepEqual(countsOf(stats), { waiting: 1234, active: 3, delayed: 5, dead: 2 });
     const { idleMs, ...consumer } = stats.consumers.find(({ name }) => name === 'worker');
-    assert.deepEqual(consumer, { name: 'worker', active: 3, live: true, lease: 7000 });
-    assert.ok(idleMs >= 0 && idleMs < 7000, `idleMs is ${idleMs}`);
+    assert.deepEqual(consumer, { name: 'worker', active: 3, live: true, lease: 70_000 });
+    assert.ok(idleMs >= 0 && idleMs < 70_000, `idleMs is ${idleMs}`);
   });
 
   test('the ages are those of the oldest waiting and the oldest held entry', async (t) => {

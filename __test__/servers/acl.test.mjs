@@ -6,7 +6,7 @@ import { root } from '../../scripts/paths.mjs';
 import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, queueError, record } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
-import { startCluster, startSentinel } from '../support/topology.mjs';
+import { NEVER, startCluster, startSentinel } from '../support/topology.mjs';
 import { until } from '../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
 import { disposeAfter, refusalsIn, roundTrip, runCommand } from './helpers.mjs';
@@ -28,6 +28,8 @@ function rulesFor(use) {
   return /\| `([+~][^`]+)`/.exec(row)[1].replace('\\|', '|').split(' ');
 }
 
+const NARROWED = SMALLEST.flatMap((rule) => (rule === '~*' ? rulesFor('Only channels') : rule));
+
 async function serverWith(t, command) {
   const server = await redisForTest(t);
   await server.client.sendCommand(command);
@@ -39,25 +41,37 @@ async function publishTwiceOver(t, url) {
   const proxy = await startProxy(url);
   t.after(() => t.after(() => proxy.close()));
   const queue = await connectQueue(t, { url: proxy.url });
-  await Promise.all([proxy.loseReply({ request: /resent/ }), queue.publish('resent', 'hello')]);
-  assert.equal((await queue.stats('resent')).waiting, 1);
+  await Promise.all([proxy.loseReply({ request: /resent/ }), queue.publish('jobs:resent', 'hello')]);
+  assert.equal((await queue.stats('jobs:resent')).waiting, 1);
 }
 
 describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => {
-  test('allows every feature, and no command that goes unused', { concurrency: true }, async (t) => {
-    const { url, client } = await serverWith(t, SMALLEST);
-    await exerciseEveryFeature(t, url);
-    await publishTwiceOver(t, url);
-    assert.deepEqual(refusalsIn(await client.sendCommand(['ACL', 'LOG'])), []);
+  test(
+    'allows every feature, even when narrowed to channels that start alike, and no command that goes unused',
+    { concurrency: true },
+    async (t) => {
+      const { url, client } = await serverWith(t, NARROWED);
+      await exerciseEveryFeature(t, url, (index) => `jobs:${index}`);
+      await publishTwiceOver(t, url);
+      // Without the registry, which is not among these keys, channels are found by a scan.
+      const refusals = refusalsIn(await client.sendCommand(['ACL', 'LOG']));
+      assert.deepEqual(
+        refusals.filter((name) => !name.endsWith(':channel-registry')),
+        [],
+      );
+      const queue = await connectQueue(t, { url });
+      await assert.rejects(queue.publish('other', 'hello'), queueError('PERMISSION_DENIED', /key/));
 
-    const statistics = await client.sendCommand(['INFO', 'commandstats']);
-    const granted = SMALLEST.filter((rule) => rule.startsWith('+')).map((rule) => rule.slice(1));
-    const isUsed = (name) => [name, name.split('|')[0]].some((key) => statistics.includes(`cmdstat_${key}:`));
-    assert.deepEqual(
-      granted.filter((name) => !isUsed(name)),
-      [],
-    );
-  });
+      const statistics = await client.sendCommand(['INFO', 'commandstats']);
+      const granted = SMALLEST.filter((rule) => rule.startsWith('+')).map((rule) => rule.slice(1));
+      const isUsed = (name) =>
+        [name, name.split('|')[0]].some((key) => statistics.includes(`cmdstat_${key}:`));
+      assert.deepEqual(
+        granted.filter((name) => !isUsed(name)),
+        [],
+      );
+    },
+  );
 
   test('holds nothing from @admin or @dangerous', async (t) => {
     const { client } = await redisForTest(t);
@@ -102,14 +116,6 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
     await roundTrip(t, { url: `${url}/3` });
   });
 
-  test('can be narrowed to channels that start alike', { concurrency: true }, async (t) => {
-    const narrowed = SMALLEST.flatMap((rule) => (rule === '~*' ? rulesFor('Only channels') : rule));
-    const { url } = await serverWith(t, narrowed);
-    await exerciseEveryFeature(t, url, (index) => `jobs:${index}`);
-    const queue = await connectQueue(t, { url });
-    await assert.rejects(queue.publish('other', 'hello'), queueError('PERMISSION_DENIED', /key/));
-  });
-
   test("can be narrowed to an adapter's prefix, and names the rules for another", async (t) => {
     const [keys, topic] = rulesFor('Only the prefix');
     const narrowed = SMALLEST.map((rule) => ({ '~*': keys, '&digiforce-queue': topic })[rule] ?? rule);
@@ -135,6 +141,7 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
   });
 
   test('when narrowed wrongly, names the rule that is missing, which then suffices', async (t) => {
+    const { url, client } = await serverWith(t, SMALLEST);
     for (const [granted, channel, missing] of [
       ['~shop:*', 'shop:mail', '~{shop:*'],
       ['~{shop:*', 'shop:mail', '~shop:*'],
@@ -142,10 +149,7 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
       ['~shop:*', '{eu}:mail', '~{eu}:*'],
       ['~shop:*', 'my [shop]:mail', String.raw`~my?\[shop\]:* ~{my?\[shop\]:*`],
     ]) {
-      const { url, client } = await serverWith(
-        t,
-        SMALLEST.map((rule) => (rule === '~*' ? granted : rule)),
-      );
+      await client.sendCommand(['ACL', 'SETUSER', 'queue', 'resetkeys', granted]);
       const queue = await connectQueue(t, { url });
       const namesRule = queueError('PERMISSION_DENIED', `add ${missing} to`);
       await assert.rejects(queue.publish(channel, 'hello'), namesRule);
@@ -155,12 +159,12 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
       const attempts = record(queue, channel);
       await queue.publish(channel, 'hello');
       await until(() => attempts.length === 1, 'the message arrives');
+      await queue.close();
     }
   });
 
   test("when narrowed, overlooks other applications' channels", async (t) => {
-    const narrowed = SMALLEST.flatMap((rule) => (rule === '~*' ? rulesFor('Only channels') : rule));
-    const { url, client } = await serverWith(t, narrowed);
+    const { url, client } = await serverWith(t, NARROWED);
     await client.sendCommand(['XADD', '{dying}:deadletter', '*', 'content', '1']);
     await client.sendCommand(['ZADD', '{waiting}:delayed', '1', 'id']);
     await client.sendCommand(['SET', '{resting}:paused', '1']);
@@ -171,7 +175,7 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
   });
 
   test('works on Cluster with its additions, through a migration', async (t) => {
-    const cluster = disposeAfter(t, await startCluster());
+    const cluster = disposeAfter(t, await startCluster({ shards: 2 }));
     for (const node of cluster.nodes) await node.call(...SMALLEST, ...rulesFor('Cluster'));
     const { queue, channel } = await roundTrip(t, { url: withLogin(cluster.url) });
     const attempts = record(queue, `{${channel}}:other`);
@@ -184,7 +188,10 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
   });
 
   test('works under Sentinel with its addition for waitReplicas', async (t) => {
-    const topology = disposeAfter(t, await startSentinel({ replicas: 1, sentinels: 1 }));
+    const topology = disposeAfter(
+      t,
+      await startSentinel({ replicas: 1, sentinels: 1, failureTimeout: NEVER }),
+    );
     const [primary] = topology.nodes;
     await primary.call(...SMALLEST, ...rulesFor('`waitReplicas`'));
     await roundTrip(t, { url: withLogin(topology.url), waitReplicas: 1 });

@@ -2,7 +2,8 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { freePort } from '../../scripts/redis.mjs';
-import { browserForFile, CHROMIUM, openPage, startDashboard } from '../operations/browser.mjs';
+import { browserForFile, CHROMIUM, openPage } from '../operations/browser.mjs';
+import { startDashboard } from '../operations/command.mjs';
 import { createAuthority, tlsArgs } from '../support/certificates.mjs';
 import { connectQueue, publishAll, range } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
@@ -75,7 +76,7 @@ describe('an open dashboard', { concurrency: true, skip: CHROMIUM.skip }, () => 
     await publishAll(queue, 'mail', range(3));
     const { open, tile, banner, untilText } = await openPage(t, browser);
     const env = { QUEUE_TLS_CA_FILE: authority.caFile };
-    await open(await startDashboard(t, `rediss://127.0.0.1:${port}`, env), { channel: 'mail' });
+    await open(await startDashboard(t, `rediss://127.0.0.1:${port}`, { env }), { channel: 'mail' });
     await untilText('3', tile('Waiting'));
 
     await presentCertificateOf(stranger);

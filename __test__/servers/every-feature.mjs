@@ -105,8 +105,8 @@ const FEATURES = {
     await operator.resume(channel);
     await until(() => attempts.length === 1, 'the message runs');
 
-    const [{ id, consumer }] = await operator.pending(channel);
-    assert.equal(consumer, 'worker');
+    const [{ id, consumer, content }] = await operator.pending(channel, { maxContentBytes: 100 });
+    assert.deepEqual([consumer, content], ['worker', 'held']);
     assert.equal(await operator.requeue(channel, [id]), 1);
     held.open();
     await untilEmpty(operator, channel);
@@ -117,6 +117,7 @@ const FEATURES = {
     const jobs = (await connect()).channel(channel, { keep: HOUR });
     const [heard, started] = [gate(), gate()];
     const waiting = await jobs.publish('waiting', { id: 'order-{7}' });
+    assert.equal((await jobs.status(waiting.id)).state, 'waiting');
     assert.equal(await jobs.cancel(waiting.id), 'removed');
     jobs.subscribe({
       async process(message, { progress, signal }) {
@@ -222,6 +223,7 @@ const FEATURES = {
     await until(async () => !(await isListed()), 'the dead consumer is removed');
   },
 
+  // Only what the calls above do not send.
   async 'the command line'({ url, connect, channel }) {
     const run = async (...args) => {
       const { code, stdout, stderr } = await runCommand(url, args, { input: '"first"\n"second"\n' });
@@ -237,36 +239,15 @@ const FEATURES = {
 
     const [first] = await queue.deadLetters(channel);
     assert.ok((await run('stats')).includes(channel));
-    assert.match(await run('dead', 'list', channel), /the handler failed/);
-    assert.match(await run('dead', 'show', channel, first.id), /first/);
-    assert.match(await run('delayed', 'list', channel), /tomorrow/);
     assert.match(await run('dead', 'errors', channel), /2 .*the handler failed/);
     assert.equal(await run('dead', 'export', channel, '--search', 'SECOND'), '"second"\n');
     assert.match(await run('message', channel, first.messageId), /first/);
     assert.match((await runCommand(url, ['clear', channel])).stderr, /and 1 delayed message .*--yes/);
-    await run('dead', 'replay', channel, first.id);
     await run('dead', 'purge', channel, '--all', '--yes');
-    await run('delayed', 'run', channel, '--all');
-    await run('pause', channel);
-    const { waiting, dead, delayed, paused } = await queue.stats(channel);
-    assert.deepEqual({ waiting, dead, delayed, paused }, { waiting: 2, dead: 0, delayed: 0, paused: true });
-    await run('resume', channel);
-    assert.match(await run('changes', channel), /resume the channel\n.*pause the channel/);
-    assert.equal(await run('configure', channel, 'maxLen=500'), 'maxLen=500\n');
-    assert.match(await run('waiting', channel), /tomorrow/);
-    const { id } = await queue.enqueue(channel, 'cancelled');
-    assert.match(await run('status', channel, id), /waiting/);
-    await run('cancel', channel, id, '--yes');
-
-    await queue.publish(channel, 'never', { delay: 24 * HOUR });
     await run('delayed', 'remove', channel, '--all', '--yes');
-    const holder = await connect({ instanceId: 'holder' });
-    const attempts = record(holder, channel, { process: () => gate().opened });
-    await until(() => attempts.length === 1, 'a message is held');
-    assert.match(await run('pending', channel), /holder/);
-    await run('requeue', channel, attempts[0].context.id);
-    assert.equal((await queue.stats(channel)).delayed, 0);
-    assert.ok(!(await queue.pending(channel)).some(({ id }) => id === attempts[0].context.id));
+    const { dead, delayed } = await queue.stats(channel);
+    assert.deepEqual({ dead, delayed }, { dead: 0, delayed: 0 });
+    assert.match(await run('changes', channel), /remove .*delayed.*\n.*purge .*dead letters/);
   },
 };
 

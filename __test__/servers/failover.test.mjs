@@ -7,7 +7,8 @@ const CHANNEL = 'orders';
 
 const TOPOLOGIES = {
   Sentinel: () => startSentinel({ replicas: 2, password: 'data', sentinelPassword: 'watch' }),
-  Cluster: () => startCluster({ shards: 3, replicas: 2, password: 'data' }),
+  // Only the channel's shard needs replicas.
+  Cluster: () => startCluster({ replicas: [2, 0, 0], password: 'data' }),
 };
 
 const FAULTS = {

@@ -4,8 +4,8 @@ import { connectQueue } from '../support/queue.mjs';
 import { until } from '../support/wait.mjs';
 import { untilEmpty } from './helpers.mjs';
 
-const BATCH = 10;
-const PAUSE_MS = 10;
+const BATCH = 5;
+const PAUSE_MS = 25;
 const RESUME = { timeout: 40_000 };
 
 /** One adapter publishes numbers to `channel` until `finish`, while two others consume them. */
@@ -43,7 +43,7 @@ export async function startLoad(t, channel, options) {
   const load = {
     /** Waits until messages that are published from now on have been confirmed and have run. */
     async flows() {
-      const goal = published + 10 * BATCH;
+      const goal = published + 5 * BATCH;
       const state = () =>
         `${published} published, ${runs.size} run, log: ${JSON.stringify(publisher.logs.slice(-3))}`;
       await until(

@@ -5,7 +5,6 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { root } from '../../scripts/paths.mjs';
 import { redisForFile } from '../support/redis.mjs';
@@ -30,10 +29,11 @@ async function startSilence(t, host, port) {
   const worker = new Worker(program, { eval: true, workerData: { host, port } });
   t.after(() => worker.terminate());
   await once(worker, 'message');
-  for (let isTaken = true; isTaken;) {
+  // Linux holds one connection more than the backlog.
+  for (let held = 0; held < 2; held++) {
     const socket = connect(port, host).on('error', () => {});
     t.after(() => socket.destroy());
-    isTaken = await Promise.race([once(socket, 'connect'), sleep(300, false)]);
+    await once(socket, 'connect');
   }
 }
 

@@ -69,12 +69,17 @@ describe('waitReplicas', { concurrency: true }, () => {
 
   test('confirms no publish that it sent again on a new connection before a replica has it', async (t) => {
     const { url, primary, replicas } = await replicatedServer(t, 1);
-    const queue = await connectQueue(t, { url, waitReplicas: 1, publishTimeout: 4000 });
+    const queue = await connectQueue(t, { url, waitReplicas: 1 });
     replicas[0].freeze();
-    const rejected = assert.rejects(queue.publish(CHANNEL, 'hello'), queueError('PUBLISH_TIMEOUT'));
+    const publish = queue.publish(CHANNEL, 'hello');
     await untilWaiting(primary);
     await primary.call('CLIENT', 'KILL', 'TYPE', 'normal');
-    await rejected;
+    // A WAIT on a connection that has written nothing would not block.
+    await untilWaiting(primary);
+    assert.equal((await queue.health()).waitingPublishes, 1);
+
+    replicas[0].thaw();
+    await publish;
     assert.equal(await primary.call('XLEN', CHANNEL), 1);
   });
 

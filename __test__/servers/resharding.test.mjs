@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startDashboard } from '../operations/command.mjs';
+import { callDashboard, startDashboard } from '../operations/command.mjs';
 import { connectQueue, logged, messagesOf, record } from '../support/queue.mjs';
 import { startCluster } from '../support/topology.mjs';
 import { gate, until } from '../support/wait.mjs';
@@ -55,7 +55,16 @@ describe('a cluster that changes', { concurrency: true }, () => {
     await queues[0].publish(CHANNEL, 'long');
     await until(() => attempts.flat().length === 1, 'the message runs');
 
-    await cluster.migrateSlot(CHANNEL, { afterStep: () => sleep(2 * LEASE) });
+    // Two leases pass before the stream has moved, and two after.
+    const [source, places] = [await cluster.primary(CHANNEL), new Set()];
+    await cluster.migrateSlot(CHANNEL, {
+      async afterStep() {
+        const isAtSource = (await source.call('KEYS', CHANNEL)).length > 0;
+        if (!places.has(isAtSource)) await sleep(2 * LEASE);
+        places.add(isAtSource);
+      },
+    });
+    assert.equal(places.size, 2);
     assert.equal(attempts.flat()[0].context.signal.reason?.code === 'LEASE_LOST', false);
     held.open();
     await untilEmpty(queues[0], CHANNEL);
@@ -93,15 +102,13 @@ describe('a cluster that changes', { concurrency: true }, () => {
     const cluster = disposeAfter(t, await startCluster());
     const queue = await connectQueue(t, { url: cluster.url });
     await Promise.all([CHANNEL, 'other'].map((channel) => queue.publish(channel, 'hello')));
-    const { origin, token } = await startDashboard(t, cluster.url);
+    const dashboard = await startDashboard(t, cluster.url);
 
     let reply;
     await cluster.migrateSlot(CHANNEL, {
       async afterStep(keysMoved) {
         if (keysMoved !== 1) return;
-        const body = JSON.stringify({ action: 'overview', channels: [CHANNEL, 'other'] });
-        const headers = { authorization: `Bearer ${token}` };
-        reply = await (await fetch(`${origin}/api`, { method: 'POST', headers, body })).json();
+        reply = await callDashboard(dashboard, 'overview', { channels: [CHANNEL, 'other'] });
       },
     });
     const [moving, other] = reply.result.channels;
@@ -123,7 +130,7 @@ describe('a cluster that changes', { concurrency: true }, () => {
 
   test('serves the other shards while one is frozen', async (t) => {
     // The cluster never notices, so only the adapter could hold the other shards up.
-    const cluster = disposeAfter(t, await startCluster({ failureTimeout: 120_000 }));
+    const cluster = disposeAfter(t, await startCluster());
     const [stuck, flowing] = ['a', 'b'];
     const frozen = await cluster.primary(stuck);
     assert.notEqual(await cluster.primary(flowing), frozen);

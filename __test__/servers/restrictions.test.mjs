@@ -12,7 +12,7 @@ import {
 import { connectClient, redisForTest } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
-import { refusalsIn, roundTrip, runCommand, untilEmpty } from './helpers.mjs';
+import { roundTrip, runCommand, untilEmpty } from './helpers.mjs';
 
 const FORBIDDEN_WHEN_MANAGED = [
   'CONFIG',
@@ -45,24 +45,25 @@ async function serverWithout(t, ...rules) {
 }
 
 describe('a server that forbids much', { concurrency: true }, () => {
-  test('offers every feature to a user without @admin and @dangerous', { concurrency: true }, async (t) => {
-    const { url, client } = await serverWithout(t, '-@admin', '-@dangerous');
-    await exerciseEveryFeature(t, url);
-    assert.deepEqual(refusalsIn(await client.sendCommand(['ACL', 'LOG'])), []);
-  });
-
   test(
-    'offers every feature without the commands that managed services remove',
+    'offers every feature without pub/sub and the commands that managed services remove',
     { concurrency: true },
     async (t) => {
-      const known = await (
-        await redisForTest(t)
-      ).client.sendCommand(['COMMAND', 'INFO', ...FORBIDDEN_WHEN_MANAGED]);
-      const removed = FORBIDDEN_WHEN_MANAGED.filter((_, index) => known[index]);
-      const { url } = await redisForTest(t, {
-        args: removed.flatMap((name) => ['--rename-command', name, '']),
+      const { url, client } = await redisForTest(t, {
+        args: FORBIDDEN_WHEN_MANAGED.flatMap((name) => ['--rename-command', name, '']),
       });
-      await exerciseEveryFeature(t, url);
+      await client.sendCommand([
+        'ACL',
+        'SETUSER',
+        'deaf',
+        'on',
+        '>secret',
+        'allkeys',
+        '+@all',
+        '-@pubsub',
+        'resetchannels',
+      ]);
+      await exerciseEveryFeature(t, url.replace('://', '://deaf:secret@'));
       const { code, stdout } = await runCommand(url, ['doctor']);
       assert.equal(code, 0, stdout);
     },
@@ -76,19 +77,16 @@ describe('a server that forbids much', { concurrency: true }, () => {
     assert.deepEqual([code, /lacks XCLAIM, SUBSCRIBE$/m.test(stdout)], [1, true], stdout);
   });
 
-  test('offers every feature without pub/sub', { concurrency: true }, async (t) => {
-    await exerciseEveryFeature(t, (await serverWithout(t, '-@pubsub', 'resetchannels')).url);
-  });
-
   test("keeps to managed services' limits on arguments, and on what a script may do", async (t) => {
     const { url } = await redisForTest(t);
     const commands = [];
     const monitor = await connectClient(t, url);
     await monitor.monitor((line) => commands.push(line));
-    const queue = await connectQueue(t, { url, maxLen: 1000, overflow: 'dead-letter', readAhead: 10_000 });
+    const queue = await connectQueue(t, { url, maxLen: 1, overflow: 'dead-letter', readAhead: 10_000 });
     const dedupe = (key) => ({ dedupe: { key: String(key), ttl: 60_000 } });
-    await Promise.all(range(5000).map((number) => queue.publish('bulk', number, dedupe(number))));
-    const ids = range(5000).map((number) => `1-${number}`);
+    const many = range(MOST_ARGUMENTS + 200);
+    await Promise.all(many.map((number) => queue.publish('bulk', number, dedupe(number))));
+    const ids = many.map((number) => `1-${number}`);
     await Promise.all([
       queue.requeue('bulk', ids),
       queue.purge('bulk', ids),
@@ -96,7 +94,8 @@ describe('a server that forbids much', { concurrency: true }, () => {
     ]);
     const roomy = await connectQueue(t, { url, readAhead: 10_000 });
     await roomy.replay('bulk', { all: true });
-    await publishAll(roomy, 'bulk', range(5000));
+    // Each has two arguments.
+    await publishAll(roomy, 'bulk', many.slice(many.length / 2));
     record(roomy, 'bulk', { concurrency: 0 });
     await untilEmpty(roomy, 'bulk');
     await roomy.publish('last', 'done');

@@ -3,14 +3,14 @@ import { after, describe, test } from 'node:test';
 import { freePort } from '../../scripts/redis.mjs';
 import { connectQueue, messagesOf, queueError, record } from '../support/queue.mjs';
 import { connectClient } from '../support/redis.mjs';
-import { MASTER_NAME, startSentinel } from '../support/topology.mjs';
+import { MASTER_NAME, NEVER, startSentinel } from '../support/topology.mjs';
 import { until } from '../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
 import { disposeAfter, refused, roundTrip } from './helpers.mjs';
 import { restartWithoutRoutes } from './hosted-restart.mjs';
 
 const topology = await startSentinel({
-  replicas: 1,
+  replicas: 0,
   sentinels: 1,
   password: 'data/1',
   sentinelPassword: 'watch&2',
@@ -67,7 +67,7 @@ describe('Sentinel', { concurrency: true }, () => {
   });
 
   test('leaves a replaced primary that still answers and takes writes', async (t) => {
-    const own = disposeAfter(t, await startSentinel({ replicas: 1, sentinels: 1 }));
+    const own = disposeAfter(t, await startSentinel({ replicas: 1, sentinels: 1, failureTimeout: NEVER }));
     const queue = await connectQueue(t, { url: own.url });
     const attempts = record(queue, 'mail');
     await queue.publish('mail', 'before');

@@ -1,19 +1,16 @@
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { root } from '../../scripts/paths.mjs';
+import { callDashboard, startDashboard } from '../operations/command.mjs';
 import { connectQueue, range } from '../support/queue.mjs';
-import { startCluster } from '../support/topology.mjs';
+import { NEVER, startCluster } from '../support/topology.mjs';
 import { until } from '../support/wait.mjs';
 import { disposeAfter, runCommand } from './helpers.mjs';
 
 const CHANNELS = range(9).map((index) => `mail-${index}`);
 
-async function clusterWithChannels(t, fullCoverage) {
+async function clusterWithChannels(t, fullCoverage, isNoticed) {
   const args = ['--cluster-require-full-coverage', fullCoverage];
-  const cluster = disposeAfter(t, await startCluster({ args }));
+  const cluster = disposeAfter(t, await startCluster({ args, failureTimeout: isNoticed ? 2000 : NEVER }));
   const queue = await connectQueue(t, { url: cluster.url });
   await Promise.all(CHANNELS.map((channel) => queue.publish(channel, 'hello')));
   const owners = await Promise.all(CHANNELS.map((channel) => cluster.primary(channel)));
@@ -23,29 +20,30 @@ async function clusterWithChannels(t, fullCoverage) {
   return { cluster, queue, lost, others };
 }
 
-async function dashboardOverview(t, url, params) {
-  const words = [join(root, 'dist', 'cli.js'), 'dashboard', '--port', '0', '--url', url];
-  const child = spawn(process.execPath, words, { stdio: ['ignore', 'pipe', 'inherit'] });
-  t.after(() => child.kill('SIGKILL'));
-  const { origin, hash } = new URL(/http\S+/.exec(await once(child.stdout, 'data'))[0]);
-  const headers = { authorization: `Bearer ${hash.replace('#token=', '')}` };
-  const body = JSON.stringify({ action: 'overview', ...params });
-  return (await fetch(`${origin}/api`, { method: 'POST', headers, body })).json();
+async function untilNoticed({ nodes }) {
+  const knows = async (node) => /master,fail /.test(await node.call('CLUSTER', 'NODES'));
+  for (const node of nodes.slice(0, -1)) await until(() => knows(node), 'the cluster notices');
 }
 
 describe('a Cluster shard', { concurrency: true }, () => {
-  for (const fault of ['kill', 'freeze']) {
-    test(`is named after a ${fault}, and the channels of the others are shown`, async (t) => {
-      const { cluster, queue, lost, others } = await clusterWithChannels(t, 'no');
+  for (const [fault, isNoticed] of [
+    ['kill', true],
+    ['freeze', false],
+  ]) {
+    test(`is named after a ${fault} that the cluster ${isNoticed ? 'has' : 'has not'} noticed, and the channels of the others are shown`, async (t) => {
+      const { cluster, queue, lost, others } = await clusterWithChannels(t, 'no', isNoticed);
       const namesShard = new RegExp(`shard at ${lost.address} \\(slots 10922-16383\\)`);
 
       await lost[fault]();
+      if (isNoticed) await untilNoticed(cluster);
 
       const [health, channels, metrics, overview, stats, doctor] = await Promise.all([
         queue.health(),
         queue.channels(),
         queue.metrics(),
-        dashboardOverview(t, cluster.url, { channels: CHANNELS }),
+        startDashboard(t, cluster.url).then((each) =>
+          callDashboard(each, 'overview', { channels: CHANNELS }),
+        ),
         runCommand(cluster.url, ['stats', '--json']),
         runCommand(cluster.url, ['doctor']),
       ]);
@@ -66,7 +64,7 @@ describe('a Cluster shard', { concurrency: true }, () => {
   }
 
   test('that takes the whole cluster with it makes health down, and is named', async (t) => {
-    const { cluster, queue, lost } = await clusterWithChannels(t, 'yes');
+    const { cluster, queue, lost } = await clusterWithChannels(t, 'yes', true);
 
     await lost.kill();
     const hasStopped = async (node) => /cluster_state:fail/.test(await node.call('CLUSTER', 'INFO'));

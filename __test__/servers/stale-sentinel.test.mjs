@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectQueue, logged, range } from '../support/queue.mjs';
-import { MASTER_NAME, startSentinel } from '../support/topology.mjs';
+import { MASTER_NAME, NEVER, startSentinel } from '../support/topology.mjs';
 import { until } from '../support/wait.mjs';
 import { disposeAfter } from './helpers.mjs';
 
@@ -12,7 +12,7 @@ const twoLooksPass = () => sleep(2500);
 /** Two Sentinels that cannot reach each other, each with a primary that believes in itself. */
 async function splitBrain(t, { hasFailedOver = false } = {}) {
   const side = async (replicas) => {
-    const topology = disposeAfter(t, await startSentinel({ replicas, sentinels: 1, failureTimeout: 60_000 }));
+    const topology = disposeAfter(t, await startSentinel({ replicas, sentinels: 1, failureTimeout: NEVER }));
     const primary = replicas > 0 ? await topology.switchOver() : topology.nodes[0];
     return { sentinel: topology.sentinels[0], primary };
   };

@@ -3,7 +3,7 @@ import { after, describe, test } from 'node:test';
 import { freePort } from '../../scripts/redis.mjs';
 import { createAuthority, tlsArgs } from '../support/certificates.mjs';
 import { connectQueue, createQueue, logged, messagesOf, queueError, record } from '../support/queue.mjs';
-import { blockedReaders, redisForTest, uniqueChannel } from '../support/redis.mjs';
+import { blockedReaders, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { startCluster, startSentinel } from '../support/topology.mjs';
 import { until } from '../support/wait.mjs';
 import { disposeAfter, refused, roundTrip, runCommand, runNode } from './helpers.mjs';
@@ -19,6 +19,14 @@ async function tlsServer(t, { args = [], ...options } = {}) {
   const server = await redisForTest(t, { args: [...tlsArgs(tlsPort, authority, options), ...args] });
   return Object.assign(server, { tlsPort, tlsUrl: `rediss://127.0.0.1:${tlsPort}` });
 }
+
+/** For the tests that neither change their server nor count on it. */
+const sharedPort = await freePort();
+const shared = {
+  ...(await redisForFile({ args: tlsArgs(sharedPort, authority) })),
+  tlsPort: sharedPort,
+  tlsUrl: `rediss://127.0.0.1:${sharedPort}`,
+};
 
 // A process of its own, since the settings under test are read from the environment.
 const CONNECT_AND_PUBLISH = `
@@ -38,7 +46,7 @@ async function outcomeWith(url, env) {
 
 describe('TLS', { concurrency: true }, () => {
   test('trusts a private CA, by address and by host name', async (t) => {
-    const { tlsUrl, tlsPort } = await tlsServer(t);
+    const { tlsUrl, tlsPort } = shared;
     await roundTrip(t, { url: tlsUrl, tls: trusting });
     await roundTrip(t, { url: `rediss://localhost:${tlsPort}`, tls: { ca: stranger.ca + authority.ca } });
   });
@@ -48,8 +56,8 @@ describe('TLS', { concurrency: true }, () => {
     await roundTrip(t, { url: tlsUrl, tls: trusting });
   });
 
-  test("trusts the system's roots, unless a CA is given in their place", async (t) => {
-    const { tlsUrl, client } = await tlsServer(t);
+  test("trusts the system's roots, unless a CA is given in their place", async () => {
+    const { tlsUrl, client } = shared;
     const roots = { SSL_CERT_FILE: authority.caFile };
     assert.equal(await outcomeWith(tlsUrl, roots), 'stored');
     assert.equal(await outcomeWith(tlsUrl, { ...roots, QUEUE_TLS_CA_FILE: stranger.caFile }), 'TLS_FAILED');
@@ -57,7 +65,7 @@ describe('TLS', { concurrency: true }, () => {
   });
 
   test('refuses an untrusted certificate by default, and names the setting that would trust it', async (t) => {
-    const { tlsUrl } = await tlsServer(t);
+    const { tlsUrl } = shared;
     const untrusted = queueError('TLS_FAILED', /certificate/, /QUEUE_TLS_CA_FILE/);
     await refused(t, { url: tlsUrl }, untrusted);
     await refused(t, { url: tlsUrl, tls: { ca: stranger.ca } }, untrusted);
@@ -96,7 +104,7 @@ describe('TLS', { concurrency: true }, () => {
   });
 
   test('refuses settings that are no PEM text or do not belong together, without showing a key', async (t) => {
-    const { tlsUrl: url } = await tlsServer(t);
+    const { tlsUrl: url } = shared;
     const { cert, key } = authority.issue('mismatched');
     const secret = key.split('\n')[1];
     for (const [tls, cause] of [
@@ -113,7 +121,7 @@ describe('TLS', { concurrency: true }, () => {
   });
 
   test('points to the other scheme when the port and the URL disagree about TLS', async (t) => {
-    const { port, tlsPort } = await tlsServer(t);
+    const { port, tlsPort } = shared;
     const once = { connectionRetryMaxAttempts: 0 };
     const failed = queueError('CONNECTION_FAILED');
     const [withoutTls, withTls] = await Promise.all([
@@ -137,7 +145,7 @@ describe('TLS', { concurrency: true }, () => {
     const attempts = record(queue, channel);
     await server.stop('SIGKILL');
     await server.start();
-    const large = 'x'.repeat(8 << 20);
+    const large = 'x'.repeat(2 << 20);
     await queue.publish(channel, large);
     await until(() => attempts.length > 0, 'the message arrives');
     assert.ok(messagesOf(attempts)[0] === large);
@@ -152,7 +160,7 @@ describe('TLS', { concurrency: true }, () => {
   });
 
   test('covers every shard of a cluster, through a redirect too', async (t) => {
-    const cluster = disposeAfter(t, await startCluster({ authority, password: 'data' }));
+    const cluster = disposeAfter(t, await startCluster({ shards: 2, authority, password: 'data' }));
     assert.match(cluster.url, /^rediss\+cluster:/);
     const { queue, channel } = await roundTrip(t, { url: cluster.url, tls: trusting });
     const owner = await cluster.migrateSlot(channel);
@@ -169,7 +177,11 @@ describe('TLS', { concurrency: true }, () => {
       '--cluster-preferred-endpoint-type',
       'hostname',
     ];
-    const cluster = disposeAfter(t, await startCluster({ authority, hosts: 'DNS:localhost', args }));
+    // One shard, since the nodes learn each other's names at their own pace.
+    const cluster = disposeAfter(
+      t,
+      await startCluster({ shards: 1, authority, hosts: 'DNS:localhost', args }),
+    );
     await roundTrip(t, { url: cluster.url.replaceAll('127.0.0.1', 'localhost'), tls: trusting });
   });
 });

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -92,7 +93,7 @@ describe('a URL as people paste it', { concurrency: true }, () => {
 
   // An address of the test's own, so that the default ports never lead to a server that somebody else runs.
   test('means port 6379 when it has none, and 26379 for a Sentinel', async (t) => {
-    const host = '127.0.0.77';
+    const host = `127.77.${randomInt(256)}.${randomInt(1, 255)}`;
     if (!(await startAt(t, host, { port: 6379, args: ['--protected-mode', 'no'] }))) return;
     await roundTrip(t, { url: `redis://${host}` });
 

@@ -1,6 +1,7 @@
 import {
   buildTopology,
   holdsForAll,
+  NEVER,
   PROMPT_REPLICATION,
   several,
   untilSettled,
@@ -12,11 +13,12 @@ import {
 /**
  * @typedef {object} ClusterOptions
  * @property {number} [shards] 3 by default, the fewest that can elect a primary.
- * @property {number} [replicas] For each primary; 0 by default.
- * @property {number} [failureTimeout] Silence after which a primary counts as down; 2,000 ms by default.
+ * @property {number | number[]} [replicas] For every primary, or for each; 0 by default.
+ * @property {number} [failureTimeout] Silence after which a primary counts as down. By default 2,000 ms with replicas, and `NEVER` without.
  */
 
 const SLOTS = 16_384;
+const SHORT_FAILURE_TIMEOUT_MS = 2000;
 const MIGRATE_TIMEOUT_MS = 30_000;
 /** Redis gives a planned failover up after 5 s without the votes, and does not try again. */
 const FAILOVER_ATTEMPT_MS = 6000;
@@ -187,10 +189,16 @@ function slotOwners(view) {
 }
 
 /** @param {ClusterOptions & import('./topology-node.mjs').NodeOptions} [options] */
-export function startCluster({ shards = 3, replicas = 0, failureTimeout = 2000, ...nodeOptions } = {}) {
+export function startCluster({
+  shards = 3,
+  replicas = 0,
+  failureTimeout = replicas ? SHORT_FAILURE_TIMEOUT_MS : NEVER,
+  ...nodeOptions
+} = {}) {
   const settings = Object.entries({
     'cluster-enabled': 'yes',
-    'cluster-node-timeout': failureTimeout,
+    // Nodes gossip twice in this time, so they meet sooner with a short one.
+    'cluster-node-timeout': Math.min(failureTimeout, SHORT_FAILURE_TIMEOUT_MS),
     // Any replica may stand for election, and none moves to another shard.
     'cluster-slave-validity-factor': 0,
     'cluster-migration-barrier': 1000,
@@ -198,7 +206,11 @@ export function startCluster({ shards = 3, replicas = 0, failureTimeout = 2000, 
   const args = [...settings, ...PROMPT_REPLICATION, ...(nodeOptions.args ?? [])];
 
   return buildTopology(async (start) => {
-    const groups = await several(shards, () => several(1 + replicas, () => start({ ...nodeOptions, args })));
+    const sizeOf = (/** @type {number} */ shard) =>
+      1 + (Array.isArray(replicas) ? replicas[shard] : replicas);
+    const groups = await several(shards, (shard) =>
+      several(sizeOf(shard), () => start({ ...nodeOptions, args })),
+    );
     const nodes = groups.flat();
     for (const [index, [primary]] of groups.entries()) {
       const [first, end] = [index, index + 1].map((bound) => Math.floor((bound * SLOTS) / shards));
@@ -215,6 +227,8 @@ export function startCluster({ shards = 3, replicas = 0, failureTimeout = 2000, 
 
     const seeds = groups.map(([primary]) => primary);
     const topology = new ClusterTopology(urlOf('cluster', seeds, nodeOptions), groups, nodeOptions.password);
+    await topology.settled();
+    for (const node of nodes) await node.call('CONFIG', 'SET', 'cluster-node-timeout', failureTimeout);
     await topology.settled();
     return topology;
   });

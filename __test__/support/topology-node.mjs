@@ -7,6 +7,9 @@ import { until } from './wait.mjs';
 
 const PORT_ATTEMPTS = 10;
 
+/** A `failureTimeout` for tests that want no failure noticed: a short one also runs out when the machine is busy. */
+export const NEVER = 600_000;
+
 // Never connected. `createClient` builds a class for each new URL, which is slow for dozens of nodes.
 const template = createClient();
 
@@ -20,9 +23,20 @@ const template = createClient();
  * @property {string} [configFile]
  */
 
-// Below the ports that the system hands to outgoing connections, even with the Cluster bus's 10,000 added:
-// nothing takes the port of a node while it is down.
-const randomPort = () => randomInt(12_000, 22_000);
+/** @type {Set<number>} */
+const usedPorts = new Set();
+
+/**
+ * Below the ports that the system hands to outgoing connections, even with the Cluster bus's 10,000 added, and
+ * never the same twice: nothing takes the port of a node while it is down.
+ * @returns {number}
+ */
+function randomPort() {
+  const port = randomInt(12_000, 22_000);
+  if (usedPorts.has(port)) return randomPort();
+  usedPorts.add(port);
+  return port;
+}
 
 export class TopologyNode {
   /** False while it is killed or frozen. */

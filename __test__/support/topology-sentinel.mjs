@@ -123,7 +123,7 @@ export function startSentinel(options = {}) {
     const config = [
       `sentinel monitor ${MASTER_NAME} 127.0.0.1 ${primary.port} ${Math.floor(sentinels / 2) + 1}`,
       `sentinel down-after-milliseconds ${MASTER_NAME} ${failureTimeout}`,
-      `sentinel failover-timeout ${MASTER_NAME} 3000`,
+      `sentinel failover-timeout ${MASTER_NAME} ${Math.max(3000, failureTimeout)}`,
       `sentinel parallel-syncs ${MASTER_NAME} ${Math.max(replicas, 1)}`,
       ...(password ? [`sentinel auth-pass ${MASTER_NAME} ${JSON.stringify(password)}`] : []),
     ];
