@@ -110,7 +110,8 @@ describe('recovery:', { concurrency: true }, () => {
       await send('XTRIM', CHANNEL, 'MAXLEN', 4);
       await send('XDEL', CHANNEL, deleted);
 
-      const attempts = record(await queue({ foreignLease: LEASE }), CHANNEL);
+      // A claim takes as many entries as there are free slots, also of those that turn out to be gone.
+      const attempts = record(await queue({ foreignLease: LEASE }), CHANNEL, { concurrency: 10 });
 
       await emptied();
       assert.deepEqual(namesOf(attempts), ['first', 'last']);
