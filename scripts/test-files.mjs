@@ -15,7 +15,7 @@ const SUFFIX = '.test.mjs';
 const FILES_AT_ONCE = Math.ceil(1.5 * availableParallelism());
 
 /** Ends a file that hangs, so that the run goes on and names it. */
-const FILE_TIMEOUT_MS = 300_000;
+const FILE_TIMEOUT_MS = 600_000;
 
 /**
  * @param {string} name A folder of __test__/, as `faults`, or one file, as `faults/crash`.

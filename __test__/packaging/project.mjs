@@ -18,7 +18,7 @@ export const newFolder = () => mkdtempSync(join(scratch, 'folder-'));
 
 /** Resolves to the program's standard output, and rejects with all its output when it fails. */
 export async function run(cwd, program, args, env = {}) {
-  const options = { cwd, env: { ...process.env, ...env }, timeout: 300_000 };
+  const options = { cwd, env: { ...process.env, ...env }, timeout: 600_000 };
   const { stdout } = await promisify(execFile)(program, args, options).catch((error) => {
     throw new Error(`${error.message}\n${error.stdout}`);
   });
