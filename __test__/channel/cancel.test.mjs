@@ -20,6 +20,7 @@ describe('cancel', { concurrency: true }, () => {
       assert.equal(await channel.cancel(id), 'finished');
       await waiter;
     }
+    assert.equal(await channel.cancel('nobody'), 'unknown');
     await channel.publish('after');
     const started = consume(channel);
     await nothingLeft();

@@ -172,7 +172,8 @@ describe('debounce', { concurrency: true }, () => {
     isDue(second.dueAt, 2 * HOUR, second);
     const third = await publish('third', { wait: 3 * HOUR, maxWait: 3 * HOUR });
     assert.deepEqual([third.id, third.dueAt], [first.id, first.dueAt + 2 * HOUR]);
-    assert.deepEqual(await contentsOf(channel.delayed()), ['third']);
+    const [{ messageId, content }, ...others] = await channel.delayed();
+    assert.deepEqual([messageId, content, others], [first.id, 'third', []]);
   });
 
   it('runs by maxWait though the publishes never stop, and loses no last payload', async (t) => {

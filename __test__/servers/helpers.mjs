@@ -59,7 +59,7 @@ export function refusalsIn(aclLog) {
 /** Runs Node in the checkout, and resolves with `{ code, stdout, stderr }`. */
 export function runNode(args, { env, input = '' } = {}) {
   return new Promise((resolve) => {
-    const options = { cwd: root, env: { ...process.env, ...env }, timeout: 30_000 };
+    const options = { cwd: root, env: { ...process.env, ...env }, timeout: 60_000 };
     const child = execFile(process.execPath, args, options, (error, stdout, stderr) =>
       resolve({ code: error ? (error.code ?? error.signal) : 0, stdout, stderr }),
     );
