@@ -27,7 +27,7 @@ async function namesIn({ redis }, key) {
 }
 const deadNames = (stage) => namesIn(stage, keyOf(CHANNEL, 'deadletter'));
 
-describe('a backlog past maxLen', { concurrency: 4 }, () => {
+describe('a backlog past maxLen', { concurrency: true }, () => {
   it('moves the oldest to the dead letters, and refuses when those are full too', async (t) => {
     const stage = await scenario(t);
     const published = names(1500);

@@ -134,6 +134,10 @@ impl Orphans {
 }
 
 impl Orphan {
+    pub fn unreceived(entry: HeldEntry, seen: Instant) -> Self {
+        Self { entry, seen, kind: OrphanKind::Unreceived }
+    }
+
     /// An entry that nobody has touched is by now idle for this much longer, less what two clocks may differ by.
     pub fn claim(&self, now: Instant) -> Claim {
         let since = now.saturating_duration_since(self.seen).as_millis() as u64;

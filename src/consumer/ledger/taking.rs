@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::{Ledger, Orphan, OrphanKind, SuspectPermit};
+use super::{Ledger, Orphan, SuspectPermit};
 use crate::message::Success;
 use crate::store::{AdmitRequest, HeldEntry, budget};
 
@@ -79,8 +79,8 @@ impl Ledger {
         }
         self.orphans.put_back(claimed);
         if !has_twin {
-            let unreceived = |entry| Orphan { entry, seen: now, kind: OrphanKind::Unreceived };
-            self.orphans.put_back(delivered.into_iter().map(unreceived).collect());
+            self.orphans
+                .put_back(delivered.into_iter().map(|entry| Orphan::unreceived(entry, now)).collect());
         }
         cut
     }

@@ -23,14 +23,7 @@ pub async fn find_unreceived(
     claimed: Vec<Orphan>,
     sent: Instant,
 ) -> Reply<Cut> {
-    // These may be settled before the answer is here, and would then look unreceived.
-    let received = state.read(Ledger::held_ids);
-    let mut delivered = delivered_since(state, sent).await?;
-    delivered.retain(|entry| !received.contains(&entry.id));
-    let has_twin = !delivered.is_empty() && {
-        let records = state.store().survey(Depth::Roster).await?.records;
-        records.iter().any(|stored| stored.record.name == state.name() && stored.token != record.token)
-    };
+    let (delivered, has_twin) = unreceived(state, record, sent).await?;
     let cut = state.change(|ledger| ledger.cut(claimed, delivered, has_twin, Instant::now()));
     if cut == (Cut::Shrunk { is_first: true }) {
         let channel = &state.channel.name;
@@ -39,6 +32,19 @@ pub async fn find_unreceived(
         );
     }
     Ok(cut)
+}
+
+/// What Redis has put under our name since `sent` and we do not hold, and whether another process has that name.
+pub async fn unreceived(state: &State, record: &Record, sent: Instant) -> Reply<(Vec<HeldEntry>, bool)> {
+    // These may be settled before the answer is here, and would then look unreceived.
+    let received = state.read(Ledger::held_ids);
+    let mut delivered = delivered_since(state, sent).await?;
+    delivered.retain(|entry| !received.contains(&entry.id));
+    let has_twin = !delivered.is_empty() && {
+        let records = state.store().survey(Depth::Roster).await?.records;
+        records.iter().any(|stored| stored.record.name == state.name() && stored.token != record.token)
+    };
+    Ok((delivered, has_twin))
 }
 
 async fn delivered_since(state: &State, sent: Instant) -> Reply<Vec<HeldEntry>> {

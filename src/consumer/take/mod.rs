@@ -177,29 +177,46 @@ impl Taker<'_> {
         }
         let timers = self.state.timers;
         let block = if self.state.read(Ledger::is_quiet) { timers.quiet } else { timers.block };
-        let mut reading = pin!(self.store.read(self.state.name(), count, may_wait.then_some(block)));
+        let (state, store) = (self.state, self.store);
+        let mut reading = pin!(store.read(state.name(), count, may_wait.then_some(block)));
         let messages = tokio::select! {
             biased;
             messages = &mut reading => messages?,
-            () = self.state.until(Need::EndRead) => self.end_read(reading).await,
+            () = self.state.until(Need::EndRead) => match self.end_read(reading).await {
+                Some(messages) => messages,
+                // If this fails, the lease sees to them.
+                None => timeout(HANG_UP_TIMEOUT, self.fetch_dropped(sent)).await.ok().and_then(Result::ok).unwrap_or_default(),
+            },
         };
-        if messages.is_empty() && self.state.read(Ledger::is_ruled) {
-            // Redis drops a reply that it has made as we hang up. If this search fails, the lease sees to it.
-            self.state.unless_stopped(cut::find_unreceived(self.state, self.record, Vec::new(), sent)).await;
-        }
         Ok(Arrival { messages, asked: count, sent, permit: None })
     }
 
-    /// Dropping the read would not stop it in Redis, and what it delivers would be stranded for a lease.
-    async fn end_read(&self, mut reading: impl Future<Output = Reply<Vec<Message>>> + Unpin) -> Vec<Message> {
+    /// Redis drops a reply that it has made as we hang up, though its messages are ours by then.
+    async fn fetch_dropped(&mut self, sent: Instant) -> Reply<Vec<Message>> {
+        let state = self.state;
+        let (delivered, has_twin) = cut::unreceived(state, self.record, sent).await?;
+        if delivered.is_empty() || has_twin {
+            return Ok(Vec::new());
+        }
+        let seen = Instant::now();
+        let orphans = Vec::from_iter(delivered.into_iter().map(|entry| Orphan::unreceived(entry, seen)));
+        Ok(self.claimer.claim(state, state.store(), &orphans, None).await?.messages)
+    }
+
+    /// Dropping the read would not stop it in Redis, and what it delivers would be stranded for a lease. None when
+    /// Redis has closed the connection with no reply.
+    async fn end_read(
+        &self,
+        mut reading: impl Future<Output = Reply<Vec<Message>>> + Unpin,
+    ) -> Option<Vec<Message>> {
         let unanswered = || {
             self.record.outlast_unanswered_read(self.state);
-            Vec::new()
+            Some(Vec::new())
         };
         if self.last_arrival.is_some_and(|at| at.elapsed() < RECENT_ARRIVAL)
             && let Ok(messages) = timeout(READ_GRACE, &mut reading).await
         {
-            return messages.unwrap_or_else(|_| unanswered());
+            return messages.ok().or_else(unanswered);
         }
         let (link, slot) = (self.store.link, self.store.channel.keys.slot);
         let messages = loop {
@@ -210,7 +227,7 @@ impl Taker<'_> {
             }
             match timeout(HANG_UP_TIMEOUT, &mut reading).await {
                 Ok(Err(fault)) if fault.kind == FaultKind::Silent => break unanswered(),
-                Ok(messages) => break messages.unwrap_or_default(),
+                Ok(messages) => break messages.ok(),
                 Err(_) if is_answering || link.is_answering(slot) => {}
                 Err(_) => break unanswered(),
             }
