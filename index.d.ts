@@ -83,6 +83,7 @@ export type Received<Value> = Value extends {
             [Key in keyof Value]: Received<Value[Key]>;
           }
         : Value;
+type Uninferred<Value> = [Value][Value extends unknown ? 0 : never];
 
 export type ScheduleTiming = (
   | {
@@ -700,7 +701,7 @@ type Selection$1 =
  * A named queue. `Message` is what is published, `Result` what its handler returns, and `Parsed` what its handler
  * gets: the message after JSON, or what a schema makes of that.
  */
-export interface Channel<Message = unknown, Result = unknown, Parsed = Received<Message>> {
+export interface Channel<Message = unknown, Result = unknown, Parsed = Received<Uninferred<Message>>> {
   readonly name: string;
   /** Resolves once Redis has the message. A channel's publishes are stored in call order. */
   publish(message: Message, options?: ChannelPublishOptions): Promise<Enqueued>;

@@ -1,6 +1,6 @@
 // The public types of the typed channel.
 import type { HistoryMinute } from './overview-types';
-import type { Received } from './received';
+import type { Received, Uninferred } from './received';
 import type { ScheduleDefinition, StoredSchedule } from './schedule-types';
 import type {
   Backoff,
@@ -187,7 +187,7 @@ export type Selection = readonly string[] | { all: true };
  * A named queue. `Message` is what is published, `Result` what its handler returns, and `Parsed` what its handler
  * gets: the message after JSON, or what a schema makes of that.
  */
-export interface Channel<Message = unknown, Result = unknown, Parsed = Received<Message>> {
+export interface Channel<Message = unknown, Result = unknown, Parsed = Received<Uninferred<Message>>> {
   readonly name: string;
   /** Resolves once Redis has the message. A channel's publishes are stored in call order. */
   publish(message: Message, options?: ChannelPublishOptions): Promise<Enqueued>;

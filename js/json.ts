@@ -66,8 +66,9 @@ function lossInData(value: unknown, key: string | number): Loss | undefined {
 }
 
 function lossInArray(array: unknown[]): Loss | undefined {
-  if (array.length === 0 && Object.keys(array).length > 0)
-    return lost('an array with named keys, which JSON turns into []: give a plain object');
+  // Much quicker than its keys, which would each be made text.
+  if (Object.values(array).length > array.length)
+    return lost('an array with named keys, which JSON leaves out: give [...array], or a plain object');
   for (let index = 0; index < array.length; index++) {
     const loss = lossIn(array[index], index);
     if (loss) return (loss.path.push(index), loss);

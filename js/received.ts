@@ -10,3 +10,6 @@ export type Received<Value> = Value extends { toJSON(...args: never[]): infer Gi
       : Value extends object
         ? { [Key in keyof Value]: Received<Value[Key]> }
         : Value;
+
+/** As `NoInfer`, which the host's TypeScript does not have. */
+export type Uninferred<Value> = [Value][Value extends unknown ? 0 : never];

@@ -12,6 +12,9 @@ const [FIRST_PARTS, LAST_PARTS] = [10, 5];
 const DETAILS = ['code', 'status', 'statusCode'];
 const MAX_DETAIL_LENGTH = 100;
 const MAX_DEPTH = 5;
+/** As `inspect` writes a field that holds a credential, such as those of an HTTP client's request. */
+const SECRET =
+  /((?:auth|authorization|cookie|pass|password|secret|token|api[-_]?key|_header)'?: )(?:(['"`])(?:\\.|(?!\2).)*\2|\[[^\]]*\])/gi;
 
 interface Part {
   /** Rust's log lines look for the labels, in `gist`. */
@@ -90,7 +93,7 @@ function isError(value: unknown): boolean {
  */
 function inPlaceOfMessage(error: unknown, length: number): string {
   const inner = innerErrors(error).map((each) => textOf(read(each, 'message') ?? each, length));
-  const fields = fieldsOf(error);
+  const fields = DETAILS.some((key) => read(error, key)) ? {} : fieldsOf(error);
   return inner.join('; ') || (Object.keys(fields).length > 0 ? textOf(fields, length) : '');
 }
 
@@ -113,7 +116,7 @@ function textOf(value: unknown, length: number): string {
       compact: true,
       depth: MAX_DEPTH,
       maxStringLength: length >> 2,
-    });
+    }).replace(SECRET, '$1***');
   } catch {
     return 'a value that can not be described';
   }

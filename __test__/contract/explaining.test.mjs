@@ -101,6 +101,25 @@ describe('a failure', { concurrency: true }, () => {
     });
   }
 
+  it('shows no credential of a request that it carries', async (t) => {
+    const { queue, channel } = await openChannel(t, redis);
+    const config = {
+      url: '/invoices',
+      auth: { password: "it's SECRET" },
+      headers: { Authorization: 'Bearer SECRET', 'X-Api-Key': 'SECRET', 'set-cookie': ['id=SECRET'] },
+    };
+    const thrown = [
+      { config },
+      Object.assign(new Error(), { config }),
+      new Error('x', { cause: { config } }),
+    ];
+    await publishAll(queue, channel, range(thrown.length));
+    record(queue, channel, { process: (index) => Promise.reject(thrown[index]) });
+    const letters = await untilDead(queue, channel, thrown.length);
+    assert.ok(letters.every(({ error }) => error.includes('/invoices')));
+    assert.doesNotMatch(JSON.stringify([letters, queue.logs]), /SECRET/);
+  });
+
   it('that is retried is logged with its message, attempt, error and next run', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
     const { id } = await queue.enqueue(channel, 1, {

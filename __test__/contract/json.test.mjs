@@ -32,7 +32,7 @@ const LOST = {
   'an instance with only private fields': [new Money(), /Money/],
   'an object that inherits its fields': [Object.create({ a: 1 }), /data JSON does not keep/],
   'a Set of another realm': [runInNewContext('new Set([1])'), /Set/],
-  'an array used as an object': [Object.assign([], { a: 1 }), /named keys/],
+  'an array used as an object': [Object.assign([1], { a: 1 }), /named keys/],
   NaN: [NaN, /NaN.*null/],
   Infinity: [-Infinity, /-Infinity.*null/],
   'a boxed NaN': [Object(NaN), /NaN/],

@@ -44,8 +44,8 @@ describe('an attempt that passes its deadline while its event loop is blocked', 
     await until(async () => (await blockedNames(operator)).length === 0, 'no process shows as blocked');
   });
 
-  it('stays past maxStall too, and runs elsewhere once its process has died', async (t) => {
-    const { blocked, other, id } = await blockedPastDeadline(t, { maxStall: 1000 });
+  it('stays though maxStall came before it, and runs elsewhere once its process has died', async (t) => {
+    const { blocked, other, id } = await blockedPastDeadline(t, { maxStall: 100, deadline: 4500 });
     await blocked.kill();
     assert.equal((await other.started(1))[0].messageId, id);
   });

@@ -282,13 +282,45 @@ describe('a publish under the plugin', { concurrency: true }, () => {
     assert.equal((await queue.channel(CHANNEL).message((await enqueued).id)).content, 4);
   });
 
-  it('to a full group is refused, and holds up no other group', async (t) => {
-    const { start, files } = await site(t);
-    const channel = (await start()).queue.channel(CHANNEL);
+  it('to a full group or past the delayed bound holds up no other, whether it is refused or was kept', async (t) => {
+    const { link, start, files, allSent } = await site(t);
+    const { hosted, queue } = await start({ QUEUE_MAX_LEN: '5' });
+    const channel = queue.channel(CHANNEL);
     await channel.configure({ groups: { maxLen: 1 } });
-    await channel.publish(0, { group: 'a' });
-    await assert.rejects(channel.publish(1, { group: 'a' }), queueError('QUEUE_FULL', 'group'));
+    const publishBoth = () => [channel.publish(0, { group: 'a' }), channel.publish(0, { delay: 3_600_000 })];
+    await Promise.all([...publishBoth(), publishAll(hosted, CHANNEL, range(4), { delay: 3_600_000 })]);
+
+    await Promise.all(publishBoth().map((publish) => assert.rejects(publish, queueError('QUEUE_FULL'))));
     assert.deepEqual(files(), []);
+
+    link.refuse();
+    const kept = Promise.all(publishBoth());
+    await hosted.publish(CHANNEL, 'behind them');
+    link.restore();
+    await Promise.all([kept, allSent()]);
+    const { waiting, delayed } = await channel.stats();
+    assert.deepEqual([waiting, delayed], [3, 6]);
+  });
+
+  it('flows through a small channel as its consumer makes room', async (t) => {
+    const { start } = await site(t);
+    const { hosted } = await start({ QUEUE_MAX_LEN: '3' });
+    await publishAll(hosted, CHANNEL, range(60));
+    const received = [];
+    hosted.subscribe(CHANNEL, { process: (number) => received.push(number) });
+    await until(() => received.length === 60, 'all have run');
+    assert.deepEqual(received, range(60));
+  });
+
+  it('gives its id once it is stored, though later ones stay kept', async (t) => {
+    const { redis, start, files } = await site(t);
+    const { hosted, queue } = await start({ QUEUE_MAX_LEN: '1', QUEUE_PUBLISH_TIMEOUT: '15000' });
+    await hosted.publish(CHANNEL, 0);
+    const enqueued = queue.enqueue(CHANNEL, 1);
+    await hosted.publish(CHANNEL, 2);
+    await redis.client.xTrim(CHANNEL, 'MAXLEN', 0);
+    assert.equal((await queue.channel(CHANNEL).message((await enqueued).id)).content, 1);
+    assert.ok(files().length > 0);
   });
 
   it('stays kept while it is larger than Redis takes', async (t) => {

@@ -153,7 +153,13 @@ impl Lane {
         let messages: Vec<_> =
             self.batch.iter().map(|publish| Some(publish.as_ref()?.message.clone())).collect();
         let may_be_kept = self.publisher.kept.get().is_some();
-        let flush = Flush { token: &token, sequence: self.sequence, messages: &messages, may_be_kept };
+        let flush = Flush {
+            token: &token,
+            sequence: self.sequence,
+            messages: &messages,
+            may_be_kept,
+            was_kept: false,
+        };
         let store = Store { channel: &channel, link: &context.publishing };
         let (mut plain, sent) = (self.plain, Instant::now());
         let flushed = self.while_expiring(pin!(store.publish(&flush, &context.config, &mut plain))).await?;
@@ -215,8 +221,10 @@ impl Lane {
                     too_large.push(publish);
                     continue;
                 }
-                // One full group must not hold up the channel's other publishes.
-                Published::Full(bound) if when_full == WhenFull::Stay && bound != Bound::Group => {
+                // The channel's later publishes must not wait for room in one group, or among the delayed.
+                Published::Full(bound)
+                    if when_full == WhenFull::Stay && !matches!(bound, Bound::Group | Bound::Delayed) =>
+                {
                     staying.push(Some(publish));
                     continue;
                 }

@@ -216,5 +216,6 @@ export async function received() {
     .subscribe({ process: (order) => typeOf(order).is<{ total: number; refund: undefined }>(true) });
   const revived = queue.channel<{ at: Date }>('b', { schema: z.object({ at: z.coerce.date<Date>() }) });
   revived.subscribe({ process: ({ at }) => typeOf(at).is<Date>(true) });
-  return [events, revived] satisfies Channel[];
+  const declared: Channel<{ at: Date }> = queue.channel('c');
+  return [events, revived, declared] satisfies Channel[];
 }

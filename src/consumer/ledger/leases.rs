@@ -16,11 +16,15 @@ impl Ledger {
         if is_urgent { timers.renewal_age / 2 } else { timers.renewal }
     }
 
-    /// A process that is stalled gives up all but what is past its deadline, which may be what has stalled it.
+    /// A process that is stalled gives up all but the attempts under a deadline, of which one may have stalled it.
     pub fn due_for_renewal(&self, now: Instant, is_stalled: bool) -> Vec<Delivery> {
+        let is_under_deadline = |held: &Held| match held.stage {
+            Stage::Running(_) => self.deadline().is_some(),
+            _ => self.overdue.contains_key(&held.message.id),
+        };
         let is_due = |held: &&Held| {
             matches!(held.ownership, Ownership::Kept | Ownership::Regained)
-                && (!is_stalled || self.overdue.contains_key(&held.message.id))
+                && (!is_stalled || is_under_deadline(held))
                 && now >= held.confirmed + self.rules.timers.renewal_age
         };
         self.held

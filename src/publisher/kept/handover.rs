@@ -23,7 +23,7 @@ use crate::store::{Published, Store};
 const MAX_WAIT: Duration = Duration::from_secs(2);
 /// While a channel's kept flushes are being sent, a new one waits this long for them, so that the sender gains.
 const MAX_WAIT_BEHIND_KEPT: Duration = Duration::from_millis(100);
-/// Between two looks for the receipt of a flush that another process is sending.
+/// Between two looks for the receipt of a kept flush.
 const RECEIPT_POLL: Duration = Duration::from_secs(1);
 
 impl Lane {
@@ -137,7 +137,7 @@ impl Enqueues {
     /// Any process may send the flush, in any number of parts, and each part leaves a receipt.
     async fn follow_receipts(&mut self, kept: &Kept) {
         let (context, channel) = (&kept.context, &*self.channel);
-        kept.all_sent(&channel.name).await;
+        _ = timeout(RECEIPT_POLL, kept.all_sent(&channel.name)).await;
         while !self.calls.is_empty() {
             let store = Store { channel, link: &context.publishing };
             let Ok(Some(receipt)) = store.receipt(&self.token, self.sequence).await else {

@@ -18,8 +18,9 @@ use crate::redis::{Fault, FaultKind, Reply};
 use crate::store::{Flush, Flushed, PlainOutlook, Published, Store};
 use crate::text::counted;
 
-/// Each try at a full channel leaves a receipt, so they are few.
-const FULL_PAUSE: Duration = Duration::from_secs(5);
+/// Each try at a full channel leaves a receipt, so the pause doubles while none stores anything.
+const MIN_FULL_PAUSE: Duration = Duration::from_millis(50);
+const MAX_FULL_PAUSE: Duration = Duration::from_secs(5);
 
 pub struct Sender {
     kept: Arc<Kept>,
@@ -28,11 +29,19 @@ pub struct Sender {
     faults: Option<FaultTracker>,
     overflow: OverflowReport,
     sent: usize,
+    full_pause: Duration,
 }
 
 impl Sender {
     pub fn new(kept: Arc<Kept>, fingerprint: String, faults: Option<FaultTracker>) -> Self {
-        Self { kept, fingerprint, faults, overflow: OverflowReport::default(), sent: 0 }
+        Self {
+            kept,
+            fingerprint,
+            faults,
+            overflow: OverflowReport::default(),
+            sent: 0,
+            full_pause: MIN_FULL_PAUSE,
+        }
     }
 
     pub async fn run(mut self) {
@@ -68,6 +77,8 @@ impl Sender {
         };
         let (count, rest) = (flush.count(), flush.rest(&flushed));
         self.sent += count - rest.count();
+        self.full_pause =
+            if rest.count() < count { MIN_FULL_PAUSE } else { MAX_FULL_PAUSE.min(2 * self.full_pause) };
         if rest.count() == 0 {
             folder.remove(name).await?;
         } else {
@@ -79,7 +90,7 @@ impl Sender {
                 _ => "it is full, so its kept publishes wait for room".to_owned(),
             };
             self.failed(&channel.name, &Fault::new(FaultKind::Other, text));
-            sleep(FULL_PAUSE).await;
+            sleep(self.full_pause).await;
         } else {
             self.set_unanswered(false);
             self.faults.iter_mut().for_each(FaultTracker::succeeded);
@@ -95,7 +106,13 @@ impl Sender {
 
     async fn send(&mut self, channel: &Channel, kept: &KeptFlush) -> Reply<Flushed> {
         let (context, messages) = (&self.kept.context, &kept.messages_at(now_ms()));
-        let flush = Flush { token: &kept.token, sequence: kept.sequence, messages, may_be_kept: true };
+        let flush = Flush {
+            token: &kept.token,
+            sequence: kept.sequence,
+            messages,
+            may_be_kept: true,
+            was_kept: true,
+        };
         let flushed = Store { channel, link: &context.publishing }
             .publish(&flush, &context.config, &mut PlainOutlook::new())
             .await?;

@@ -30,6 +30,7 @@ pub struct Flush<'a> {
     /// None stands for a publish that has timed out, so that a resend keeps each message's place.
     pub messages: &'a [Option<Arc<Outgoing>>],
     pub may_be_kept: bool,
+    pub was_kept: bool,
 }
 
 /// Tells a sender when `plain.lua` is worth a try. One that it declines costs a round trip.
@@ -118,6 +119,8 @@ fn word_of(id: &str) -> String {
 struct PublishRequest<'a> {
     options: Vec<&'a str>,
     extras: BTreeMap<usize, Extras<'a>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    was_kept: bool,
 }
 
 #[derive(Serialize)]
@@ -250,7 +253,7 @@ impl Store<'_> {
             call.attach(message.as_ref().map_or(b"", |message| message.content.as_bytes()));
             message.as_ref().map_or("", |message| &message.options)
         });
-        let request = PublishRequest { options: options.collect(), extras };
+        let request = PublishRequest { options: options.collect(), extras, was_kept: flush.was_kept };
         call.with(&request)
     }
 }

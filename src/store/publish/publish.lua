@@ -2,6 +2,8 @@
 --   options  each message's; its content is the attachment in the same place, '' if it has timed out
 --   extras   by place, for the messages that have any: those of `PublishExtras` in Rust, with `dedupe_key`,
 --            `due` and `delayed_id`; and for a caller's id `id_word` and `outcome_key`
+--   was_kept  it comes from the host's storage, with the channel's later publishes behind it. So it waits only for
+--            room in the stream, and passes the bounds of a group and of the delayed messages.
 -- Returns words: the number of entries that overflowed, then for each message that it got to its id, '=' and the
 -- id of the message that it duplicates, '!' and what is full, or '-'. Where a bound was met, a second line
 -- has the stored settings.
@@ -44,7 +46,7 @@ local function refuse(way)
 end
 
 local function enter_later(fields, id, message_id, due)
-  to_delayed = to_delayed or way_in('delay', count)
+  to_delayed = to_delayed or way_in(request.was_kept and 'backoff' or 'delay', count)
   return enter(to_delayed, fields, { id = id, message_id = message_id, due = due })
 end
 
@@ -64,7 +66,7 @@ end
 
 -- Such a message evicts none, and is never evicted.
 local function refusal_in_line(line)
-  if limits_of(line).max_len then
+  if limits_of(line).max_len and not request.was_kept then
     finish_joining()
     if is_line_full(line) then return refuse({ full = 'group' }) end
   end
