@@ -236,7 +236,7 @@ export interface ConsumerStats {
   live: boolean;
   /** Null for a consumer that renews nothing, such as the original adapter. */
   lease: number | null;
-  /** It is live, and of a release that knows nothing of the limits, groups or priorities that the channel has. */
+  /** It is live, and like the original adapter knows nothing of the limits, groups or priorities that the channel has. */
   ignoresLimits?: true;
   /** It is live, but its event loop has not turned for 2 s or more. */
   blocked?: true;

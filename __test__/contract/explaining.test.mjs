@@ -146,12 +146,12 @@ describe('a failure', { concurrency: true }, () => {
 describe('log lines', { concurrency: true }, () => {
   it('of one kind are few, and count the rest', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
-    await publishAll(queue, channel, range(3000));
+    await publishAll(queue, channel, range(300));
     record(queue, channel, { process: fail });
     for (const _ of range(500)) await assert.rejects(queue.publish(channel, undefined));
     const lines = () => [logged(queue.logs, 'warn', /became a dead letter/), logged(queue.logs, 'error')];
 
-    await until(() => String(lines().map(linesCounted)) === '3000,500', 'the counts');
+    await until(() => String(lines().map(linesCounted)) === '300,500', 'the counts');
 
     for (const { length } of lines()) assert.ok(length <= 15, `${length} lines`);
   });

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { callDashboard, startDashboard } from '../operations/command.mjs';
+import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, range } from '../support/queue.mjs';
 import { NEVER, startCluster } from '../support/topology.mjs';
 import { until } from '../support/wait.mjs';
@@ -63,12 +64,21 @@ describe('a Cluster shard', { concurrency: true }, () => {
     });
   }
 
-  test('that takes the whole cluster with it makes health down, and is named', async (t) => {
-    const { cluster, queue, lost } = await clusterWithChannels(t, 'yes', true);
+  test('that takes the whole cluster with it makes health down, and is named, however far the others are', async (t) => {
+    const { cluster, lost } = await clusterWithChannels(t, 'yes', true);
+    const others = cluster.nodes.slice(0, -1);
+    const links = await Promise.all(others.map(({ address }) => startProxy(`redis://${address}`)));
+    t.after(() => t.after(() => Promise.all(links.map((link) => link.close()))));
+    const nodeAddressMap = Object.fromEntries(
+      others.map(({ address }, at) => [address, `127.0.0.1:${links[at].port}`]),
+    );
+    const queue = await connectQueue(t, { url: cluster.url, nodeAddressMap });
+    await queue.health();
 
     await lost.kill();
     const hasStopped = async (node) => /cluster_state:fail/.test(await node.call('CLUSTER', 'INFO'));
-    for (const node of cluster.nodes.slice(0, -1)) await until(() => hasStopped(node), 'the cluster stops');
+    for (const node of others) await until(() => hasStopped(node), 'the cluster stops');
+    for (const link of links) link.delay(250);
 
     const { status, error } = await queue.health();
     assert.equal(status, 'down');

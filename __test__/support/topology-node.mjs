@@ -1,11 +1,8 @@
 // One process of a Sentinel or Cluster topology.
-import { randomInt } from 'node:crypto';
 import { createClient } from 'redis';
-import { startRedis } from '../../scripts/redis.mjs';
+import { freePort, startRedis } from '../../scripts/redis.mjs';
 import { tlsArgs } from './certificates.mjs';
 import { until } from './wait.mjs';
-
-const PORT_ATTEMPTS = 10;
 
 /** A `failureTimeout` for tests that want no failure noticed: a short one also runs out when the machine is busy. */
 export const NEVER = 600_000;
@@ -22,21 +19,6 @@ const template = createClient();
  * @property {(string | number)[]} [args]
  * @property {string} [configFile]
  */
-
-/** @type {Set<number>} */
-const usedPorts = new Set();
-
-/**
- * Below the ports that the system hands to outgoing connections, even with the Cluster bus's 10,000 added, and
- * never the same twice: nothing takes the port of a node while it is down.
- * @returns {number}
- */
-function randomPort() {
-  const port = randomInt(12_000, 22_000);
-  if (usedPorts.has(port)) return randomPort();
-  usedPorts.add(port);
-  return port;
-}
 
 export class TopologyNode {
   /** False while it is killed or frozen. */
@@ -64,20 +46,14 @@ export class TopologyNode {
 
   /** @param {NodeOptions} options */
   static async start({ authority, hosts, password, args = [], ...options }) {
-    for (let attempt = 1; ; attempt++) {
-      const plainPort = randomPort();
-      const port = authority ? randomPort() : plainPort;
-      const tls = authority
-        ? [...tlsArgs(port, authority, { hosts }), '--tls-replication', 'yes', '--tls-cluster', 'yes']
-        : [];
-      const auth = password ? ['--requirepass', password, '--masterauth', password] : [];
-      try {
-        const server = await startRedis({ ...options, port: plainPort, args: [...tls, ...auth, ...args] });
-        return new TopologyNode(server, port, password);
-      } catch (error) {
-        if (attempt === PORT_ATTEMPTS || !/already in use/.test(String(error))) throw error;
-      }
-    }
+    const plainPort = await freePort();
+    const port = authority ? await freePort() : plainPort;
+    const tls = authority
+      ? [...tlsArgs(port, authority, { hosts }), '--tls-replication', 'yes', '--tls-cluster', 'yes']
+      : [];
+    const auth = password ? ['--requirepass', password, '--masterauth', password] : [];
+    const server = await startRedis({ ...options, port: plainPort, args: [...tls, ...auth, ...args] });
+    return new TopologyNode(server, port, password);
   }
 
   /**

@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use super::{Address, Fault, FaultKind, Link, Reply, command};
 
-/// The part of the time that is kept for asking a shard that answers about the others.
+/// The least part of the time that is kept for asking a shard that answers about the others.
 const WITNESS_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Shards {
@@ -25,6 +25,7 @@ impl Link {
         if primaries.is_empty() {
             return Err(Fault::new(FaultKind::Disconnected, "no host of the URL has named a primary yet"));
         }
+        let end = asked + limit;
         let limit = if primaries.len() > 1 { limit.saturating_sub(WITNESS_TIMEOUT) } else { limit };
         let silent = || Fault::new(FaultKind::Silent, format!("no answer for {} ms", limit.as_millis()));
         let ping = async |address| {
@@ -48,7 +49,8 @@ impl Link {
             format!("the shard at {address} (slots {}) is down: {fault}", self.server().slots_of(address))
         };
         let missing = Vec::from_iter(failures.iter().map(describe)).join("; ");
-        if timeout(WITNESS_TIMEOUT, self.refuses_every_key(witness)).await == Ok(true) {
+        let left = end.saturating_duration_since(Instant::now()).max(WITNESS_TIMEOUT);
+        if timeout(left, self.refuses_every_key(witness)).await == Ok(true) {
             let text = format!("{missing}; the other shards have stopped too (CLUSTERDOWN)");
             return Err(Fault::new(FaultKind::NotServing, text));
         }
