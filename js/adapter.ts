@@ -1,6 +1,6 @@
-import type { Adapter as NativeAdapter } from './addon';
+import type { Adapter as NativeAdapter, Operation } from './addon';
 import { callNative, settingsJson } from './binding';
-import type { Call, MetricsSample } from './binding';
+import type { Call, MetricsSample, Watch } from './binding';
 import { TypedChannel } from './channel';
 import { ChannelOperations } from './channel-operations';
 import type { Channel, ChannelOptions, PublishDefaults, Selection } from './channel-types';
@@ -44,6 +44,10 @@ import type {
 export const CONNECT_HOSTED = Symbol('connectHosted');
 /** @internal */
 export const CALL = Symbol('call');
+/** @internal */
+export const AROUND_CALL = Symbol('aroundCall');
+/** @internal */
+export const PUBLISH_ONCE = Symbol('publishOnce');
 
 /** A job queue on Redis Streams. Every message is delivered at least once, to one instance at a time. */
 export class RedisQueueAdapter {
@@ -51,6 +55,8 @@ export class RedisQueueAdapter {
   readonly #hooks: SessionHooks;
   readonly #lifecycle: Lifecycle;
   readonly #publishing: Publishing;
+  /** @internal Wraps each operation, from either interface and from the dashboard. */
+  declare [AROUND_CALL]?: <Answer>(operation: Operation, call: () => Promise<Answer>) => Promise<Answer>;
 
   /** Throws a `QueueError` that names a wrong option or variable. Nothing is connected yet. */
   constructor(options: AdapterOptions = {}) {
@@ -139,6 +145,16 @@ export class RedisQueueAdapter {
   /** Resolves once Redis has the message. A channel's publishes are stored in call order. */
   publish<Message = unknown>(channel: string, message: Message, options?: PublishOptions): Promise<void> {
     return this.#publishing.forHost(channel, message, options, false);
+  }
+
+  /** @internal `publish` with the `id` of a typed channel. */
+  [PUBLISH_ONCE](
+    channel: string,
+    message: unknown,
+    options: PublishOptions,
+    id: string | undefined,
+  ): Promise<void> {
+    return this.#publishing.forHost(channel, message, options, false, id);
   }
 
   /** The same as `publish`, but it also gives the message's id. */
@@ -284,7 +300,10 @@ export class RedisQueueAdapter {
     return session;
   }
 
-  readonly #call: Call = async (operation, watch) => this.#session().call(operation, watch);
+  readonly #call: Call = async <Answer>(operation: Operation, watch?: Watch) => {
+    const call = (): Promise<Answer> => this.#session().call(operation, watch);
+    return this[AROUND_CALL]?.(operation, call) ?? call();
+  };
 
   #operations<Message>(channel: string): ChannelOperations<Message> {
     return new ChannelOperations(channel, this.#call);

@@ -33,10 +33,16 @@ export class Publishing {
     message: unknown,
     options: PublishOptions | undefined,
     wantsId: boolean,
+    id?: string,
   ): Promise<T> {
     return this.#traced(channel, (traceparent) => {
       checkChannel(channel);
-      const encoded = encode(message, sortHostOptions(options), traceparent);
+      const sorted = sortHostOptions(options);
+      const encoded = encode(
+        message,
+        id ? { ...sorted, extras: { ...sorted.extras, id } } : sorted,
+        traceparent,
+      );
       const stored = this.#send<T>(channel, encoded, wantsId, undefined);
       this.#inertOptions.check(options, (mistake) => this.#hooks.log.warnOnce(channel, mistake));
       return stored;

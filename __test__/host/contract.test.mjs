@@ -14,7 +14,7 @@ import { npmInstall, PLUGIN, requireFromHost } from './support/site.mjs';
 const redis = await redisForFile();
 const dir = mkdtempSync(join(tmpdir(), 'queue-contract-'));
 after(() => rmSync(dir, { recursive: true }));
-await npmInstall(dir);
+npmInstall(dir);
 // The host writes its logs and the memory queue's backlog under the working folder.
 process.chdir(dir);
 process.env.LOGGER_TRANSPORT = 'console';

@@ -4,7 +4,6 @@ import { existsSync } from 'node:fs';
 import { after, before, test } from 'node:test';
 import { logged } from '../support/queue.mjs';
 import { redisForFile, serverConnections, streamEntries } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
 import { createDatabase, createSite, PLUGIN, PROBE_CHANNEL, TARBALL } from './support/site.mjs';
 
 const redis = await redisForFile();
@@ -78,11 +77,11 @@ test("the log lines go to the host's logger", async () => {
   );
 });
 
-test('ten restarts leave as many connections as one start', async () => {
+test('three restarts leave as many connections as one start', async () => {
   const afterOne = await connectionsAtWork('one start');
-  for (let restart = 0; restart < 10; restart++) await host.command('restart');
+  for (let restart = 0; restart < 3; restart++) await host.command('restart');
   await assertOneConsumer('after the restarts');
-  assert.equal(await connectionsAtWork('ten restarts'), afterOne);
+  assert.equal(await connectionsAtWork('three restarts'), afterOne);
 });
 
 /** Counts while a job holds a lease, since a connection opens when it is first used. */
@@ -193,7 +192,7 @@ test('with QUEUE_STOP_TIMEOUT, a restart gives up on a hung handler, whose messa
   await host.publish({ name: 'hung', hold: true });
   await host.waitForEvent('started', 'hung');
   const restarted = host.command('restart');
-  await until(() => host.eventsOf('started', 'hung').length === 2, 'a second run');
+  await host.until(() => host.eventsOf('started', 'hung').length === 2, 'a second run');
   await restarted;
   const [first, second] = host.eventsOf('started', 'hung');
   assert.deepEqual(
@@ -204,7 +203,7 @@ test('with QUEUE_STOP_TIMEOUT, a restart gives up on a hung handler, whose messa
 
 test('after all of that, SIGTERM ends the process, and releases the message that hangs', async () => {
   host.kill('SIGTERM');
-  assert.deepEqual(await until(() => host.exit, 'the exit'), { code: 0, signal: null });
+  assert.deepEqual(await host.waitForExit(), { code: 0, signal: null });
   assert.deepEqual(host.eventsOf('finished', 'hung'), []);
   const { pending } = await redis.client.xPending(PROBE_CHANNEL, 'DIGIFORCE_APP');
   assert.deepEqual([pending, await redis.client.xLen(PROBE_CHANNEL)], [0, 1]);

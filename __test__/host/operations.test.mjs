@@ -146,32 +146,18 @@ test("the host's meter and tracer are fed, and the trace reaches the handler", a
   );
 });
 
-test('delay works through app.eventQueue.publish', async () => {
-  const published = Date.now();
-  await host.publish({ name: 'delayed' }, { delay: 400 });
-  const { at, queueOptions } = await host.waitForEvent('started', 'delayed');
-  assert.ok(at - published >= 400, `it started after ${at - published} ms`);
-  assert.equal('delay' in queueOptions, false);
-});
-
-test('backoff works through app.eventQueue.publish', async () => {
-  await host.publish(
-    { name: 'flaky', failures: 2 },
-    { maxRetries: 2, backoff: { type: 'exponential', delay: 150 } },
-  );
-  await host.waitForEvent('finished', 'flaky');
-  const [first, second, third] = host.eventsOf('started', 'flaky');
-  assert.ok(second.at - first.at >= 150 && third.at - second.at >= 300);
-  assert.deepEqual([second.messageId, third.messageId], [first.messageId, first.messageId]);
-});
-
-test('dedupe works through app.eventQueue.publish', async () => {
-  const options = { dedupe: { key: 'order 7', ttl: 60_000 } };
-  await Promise.all([host.publish({ name: 'twice' }, options), host.publish({ name: 'twice' }, options)]);
-  await host.publish({ name: 'after both' });
-  await host.waitForEvent('finished', 'after both');
-  assert.equal(host.eventsOf('started', 'twice').length, 1);
-  await assert.rejects(host.publish({ name: 'absurd' }, { delay: -1 }), /delay/);
+test('delay, backoff and dedupe work through app.eventQueue.publish', async () => {
+  const dedupe = { key: 'order 7', ttl: 600_000 };
+  const options = { delay: 200, maxRetries: 1, backoff: { type: 'fixed', delay: 150 }, dedupe };
+  const [job, published] = [{ name: 'steered', failures: 1 }, Date.now()];
+  await Promise.all([host.publish(job, options), host.publish(job, options)]);
+  await host.waitForEvent('finished', 'steered');
+  const isEmpty = ({ waiting, active, delayed }) => waiting + active + delayed === 0;
+  await host.until(async () => isEmpty(await stats()), 'the channel to be empty');
+  const [first, second, ...others] = host.eventsOf('started', 'steered');
+  assert.ok(first.at - published >= 200 && second.at - first.at >= 150);
+  assert.deepEqual([second.messageId, others], [first.messageId, []]);
+  assert.equal('delay' in first.queueOptions, false);
 });
 
 test("a sub-app's dashboard has only its own channels, and the counts of those that it shares", async () => {

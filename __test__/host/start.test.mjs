@@ -4,89 +4,124 @@ import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { after, test } from 'node:test';
 import { binaryName, currentPlatform } from '../../scripts/platforms.mjs';
-import { freePort } from '../../scripts/redis.mjs';
+import { startProxy } from '../support/proxy.mjs';
 import { logged, range } from '../support/queue.mjs';
 import { redisForFile, serverConnections, streamEntries } from '../support/redis.mjs';
 import { createSite, HOST_MODULES, PLUGIN, PROBE_CHANNEL } from './support/site.mjs';
 
-const redis = await redisForFile();
-const site = await createSite(redis.url, { env: { HOST_PACKAGE: '@digiforce/server' } });
+const PASSWORD = 'open-sesame';
+const withPassword = (url) => url.replace('//', `//:${PASSWORD}@`);
+const redis = await redisForFile({ password: PASSWORD });
+const site = await createSite(withPassword(redis.url), { env: { HOST_PACKAGE: '@digiforce/server' } });
 after(() => site.dispose());
 const installed = (name) => join(site.dir, 'node_modules', name);
 fs.cpSync(join(HOST_MODULES, '@nocobase/server'), installed('@digiforce/server'), { recursive: true });
 // The server reaches into this neighbour by a relative path.
 fs.symlinkSync(join(HOST_MODULES, '@nocobase/utils'), installed('@digiforce/utils'));
 
-const unreachable = `127.0.0.1:${await freePort()}`;
+const link = await startProxy(redis.url);
+after(() => link.close());
+/** The start gives up at once, and the link can be counted and mended. */
+const BEFORE_REDIS = {
+  QUEUE_ADAPTER_REDIS_URL: withPassword(link.url),
+  QUEUE_CONNECTION_RETRY_MAX_ATTEMPTS: '0',
+};
+const UNREACHABLE = /can not connect redis/;
 
-async function start(t, env) {
-  const host = await site.start(env);
-  t.after(() => host.kill());
-  return host;
-}
+/** The memory queue's backlog, and the app that the last tests share. */
+let saved;
+let host;
 
-async function assertStartFails(t, env, cause) {
+const httpStatus = async (host) => (await fetch(`${host.url}/api/pm:listEnabled`)).status;
+
+async function failToStart(env, cause) {
   const host = await site.spawn(['start'], env);
-  t.after(() => host.kill());
   assert.match(await host.outcome(), cause);
   await host.until(() => logged(host.logs, 'error', cause).length > 0, 'the error in the log');
-  assert.equal((await fetch(`${host.url}/api/pm:listEnabled`)).status, 503);
+  assert.equal(await httpStatus(host), 503);
   await assert.rejects(host.publish({ name: 'lost' }), /not connected/);
-  host.kill('SIGTERM');
-  assert.deepEqual(await host.waitForExit(), { code: 0, signal: null });
   return host;
 }
 
-test('commands succeed and exit without Redis', async () => {
-  const env = { QUEUE_ADAPTER_REDIS_URL: `redis://${unreachable}` };
-  await site.command(['install'], env);
-  await site.command(['pm', 'enable', PLUGIN], env);
-  await site.command(['upgrade'], env);
+async function terminate(host) {
+  host.signal('SIGTERM');
+  assert.deepEqual(await host.waitForExit(), { code: 0, signal: null });
+}
+
+test('without QUEUE_ADAPTER=redis the plugin only says that it is off', async () => {
+  const host = await site.quickstart({ QUEUE_ADAPTER: undefined, WORKER_MODE: '!' });
+  await host.command('pm', 'enable', PLUGIN);
+  for (const index of range(3)) await host.publish({ name: `saved ${index}` }, { maxRetries: 2 });
+  assert.equal((await serverConnections(redis.client)).length, 1);
+  await host.command('pm', 'disable', PLUGIN);
+  await terminate(host);
+  const lines = host.logs.filter(({ module }) => module === 'redis-queue');
+  assert.deepEqual(
+    new Set(lines.map(({ level, message }) => `${level}: ${message}`)),
+    new Set(['info: redis queue is off, because QUEUE_ADAPTER is not "redis"']),
+  );
+  saved = fs.readFileSync(site.backlogFile, 'utf8');
 });
 
-test('a missing URL stops the start', (t) =>
-  assertStartFails(t, { QUEUE_ADAPTER_REDIS_URL: undefined }, /QUEUE_ADAPTER_REDIS_URL/));
-
-test('a wrong setting stops the start', (t) =>
-  assertStartFails(t, { QUEUE_LEASE: 'soon' }, /QUEUE_LEASE.*soon/));
-
-test('an unreachable Redis stops the start, and its password is not logged', async (t) => {
-  const env = {
-    QUEUE_ADAPTER_REDIS_URL: `redis://:open-sesame@${unreachable}`,
-    QUEUE_CONNECTION_RETRY_MAX_ATTEMPTS: '1',
-  };
-  const host = await assertStartFails(t, env, /can not connect redis at url: redis:\/\/.*127\.0\.0\.1/);
-  assert.doesNotMatch(JSON.stringify(host.logs), /open-sesame/);
+test('commands succeed and exit without Redis', async () => {
+  link.refuse();
+  await site.command(['pm', 'enable', PLUGIN], BEFORE_REDIS);
+  await site.command(['upgrade'], BEFORE_REDIS);
 });
 
 test('a missing binary stops the start', async (t) => {
   const binary = join(installed(PLUGIN), binaryName(currentPlatform()));
   fs.renameSync(binary, `${binary}.away`);
   t.after(() => fs.renameSync(`${binary}.away`, binary));
-  await assertStartFails(t, {}, new RegExp(`${process.platform}-${process.arch}`));
+  await terminate(await failToStart({}, new RegExp(`${process.platform}-${process.arch}`)));
 });
 
-test('without QUEUE_ADAPTER=redis the plugin only says that it is off', async (t) => {
-  const host = await start(t, { QUEUE_ADAPTER: undefined, WORKER_MODE: '!' });
-  for (const index of range(3)) await host.publish({ name: `saved ${index}` }, { maxRetries: 2 });
-  assert.equal((await serverConnections(redis.client)).length, 1);
-  await host.kill('SIGTERM');
-  const lines = host.logs.filter(({ module }) => module === 'redis-queue');
-  assert.deepEqual(
-    lines.map(({ level, message }) => [level, message]),
-    [['info', 'redis queue is off, because QUEUE_ADAPTER is not "redis"']],
-  );
+test('SIGTERM ends an app that waits for Redis, in the middle of a try', async () => {
+  const host = await failToStart(BEFORE_REDIS, UNREACHABLE);
+  link.restore();
+  link.stall();
+  const { accepted } = link;
+  await host.until(() => link.accepted > accepted, 'a try');
+  await terminate(host);
+  link.restore();
+  assert.equal(await redis.client.exists(PROBE_CHANNEL), 0);
+});
+
+test('an app that waits for Redis gives up on a wrong password', async () => {
+  link.refuse();
+  const url = BEFORE_REDIS.QUEUE_ADAPTER_REDIS_URL.replace(PASSWORD, 'wrong');
+  const host = await failToStart({ ...BEFORE_REDIS, QUEUE_ADAPTER_REDIS_URL: url }, UNREACHABLE);
+  link.restore();
+  const { error } = await host.until(() => host.eventsOf('commandEnded')[1], 'the second start');
+  assert.match(error, /WRONGPASS|password/);
+  assert.equal(await httpStatus(host), 503);
+  await terminate(host);
+  assert.equal(logged(host.logs, 'warn', /starts the app again/).length, 1);
+});
+
+test("an app that starts before Redis fails with the original's line, waits quietly, and comes up with it", async () => {
+  link.refuse();
+  const env = { QUEUE_ADAPTER: ' "Redis" ', WORKER_MODE: '!', QUEUE_MAX_MESSAGE_SIZE: '2000' };
+  host = await failToStart({ ...BEFORE_REDIS, ...env }, UNREACHABLE);
+  const line = `can not connect redis at url: ${link.url.replace('//', '//:***@')}`;
+  assert.ok(logged(host.logs, 'error').includes(line));
+  const tries = (count, { accepted } = link) =>
+    host.until(() => link.accepted >= accepted + count, 'further tries');
+  await tries(1);
+  const [lines, since] = [host.logs.length, performance.now()];
+  await tries(2);
+  assert.ok(performance.now() - since >= 1000, 'it pauses between tries');
+  assert.deepEqual(host.logs.slice(lines), []);
+
+  link.restore();
+  const outcome = await host.until(() => host.eventsOf('commandEnded')[1], 'the second start');
+  assert.deepEqual([outcome.error, await httpStatus(host)], [undefined, 200]);
+  assert.doesNotMatch(JSON.stringify(host.logs), new RegExp(PASSWORD));
 });
 
 test("the memory queue's saved backlog", async (t) => {
-  const saved = fs.readFileSync(site.backlogFile, 'utf8');
   const stored = async () => (await streamEntries(redis.client, PROBE_CHANNEL)).map(({ fields }) => fields);
   const storedNames = async () => (await stored()).map(({ content }) => JSON.parse(content).name);
-  const host = await start(t, {
-    QUEUE_ADAPTER: ' "Redis" ',
-    WORKER_MODE: '!',
-    QUEUE_MAX_MESSAGE_SIZE: '2000',
-  });
   const restartWith = async (text) => {
     fs.mkdirSync(dirname(site.backlogFile), { recursive: true });
     fs.writeFileSync(site.backlogFile, text);
@@ -124,7 +159,6 @@ test("the memory queue's saved backlog", async (t) => {
 });
 
 test('the Plugin Manager and the web UI', async (t) => {
-  const host = await start(t);
   const describe = (locale) =>
     host.run((app, _, name, locale) => app.pm.get(name).toJSON({ locale }), PLUGIN, locale);
 
@@ -153,4 +187,11 @@ test('the Plugin Manager and the web UI', async (t) => {
     assert.equal(served, fs.readFileSync(join(installed(PLUGIN), 'dist/client/index.js'), 'utf8'));
     assert.match(served, /define\(\["react", "antd"\]/);
   });
+});
+
+test('a missing URL stops a start', async () => {
+  await host.run(() => delete process.env.QUEUE_ADAPTER_REDIS_URL);
+  await assert.rejects(host.command('restart'), /QUEUE_ADAPTER_REDIS_URL/);
+  assert.equal(await httpStatus(host), 503);
+  await assert.rejects(host.publish({ name: 'lost' }), /not connected/);
 });

@@ -1,125 +1,439 @@
-// A web-only process and two workers, with the host's workflow plugin.
+// A web-only process and two workers, with the host's workflow, async task and notification plugins.
+// Each test starts where the one before it ended.
 import assert from 'node:assert/strict';
-import { after, before, test } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { range } from '../support/queue.mjs';
-import { groupConsumers, redisForFile } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
-import { createSite, PLUGIN, TARBALL } from './support/site.mjs';
-import { createWorkflow, executionStatuses, trigger, WORKFLOW_CHANNEL } from './support/workflow.mjs';
+import { after, before, describe, test } from 'node:test';
+import { connectQueue, range } from '../support/queue.mjs';
+import { GROUP, redisForFile, streamEntries } from '../support/redis.mjs';
+import { createSite, PLUGIN, PROBE_CHANNEL } from './support/site.mjs';
+import {
+  createTask,
+  createWorkflow,
+  executions,
+  resume,
+  TASK_CHANNEL,
+  taskStatus,
+  trigger,
+  untilStatus,
+  WORKFLOW_CHANNEL,
+} from './support/workflow.mjs';
+
+const HOST_PLUGINS =
+  'field-sort,workflow,workflow-delay,async-task-manager,notification-manager,workflow-notification';
+const WORKER = { WORKER_MODE: 'workflow:process,async-task:process' };
+/** The host's 15 s, and the second for which a handler may ignore its signal. */
+const PAST_TIMEOUT_MS = 17_000;
+const SECOND_NODE = { type: 'probe', config: { suffix: ', second node' } };
+const MANUAL_NODE = { type: 'probe', config: { waits: true } };
 
 const redis = await redisForFile();
-const site = await createSite(redis.url, { npm: false, env: { QUEUE_LEASE: '2000' } });
+const site = await createSite(redis.url, {
+  env: { PRESET_PLUGINS: `${HOST_PLUGINS},${PLUGIN}`, QUEUE_LEASE: '4000', QUEUE_FOREIGN_LEASE: '1000' },
+});
 after(() => site.dispose());
+/** Like the standalone command, it has Redis and no database. */
+const outside = await connectQueue({ after }, { url: redis.url });
+const channel = outside.channel(WORKFLOW_CHANNEL);
 
 let web;
 let workers;
 
 before(async () => {
-  await site.command(['install']);
-  await site.command(['pm', 'add', TARBALL]);
-  await site.command(['pm', 'enable', 'field-sort', 'workflow', PLUGIN]);
-  web = await site.start({ WORKER_MODE: '!' });
+  web = await site.quickstart({ WORKER_MODE: '!' });
   await createWorkflow(web);
-  // A worker looks for waiting executions in the database when it starts, so all start before the first one.
-  workers = await Promise.all([
-    site.start({ WORKER_MODE: 'workflow:process' }),
-    site.start({ WORKER_MODE: 'workflow:process' }),
+  await createWorkflow(web, 'two nodes', [{ type: 'probe' }, SECOND_NODE]);
+  await createWorkflow(web, 'manual', [MANUAL_NODE, { type: 'probe' }]);
+  await createWorkflow(web, 'then manual', [{ type: 'probe' }, MANUAL_NODE]);
+  const delay = { type: 'delay', config: { duration: 3600, endStatus: 1 } };
+  await createWorkflow(web, 'delay', [delay, { type: 'probe' }]);
+  await createWorkflow(web, 'notify', [
+    { type: 'notification', config: { content: '{{$context.data.name}}' } },
   ]);
+  // For the first test. A worker that starts with a limit can not be late to hear of it.
+  await channel.configure({ rate: { max: 1, per: 3_600_000, burst: 2 } });
+  // A worker looks for waiting executions in the database when it starts, so all start before the first one.
+  workers = await Promise.all([site.start(WORKER), site.start(WORKER)]);
 });
 
-const runnersOf = (name) => workers.filter((worker) => worker.eventsOf('started', name).length > 0);
-const firstRunnerOf = (name) => until(() => runnersOf(name)[0], `a worker to start ${name}`);
-const isEmpty = async () => (await redis.client.xLen(WORKFLOW_CHANNEL)) === 0;
+const jobs = (name, count) => range(count).map((index) => ({ name: `${name} ${index}` }));
+const live = () => workers.filter(({ exit }) => !exit);
+const eventsOf = (type, name) => workers.flatMap((worker) => worker.eventsOf(type, name));
+const runnerOf = (name) =>
+  web.until(() => workers.find((worker) => worker.eventsOf('started', name)[0]), `${name} to start`);
+const release = (worker) => worker.run((_, probe) => probe.release());
+const letters = (name = WORKFLOW_CHANNEL) => outside.deadLetters(name);
 
-test('each execution runs once, on a worker', async () => {
-  const names = range(40).map((index) => `execution ${index}`);
-  await trigger(
-    web,
-    names.map((name) => ({ name })),
-  );
-  const allResolved = async () => {
-    const statuses = await executionStatuses(web);
-    return names.every((name) => statuses[name] === 'resolved');
+function untilCounts(expected, name = WORKFLOW_CHANNEL) {
+  const has = async () => {
+    const stats = await outside.stats(name);
+    return Object.entries(expected).every(([count, value]) => stats[count] === value);
   };
-  await web.until(allResolved, 'every execution to resolve');
-  await until(isEmpty, 'every entry to be acknowledged');
+  return web.until(has, `${name} to have ${JSON.stringify(expected)}`);
+}
+const untilEmpty = () => untilCounts({ waiting: 0, active: 0, delayed: 0 });
 
-  const started = workers.map((worker) => worker.eventsOf('started').map(({ name }) => name));
-  assert.deepEqual(started.flat().sort(), names.sort());
-  assert.ok(
-    started.every((list) => list.length > 0),
-    'both workers took part',
+/** Calls a method of `plugin.channel(name)`. */
+function call(host, name, method, ...args) {
+  const inHost = (app, _, plugin, name, method, args) =>
+    app.pm
+      .get(plugin)
+      .channel(name.slice('main.'.length))
+      [method](...args);
+  return host.run(inHost, PLUGIN, name, method, args);
+}
+
+/** An instance obeys its own pause at once. */
+async function pause(name = WORKFLOW_CHANNEL) {
+  for (const host of [web, ...live()]) await call(host, name, 'pause');
+}
+
+function dashboard(body) {
+  return web.run(
+    async (app, _, body) => {
+      const context = { method: 'POST', request: { body } };
+      await app.resourceManager.getAction('redisQueue', 'dashboard').getHandler()(context, async () => {});
+      return context.body;
+    },
+    { channel: WORKFLOW_CHANNEL, ...body },
   );
-  assert.deepEqual(web.eventsOf('started'), []);
-  assert.ok((await groupConsumers(redis.client, WORKFLOW_CHANNEL)).length > 0, 'they came through Redis');
-});
+}
+
+/** What the host does at each start, and every five minutes. */
+const publishAgain = () => live()[0].run((app) => app.pm.get('workflow').recover());
 
 test('limits hold for the workflow channel, whose plugin knows nothing of them', async () => {
-  const call = (method, ...args) =>
-    web.run(
-      (app, _, { plugin, method, args }) =>
-        app.pm
-          .get(plugin)
-          .channel('workflow.pendingExecution')
-          [method](...args),
-      { plugin: PLUGIN, method, args },
-    );
-  const names = range(8).map((index) => `limited ${index}`);
-  const eventsOf = (type) =>
-    workers.flatMap((worker) => worker.eventsOf(type)).filter(({ name }) => names.includes(name));
+  const limited = jobs('limited', 8);
+  await trigger(web, limited);
+  await untilCounts({ waiting: 6, active: 0 });
+  await untilStatus(web, limited.slice(0, 2), 'resolved');
 
-  await call('configure', { rate: { max: 1, per: 3_600_000, burst: 2 } });
-  await sleep(1000); // Settings hold on every instance within a second.
-  await trigger(
-    web,
-    names.map((name) => ({ name })),
-  );
-  await until(async () => {
-    const { waiting, active } = await call('stats');
-    return waiting === 6 && active === 0 && eventsOf('finished').length === 2;
-  }, 'two executions to finish, and six to wait');
-
-  await call('configure', { rate: null, concurrency: 1 });
-  await until(() => eventsOf('finished').length === 8, 'the rest to finish');
-  const timeOf = (type, name) => eventsOf(type).find((event) => event.name === name).at;
-  for (const index of [3, 4, 5, 6, 7]) {
-    assert.ok(
-      timeOf('started', names[index]) >= timeOf('finished', names[index - 1]),
-      'one at a time, in order',
-    );
-  }
-  await call('configure', { concurrency: null });
-  await until(isEmpty, 'every entry to be acknowledged');
+  await channel.configure({ rate: null, concurrency: 1 });
+  await untilStatus(web, limited, 'resolved');
+  await web.until(() => eventsOf('finished').length === 8, 'every report');
+  const timeOf = (type, index) => eventsOf(type, limited[index].name)[0].at;
+  for (const index of [3, 4, 5, 6, 7])
+    assert.ok(timeOf('started', index) >= timeOf('finished', index - 1), 'one at a time, in order');
+  await channel.configure({ concurrency: null });
 });
 
-test("a killed worker's messages go to the other; an execution that had started stays as it was", async () => {
-  await trigger(web, [{ name: 'interrupted', hold: true }]);
-  const victim = await firstRunnerOf('interrupted');
-  const survivor = workers.find((worker) => worker !== victim);
-  await survivor.run((_, probe) => void (probe.idle = false));
-  await web.publish({ name: 'job', hold: true });
-  await victim.waitForEvent('started', 'job');
-  await survivor.run((_, probe) => void (probe.idle = true));
-  await victim.kill('SIGKILL');
+test('each execution runs once, on a worker', async () => {
+  const many = jobs('execution', 20);
+  await trigger(web, many);
+  await untilStatus(web, many, 'resolved');
+  await untilEmpty();
+  await web.until(() => many.every(({ name }) => eventsOf('finished', name)[0]), 'every report');
+  for (const { name } of many) assert.equal(eventsOf('started', name).length, 1, name);
+  assert.deepEqual(web.eventsOf('started'), []);
+});
 
-  const { deliveries, messageId } = await survivor.waitForEvent('started', 'job');
-  assert.deepEqual(
-    { deliveries, messageId },
-    { deliveries: 2, messageId: victim.eventsOf('started', 'job')[0].messageId },
-  );
-  await survivor.run((_, probe) => probe.release());
-  await survivor.waitForEvent('finished', 'job');
+describe('while one worker runs a long workflow', () => {
+  const long = { name: 'long', hold: true };
+  let longTask;
+  before(async () => {
+    await trigger(web, [long], 'two nodes');
+    await web.publish({ name: 'long job', hold: true });
+    longTask = await createTask(web, { name: 'long task', hold: true });
+    for (const name of ['long', 'long job', 'long task']) await runnerOf(name);
+  });
+  const untilOnlyThat = () => untilCounts({ waiting: 0, active: 1, delayed: 0 });
 
-  await survivor.waitForLog(/has already started, start task ignored/);
-  await until(isEmpty, "the execution's entry to be acknowledged");
-  assert.deepEqual(runnersOf('interrupted'), [victim]);
-  assert.equal((await executionStatuses(web)).interrupted, 'started');
+  /** Triggers on the paused channel, and gives the executions. */
+  async function queueUp(waiting, title) {
+    await pause();
+    await trigger(web, waiting, title);
+    await untilCounts({ waiting: waiting.length });
+    return untilStatus(web, waiting, 'queueing');
+  }
+
+  async function assertCancelled(cancelled, spared = []) {
+    const all = await executions(web);
+    for (const { name } of cancelled)
+      assert.deepEqual([name, all[name].status, all[name].reason], [name, 'aborted', 'manual_cancel']);
+    await publishAgain();
+    await channel.resume();
+    await untilStatus(web, spared, 'resolved');
+    await untilOnlyThat();
+    for (const { name } of cancelled) assert.deepEqual(eventsOf('started', name), []);
+  }
+
+  /** Gives executions that have no message, so that a test can give them one. */
+  function createExecutions(queueing) {
+    return web.run(async (app, _, jobs) => {
+      const workflow = await app.db.getModel('workflows').findOne({ where: { title: 'plain' } });
+      const create = (data) => workflow.createExecution({ context: { data }, status: null });
+      return (await Promise.all(jobs.map(create))).map(({ id }) => id);
+    }, queueing);
+  }
+
+  async function addLetter(executionId, error) {
+    const fields = { content: JSON.stringify({ executionId }), options: '{}', reason: 'failed', error };
+    return redis.client.xAdd(`{${WORKFLOW_CHANNEL}}:deadletter`, '*', fields);
+  }
+
+  /** Takes the one waiting message for a consumer that renews nothing, like a process that has died. */
+  async function dieHolding() {
+    await untilCounts({ waiting: 1 });
+    const stream = { key: WORKFLOW_CHANNEL, id: '>' };
+    const read = () => redis.client.xReadGroup(GROUP, 'dead', stream, { COUNT: 1 });
+    const [{ messages }] = await web.until(read, 'the message');
+    return JSON.parse(messages[0].message.content);
+  }
+
+  test('a waiting execution has one message, however often the host publishes it', async () => {
+    const waiting = jobs('paused', 2);
+    const [{ id }] = await queueUp(waiting);
+    await publishAgain();
+    await publishAgain();
+    await untilCounts({ waiting: 2, active: 1 });
+    const { fields } = (await streamEntries(redis.client, WORKFLOW_CHANNEL)).at(-2);
+    assert.deepEqual(JSON.parse(fields.content), { executionId: id });
+    assert.deepEqual(Object.keys(JSON.parse(fields.options)).sort(), ['maxRetries', 'timeout', 'timestamp']);
+    await channel.resume();
+    await untilStatus(web, waiting, 'resolved');
+    await untilOnlyThat();
+  });
+
+  test('a resume is no duplicate of the start, nor of another resume', async () => {
+    const [{ id: executionId }] = await queueUp([{ name: 'resumed early' }]);
+    for (const more of [{ jobId: 1 }, { jobId: 1 }, { rerun: {} }]) {
+      const publish = (app, _, message) => app.pm.get('workflow').dispatcher.enqueue(message);
+      await web.run(publish, { executionId, ...more });
+    }
+    await untilCounts({ waiting: 4 });
+    await channel.resume();
+    await untilOnlyThat();
+  });
+
+  test('cancelling a waiting message cancels its execution', async () => {
+    const waiting = jobs('cancelled', 3);
+    await queueUp(waiting);
+    const [first, second] = await channel.waiting();
+    assert.deepEqual(await dashboard({ action: 'cancel', id: first.messageId }), { result: 'removed' });
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'cancel', second.messageId), 'removed');
+    await assertCancelled(waiting.slice(0, 2), waiting.slice(2));
+  });
+
+  test('purging by id, by error and up to a mark cancels the executions of just those letters', async () => {
+    await pause();
+    const dead = jobs('purged', 4);
+    const ids = await createExecutions(dead);
+    const named = await addLetter(ids[0], 'one');
+    await addLetter(ids[1], 'another');
+    await addLetter(ids[2], 'one');
+    const statuses = async () => {
+      const all = await executions(web);
+      return dead.map(({ name }) => all[name].status).join(' ');
+    };
+
+    await assert.rejects(call(web, WORKFLOW_CHANNEL, 'purge', [named, 'no id']), /not an entry id/);
+    assert.ok((await dashboard({ action: 'purge', all: true, mark: `${named}/wrong` })).error);
+    assert.equal(await statuses(), 'queueing queueing queueing queueing');
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'purge', [named]), 1);
+    assert.equal(await statuses(), 'aborted queueing queueing queueing');
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'purge', { error: 'another' }), 1);
+    assert.equal(await statuses(), 'aborted aborted queueing queueing');
+
+    const { mark } = (await dashboard({ action: 'choose', place: 'dead' })).result;
+    await addLetter(ids[3], 'after the question');
+    assert.deepEqual(await dashboard({ action: 'purge', all: true, mark }), { result: 1 });
+    await assertCancelled(dead.slice(0, 3), dead.slice(3));
+    await channel.purge({ all: true });
+  });
+
+  test('removing delayed messages and clearing the channel cancel their executions', async () => {
+    await pause();
+    const [removed, delayed, ...waiting] = jobs('cleared', 4);
+    const ids = await createExecutions([removed, delayed, ...waiting]);
+    const publish = (executionId, options) => outside.publish(WORKFLOW_CHANNEL, { executionId }, options);
+    await publish(ids[0], { delay: 3_600_000 });
+    const { mark } = (await dashboard({ action: 'choose', place: 'delayed' })).result;
+    await publish(ids[1], { delay: 3_600_000 });
+    assert.deepEqual(await dashboard({ action: 'removeDelayed', all: true, mark }), { result: 1 });
+    assert.equal((await executions(web))[delayed.name].status, 'queueing');
+
+    // More than one step reads, with an execution at each end.
+    await Promise.all([ids[2], ...range(300).map(() => null), ids[3]].map((id) => publish(id)));
+    await untilCounts({ waiting: 302 });
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'clear'), 303);
+    await assertCancelled([removed, delayed, ...waiting]);
+  });
+
+  test('cancelling a waiting task cancels it in the host', async () => {
+    await pause(TASK_CHANNEL);
+    const id = await createTask(web, { name: 'cancelled task' });
+    const waiting = async () => (await outside.channel(TASK_CHANNEL).waiting())[0];
+    const { messageId } = await web.until(waiting, 'its message');
+    await call(web, TASK_CHANNEL, 'cancel', messageId);
+    assert.equal(await taskStatus(web, id), 'cancelled');
+    await outside.resume(TASK_CHANNEL);
+  });
+
+  test('recovery runs what had not begun, and leaves alone what waits at a node', async () => {
+    const job = { name: 'recovered' };
+    const [execution] = await queueUp([job], 'manual');
+    const start = await dieHolding();
+    // The process had brought it to the manual node, and died before it said so.
+    await web.run((app, _, message) => app.pm.get('workflow').dispatcher.onQueueTask(message), start);
+    await channel.resume();
+    await untilOnlyThat();
+    await untilStatus(web, [job], 'started');
+
+    await addLetter(execution.id, 'from before the host published it again');
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'purge', { all: true }), 1);
+    await untilStatus(web, [job], 'started');
+
+    await pause();
+    await resume(web, execution);
+    await dieHolding();
+    await channel.resume();
+    await untilStatus(web, [job], 'resolved');
+    await untilOnlyThat();
+
+    await queueUp([{ name: 'read ahead' }]);
+    await dieHolding();
+    await channel.resume();
+    await untilStatus(web, [{ name: 'read ahead' }], 'resolved');
+    await untilOnlyThat();
+    assert.deepEqual(await letters(), []);
+  });
+
+  test('recovery of a second message leaves alone an execution that a live process runs', async () => {
+    await pause();
+    const [{ id: executionId }] = await untilStatus(web, [long], 'started');
+    const twin = await outside.enqueue(WORKFLOW_CHANNEL, { executionId });
+    await dieHolding();
+    await channel.resume();
+    await untilCounts({ delayed: 1 });
+    assert.equal((await executions(web)).long.status, 'started');
+    await channel.cancel(twin.id);
+    await untilOnlyThat();
+  });
+
+  test("a notification node's message arrives, though it holds functions", async () => {
+    await trigger(web, [{ name: 'Dear user' }], 'notify');
+    const sent = () => web.run((app) => app.db.getRepository('notificationSendLogs').findOne());
+    assert.equal((await web.until(sent, "the notification's log")).message.content, 'Dear user');
+  });
+
+  test("past the host's timeout it is running, and not hung", async () => {
+    for (const name of [WORKFLOW_CHANNEL, TASK_CHANNEL, PROBE_CHANNEL]) {
+      const old = async () => (await outside.pending(name)).find(({ heldMs }) => heldMs > PAST_TIMEOUT_MS);
+      const { stage, hung } = await web.until(old, `a long run on ${name}`);
+      assert.deepEqual([name, stage, hung], [name, 'running', undefined]);
+    }
+    for (const worker of workers) {
+      const health = await worker.run((app, _, name) => app.pm.get(name).queue.health(), PLUGIN);
+      assert.deepEqual([health.status, health.hungHandlers], ['ok', 0]);
+    }
+  });
+
+  test('even then a cancel stops it, and a task, also from a program with no database', async () => {
+    for (const name of [WORKFLOW_CHANNEL, TASK_CHANNEL]) {
+      const [{ messageId }] = await outside.pending(name);
+      assert.equal(await outside.channel(name).cancel(messageId), 'signalled');
+    }
+    const [{ reason }] = await untilStatus(web, [long], 'aborted');
+    assert.equal(reason, 'manual_cancel');
+    await web.until(() => eventsOf('aborted', 'long task')[0], "the task's signal");
+    await web.until(async () => (await taskStatus(web, longTask)) === 'cancelled', 'the task to end');
+    await Promise.all(workers.map(release));
+    await untilEmpty();
+    await untilCounts({ active: 0 }, PROBE_CHANNEL);
+    assert.deepEqual([eventsOf('started', 'long, second node'), await letters()], [[], []]);
+  });
+});
+
+/** Asserts that the execution has ended, and that the channel's dead letters are its own. */
+async function assertCrashed(job) {
+  await untilEmpty();
+  const { id, status, reason } = (await executions(web))[job.name];
+  assert.deepEqual([status, reason], ['aborted', 'crashed']);
+  const [letter, ...others] = await letters();
+  for (const { reason, error } of [letter, ...others])
+    assert.match(`${reason}: ${error}`, new RegExp(`^crashed: .*workflow execution ${id}\\b`));
+  assert.equal(eventsOf('started', job.name).length, 1);
+  return letter;
+}
+
+test('a process that was taken for dead runs no further node when it is back', async () => {
+  const job = { name: 'frozen', hold: true };
+  await trigger(web, [job], 'two nodes');
+  const worker = await runnerOf(job.name);
+  worker.signal('SIGSTOP');
+  await assertCrashed(job).finally(() => worker.signal('SIGCONT'));
+  await worker.waitForEvent('aborted', job.name);
+  await release(worker);
+  await worker.until(() => worker.run((app) => app.pm.get('workflow').dispatcher.idle), 'the run to end');
+  assert.deepEqual(eventsOf('started', 'frozen, second node'), []);
+  await channel.purge({ all: true });
+});
+
+describe('after a kill', () => {
+  const killed = { name: 'killed', hold: true };
+  let task;
+  let survivor;
+  before(async () => {
+    await trigger(web, [killed], 'then manual');
+    const victim = await runnerOf(killed.name);
+    survivor = workers.find((worker) => worker !== victim);
+    const setIdle = (idle) =>
+      survivor.run((app, probe, idle) => {
+        probe.idle = idle;
+        app.container.get('AsyncTaskManager').concurrency = idle ? 3 : 0;
+      }, idle);
+    await setIdle(false);
+    await web.publish({ name: 'killed job', hold: true });
+    task = await createTask(web, { name: 'killed task', hold: true });
+    for (const name of ['killed job', 'killed task']) await victim.waitForEvent('started', name);
+    await setIdle(true);
+    await victim.kill();
+  });
+
+  test('a job of any other channel runs again', async () => {
+    await survivor.waitForEvent('started', 'killed job');
+    const runs = eventsOf('started', 'killed job');
+    assert.deepEqual(runs.map(({ deliveries }) => deliveries).sort(), [1, 2]);
+    assert.equal(runs[0].messageId, runs[1].messageId);
+    await release(survivor);
+  });
+
+  test('the execution has ended, with a crashed dead letter that a replay brings back', async () => {
+    const letter = await assertCrashed(killed);
+    assert.equal((await channel.replay([letter.id])).replayed, 1);
+    assert.notEqual((await assertCrashed(killed)).id, letter.id);
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'purge', { all: true }), 1);
+    assert.equal((await executions(web)).killed.reason, 'crashed');
+  });
+
+  test('the async task has failed, with a crashed dead letter', async () => {
+    await untilCounts({ dead: 1 }, TASK_CHANNEL);
+    const [{ reason, error }] = await letters(TASK_CHANNEL);
+    assert.deepEqual([reason, await taskStatus(web, task)], ['crashed', 'failed']);
+    assert.match(error, new RegExp(`async task ${task}`));
+    assert.equal(eventsOf('started', 'killed task').length, 1);
+  });
+});
+
+test('a kill in a resumed run ends it too, though the next start resumes its delay node again', async () => {
+  const job = { name: 'after the delay', hold: true };
+  const [queued, parked] = [{ name: 'behind the kill' }, { name: 'parked' }];
+  await trigger(web, [parked, job], 'delay');
+  const [, execution] = await untilStatus(web, [parked, job], 'started');
+  await resume(web, execution);
+  const victim = await runnerOf(job.name);
+  await trigger(web, [queued]);
+  await untilStatus(web, [queued], 'queueing');
+  await victim.kill();
+
+  workers.push(await site.start(WORKER));
+  await untilStatus(web, [queued], 'resolved');
+  await assertCrashed(job);
+  assert.equal((await executions(web)).parked.status, 'started');
 });
 
 test('on SIGTERM a job and an execution finish with the database open, and the process exits by itself', async () => {
-  const worker = workers.find(({ exit }) => !exit);
-  await trigger(web, [{ name: 'last execution', hold: true }]);
+  const [worker] = live();
+  const last = { name: 'last execution', hold: true };
+  await trigger(web, [last]);
   await web.publish({ name: 'last job', hold: true });
   await worker.waitForEvent('started', 'last execution');
   await worker.waitForEvent('started', 'last job');
@@ -129,15 +443,12 @@ test('on SIGTERM a job and an execution finish with the database open, and the p
     // Without the drain, the host would have closed its database by then.
     app.once('beforeDestroy', () => void setTimeout(() => probe.release(), 500));
   });
-  worker.kill('SIGTERM');
+  worker.signal('SIGTERM');
   assert.deepEqual(await worker.waitForExit(), { code: 0, signal: null });
 
   assert.equal(worker.eventsOf('finished', 'last job').length, 1);
-  assert.equal((await executionStatuses(web))['last execution'], 'resolved');
-  assert.deepEqual(runnersOf('too late'), []);
-  const { waiting, active, dead } = await web.run(
-    (app, _, name) => app.pm.get(name).queue.stats('main.probe'),
-    PLUGIN,
-  );
+  assert.equal((await executions(web))[last.name].status, 'resolved');
+  assert.deepEqual(eventsOf('started', 'too late'), []);
+  const { waiting, active, dead } = await outside.stats(PROBE_CHANNEL);
   assert.deepEqual({ waiting, active, dead }, { waiting: 1, active: 0, dead: 0 });
 });

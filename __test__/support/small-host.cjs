@@ -22,6 +22,7 @@ class MemoryEventQueueAdapter {
 
 class Application extends EventEmitter {
   telemetry = { started: false };
+  pm = new Map();
 
   constructor({ name, storage, logger }) {
     super();

@@ -1,8 +1,8 @@
 // The memory queue saves its waiting messages to a file when it closes. They are published at the next start.
 import { readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { randomUUID } from 'node:crypto';
-import type { RedisQueueAdapter } from '../adapter';
 import type { Logger, QueueOptions } from '../types';
+import type { HostAdapter } from './host';
 
 interface SavedMessage {
   id: string;
@@ -16,7 +16,7 @@ type Backlog = Record<string, SavedMessage[]>;
 const DEDUPE_TTL_MS = 24 * 60 * 60 * 1000;
 
 /** Never rejects: what could not be imported stays in the file, and is logged. */
-export async function importBacklog(queue: RedisQueueAdapter, file: string, log: Required<Logger>) {
+export async function importBacklog(queue: HostAdapter, file: string, log: Required<Logger>) {
   try {
     const backlog = parseBacklog(await readFile(file, 'utf8'));
     const { imported, refused, firstError } = await publishAll(queue, backlog);
@@ -40,7 +40,7 @@ function parseBacklog(text: string): Backlog {
   return backlog as Backlog;
 }
 
-async function publishAll(queue: RedisQueueAdapter, backlog: Backlog) {
+async function publishAll(queue: HostAdapter, backlog: Backlog) {
   const refused = new Map<string, SavedMessage[]>();
   let imported = 0;
   let firstError: unknown;

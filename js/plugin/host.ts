@@ -1,5 +1,6 @@
 // The parts of the host that the plugin uses. The host is no dependency: its npm scope differs between builds.
 import { dirname, join } from 'node:path';
+import { isMainThread } from 'node:worker_threads';
 import type { Logger, PublishOptions, QueueEvent, TelemetryOptions } from '../types';
 
 /** A shared channel belongs to every app, so its name in Redis lacks the app's. */
@@ -40,6 +41,27 @@ export interface HostRequest {
 
 export type HostAction = (context: HostRequest, next: () => Promise<void>) => Promise<void>;
 
+/** A row of Sequelize, with the fields that are read of any. */
+export interface HostRow {
+  status: number | null;
+  reason?: string | null;
+  result?: { code?: unknown } | null;
+  cancelable?: boolean;
+  startedAt?: Date | null;
+  createdAt: Date;
+  updatedAt: Date;
+  update(values: object): Promise<unknown>;
+}
+
+interface HostModel {
+  readonly rawAttributes: Record<string, unknown>;
+  findByPk(id: unknown, options?: { attributes: string[] }): Promise<HostRow | null>;
+  max(field: 'createdAt', options: { where: object }): Promise<Date | null>;
+  update(values: object, options: object): Promise<unknown>;
+}
+
+type Unknown = Record<string, unknown>;
+
 export interface HostApp {
   readonly name: string;
   readonly instanceId?: string | number;
@@ -51,6 +73,10 @@ export interface HostApp {
     define(resource: { name: string; actions: Record<string, HostAction>; only: string[] }): unknown;
   };
   readonly acl: { registerSnippet(snippet: { name: string; actions: string[] }): void };
+  readonly db: { getCollection(name: string): { model: HostModel } | undefined };
+  readonly pm: { get(name: string): Unknown | undefined };
+  readonly container?: { get(name: string): Unknown | undefined };
+  runCommand(command: string): Promise<unknown>;
   prependListener(event: string, listener: () => unknown): unknown;
 }
 
@@ -62,13 +88,19 @@ interface HostModule {
   MemoryEventQueueAdapter: Class<{ readonly storagePath: string }>;
 }
 
-/** Finds the loaded package that `app` came from, whatever its name and wherever it is installed. */
+/** Finds a loaded module by what it exports, whatever its name and wherever it is installed. */
+export function findLoaded<Module>(
+  names: (keyof Module)[],
+  isIt: (exported: Module) => boolean,
+): Module | undefined {
+  return Object.values(require.cache)
+    .map((loaded) => Object(loaded?.exports))
+    .find((exported) => names.every((name) => Object.hasOwn(exported, name)) && isIt(exported));
+}
+
 function findHostModule(app: object): HostModule {
-  for (const loaded of Object.values(require.cache)) {
-    const exported = Object(loaded?.exports);
-    const hasClasses = Object.hasOwn(exported, 'Application') && Object.hasOwn(exported, 'Plugin');
-    if (hasClasses && app instanceof exported.Application) return exported;
-  }
+  const found = findLoaded<HostModule>(['Application', 'Plugin'], (it) => app instanceof it.Application);
+  if (found) return found;
   throw new TypeError(
     'the default export is a plugin, and its first argument must be the application of a Digiforce server; ' +
       'elsewhere, use the RedisQueueAdapter export',
@@ -99,6 +131,11 @@ export function keptPublishesFolder(app: HostApp): string {
 export function telemetryOf({ telemetry }: HostApp): TelemetryOptions | undefined {
   if (!telemetry.started) return undefined;
   return { meter: telemetry.metric.getMeter(), tracer: telemetry.trace.getTracer() };
+}
+
+/** The host's own test. Any other command, and any worker thread, is meant to exit. */
+export function isServer(): boolean {
+  return isMainThread && process.argv[2] === 'start';
 }
 
 /** Runs `listener` ahead of the other plugins' listeners, until the next reload. */

@@ -1,11 +1,18 @@
-import { CONNECT_HOSTED, RedisQueueAdapter } from '../adapter';
+import { AROUND_CALL, CONNECT_HOSTED, PUBLISH_ONCE, RedisQueueAdapter } from '../adapter';
 import type { Logger, PublishOptions } from '../types';
 import { importBacklog } from './backlog';
 import { backlogFile, keptPublishesFolder, listenFirst, telemetryOf, usesMemoryAdapter } from './host';
 import type { HostAdapter, HostApp, HostEvent, HostEventQueue } from './host';
+import { needsOfHostPlugins } from './host-plugins';
+import type { ChannelNeeds } from './host-plugins';
+import { startAgainWithRedis } from './start-again';
+import { WorkChannel } from './work';
 
 /** A mark on the app, which outlives its plugins, and this module when the host loads that anew. */
 const HAS_REACHED_REDIS = Symbol.for('digiforce-queue.hasReachedRedis');
+
+/** Of every app that runs in this process, since the main app's dashboard changes a sub-app's channels too. */
+const workChannels = new Map<string, WorkChannel>();
 
 /**
  * Ties an adapter to one event queue of the host. A reload makes a new event queue, yet the old one goes on
@@ -17,6 +24,7 @@ export class HostedQueue implements HostAdapter {
   readonly #eventQueue: HostEventQueue;
   readonly #log: Required<Logger>;
   readonly #shared = new Set<string>();
+  #needs = new Map<string, ChannelNeeds>();
   #isRefused = false;
 
   constructor(app: HostApp, log: Required<Logger>) {
@@ -28,6 +36,8 @@ export class HostedQueue implements HostAdapter {
       logger: log,
       telemetry: telemetryOf(app),
     });
+    this.adapter[AROUND_CALL] = (operation, call) =>
+      ('channel' in operation && workChannels.get(operation.channel)?.around(operation, call)) || call();
     // The last adapter to be set wins, and another plugin may load after this one.
     listenFirst(app, 'beforeStart', () => this.takeOver());
     // The host closes its database before its queue.
@@ -63,18 +73,29 @@ export class HostedQueue implements HostAdapter {
     if (this.#isStale) return;
     // A restart that failed would leave the app answering 503 until its process is restarted.
     const isRestart = HAS_REACHED_REDIS in this.#app;
-    await this.adapter[CONNECT_HOSTED]({ keepIn: keptPublishesFolder(this.#app), isRestart });
+    try {
+      await this.adapter[CONNECT_HOSTED]({ keepIn: keptPublishesFolder(this.#app), isRestart });
+    } catch (error) {
+      startAgainWithRedis(this.#app, error, this.#log);
+      throw error;
+    }
     Reflect.set(this.#app, HAS_REACHED_REDIS, true);
-    await importBacklog(this.adapter, backlogFile(this.#app), this.#log);
+    this.#needs = needsOfHostPlugins(this.#app);
+    for (const [channel, { work }] of this.#needs) {
+      if (work) workChannels.set(channel, new WorkChannel(this.adapter, channel, work, this.#log));
+    }
+    await importBacklog(this, backlogFile(this.#app), this.#log);
   }
 
-  close(): Promise<void> {
-    return this.adapter.close();
+  async close(): Promise<void> {
+    await this.adapter.close();
+    for (const channel of this.#needs.keys()) workChannels.delete(channel);
+    this.#needs.clear();
   }
 
   subscribe(channel: string, event: HostEvent): void {
     if (this.#isStale) return;
-    this.adapter.subscribe(channel, event);
+    this.adapter.subscribe(channel, workChannels.get(channel)?.watching(event) ?? event);
     if (event.shared) this.#shared.add(channel);
   }
 
@@ -92,8 +113,12 @@ export class HostedQueue implements HostAdapter {
     return this.#shared.has(channel);
   }
 
-  publish(channel: string, message: unknown, options?: PublishOptions): Promise<void> {
-    return this.adapter.publish(channel, message, options);
+  async publish(channel: string, message: unknown, options?: PublishOptions): Promise<void> {
+    const stored: unknown = this.#needs.get(channel)?.isLossy ? JSON.parse(JSON.stringify(message)) : message;
+    const work = workChannels.get(channel);
+    if (!work) return this.adapter.publish(channel, stored, options);
+    // Its handler ignores the signal, and one that has aborted at a timeout could not tell of a cancel.
+    return this.adapter[PUBLISH_ONCE](channel, stored, { ...options, timeout: 0 }, work.messageIdOf(stored));
   }
 
   get #isStale(): boolean {

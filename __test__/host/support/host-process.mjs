@@ -5,7 +5,9 @@ import { createInterface } from 'node:readline';
 import { until } from '../../support/wait.mjs';
 
 const ENTRY = new URL('app.mjs', import.meta.url);
-const PATIENCE = { timeout: 180_000 };
+const PATIENCE = { timeout: 60_000, interval: 25 };
+/** A boot computes for seconds, so it is what a loaded machine slows most. */
+const BOOT_PATIENCE = { ...PATIENCE, timeout: 180_000 };
 
 function parseLogLine(line) {
   try {
@@ -72,8 +74,8 @@ export class HostProcess {
     return this.events.filter((event) => event.type === type && (name === undefined || event.name === name));
   }
 
-  until(check, description) {
-    return until(check, () => `${description}\n${this.#lastLines()}`, PATIENCE);
+  until(check, description, patience = PATIENCE) {
+    return until(check, () => `${description}\n${this.#lastLines()}`, patience);
   }
 
   waitForEvent(type, name) {
@@ -94,11 +96,15 @@ export class HostProcess {
   /** Resolves with `undefined` once the first command has succeeded, or with its error's message. */
   async outcome() {
     const isOver = () => this.eventsOf('commandEnded')[0] ?? (this.exit && { error: this.#lastLines() });
-    return (await this.until(isOver, 'the command to end')).error;
+    return (await this.until(isOver, 'the command to end', BOOT_PATIENCE)).error;
+  }
+
+  signal(name) {
+    this.#child.kill(name);
   }
 
   kill(signal = 'SIGKILL') {
-    this.#child.kill(signal);
+    this.signal(signal);
     return this.closed;
   }
 

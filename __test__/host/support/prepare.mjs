@@ -20,6 +20,14 @@ async function pack(dir) {
   return join(dir, fs.readdirSync(dir)[0]);
 }
 
+/** Gives the `node_modules`, which each site copies. */
+function install(dir, tarball) {
+  fs.writeFileSync(join(dir, 'package.json'), '{}');
+  const flags = ['--ignore-scripts', '--offline', '--no-audit', '--silent'];
+  execFileSync('npm', ['install', '--prefix', dir, ...flags, tarball], { cwd: dir });
+  return join(dir, 'node_modules');
+}
+
 /** Runs `work` with the variables that site.mjs reads. `HOST_MODULES` and `TARBALL` can be given. */
 export async function withHost(work) {
   if (!process.env.HOST_MODULES) ensureDependencies(hostPackage);
@@ -28,6 +36,7 @@ export async function withHost(work) {
   const dir = fs.mkdtempSync(join(tmpdir(), 'queue-tarball-'));
   process.on('exit', () => fs.rmSync(dir, { recursive: true }));
   process.env.TARBALL ??= await pack(dir);
+  process.env.INSTALLED = install(dir, process.env.TARBALL);
   const postgres = await startPostgres();
   process.env.POSTGRES_PORT = postgres.port;
   try {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { gate } from '../../support/wait.mjs';
 
-const NODE_RESOLVED = 1;
+const [NODE_PENDING, NODE_RESOLVED] = [0, 1];
 
 /** Sets the reference adapter, as the original plugin sets its own. */
 async function useReference(app) {
@@ -74,6 +74,7 @@ export function createProbe(host, options, send) {
       });
       this.app.on('beforeStop', () => this.report('stopping'));
       this.app.on('afterLoad', () => this.addWorkflowNode());
+      this.app.on('afterLoad', () => this.addTaskType());
     }
 
     /** The host would keep it connected through a restart, where it would compete for messages. */
@@ -103,15 +104,35 @@ export function createProbe(host, options, send) {
       if (job.followUp) await this.app.eventQueue.publish('probe', job.followUp);
     }
 
+    /** Runs a job for one of the host's plugins, and reports when that plugin tells it to stop. */
+    runFor(job, signal) {
+      signal?.addEventListener('abort', () => this.report('aborted', { name: job.name }));
+      this.report('started', { name: job.name });
+      return this.work(job);
+    }
+
+    /** With `waits`, it stands until it is resumed, like a manual node. */
     addWorkflowNode() {
       this.pm.get('workflow')?.registerInstruction('probe', {
-        run: async (_node, _input, { execution }) => {
+        run: async ({ config }, _input, { execution }, options) => {
+          if (config.waits) return { status: NODE_PENDING };
           const job = execution.context.data;
-          this.report('started', { name: job.name });
-          await this.work(job);
+          await this.runFor(config.suffix ? { name: job.name + config.suffix } : job, options?.signal);
           return { status: NODE_RESOLVED };
         },
+        resume: (_node, job) => job,
       });
+    }
+
+    addTaskType() {
+      if (!this.pm.get('async-task-manager')) return;
+      const plugin = this;
+      this.app.container.get('AsyncTaskManager').registerTaskType(
+        class extends probe.require('@nocobase/plugin-async-task-manager').TaskType {
+          static type = 'probe';
+          execute = () => plugin.runFor(this.record.params, this.abortController.signal);
+        },
+      );
     }
   }
 

@@ -1,18 +1,16 @@
 // An installation of the host: a folder, a database and a Redis server of its own.
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { freePort } from '../../../scripts/redis.mjs';
 import { HostProcess } from './host-process.mjs';
 
 export const PLUGIN = 'digiforce-plugin-queue-adapter-redis';
 export const PROBE_CHANNEL = 'main.probe';
-export const { HOST_MODULES, TARBALL, POSTGRES_PORT } = process.env;
+export const { HOST_MODULES, TARBALL, INSTALLED, POSTGRES_PORT } = process.env;
 assert.ok(POSTGRES_PORT, 'run these tests with `npm run test:host`');
 
 export const requireFromHost = createRequire(join(HOST_MODULES, 'index.js'));
@@ -59,16 +57,16 @@ function settings(dir, database, redisUrl) {
   };
 }
 
-export async function npmInstall(dir) {
+/** Gives `dir` what `npm install` has made of the tarball. */
+export function npmInstall(dir) {
   fs.writeFileSync(join(dir, 'package.json'), '{}');
-  const flags = ['--ignore-scripts', '--offline', '--no-audit'];
-  await promisify(execFile)('npm', ['install', '--prefix', dir, ...flags, TARBALL], { cwd: dir });
+  fs.cpSync(INSTALLED, join(dir, 'node_modules'), { recursive: true, verbatimSymlinks: true });
 }
 
 /** With `npm`, the tarball is installed by npm; without, it is left to `pm add`. `env` is for every process. */
 export async function createSite(redisUrl, { npm = true, env: siteEnv } = {}) {
   const dir = fs.mkdtempSync(join(tmpdir(), 'queue-site-'));
-  if (npm) await npmInstall(dir);
+  if (npm) npmInstall(dir);
   for (const folder of ['node_modules', 'storage']) fs.mkdirSync(join(dir, folder), { recursive: true });
   fs.symlinkSync(join(HOST_MODULES, '@nocobase'), join(dir, 'node_modules', '@nocobase'));
   const common = { ...settings(dir, await createDatabase(), redisUrl), ...siteEnv };
