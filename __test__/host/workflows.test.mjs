@@ -452,3 +452,17 @@ test('on SIGTERM a job and an execution finish with the database open, and the p
   const { waiting, active, dead } = await outside.stats(PROBE_CHANNEL);
   assert.deepEqual({ waiting, active, dead }, { waiting: 1, active: 0, dead: 0 });
 });
+
+test('a workflow plugin that is not as expected gets a plain channel', async () => {
+  await web.run((app) => {
+    app.once('afterLoad', () => void (app.pm.get('workflow').abortRunningExecution = undefined));
+  });
+  await web.command('restart');
+  const job = { name: 'of another version' };
+  await trigger(web, [job]);
+  await untilCounts({ waiting: 1 });
+  const [{ id, messageId }] = await channel.waiting();
+  assert.equal(messageId, id);
+  assert.equal(await call(web, WORKFLOW_CHANNEL, 'cancel', id), 'removed');
+  assert.equal((await executions(web))[job.name].status, 'queueing');
+});
