@@ -40,7 +40,6 @@ export function parsedOrRaw(text: string | undefined): unknown {
 }
 
 function lossIn(value: unknown, key: string | number): Loss | undefined {
-  if (typeof value === 'string') return undefined;
   const toJSON: unknown = (value as { toJSON?: unknown } | null | undefined)?.toJSON;
   if (typeof toJSON !== 'function') return lossInData(value, key);
   if (types.isDate(value))
@@ -48,21 +47,18 @@ function lossIn(value: unknown, key: string | number): Loss | undefined {
   return Buffer.isBuffer(value) ? undefined : lossInData(toJSON.call(value, String(key)), key);
 }
 
+/** Most values are, and the loops ask this first because it costs them no call. */
+function isScalar(value: unknown): boolean {
+  return typeof value === 'string' || Number.isFinite(value) || typeof value === 'boolean' || value === null;
+}
+
 function lossInData(value: unknown, key: string | number): Loss | undefined {
-  switch (typeof value) {
-    case 'object':
-      if (value === null) return undefined;
-      return Array.isArray(value) ? lossInArray(value) : lossInObject(value as Record<string, unknown>, key);
-    case 'number':
-      return Number.isFinite(value) ? undefined : lost(`${value}, which JSON turns into null`);
-    case 'undefined':
-      return typeof key === 'number' ? lost('undefined, which JSON turns into null: give null') : undefined;
-    case 'function':
-    case 'symbol':
-      return lost(`a ${typeof value}, which JSON can not hold`);
-    default:
-      return undefined;
-  }
+  if (isScalar(value)) return undefined;
+  if (typeof value === 'object')
+    return Array.isArray(value) ? lossInArray(value) : lossInObject(value as Record<string, unknown>, key);
+  if (typeof value === 'number') return lost(`${value}, which JSON turns into null`);
+  if (value !== undefined) return lost(`a ${typeof value}, which JSON can not hold`);
+  return typeof key === 'number' ? lost('undefined, which JSON turns into null: give null') : undefined;
 }
 
 function lossInArray(array: unknown[]): Loss | undefined {
@@ -70,45 +66,53 @@ function lossInArray(array: unknown[]): Loss | undefined {
   if (Object.values(array).length > array.length)
     return lost('an array with named keys, which JSON leaves out: give [...array], or a plain object');
   for (let index = 0; index < array.length; index++) {
-    const loss = lossIn(array[index], index);
+    const value = array[index];
+    const loss = isScalar(value) ? undefined : lossIn(value, index);
     if (loss) return (loss.path.push(index), loss);
   }
   return undefined;
 }
 
+/** JSON keeps an object's own, public fields. That is right for one that has its data there. */
 function lossInObject(object: Record<string, unknown>, ownKey: string | number): Loss | undefined {
-  const keys = Object.keys(object);
-  const prototype: object | null = Object.getPrototypeOf(object);
-  if (prototype !== Object.prototype && prototype !== null) {
+  // Unlike `getPrototypeOf`, this is no call into V8's runtime.
+  if (object.constructor !== Object) {
     if (types.isBoxedPrimitive(object)) return lossInData(object.valueOf(), ownKey);
-    const problem = instanceProblem(object, prototype, keys.length > 0);
-    if (problem) return lost(problem);
+    const loss = lossInBuiltIn(object);
+    if (loss) return loss;
   }
-  for (const key of keys) {
-    const loss = lossIn(object[key], key);
+  let hasFields = false;
+  // V8 reads these values by position, and knows without asking which keys are the object's own.
+  for (const key in object) {
+    if (!Object.prototype.hasOwnProperty.call(object, key)) continue;
+    hasFields = true;
+    const value = object[key];
+    const loss = isScalar(value) ? undefined : lossIn(value, key);
     if (loss) return (loss.path.push(key), loss);
   }
-  return undefined;
+  return hasFields || !inherits(object) ? undefined : emptied(object, 'its data as a plain object or array');
 }
 
-/** JSON keeps an instance's own, public fields. That is right for one that has its data there. */
-function instanceProblem(instance: object, prototype: object, hasFields: boolean): string | undefined {
-  const emptied = (remedy: string): string =>
-    `of the type ${instance.constructor?.name || 'Object'}, whose data JSON does not keep: give ${remedy}`;
-  if (types.isPromise(instance)) return 'a Promise, which JSON turns into {}: await it first';
-  if (types.isMap(instance)) return emptied('Object.fromEntries(map)');
-  if (types.isSet(instance)) return emptied('[...set]');
-  if (ArrayBuffer.isView(instance)) return emptied('a plain array, or base64 text');
-  if (types.isNativeError(instance) || instance instanceof Error)
-    return emptied('{ message: error.message }');
-  return hasFields || !hasMembers(prototype) ? undefined : emptied('its data as a plain object or array');
+/** Those that may have fields beside their data. */
+function lossInBuiltIn(object: object): Loss | undefined {
+  if (types.isPromise(object)) return lost('a Promise, which JSON turns into {}: await it first');
+  if (types.isMap(object)) return emptied(object, 'Object.fromEntries(map)');
+  if (types.isSet(object)) return emptied(object, '[...set]');
+  if (ArrayBuffer.isView(object)) return emptied(object, 'a plain array, or base64 text');
+  const isError = types.isNativeError(object) || object instanceof Error;
+  return isError ? emptied(object, '{ message: error.message }') : undefined;
 }
 
-/** The last prototype of a chain is the `Object.prototype` of some realm, which under Jest is not ours. */
-function hasMembers(prototype: object): boolean {
-  const next: object | null = Object.getPrototypeOf(prototype);
-  return (
-    next !== null && (Reflect.ownKeys(prototype).some((key) => key !== 'constructor') || hasMembers(next))
+/** From anything but the end of its chain, which is `Object.prototype`, though under Jest not ours. */
+function inherits(object: object): boolean {
+  const prototype: object | null = Object.getPrototypeOf(object);
+  if (prototype === null || Object.getPrototypeOf(prototype) === null) return false;
+  return Reflect.ownKeys(prototype).some((key) => key !== 'constructor') || inherits(prototype);
+}
+
+function emptied(object: object, remedy: string): Loss {
+  return lost(
+    `of the type ${object.constructor?.name || 'Object'}, whose data JSON does not keep: give ${remedy}`,
   );
 }
 
