@@ -42,9 +42,10 @@ before(async () => {
   await createWorkflow(web);
   await createWorkflow(web, 'two nodes', [{ type: 'probe' }, SECOND_NODE]);
   await createWorkflow(web, 'manual', [MANUAL_NODE, { type: 'probe' }]);
-  await createWorkflow(web, 'then manual', [{ type: 'probe' }, MANUAL_NODE]);
+  await createWorkflow(web, 'two manuals', [MANUAL_NODE, { type: 'probe' }, MANUAL_NODE]);
   const delay = { type: 'delay', config: { duration: 3600, endStatus: 1 } };
-  await createWorkflow(web, 'delay', [delay, { type: 'probe' }]);
+  await createWorkflow(web, 'delay', [delay, { type: 'probe' }, MANUAL_NODE]);
+  await createWorkflow(web, 'branches', [{ type: 'fork', branches: [delay, { type: 'probe' }] }]);
   await createWorkflow(web, 'notify', [
     { type: 'notification', config: { content: '{{$context.data.name}}' } },
   ]);
@@ -59,7 +60,9 @@ const live = () => workers.filter(({ exit }) => !exit);
 const eventsOf = (type, name) => workers.flatMap((worker) => worker.eventsOf(type, name));
 const runnerOf = (name) =>
   web.until(() => workers.find((worker) => worker.eventsOf('started', name)[0]), `${name} to start`);
-const release = (worker) => worker.run((_, probe) => probe.release());
+const release = (worker, name) => worker.run((_, probe, name) => probe.release(name), name);
+const enqueue = (message) =>
+  web.run((app, _, message) => app.pm.get('workflow').dispatcher.enqueue(message), message);
 const letters = (name = WORKFLOW_CHANNEL) => outside.deadLetters(name);
 
 function untilCounts(expected, name = WORKFLOW_CHANNEL) {
@@ -164,8 +167,13 @@ describe('while one worker runs a long workflow', () => {
     }, queueing);
   }
 
-  async function addLetter(executionId, error) {
-    const fields = { content: JSON.stringify({ executionId }), options: '{}', reason: 'failed', error };
+  async function addLetter(executionId, error, more) {
+    const fields = {
+      content: JSON.stringify({ executionId, ...more }),
+      options: '{}',
+      reason: 'failed',
+      error,
+    };
     return redis.client.xAdd(`{${WORKFLOW_CHANNEL}}:deadletter`, '*', fields);
   }
 
@@ -194,10 +202,7 @@ describe('while one worker runs a long workflow', () => {
 
   test('a resume is no duplicate of the start, nor of another resume', async () => {
     const [{ id: executionId }] = await queueUp([{ name: 'resumed early' }]);
-    for (const more of [{ jobId: 1 }, { jobId: 1 }, { rerun: {} }]) {
-      const publish = (app, _, message) => app.pm.get('workflow').dispatcher.enqueue(message);
-      await web.run(publish, { executionId, ...more });
-    }
+    for (const more of [{ jobId: 1 }, { jobId: 1 }, { rerun: {} }]) await enqueue({ executionId, ...more });
     await untilCounts({ waiting: 4 });
     await channel.resume();
     await untilOnlyThat();
@@ -308,6 +313,97 @@ describe('while one worker runs a long workflow', () => {
     await untilOnlyThat();
   });
 
+  /** Gives an execution that waits at its first node. */
+  async function park(job, title) {
+    await trigger(web, [job], title);
+    const [execution] = await untilStatus(web, [job], 'started');
+    await untilOnlyThat();
+    return execution;
+  }
+
+  async function assertWaits(job) {
+    await untilOnlyThat();
+    const { status, reason } = (await executions(web))[job.name];
+    assert.deepEqual([status, reason, await letters()], ['started', null, []]);
+  }
+
+  test('deleting a resume cancels its execution, unless that has gone on without it', async () => {
+    const job = { name: 'stale resume' };
+    const execution = await park(job, 'two manuals');
+    const first = await resume(web, execution);
+    await runnerOf(job.name);
+    await untilOnlyThat();
+    await addLetter(execution.id, 'stale', first);
+    await addLetter(execution.id, 'never needed', { rerun: {} });
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'purge', { all: true }), 2);
+    await assertWaits(job);
+
+    await pause();
+    await resume(web, execution);
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'clear'), 1);
+    await channel.resume();
+    assert.equal((await executions(web))[job.name].reason, 'manual_cancel');
+  });
+
+  test('deleting a second message leaves alone the run of the first', async () => {
+    const job = { name: 'twin deleted', hold: true };
+    const message = await resume(web, await park(job, 'delay'));
+    const worker = await runnerOf(job.name);
+    await outside.publish(WORKFLOW_CHANNEL, message, { delay: 3_600_000 });
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'removeDelayed', { all: true }), 1);
+    const twin = await outside.enqueue(WORKFLOW_CHANNEL, message, { delay: 3_600_000 });
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'cancel', twin.id), 'removed');
+    await release(worker, job.name);
+    await assertWaits(job);
+
+    await outside.publish(TASK_CHANNEL, { id: longTask }, { delay: 3_600_000 });
+    assert.equal(await call(web, TASK_CHANNEL, 'removeDelayed', { all: true }), 1);
+    assert.equal(await taskStatus(web, longTask), 'running');
+  });
+
+  test('a delay node that a starting process resumes again goes on once', async () => {
+    const job = { name: 'resumed twice' };
+    const execution = await park(job, 'delay');
+    await pause();
+    await resume(web, execution);
+    await web.run((app) => app.pm.get('workflow').instructions.get('delay').load());
+    await untilCounts({ waiting: 2 });
+    await channel.resume();
+    await assertWaits(job);
+    assert.equal(eventsOf('started', job.name).length, 1);
+  });
+
+  test('a resume or a rerun runs once, however it comes again, and its execution goes on waiting', async () => {
+    const job = { name: 'repeated' };
+    const { id: executionId } = await park(job, 'manual');
+    const jobsOf = (app, _, executionId) => app.db.getModel('jobs').findAll({ where: { executionId } });
+    const [{ id: jobId }] = await web.run(jobsOf, executionId);
+
+    // The job stays pending and gets no successor, as in a sequential approval.
+    for (const message of [{ jobId }, { jobId }, { rerun: {} }]) {
+      await pause();
+      await enqueue({ executionId, ...message });
+      await untilCounts({ waiting: 1 });
+      const { id: messageId, fields } = (await streamEntries(redis.client, WORKFLOW_CHANNEL)).at(-1);
+      const repeat = () => redis.client.xAdd(WORKFLOW_CHANNEL, '*', { ...fields, messageId });
+      if (message.rerun) await dieHolding();
+      await channel.resume();
+      await assertWaits(job);
+
+      // As after a failover, and then as after a kill before the acknowledgement.
+      await repeat();
+      await assertWaits(job);
+      if (message.rerun) break;
+      await pause();
+      await repeat();
+      await dieHolding();
+      await channel.resume();
+      await assertWaits(job);
+    }
+    assert.equal(eventsOf('resumed', job.name).length, 2);
+    assert.equal((await web.run(jobsOf, executionId)).length, 2);
+  });
+
   test("a notification node's message arrives, though it holds functions", async () => {
     await trigger(web, [{ name: 'Dear user' }], 'notify');
     const sent = () => web.run((app) => app.db.getRepository('notificationSendLogs').findOne());
@@ -335,7 +431,7 @@ describe('while one worker runs a long workflow', () => {
     assert.equal(reason, 'manual_cancel');
     await web.until(() => eventsOf('aborted', 'long task')[0], "the task's signal");
     await web.until(async () => (await taskStatus(web, longTask)) === 'cancelled', 'the task to end');
-    await Promise.all(workers.map(release));
+    await Promise.all(workers.map((worker) => release(worker)));
     await untilEmpty();
     await untilCounts({ active: 0 }, PROBE_CHANNEL);
     assert.deepEqual([eventsOf('started', 'long, second node'), await letters()], [[], []]);
@@ -354,27 +450,77 @@ async function assertCrashed(job) {
   return letter;
 }
 
-test('a process that was taken for dead runs no further node when it is back', async () => {
-  const job = { name: 'frozen', hold: true };
+test('a run that outlives its message goes on alone, also through a stop', async () => {
+  const job = { name: 'outlived', hold: true };
+  await trigger(web, [job], 'two manuals');
+  await resume(web, (await untilStatus(web, [job], 'started'))[0]);
+  const worker = await runnerOf(job.name);
+  assert.equal(await outside.requeue(WORKFLOW_CHANNEL, { all: true }), 1);
+  await untilCounts({ delayed: 1 });
+
+  await worker.run((app, probe, name) => {
+    // The run ends when the stop has nothing else to wait for.
+    const { queue } = app.pm.get(name);
+    const drain = queue.drain.bind(queue);
+    queue.drain = () => drain({ timeout: 1 }).then(() => probe.release());
+  }, PLUGIN);
+  worker.signal('SIGTERM');
+  await worker.waitForExit();
+  workers.push(await site.start(WORKER));
+  await untilEmpty();
+  const { status, reason } = (await executions(web))[job.name];
+  assert.deepEqual([status, reason, await letters()], ['started', null, []]);
+  assert.equal(eventsOf('started', job.name).length, 1);
+});
+
+test('a run stops when another process ends its execution, though the queue tells it nothing', async () => {
+  const job = { name: 'ended elsewhere', hold: true };
   await trigger(web, [job], 'two nodes');
   const worker = await runnerOf(job.name);
-  worker.signal('SIGSTOP');
-  await assertCrashed(job).finally(() => worker.signal('SIGCONT'));
+  const end = (app, _, id) =>
+    app.db.getModel('executions').update({ status: -3, reason: 'crashed' }, { where: { id } });
+  await web.run(end, (await executions(web))[job.name].id);
   await worker.waitForEvent('aborted', job.name);
   await release(worker);
+  await assertCrashed(job);
+  assert.deepEqual(eventsOf('started', `${job.name}, second node`), []);
+  await channel.purge({ all: true });
+});
+
+test('a run that has been silent for a minute is dead, though no message was recovered', async () => {
+  const job = { name: 'silent' };
+  await trigger(web, [job], 'two manuals');
+  const [execution] = await untilStatus(web, [job], 'started');
+  await resume(web, execution);
+  await runnerOf(job.name);
+  await untilEmpty();
+  const then = new Date(Date.now() - 61_000).toISOString();
+  const mark = (app, _, id, reason) => app.db.getModel('executions').update({ reason }, { where: { id } });
+  await web.run(mark, execution.id, `running since ${then} for queue message 1-0, seen ${then}`);
+  await resume(web, execution);
+  await assertCrashed(job);
+  await channel.purge({ all: true });
+});
+
+test('a process that was taken for dead runs no further node, though its node ends as it wakes', async () => {
+  const job = { name: 'frozen' };
+  await createWorkflow(web, 'freezes', [{ type: 'probe', config: { freezes: true } }, SECOND_NODE]);
+  await trigger(web, [job], 'freezes');
+  const worker = await runnerOf(job.name);
+  await assertCrashed(job).finally(() => worker.signal('SIGCONT'));
   await worker.until(() => worker.run((app) => app.pm.get('workflow').dispatcher.idle), 'the run to end');
   assert.deepEqual(eventsOf('started', 'frozen, second node'), []);
   await channel.purge({ all: true });
 });
 
-describe('after a kill', () => {
+describe('after a kill in one branch, while the other has saved its delay', () => {
   const killed = { name: 'killed', hold: true };
   let task;
   let survivor;
   before(async () => {
-    await trigger(web, [killed], 'then manual');
+    await trigger(web, [killed], 'branches');
     const victim = await runnerOf(killed.name);
-    survivor = workers.find((worker) => worker !== victim);
+    survivor = live().find((worker) => worker !== victim);
     const setIdle = (idle) =>
       survivor.run((app, probe, idle) => {
         probe.idle = idle;
@@ -453,16 +599,32 @@ test('on SIGTERM a job and an execution finish with the database open, and the p
   assert.deepEqual({ waiting, active, dead }, { waiting: 1, active: 0, dead: 0 });
 });
 
-test('a workflow plugin that is not as expected gets a plain channel', async () => {
-  await web.run((app) => {
-    app.once('afterLoad', () => void (app.pm.get('workflow').abortRunningExecution = undefined));
+describe('with plugins that are not as expected', () => {
+  before(async () => {
+    await web.run((app) => {
+      app.once('afterLoad', () => {
+        app.pm.get('workflow').abortRunningExecution = undefined;
+        Object.defineProperty(app.pm.get('notification-manager'), 'sendQueueChannel', { value: undefined });
+      });
+    });
+    await web.command('restart');
   });
-  await web.command('restart');
-  const job = { name: 'of another version' };
-  await trigger(web, [job]);
-  await untilCounts({ waiting: 1 });
-  const [{ id, messageId }] = await channel.waiting();
-  assert.equal(messageId, id);
-  assert.equal(await call(web, WORKFLOW_CHANNEL, 'cancel', id), 'removed');
-  assert.equal((await executions(web))[job.name].status, 'queueing');
+
+  test('workflows get a plain channel', async () => {
+    const job = { name: 'of another version' };
+    await trigger(web, [job]);
+    await untilCounts({ waiting: 1 });
+    const [{ id, messageId }] = await channel.waiting();
+    assert.equal(messageId, id);
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'cancel', id), 'removed');
+    assert.equal((await executions(web))[job.name].status, 'queueing');
+  });
+
+  test('a notification that holds a function is stored all the same', async () => {
+    const name = 'main.notification-manager.send';
+    await pause(name);
+    await web.run((app) => app.eventQueue.publish('notification-manager.send', { to: 'me', now() {} }));
+    await untilCounts({ waiting: 1 }, name);
+    assert.deepEqual((await outside.channel(name).waiting())[0].content, { to: 'me' });
+  });
 });

@@ -1,7 +1,8 @@
 // All that is known of the host's own plugins. One that is missing, or differs from this, gets nothing.
 import { findLoaded, fullChannel } from './host';
 import type { HostApp, HostRow } from './host';
-import type { Work } from './work';
+import { readMark, RunMark, SILENCE_MS } from './run-mark';
+import type { Delivery, Message, Work } from './work';
 
 /** What the plugin of a channel needs. */
 export interface ChannelNeeds {
@@ -15,6 +16,8 @@ const [QUEUEING, STARTED] = [null, 0];
 const TASK_FAILED = -1;
 /** The execution history shows a reason that it does not know as it is. */
 const CRASHED = 'crashed';
+/** No listener of the host hears of such an update, and `updatedAt` stays. */
+const QUIETLY = { hooks: false, silent: true };
 
 interface WorkflowModule {
   default: new () => object;
@@ -23,7 +26,7 @@ interface WorkflowModule {
 
 /** By the channel's name in Redis. */
 export function needsOfHostPlugins(app: HostApp): Map<string, ChannelNeeds> {
-  const found = [workflows(app), asyncTasks(app), notifications(app)].filter((each) => each !== undefined);
+  const found = [workflows(app), asyncTasks(app), ...notifications(app)].filter((each) => each !== undefined);
   return new Map(found.map(([channel, needs]) => [fullChannel(app, channel), needs]));
 }
 
@@ -34,76 +37,134 @@ function modelWith({ db }: HostApp, name: string, fields: string[]) {
   return fields.every((field) => model?.rawAttributes[field]) ? model : undefined;
 }
 
-/** A message is `{ executionId }`, with `jobId` when it resumes a node, or with `rerun`. */
+/**
+ * A message is `{ executionId }`, with `jobId` when it resumes a node, or with `rerun`. While its run lasts, the
+ * execution's `reason` is a mark. A resume or a rerun that has ended leaves a line in a job's `log`.
+ */
 function workflows(app: HostApp): Found {
   const plugin = app.pm.get('workflow');
   if (typeof plugin?.channelPendingExecution !== 'string') return undefined;
-  const { abortRunningExecution } = plugin;
+  const { abortRunningExecution, timeoutManager } = plugin;
+  const { shouldContinue } = Object.getPrototypeOf(timeoutManager ?? {});
   const module = findLoaded<WorkflowModule>(
     ['default', 'abortExecution'],
     (it) => plugin instanceof it.default,
   );
   const executions = modelWith(app, 'executions', ['status', 'reason', 'startedAt']);
-  const jobs = modelWith(app, 'jobs', ['status', 'executionId', 'createdAt', 'updatedAt']);
-  if (!module || !executions || !jobs || typeof abortRunningExecution !== 'function') return undefined;
+  const jobs = modelWith(app, 'jobs', ['status', 'executionId', 'log']);
+  if (!module || !executions || !jobs) return undefined;
+  if (typeof abortRunningExecution !== 'function' || typeof shouldContinue !== 'function') return undefined;
 
   const find = (id: unknown) =>
     executions.findByPk(id, { attributes: ['id', 'workflowId', 'status', 'reason', 'startedAt'] });
-  const isStart = ({ jobId, rerun }: Record<string, unknown>) => !jobId && !rerun;
-  /** A run saves its jobs only as it ends. */
-  const hasEndedRun = async (executionId: unknown, since: Date) =>
-    ((await jobs.max('createdAt', { where: { executionId } })) ?? 0) >= since;
+  const isStart = ({ jobId, rerun }: Message) => !jobId && !rerun;
+  const swapReason = (id: unknown) => async (expected: unknown, reason: string | null) => {
+    const [count] = await executions.update({ reason }, { where: { id, reason: expected }, ...QUIETLY });
+    return count > 0;
+  };
+
+  /** The runs of this process, by execution. */
+  const runs = new Map<string, { mark: RunMark; isStopped?: boolean }>();
+  const stopHere = (id: unknown, reason: unknown): void => {
+    const here = runs.get(String(id));
+    if (here) here.isStopped = true;
+    abortRunningExecution.call(plugin, id, reason);
+  };
+  // The host asks this before each node, and looks only at its own copy of the execution.
+  Object.assign(timeoutManager as object, {
+    async shouldContinue(execution: HostRow, ...rest: unknown[]) {
+      const here = runs.get(String(execution.id));
+      await here?.mark.renewIfLate();
+      return !here?.isStopped && shouldContinue.call(this, execution, ...rest);
+    },
+  });
+
+  /** A rerun has no job of its own, so it uses the first. */
+  const jobOf = ({ executionId, jobId }: Message) =>
+    jobs.findOne({
+      where: jobId ? { executionId, id: jobId } : { executionId },
+      attributes: ['id', 'status', 'log'],
+      include: { association: 'node', attributes: ['type'] },
+      order: ['createdAt', 'id'],
+    });
+  const ranBy = (messageId: string) => `Queue message ${messageId} has run`;
+  const resumedTo = (job: HostRow) => `: it resumed this job, whose status was then ${job.status}.`;
+  const isSpent = (job: HostRow | null) => Boolean(job?.log?.includes(resumedTo(job)));
+
+  const logRun = async (message: Message, messageId: string): Promise<void> => {
+    const job = isStart(message) ? null : await jobOf(message);
+    if (!job) return;
+    const line = ranBy(messageId) + (message.jobId ? resumedTo(job) : ': it was a rerun.');
+    await jobs.update({ log: job.log ? `${job.log}\n${line}` : line }, { where: { id: job.id }, ...QUIETLY });
+  };
+
+  const hasRun = async (message: Message, messageId: string): Promise<boolean> => {
+    const job = isStart(message) ? null : await jobOf(message);
+    // Each process that starts resumes the delay nodes again, and they do not look at their status.
+    if (message.jobId && job?.node?.type === 'delay' && job.status !== STARTED && isSpent(job)) return true;
+    return Boolean(job?.log?.includes(ranBy(messageId)));
+  };
+
+  const run = async (message: Message, delivery: Delivery): Promise<void> => {
+    const [id, { messageId, isRecovered, isHeld, putOff }] = [message.executionId, delivery];
+    const execution = await find(id);
+    if (!execution) return;
+    const found = readMark(execution.reason);
+    const isOwn = found?.messageId === messageId;
+    const isOver = Boolean(execution.status) || (await hasRun(message, messageId));
+    if (isOver ? !isOwn : !found && isStart(message) && execution.startedAt) return;
+    if (found && !isOver) {
+      const isSilent = found.silentMs > SILENCE_MS[isOwn && isRecovered ? 'confirmed' : 'alone'];
+      if (!isSilent || (await isHeld((other) => other.messageId === found.messageId))) putOff();
+    }
+
+    const mark = new RunMark(messageId, swapReason(id), delivery.warn);
+    // Another process has ended the execution, which the host's run would not notice.
+    const onLost = () => find(id).then((now) => (now?.status ? stopHere(id, now.reason) : undefined));
+    if (!(await mark.take(execution.reason, onLost))) putOff();
+    if (found && !isOver && execution.startedAt) {
+      await module.abortExecution(plugin, execution, { reason: CRASHED }).finally(() => mark.stop());
+      return;
+    }
+    let hasEnded = false;
+    runs.set(String(id), { mark });
+    try {
+      // A duplicate may have come and gone before the mark was taken.
+      if (isOver || (await hasRun(message, messageId))) return;
+      await delivery.handle();
+      hasEnded = true;
+    } finally {
+      runs.delete(String(id));
+      await mark.release(hasEnded ? () => logRun(message, messageId) : undefined);
+    }
+  };
 
   const work: Work = {
     noun: 'workflow execution',
     key: 'executionId',
-    // The host publishes a start again and again. A resume is never a duplicate, even of the same job.
+    holdsStop: true,
+    // The host publishes a start again and again. A job may be resumed several times.
     messageId: (message) => (isStart(message) ? `execution:${message.executionId}` : undefined),
-
-    async admit(message, { isRecovered, publishedAt, yieldTo }) {
-      const { executionId, jobId } = message;
-      const job = jobId
-        ? await jobs.findByPk(jobId, { attributes: ['status', 'createdAt', 'updatedAt'] })
-        : null;
-      // At each start the host resumes the overdue delay nodes, also one whose resumed run was killed.
-      if (job?.status === STARTED && job.updatedAt > job.createdAt)
-        await yieldTo(
-          (other) => other.message.jobId === jobId && (other.isOlder || (other.isRecovered && !isRecovered)),
-        );
-
-      const execution = isRecovered ? await find(executionId) : null;
-      // When this message's run began, if it did. Nothing tells that of a rerun, so it is assumed.
-      let began = message.rerun ? publishedAt : execution?.startedAt;
-      if (jobId) began = job && job.updatedAt > publishedAt ? job.updatedAt : null;
-      if (execution?.status === STARTED && began) {
-        await yieldTo((other) => !other.isRecovered && !(jobId && other.message.jobId === jobId));
-        if (!(await hasEndedRun(executionId, began)))
-          await module.abortExecution(plugin, execution, { reason: CRASHED });
-        return false;
-      }
-
-      // The host leaves no trace of a resume that has begun, so the job's time is made one.
-      const updatedAt = new Date(Math.max(Date.now(), publishedAt.getTime() + 1));
-      // Sequelize skips an update of that field alone.
-      const where = { id: jobId, executionId };
-      if (job) await jobs.update({ executionId, updatedAt }, { where, silent: true, hooks: false });
-      return true;
-    },
-
+    run,
     hasCrashed: async (id) => (await find(id))?.reason === CRASHED,
 
-    async cancel(message, isHere) {
+    async cancel(message, deletion) {
       const [id, reason] = [message.executionId, 'manual_cancel'];
-      if (isHere) abortRunningExecution.call(plugin, id, reason);
+      // A run that is stopped may release its mark before that is read.
+      const wasRunning = deletion.isHere && runs.has(String(id));
+      if (wasRunning) stopHere(id, reason);
       const execution = await find(id);
-      if (!execution || execution.status) return undefined;
-      // Another start has taken it to a node that waits, so this one is stale.
-      if (!isHere && isStart(message) && execution.startedAt && (await hasEndedRun(id, execution.startedAt)))
-        return undefined;
-      const was = execution.status === QUEUEING ? 'waiting' : 'running';
-      if (await module.abortExecution(plugin, execution, { reason })) return was;
-      const hasJustStarted = was === 'waiting' && (await find(id))?.status === STARTED;
-      return hasJustStarted ? work.cancel(message, isHere) : undefined;
+      if (!execution || execution.status) return;
+      const mark = readMark(execution.reason);
+      if (!mark && !wasRunning) {
+        // It has gone on without this message, or does not need it.
+        if (message.jobId ? isSpent(await jobOf(message)) : message.rerun || execution.startedAt) return;
+      } else if (mark && !wasRunning && mark.messageId !== deletion.messageId) {
+        if (mark.silentMs <= SILENCE_MS.confirmed) return;
+        if (await deletion.isHeld((other) => other.messageId === mark.messageId)) return;
+      }
+      const isEnded = await module.abortExecution(plugin, execution, { reason });
+      if (!isEnded && (await find(id))?.status !== execution.status) await work.cancel(message, deletion);
     },
   };
   return [plugin.channelPendingExecution, { work }];
@@ -122,31 +183,30 @@ function asyncTasks(app: HostApp): Found {
     noun: 'async task',
     key: 'id',
 
-    async admit({ id }, { isRecovered, yieldTo }) {
+    async run({ id }, { isRecovered, isHeld, putOff, handle }) {
       const task = isRecovered ? await tasks.findByPk(id) : null;
-      if (task?.status !== STARTED) return true;
-      await yieldTo((other) => !other.isRecovered);
+      if (task?.status !== STARTED) return handle();
+      if (await isHeld((other) => other.deliveries === 1)) putOff();
       const result = { code: CRASHED, message: 'The process that ran this task has died.' };
       await task.update({ status: TASK_FAILED, doneAt: new Date(), result });
-      return false;
     },
 
     hasCrashed: async (id) =>
       (await tasks.findByPk(id, { attributes: ['result'] }))?.result?.code === CRASHED,
 
-    async cancel({ id }, isHere) {
+    async cancel({ id }, { isHere, isHeld }) {
       const task = await tasks.findByPk(id);
-      if (!task || (task.status !== QUEUEING && !task.cancelable)) return undefined;
+      if (!task || (task.status !== QUEUEING && !task.cancelable)) return;
+      if (!isHere && task.status === STARTED && (await isHeld(() => true))) return;
       // With `true`, it only stops a task that runs in this process.
       if (isHere || !task.status) await cancelTask.call(manager, id, Boolean(task.status));
-      return task.status ? undefined : task.status === QUEUEING ? 'waiting' : 'running';
     },
   };
   return [`${plugin.name}.task`, { work }];
 }
 
 /** A workflow's notification node publishes its whole scope, with the functions of `$system`. */
-function notifications(app: HostApp): Found {
-  const channel = app.pm.get('notification-manager')?.sendQueueChannel;
-  return typeof channel === 'string' ? [channel, { isLossy: true }] : undefined;
+function notifications({ eventQueue }: HostApp): Found[] {
+  const channels = [...eventQueue.events.keys()].filter((name) => name.startsWith('notification-manager.'));
+  return channels.map((channel) => [channel, { isLossy: true }]);
 }

@@ -43,21 +43,22 @@ export type HostAction = (context: HostRequest, next: () => Promise<void>) => Pr
 
 /** A row of Sequelize, with the fields that are read of any. */
 export interface HostRow {
+  id: unknown;
   status: number | null;
   reason?: string | null;
   result?: { code?: unknown } | null;
   cancelable?: boolean;
   startedAt?: Date | null;
-  createdAt: Date;
-  updatedAt: Date;
+  log?: string | null;
+  node?: { type: string } | null;
   update(values: object): Promise<unknown>;
 }
 
 interface HostModel {
   readonly rawAttributes: Record<string, unknown>;
   findByPk(id: unknown, options?: { attributes: string[] }): Promise<HostRow | null>;
-  max(field: 'createdAt', options: { where: object }): Promise<Date | null>;
-  update(values: object, options: object): Promise<unknown>;
+  findOne(options: object): Promise<HostRow | null>;
+  update(values: object, options: object): Promise<[count: number]>;
 }
 
 type Unknown = Record<string, unknown>;

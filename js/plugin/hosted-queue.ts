@@ -41,7 +41,10 @@ export class HostedQueue implements HostAdapter {
     // The last adapter to be set wins, and another plugin may load after this one.
     listenFirst(app, 'beforeStart', () => this.takeOver());
     // The host closes its database before its queue.
-    listenFirst(app, 'beforeStop', () => this.adapter.drain());
+    listenFirst(app, 'beforeStop', async () => {
+      await this.adapter.drain();
+      for (const channel of this.#needs.keys()) await workChannels.get(channel)?.runsEnded();
+    });
     listenFirst(app, 'beforeReload', () => this.#retire());
   }
 

@@ -7,10 +7,10 @@ import { CrashedError, QueueError, RetryLater } from '../errors';
 import { parsedOrRaw } from '../json';
 import { aboutChannel } from '../logger';
 import { summarizeThrown } from '../thrown';
-import type { Logger, MessageContext } from '../types';
+import type { Logger, MessageContext, PendingMessage } from '../types';
 import type { HostEvent } from './host';
 
-type Message = Record<string, unknown>;
+export type Message = Record<string, unknown>;
 
 export interface Work {
   noun: string;
@@ -18,23 +18,38 @@ export interface Work {
   key: string;
   /** For a message of which the channel needs only one at a time. */
   messageId?(message: Message): string | undefined;
-  /** Whether the host's handler is to get the message. Work that a crash has cut short is ended here. */
-  admit(message: Message, delivery: Delivery): Promise<boolean>;
+  /** The host's stop waits for its runs, whatever `stopTimeout` is, and then closes the database at once. */
+  holdsStop?: boolean;
+  /** Gives the message to the host's handler, unless it has run. Work that a crash has cut short is ended here. */
+  run(message: Message, delivery: Delivery): Promise<void>;
   hasCrashed(id: unknown): Promise<boolean>;
-  /** Gives what the work was, unless it is left as it is. With `isHere`, this process runs the message. */
-  cancel(message: Message, isHere: boolean): Promise<'waiting' | 'running' | undefined>;
+  /** Ends the work, unless that goes on without this message. */
+  cancel(message: Message, deletion: Deletion): Promise<void>;
 }
 
-interface Delivery {
+/** Whether a consumer holds another message of the same work that passes `test`. */
+type IsHeld = (test: (other: PendingMessage) => boolean) => Promise<boolean>;
+
+export interface Delivery {
+  messageId: string;
   isRecovered: boolean;
-  publishedAt: Date;
-  /** Puts the message off if a consumer holds another one of the same work that passes `test`. */
-  yieldTo(
-    test: (other: { message: Message; isRecovered: boolean; isOlder: boolean }) => boolean,
-  ): Promise<void>;
+  isHeld: IsHeld;
+  /** Calls the host's handler. */
+  handle(): Promise<void>;
+  /** Throws. */
+  putOff(): void;
+  warn(error: unknown): void;
 }
 
-const PUT_OFF_MS = 2000;
+interface Deletion {
+  /** Unknown for one of a selection, which no consumer holds. */
+  messageId: string | undefined;
+  /** This process runs the message. */
+  isHere: boolean;
+  isHeld: IsHeld;
+}
+
+const PUT_OFF_MS = 1000;
 const HELD_PAGE = { limit: 1000, maxContentBytes: 1024 };
 
 /** Where each change deletes messages. */
@@ -44,11 +59,16 @@ const DELETES: Partial<Record<Operation['type'], Place[]>> = {
   clear: ['delayed', 'waiting'],
 };
 
+function putOff(): never {
+  throw new RetryLater(PUT_OFF_MS);
+}
+
 export class WorkChannel {
   readonly #queue: RedisQueueAdapter;
   readonly #channel: string;
   readonly #work: Work;
   readonly #log: Required<Logger>;
+  readonly #runs = new Set<Promise<void>>();
 
   constructor(queue: RedisQueueAdapter, channel: string, work: Work, log: Required<Logger>) {
     this.#queue = queue;
@@ -69,6 +89,11 @@ export class WorkChannel {
     };
   }
 
+  /** Lets a run that has outlived its message record its end. */
+  async runsEnded(): Promise<void> {
+    if (this.#work.holdsStop) await Promise.allSettled(this.#runs);
+  }
+
   /** The work ends first where it can: a message without work does nothing, but the host publishes work anew. */
   async around<Answer>(operation: Operation, call: () => Promise<Answer>): Promise<Answer> {
     if (operation.type === 'cancel') return this.#aroundCancel(operation.id, call);
@@ -81,23 +106,53 @@ export class WorkChannel {
   }
 
   async #process(event: HostEvent, message: Message, context: MessageContext): Promise<void> {
-    const [work, { signal }] = [this.#work, context];
+    const [work, { signal, messageId }] = [this.#work, context];
     const id = message[work.key];
     const stop = async (): Promise<void> => {
       const code = signal.reason instanceof QueueError && signal.reason.code;
       // A process that was only cut off from Redis may have been taken for dead.
       if (code === 'CANCELLED' || (code === 'LEASE_LOST' && (await work.hasCrashed(id))))
-        await work.cancel(message, true);
+        await this.#cancel(message, messageId, true);
     };
     let stopped: Promise<unknown> | undefined;
     signal.addEventListener('abort', () => (stopped = stop().catch((error) => this.#warn(id, error))));
 
-    const isAdmitted = await this.#admit(message, context);
-    if (isAdmitted && signal.reason?.code !== 'CANCELLED') await event.process(message, context);
-    await stopped;
-    if (signal.reason?.code === 'CANCELLED') throw signal.reason;
-    // The host ignores ended work, so a replay would pass for a success. A failure here must not run it again.
-    if (await work.hasCrashed(id).catch((error) => this.#putOffIf(!isAdmitted, id, error))) {
+    const throwIfCancelled = (): void => {
+      if (signal.reason?.code === 'CANCELLED') throw signal.reason;
+    };
+    let isHandled = false;
+    const run = work.run(message, {
+      messageId,
+      isRecovered: context.deliveries > 1,
+      isHeld: this.#isHeldBeside(message, messageId),
+      async handle() {
+        throwIfCancelled();
+        isHandled = true;
+        await event.process(message, context);
+      },
+      putOff,
+      warn: (error) => this.#warn(id, error),
+    });
+    this.#runs.add(run);
+    try {
+      await run;
+    } catch (error) {
+      if (isHandled || error instanceof RetryLater || error === signal.reason) throw error;
+      // A retry would forget that the message was recovered.
+      this.#warn(id, error);
+      putOff();
+    } finally {
+      this.#runs.delete(run);
+      await stopped;
+    }
+    throwIfCancelled();
+
+    // The host ignores ended work, so a replay would pass for a success.
+    const hasCrashed = await work.hasCrashed(id).catch((error) => {
+      this.#warn(id, error);
+      if (!isHandled) putOff();
+    });
+    if (hasCrashed) {
       throw new CrashedError(
         `the process that ran ${work.noun} ${id} died, so that was ended part way. ` +
           'A replay does not run it: see what it had done, and start a new one if needed',
@@ -105,32 +160,20 @@ export class WorkChannel {
     }
   }
 
-  async #admit(message: Message, { id, deliveries, queueOptions }: MessageContext): Promise<boolean> {
+  #isHeldBeside(message: Message, messageId: string | undefined): IsHeld {
     const { key } = this.#work;
-    const yieldTo: Delivery['yieldTo'] = async (test) => {
-      const held = await this.#queue.pending(this.#channel, HELD_PAGE);
-      // They stand in order of arrival.
-      const own = held.findIndex((each) => each.id === id);
-      const isInTheWay = held.some(
-        ({ content, deliveries }, at) =>
-          at !== own &&
-          this.#isWork(content) &&
-          String(content[key]) === String(message[key]) &&
-          test({ message: content, isRecovered: deliveries > 1, isOlder: at < own }),
+    return async (test) =>
+      (await this.#queue.pending(this.#channel, HELD_PAGE)).some(
+        (other) =>
+          other.messageId !== messageId &&
+          this.#isWork(other.content) &&
+          String(other.content[key]) === String(message[key]) &&
+          test(other),
       );
-      if (isInTheWay) throw new RetryLater(PUT_OFF_MS);
-    };
-    const publishedAt = new Date(Number(queueOptions.timestamp) || 0);
-    // A retry would forget that the message was recovered.
-    return this.#work
-      .admit(message, { isRecovered: deliveries > 1, publishedAt, yieldTo })
-      .catch((error) => this.#putOffIf(true, message[key], error));
   }
 
-  #putOffIf(isPutOff: boolean, id: unknown, error: unknown): false {
-    if (!(error instanceof RetryLater)) this.#warn(id, error);
-    if (isPutOff) throw new RetryLater(PUT_OFF_MS);
-    return false;
+  #cancel(message: Message, messageId?: string, isHere = false): Promise<void> {
+    return this.#work.cancel(message, { messageId, isHere, isHeld: this.#isHeldBeside(message, messageId) });
   }
 
   #warn(id: unknown, error: unknown): void {
@@ -141,10 +184,10 @@ export class WorkChannel {
   async #aroundCancel<Answer>(id: string, call: () => Promise<Answer>): Promise<Answer> {
     const found = await this.#queue.channel(this.#channel).message(id);
     if (!found || !this.#isWork(found.content) || found.state === 'dead') return call();
-    if (found.state !== 'active') return this.#work.cancel(found.content, false).then(call);
+    if (found.state !== 'active') return this.#cancel(found.content, found.messageId).then(call);
     // Its holder hears first, or the answer could be that it had finished. That holder may be dead.
     const answer = await call();
-    if (answer === 'removed' || answer === 'signalled') await this.#work.cancel(found.content, false);
+    if (answer === 'removed' || answer === 'signalled') await this.#cancel(found.content, found.messageId);
     return answer;
   }
 
@@ -155,10 +198,7 @@ export class WorkChannel {
     while (after !== null) {
       const step: Listing<string> = await this.#queue[CALL]({ ...selection, after });
       for (const message of step.items.map(parsedOrRaw)) {
-        if (!this.#isWork(message) || (await this.#work.cancel(message, false)) !== 'running') continue;
-        // It has started meanwhile, or was published again, and only its holder can stop it.
-        const id = this.#work.messageId?.(message);
-        if (id) await this.#queue[CALL]({ type: 'cancel', channel: this.#channel, id });
+        if (this.#isWork(message)) await this.#cancel(message);
       }
       after = step.next;
     }

@@ -13,7 +13,7 @@ async function useReference(app) {
 }
 
 export function createProbe(host, options, send) {
-  let holding = gate();
+  const holding = new Set();
   const probe = {
     /** Counts the loads of the plugin, so that a handler from before a restart can be told. */
     generation: 0,
@@ -21,10 +21,9 @@ export function createProbe(host, options, send) {
     /** The spans that have ended, when the host's telemetry is on. */
     spans: [],
 
-    /** Lets the jobs with `hold` that are running now finish. */
-    release() {
-      holding.open();
-      holding = gate();
+    /** Lets the jobs with `hold` that are running now finish, or only those of one name. */
+    release(name) {
+      for (const held of holding) if (!name || held.name === name) held.open();
     },
 
     /** Runs a command as the host's async tasks do: in a thread that loads the whole app. */
@@ -92,7 +91,12 @@ export function createProbe(host, options, send) {
     }
 
     async work({ name, hold }) {
-      if (hold) await holding.opened;
+      if (hold) {
+        const held = { name, ...gate() };
+        holding.add(held);
+        await held.opened;
+        holding.delete(held);
+      }
       await this.db.sequelize.query('SELECT 1');
       this.report('finished', { name });
     }
@@ -111,16 +115,28 @@ export function createProbe(host, options, send) {
       return this.work(job);
     }
 
-    /** With `waits`, it stands until it is resumed, like a manual node. */
+    /** With `waits`, it stands until it is resumed, like a manual node. With `freezes`, its process stops as it ends. */
     addWorkflowNode() {
       this.pm.get('workflow')?.registerInstruction('probe', {
         run: async ({ config }, _input, { execution }, options) => {
           if (config.waits) return { status: NODE_PENDING };
           const job = execution.context.data;
           await this.runFor(config.suffix ? { name: job.name + config.suffix } : job, options?.signal);
+          if (config.freezes) process.kill(process.pid, 'SIGSTOP');
           return { status: NODE_RESOLVED };
         },
-        resume: (_node, job) => job,
+        resume: (_node, job, { execution }) => {
+          this.report('resumed', { name: execution.context.data.name });
+          return job;
+        },
+      });
+      // It starts each of its branches in turn, like a parallel node, and waits for ever.
+      this.pm.get('workflow')?.registerInstruction('fork', {
+        async run(node, _input, processor) {
+          const job = processor.saveJob({ status: NODE_PENDING, nodeId: node.id, nodeKey: node.key });
+          for (const branch of processor.getBranches(node)) await processor.run(branch, job);
+        },
+        resume: () => null,
       });
     }
 

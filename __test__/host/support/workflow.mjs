@@ -12,9 +12,11 @@ export function createWorkflow(host, title = 'plain', nodes = [{ type: 'probe' }
       const values = { title, type: 'collection', enabled: true, config: {} };
       const workflow = await app.db.getRepository('workflows').create({ values });
       let last;
-      for (const node of nodes) {
+      for (const { branches = [], ...node } of nodes) {
         const next = await workflow.createNode({ config: {}, ...node, upstreamId: last?.id });
         await last?.setDownstream(next);
+        for (const [branchIndex, branch] of branches.entries())
+          await workflow.createNode({ config: {}, ...branch, upstreamId: next.id, branchIndex });
         last = next;
       }
     },
@@ -56,7 +58,7 @@ export function untilStatus(host, jobs, status) {
   return host.until(found, `${jobs.map(({ name }) => name).slice(0, 3)} to be ${status}`);
 }
 
-/** Waits until the execution stands at a node, and then resumes that, as its person or its timer would. */
+/** Waits until the execution stands at a node, and then resumes that, as its person or its timer would. Gives the message. */
 export async function resume(host, { id }) {
   const attempt = async (app, _, executionId) => {
     const filter = { executionId, status: 0 };
@@ -64,9 +66,9 @@ export async function resume(host, { id }) {
     if (!job) return false;
     job.set(job.node.type === 'delay' ? { result: 0 } : { status: 1 });
     await app.pm.get('workflow').resume(job);
-    return true;
+    return { executionId, jobId: job.id };
   };
-  await host.until(() => host.run(attempt, id), 'a node that waits');
+  return host.until(() => host.run(attempt, id), 'a node that waits');
 }
 
 /** Gives the task's id. */
