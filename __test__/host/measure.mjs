@@ -45,6 +45,8 @@ async function useAdapter(hosts, variables) {
     await host.command('restart');
     await host.run(addStopwatch);
   }
+  // The reference's last read for the old handler, which has no stopwatch, lasts a quarter of a second.
+  await sleep(500);
 }
 
 function fleetOf(web, workers) {

@@ -11,6 +11,7 @@ const { parseDatabaseOptionsFromEnv } = require('@nocobase/database');
 const send = (message) => (parentPort ? parentPort.postMessage(message) : process.send(message));
 
 const options = {
+  instanceId: Number(process.env.INSTANCE_ID),
   database: await parseDatabaseOptionsFromEnv(),
   resourcer: { prefix: '/api' },
   authManager: { authKey: 'X-Authenticator', default: 'basic' },

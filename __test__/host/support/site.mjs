@@ -71,10 +71,13 @@ export async function createSite(redisUrl, { npm = true, env: siteEnv } = {}) {
   fs.symlinkSync(join(HOST_MODULES, '@nocobase'), join(dir, 'node_modules', '@nocobase'));
   const common = { ...settings(dir, await createDatabase(), redisUrl), ...siteEnv };
   const processes = [];
+  let spawned = 0;
 
   async function spawn(args, env) {
     const APP_PORT = await freePort();
-    const own = { APP_PORT, SOCKET_PATH: join(dir, `${APP_PORT}.sock`) };
+    // The host would draw one of 32 at random, so that two processes of a test shared it now and then.
+    const INSTANCE_ID = 1 + (spawned++ % 31);
+    const own = { APP_PORT, INSTANCE_ID, SOCKET_PATH: join(dir, `${APP_PORT}.sock`) };
     const host = new HostProcess(args, { cwd: dir, env: { ...common, ...own, ...env } });
     processes.push(host);
     return host;
