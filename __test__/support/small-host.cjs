@@ -35,6 +35,7 @@ class Application extends EventEmitter {
   load(PluginClass) {
     this.eventQueue = {
       adapter: new MemoryEventQueueAdapter({ appName: this.name, logger: this.logger }),
+      events: new Map(),
       setAdapter: (adapter) => void (this.eventQueue.adapter = adapter),
       isConnected: () => this.eventQueue.adapter.isConnected(),
     };
