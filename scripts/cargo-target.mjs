@@ -9,19 +9,18 @@ export const targetDir = resolve(root, process.env.CARGO_TARGET_DIR ?? 'target')
 export const addonProfile = process.env.DIGIFORCE_QUEUE_DEBUG_BUILD === '1' ? 'debug' : 'release';
 
 /**
- * Makes a target folder for cargo with the dependencies of one profile, and nothing of this crate.
+ * Makes a target folder for cargo with the dependencies of the addon's profile, and nothing of this crate.
  *
  * Sharing the checkout's own folder is not safe: every copy of the crate has the same file names there, and cargo
  * goes by modification times, so one copy can be handed the other's library.
  *
- * @param {'debug' | 'release'} profile
  * @param {string} parent
  * @returns {string} For `CARGO_TARGET_DIR`.
  */
-export function targetWithDependencies(profile, parent) {
+export function targetWithDependencies(parent) {
   const target = join(parent, 'target');
   const unwanted = new RegExp(
-    `digiforce[-_]queue|^(incremental|${profile === 'debug' ? 'release' : 'debug'})$`,
+    `digiforce[-_]queue|^(incremental|${addonProfile === 'debug' ? 'release' : 'debug'})$`,
   );
   const filter = (/** @type {string} */ path) => path === targetDir || !unwanted.test(basename(path));
   if (existsSync(targetDir)) cpSync(targetDir, target, { recursive: true, preserveTimestamps: true, filter });

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { addonProfile, targetWithDependencies } from '../../scripts/cargo-target.mjs';
+import { targetWithDependencies } from '../../scripts/cargo-target.mjs';
 import { root } from '../../scripts/paths.mjs';
 import { redisForFile } from '../support/redis.mjs';
 import { newFolder, projectWith, run, testConsumers } from './project.mjs';
@@ -28,7 +28,7 @@ async function snapshotRepository() {
 
 const project = await projectWith(['--prefer-offline', `git+${pathToFileURL(await snapshotRepository())}`], {
   // The crate is compiled anew; its dependencies need not be.
-  CARGO_TARGET_DIR: targetWithDependencies(addonProfile, newFolder()),
+  CARGO_TARGET_DIR: targetWithDependencies(newFolder()),
   // Other files run beside this one.
   CARGO_BUILD_JOBS: '1',
   DIGIFORCE_QUEUE_SKIP_BUILD: '0',

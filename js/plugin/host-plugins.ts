@@ -2,6 +2,7 @@
 import { findLoaded, fullChannel } from './host';
 import type { HostApp, HostRow } from './host';
 import { readMark, RunMark, SILENCE_MS } from './run-mark';
+import { putOff } from './work';
 import type { Delivery, Message, Work } from './work';
 
 /** What the plugin of a channel needs. */
@@ -106,7 +107,7 @@ function workflows(app: HostApp): Found {
   };
 
   const run = async (message: Message, delivery: Delivery): Promise<void> => {
-    const [id, { messageId, isRecovered, isHeld, putOff }] = [message.executionId, delivery];
+    const [id, { messageId, isRecovered, isHeld }] = [message.executionId, delivery];
     const execution = await find(id);
     if (!execution) return;
     const found = readMark(execution.reason);
@@ -183,7 +184,7 @@ function asyncTasks(app: HostApp): Found {
     noun: 'async task',
     key: 'id',
 
-    async run({ id }, { isRecovered, isHeld, putOff, handle }) {
+    async run({ id }, { isRecovered, isHeld, handle }) {
       const task = isRecovered ? await tasks.findByPk(id) : null;
       if (task?.status !== STARTED) return handle();
       if (await isHeld((other) => other.deliveries === 1)) putOff();

@@ -36,8 +36,6 @@ export interface Delivery {
   isHeld: IsHeld;
   /** Calls the host's handler. */
   handle(): Promise<void>;
-  /** Throws. */
-  putOff(): void;
   warn(error: unknown): void;
 }
 
@@ -59,7 +57,7 @@ const DELETES: Partial<Record<Operation['type'], Place[]>> = {
   clear: ['delayed', 'waiting'],
 };
 
-function putOff(): never {
+export function putOff(): never {
   throw new RetryLater(PUT_OFF_MS);
 }
 
@@ -130,7 +128,6 @@ export class WorkChannel {
         isHandled = true;
         await event.process(message, context);
       },
-      putOff,
       warn: (error) => this.#warn(id, error),
     });
     this.#runs.add(run);
