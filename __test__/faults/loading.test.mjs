@@ -1,10 +1,7 @@
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
 import { once } from 'node:events';
-import { join } from 'node:path';
 import { describe, it } from 'node:test';
-import { promisify } from 'node:util';
-import { root } from '../../scripts/paths.mjs';
+import { startCommand } from '../operations/command.mjs';
 import { createQueue, logged, queueError } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
@@ -48,14 +45,13 @@ describe('while Redis is loading its data', { concurrency: true }, () => {
 
   it('the command waits, and says why', async (t) => {
     const { url, finish } = await loadingServer(t);
-    const args = [join(root, 'dist', 'cli.js'), 'stats', '--json', CHANNEL];
-    const env = { ...process.env, QUEUE_ADAPTER_REDIS_URL: url };
 
-    const command = promisify(execFile)(process.execPath, args, { env });
-    await Promise.race([once(command.child.stderr, 'data'), command]);
+    const { child, ended } = startCommand(t, ['stats', '--json', CHANNEL], { url });
+    await Promise.race([once(child.stderr, 'data'), ended]);
     await finish();
 
-    const { stdout, stderr } = await command;
+    const { code, stdout, stderr } = await ended;
+    assert.equal(code, 0, stderr);
     assert.equal(JSON.parse(stdout)[CHANNEL].waiting, 1);
     assert.match(stderr, /loading its data/);
   });

@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { connectQueue, range } from '../support/queue.mjs';
-import { GROUP, redisForFile, streamEntries } from '../support/redis.mjs';
+import { addEntry, GROUP, keyOf, redisForFile, streamEntries } from '../support/redis.mjs';
 import { createSite, PLUGIN, PROBE_CHANNEL } from './support/site.mjs';
 import {
   createTask,
@@ -174,7 +174,7 @@ describe('while one worker runs a long workflow', () => {
       reason: 'failed',
       error,
     };
-    return redis.client.xAdd(`{${WORKFLOW_CHANNEL}}:deadletter`, '*', fields);
+    return addEntry(redis.client, keyOf(WORKFLOW_CHANNEL, 'deadletter'), fields);
   }
 
   /** Takes the one waiting message for a consumer that renews nothing, like a process that has died. */

@@ -25,8 +25,8 @@ export function startProgram(program, args, { url, env, timeout } = {}) {
 }
 
 /** Starts a command that keeps running, and ends it after the test. */
-export function startCommand(t, args, options) {
-  const running = startProgram(COMMAND, args, options);
+export function startCommand(t, args, { command = COMMAND, ...options } = {}) {
+  const running = startProgram(command, args, options);
   t.after(() => running.child.kill('SIGKILL'));
   return running;
 }
@@ -55,8 +55,8 @@ export async function runJson(args, options) {
 }
 
 /** Starts `dashboard` on a free port. Adds `link`, `origin` and `token` to what `startCommand` gives. */
-export async function startDashboard(t, url, { args = [], env } = {}) {
-  const running = startCommand(t, ['dashboard', '--port', '0', ...args], { url, env });
+export async function startDashboard(t, url, { args = [], ...options } = {}) {
+  const running = startCommand(t, ['dashboard', '--port', '0', ...args], { url, ...options });
   const printed = () => /^Dashboard: (\S+)\n.+\n/.exec(running.stdout);
   const [, link] = await until(printed, () => `the dashboard's link; it said: ${running.stderr}`);
   const { origin, hash } = new URL(link);

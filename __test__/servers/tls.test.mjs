@@ -14,19 +14,16 @@ after(() => [authority, stranger].forEach((each) => each.dispose()));
 const trusting = { ca: authority.ca };
 
 /** A server whose `url` has no TLS, and whose `tlsUrl` has. */
-async function tlsServer(t, { args = [], ...options } = {}) {
+async function withTlsPort(open, { args = [], ...options } = {}) {
   const tlsPort = await freePort();
-  const server = await redisForTest(t, { args: [...tlsArgs(tlsPort, authority, options), ...args] });
+  const server = await open({ args: [...tlsArgs(tlsPort, authority, options), ...args] });
   return Object.assign(server, { tlsPort, tlsUrl: `rediss://127.0.0.1:${tlsPort}` });
 }
 
+const tlsServer = (t, options) => withTlsPort((settings) => redisForTest(t, settings), options);
+
 /** For the tests that neither change their server nor count on it. */
-const sharedPort = await freePort();
-const shared = {
-  ...(await redisForFile({ args: tlsArgs(sharedPort, authority) })),
-  tlsPort: sharedPort,
-  tlsUrl: `rediss://127.0.0.1:${sharedPort}`,
-};
+const shared = await withTlsPort(redisForFile);
 
 // A process of its own, since the settings under test are read from the environment.
 const CONNECT_AND_PUBLISH = `

@@ -1,12 +1,10 @@
 // A built release, as the scenes use it. It notes what they publish, and what the release then says it has.
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import { pathToFileURL } from 'node:url';
+import { callDashboard, startDashboard } from '../../operations/command.mjs';
+import { untilStats } from '../../operations/states.mjs';
 import { startProxy } from '../../support/proxy.mjs';
 import host from '../../support/small-host.cjs';
-import { until } from '../../support/wait.mjs';
 import { startWorker } from '../../support/worker.mjs';
 
 const logger = { debug() {}, info() {}, warn() {}, error() {} };
@@ -15,8 +13,7 @@ const pick = (rows, ...fields) => rows.map((row) => Object.fromEntries(fields.ma
 export async function openRelease(folder, { url, client, storage, cleanups }) {
   const module = pathToFileURL(join(folder, 'dist', 'index.mjs')).href;
   const api = await import(module);
-  const cli = join(folder, 'dist', 'cli.js');
-  const env = { QUEUE_ADAPTER_REDIS_URL: url };
+  const scope = { after: (cleanup) => cleanups.push(cleanup) };
   const opened = [];
 
   async function connect(options) {
@@ -39,19 +36,11 @@ export async function openRelease(folder, { url, client, storage, cleanups }) {
         published[label] = { messageId: id, content, options: publishOptions };
         return id;
       };
-    const untilStats = (counts) =>
-      until(
-        async () => {
-          const stats = await queue.stats(name);
-          return Object.entries(counts).every(([key, count]) => stats[key] === count);
-        },
-        `${name} has ${JSON.stringify(counts)}`,
-      );
     return {
       name,
       queue,
       typed,
-      untilStats,
+      untilStats: (counts) => untilStats(queue, name, counts),
       /** Through the host's interface. */
       enqueue: publisher((...args) => queue.enqueue(name, ...args)),
       /** Through the typed channel. */
@@ -60,26 +49,27 @@ export async function openRelease(folder, { url, client, storage, cleanups }) {
       async consume(process, ended, { concurrency, ...consumerOptions } = {}) {
         const consumer = await connect({ ...options, ...consumerOptions });
         consumer.subscribe(name, { process, concurrency });
-        await (typeof ended === 'function' ? ended() : untilStats(ended));
+        await (typeof ended === 'function' ? ended() : untilStats(queue, name, ended));
         await consumer.close({ timeout: 0 });
       },
       /** A process whose handlers hang, to be killed. */
       worker: (settings) =>
-        startWorker(
-          { after: (cleanup) => cleanups.push(cleanup) },
-          { url, module, channel: name, act: 'hold', instanceId: 'killed', ...options, ...settings },
-        ),
+        startWorker(scope, {
+          url,
+          module,
+          channel: name,
+          act: 'hold',
+          instanceId: 'killed',
+          ...options,
+          ...settings,
+        }),
     };
   }
 
-  async function askDashboard(request) {
-    const child = spawn(process.execPath, [cli, 'dashboard', '--port', '0'], { env });
-    cleanups.push(() => child.kill());
-    const [line] = await once(createInterface(child.stdout), 'line');
-    const { origin, hash } = new URL(line.replace('Dashboard: ', ''));
-    const headers = { authorization: `Bearer ${hash.split('=')[1]}`, 'content-type': 'application/json' };
-    const reply = await fetch(`${origin}/api`, { method: 'POST', headers, body: JSON.stringify(request) });
-    if (!reply.ok) throw new Error(await reply.text());
+  async function askDashboard({ action, ...params }) {
+    const dashboard = await startDashboard(scope, url, { command: join(folder, 'dist', 'cli.js') });
+    const { error } = await callDashboard(dashboard, action, params);
+    if (error) throw new Error(JSON.stringify(error));
   }
 
   /** The plugin, behind a `link` to Redis that can fail. */
