@@ -16,6 +16,7 @@ import { QueueError } from './errors';
 import { parsedOrRaw } from './json';
 import type { Listeners } from './listeners';
 import type { Log } from './logger';
+import { onAbort } from './on-abort';
 import type { Encoded } from './publish';
 import type { SelfWaitGuard } from './self-wait';
 import { Subscription } from './subscription';
@@ -64,8 +65,7 @@ export class Session {
       this.#native.abandon(call);
       this.#take(call)?.reject(signal.reason);
     };
-    signal.addEventListener('abort', abandon);
-    return answer.finally(() => signal.removeEventListener('abort', abandon));
+    return answer.finally(onAbort(signal, abandon));
   }
 
   /** Throws when the publish is refused at once. */

@@ -31,7 +31,8 @@ type Answer = oneshot::Sender<Reply<Option<Standing>>>;
 /// One channel's followers. It lives as long as one of them does.
 #[derive(Default)]
 struct Followed {
-    bells: Mutex<HashMap<String, Vec<Arc<Notify>>>>,
+    /// By message, and then by the bell's address, so that one of many leaves without a search.
+    bells: Mutex<HashMap<String, HashMap<usize, Arc<Notify>>>>,
     looks: Mutex<VecDeque<(String, Answer)>>,
     /// Held by the follower that sends the next batch of looks.
     sending: tokio::sync::Mutex<()>,
@@ -85,12 +86,16 @@ impl Followers {
     pub fn wake(&self, stream: &str, message_ids: &[String]) {
         let Some(followed) = self.by_stream.lock().get(stream).and_then(Weak::upgrade) else { return };
         let bells = followed.bells.lock();
-        message_ids.iter().filter_map(|id| bells.get(id)).flatten().for_each(|bell| bell.notify_one());
+        message_ids
+            .iter()
+            .filter_map(|id| bells.get(id))
+            .flat_map(HashMap::values)
+            .for_each(|bell| bell.notify_one());
     }
 
     pub fn wake_all(&self) {
         for followed in self.by_stream.lock().values().filter_map(Weak::upgrade) {
-            followed.bells.lock().values().flatten().for_each(|bell| bell.notify_one());
+            followed.bells.lock().values().flat_map(HashMap::values).for_each(|bell| bell.notify_one());
         }
     }
 
@@ -105,7 +110,12 @@ impl Followers {
             followed
         });
         let bell = Arc::new(Notify::new());
-        followed.bells.lock().entry(message_id.clone()).or_default().push(bell.clone());
+        followed
+            .bells
+            .lock()
+            .entry(message_id.clone())
+            .or_default()
+            .insert(Arc::as_ptr(&bell).addr(), bell.clone());
         Follower { followed, message_id, bell }
     }
 }
@@ -193,7 +203,7 @@ impl Drop for Follower {
     fn drop(&mut self) {
         let mut bells = self.followed.bells.lock();
         let Some(of_message) = bells.get_mut(&self.message_id) else { return };
-        of_message.retain(|bell| !Arc::ptr_eq(bell, &self.bell));
+        of_message.remove(&Arc::as_ptr(&self.bell).addr());
         if of_message.is_empty() {
             bells.remove(&self.message_id);
         }

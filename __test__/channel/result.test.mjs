@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { getEventListeners } from 'node:events';
 import { describe, it } from 'node:test';
 import { fail, queueError, range } from '../support/queue.mjs';
 import { gate, until } from '../support/wait.mjs';
@@ -124,6 +125,27 @@ describe('result', { concurrency: true }, () => {
     assert.equal((await channel.status(id)).state, 'waiting');
     await channel.clear();
     await cleared;
+  });
+
+  it('puts one listener on a signal that many calls share, for as long as one of them waits', async (t) => {
+    const { channel } = await open(t, { keep: HOUR });
+    const [first, second] = [await channel.publish(1), await channel.publish(2)];
+    const stop = new AbortController();
+    const listeners = () => getEventListeners(stop.signal, 'abort').length;
+    const rejections = ({ id }, expected) =>
+      Promise.all(range(50).map(() => assert.rejects(channel.result(id, { signal: stop.signal }), expected)));
+
+    await rejections({ id: 'nobody' }, queueError('NOT_FOUND'));
+    assert.equal(listeners(), 0);
+    const [cancelled, stopped] = [rejections(first, queueError('CANCELLED')), rejections(second, /enough/)];
+    assert.equal(listeners(), 1);
+    await channel.cancel(first.id);
+    await cancelled;
+    assert.equal(listeners(), 1);
+    stop.abort(new Error('enough'));
+    await stopped;
+    await rejections(second, /enough/);
+    assert.equal(listeners(), 0);
   });
 
   it('rejects when its adapter closes', async (t) => {
