@@ -57,10 +57,19 @@ impl Session {
     async fn try_notices<T>(&self, token: &str, subscribed: &Notify) -> T {
         let context = &self.context;
         subscribed.notified().await;
-        while !context.hears_notices.load(Relaxed) {
-            let sent = store::send_echo(&context.commands, &context.config.prefix, token).await;
-            sleep(if sent.is_err_and(|fault| fault.is_outage()) { LISTEN_AGAIN } else { LISTEN_AGAIN_LATER })
-                .await;
+        for turn in (0..).take_while(|_| !context.hears_notices.load(Relaxed)) {
+            // Each consumer's key in turn, since the user may be denied one, or its shard may be down.
+            let consumer = {
+                let consumers = self.consumers.lock();
+                consumers.get(turn % consumers.len().max(1)).cloned()
+            };
+            let has_tried = match consumer {
+                Some(consumer) => !store::send_echo(&context.commands, &consumer.channel().keys, token)
+                    .await
+                    .is_err_and(|fault| fault.is_outage() || fault.is_about_key_rule()),
+                None => false,
+            };
+            sleep(if has_tried { LISTEN_AGAIN_LATER } else { LISTEN_AGAIN }).await;
         }
         std::future::pending().await
     }

@@ -1,6 +1,6 @@
 //! What `notify` and `notify_followers` in `library/notify.lua` tell. A notice only hastens: all who hear also poll.
 
-use crate::channel::Prefix;
+use crate::channel::{Keys, Prefix};
 use crate::redis::{Link, Reply, Server, command};
 
 /// For a channel's consumers.
@@ -53,6 +53,10 @@ pub async fn listen(server: &Server, prefix: &Prefix, mut heard: impl FnMut(Hear
     server.listen(&prefix.topic(), hear).await
 }
 
-pub async fn send_echo(link: &Link, prefix: &Prefix, token: &str) -> Reply<()> {
-    link.send(0, &command!("PUBLISH", prefix.topic(), format!("echo {token}"))).await.map(drop)
+/// From inside a script, as notices are sent: ElastiCache Serverless delivers none of those.
+pub async fn send_echo(link: &Link, keys: &Keys, token: &str) -> Reply<()> {
+    let script = "return redis.call('PUBLISH', ARGV[1], 'echo ' .. ARGV[2])";
+    link.send(keys.slot, &command!("EVAL", script, 1, &keys.stream, keys.prefix.topic(), token))
+        .await
+        .map(drop)
 }
