@@ -97,6 +97,10 @@ fn execute(
     let cli = Cli { session: Session::new(context), output: Output { is_json: json }, user, mail };
     let exit = runtime::handle()?.block_on(async {
         cli.session.connect_saying(|why| output::note(&format!("digiforce-queue {why}"))).await?;
+        // The doctor names the same among its findings.
+        if !matches!(command, Command::Doctor) {
+            cli.session.check_server().await?;
+        }
         let exit = cli.dispatch(&command).await;
         finish_registering(cli.context()).await;
         exit

@@ -215,13 +215,25 @@ pub struct Service {
 pub async fn service(context: &Context) -> Result<Service> {
     // On another link, since a script that is held back holds up all that follows it.
     let shards = context.renewals.shards(PROBE_TIMEOUT).await?;
-    context.commands.runs_scripts(&shards.answering, PROBE_TIMEOUT.saturating_sub(shards.latency)).await?;
+    let keys = Vec::from_iter(shards.answering.iter().filter_map(|primary| key_at(context, primary)));
+    context
+        .commands
+        .runs_scripts(&keys, &context.config.prefix.topic(), PROBE_TIMEOUT.saturating_sub(shards.latency))
+        .await?;
     let primary = shards.answering.first().ok_or_else(Fault::unexpected_reply)?;
     Ok(Service {
         now: context.commands.now_ms_at(primary).await?,
         latency_ms: shards.latency.as_micros() as f64 / 1000.0,
         warning: shards.missing.or_else(|| context.health.problem()),
     })
+}
+
+/// Any key of the prefix that this primary serves. Hosted servers run no script without one.
+fn key_at(context: &Context, primary: &Address) -> Option<String> {
+    let mut channels = (0..u16::MAX).flat_map(|number| context.channel(&format!("digiforce-queue-{number}")));
+    let is_there =
+        |channel: &Channel| context.server.primary(channel.keys.slot).is_ok_and(|at| at == *primary);
+    channels.find(is_there).map(|channel| channel.keys.stream)
 }
 
 /// The gauges are for `names`, or else for the channels that the adapter has used.

@@ -8,6 +8,7 @@ mod connection;
 mod dial;
 mod fault;
 mod frame;
+mod lacks;
 mod latest;
 mod link;
 mod login;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::{join_all, try_join_all};
 use tokio::time::timeout;
 
-use super::{Address, Fault, FaultKind, Link, Reply, command};
+use super::{Address, Fault, FaultKind, Link, Reply, command, slot_of};
 
 /// The least part of the time that is kept for asking a shard that answers about the others.
 const WITNESS_TIMEOUT: Duration = Duration::from_millis(200);
@@ -57,10 +57,18 @@ impl Link {
         Ok(Shards { answering, latency, missing: Some(missing) })
     }
 
-    /// Whether each of these runs a script in time. One that holds back writes still answers `PING`.
-    pub async fn runs_scripts(&self, primaries: &[Address], limit: Duration) -> Reply<()> {
-        let script = command!("EVAL", "return 1", 0);
-        let all = try_join_all(primaries.iter().map(|address| self.send_to(address, &script)));
+    /// Whether the primary of each key runs a script in time. One that holds back writes still answers `PING`.
+    pub async fn runs_scripts(&self, keys: &[String], topic: &str, limit: Duration) -> Reply<()> {
+        let run =
+            async |key: &String| match self.send(slot_of(key), &command!("EVAL", "return 1", 1, key)).await {
+                // For a user who is limited to other keys. This is held back as a script is.
+                Err(fault) if fault.is_about_key_rule() => {
+                    _ = self.send(slot_of(key), &command!("PUBLISH", topic, "probe")).await;
+                    Ok(())
+                }
+                answer => answer.map(drop),
+            };
+        let all = try_join_all(keys.iter().map(run));
         let text =
             "it answers PING but runs no script, as when writes are paused by CLIENT PAUSE or for a failover";
         timeout(limit, all).await.map_err(|_| Fault::new(FaultKind::NotServing, text))?.map(drop)

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tracing::{debug, error, warn};
 
+use crate::channel::Keys;
 use crate::config::SubscriptionSettings;
 use crate::consumer::Consumer;
 use crate::context::Context;
@@ -30,6 +31,8 @@ const FIRST_STOP_NOTICE: Duration = Duration::from_secs(5);
 const STOP_NOTICE_INTERVAL: Duration = Duration::from_secs(10);
 const MAX_HANDLERS_LISTED: usize = 5;
 const RESTART_GREETING_TIMEOUT: Duration = Duration::from_secs(1);
+/// A server that has not answered by then is taken as it is.
+const CHECK_TIMEOUT: Duration = Duration::from_secs(1);
 const LOADING_CHECK: Duration = Duration::from_millis(200);
 const LOADING_WARNING_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -59,7 +62,8 @@ impl Session {
     }
 
     pub async fn connect(&self) -> Result<()> {
-        self.connect_saying(|why| warn!("redis queue {why}")).await
+        self.connect_saying(|why| warn!("redis queue {why}")).await?;
+        self.check_server().await
     }
 
     /// `say` is told why it takes long.
@@ -124,9 +128,23 @@ impl Session {
         Error::new(Error::from(fault).code, message)
     }
 
+    /// Refuses a server on which messages would be stored and then stuck, or stored and reported as failed.
+    pub async fn check_server(&self) -> Result<()> {
+        let Context { commands, config, .. } = &*self.context;
+        if config.wait_replicas > 0 && timeout(CHECK_TIMEOUT, commands.lacks_wait()).await == Ok(true) {
+            return Err(Error::option("waitReplicas needs the WAIT command, which this server lacks"));
+        }
+        let key = Keys::registry(&config.prefix);
+        let lacks = timeout(CHECK_TIMEOUT, commands.lacks_for_scripts(&key)).await.unwrap_or_default();
+        if lacks.is_empty() {
+            return Ok(());
+        }
+        let text = format!("the server lacks {}, which the queue needs", lacks.join(", "));
+        Err(Error::new(Code::RedisError, text))
+    }
+
     pub async fn warn_of_eviction(&self) {
-        let facts =
-            timeout(Duration::from_secs(1), self.context.commands.server_facts()).await.unwrap_or_default();
+        let facts = timeout(CHECK_TIMEOUT, self.context.commands.server_facts()).await.unwrap_or_default();
         if let Some(policy) = facts.iter().find_map(|facts| facts.evicts_streams()) {
             warn!(
                 "redis queue: with maxmemory-policy {policy}, eviction can delete whole streams; use noeviction"

@@ -4,10 +4,6 @@ use crate::channel::{Key, glob_for};
 use crate::redis::{Fault, FaultKind, Reply, Request, command};
 use crate::store::Store;
 
-/// What the scripts use of Lua's libraries, each with a call.
-const LIBRARIES: [(&str, &str); 2] =
-    [("cjson", "return cjson.encode(1)"), ("cmsgpack", "return cmsgpack.pack(1)")];
-
 #[derive(Default)]
 pub struct Missing {
     /// As ACL rules, such as `+xadd`.
@@ -42,8 +38,8 @@ impl Missing {
 /// Each command in a form that changes nothing, for a key `K` that does not exist and the topic `T`.
 /// Most fail on purpose: Redis checks the permission first.
 const PROBES: &[&str] = &[
-    "EVAL return 0",
-    "EVALSHA 0 0",
+    "EVAL return 1 K",
+    "EVALSHA 0 1 K",
     "EXISTS K",
     "GET K",
     "HDEL K a",
@@ -146,10 +142,9 @@ impl Store<'_> {
                 }
             }
         }
-        for (library, script) in LIBRARIES {
-            let answer = self.send(&command!("EVAL", script, 0)).await;
-            if answer.is_err_and(|fault| fault.kind == FaultKind::Other && !fault.is_unknown_command()) {
-                missing.features.push(format!("Lua's {library}"));
+        for name in self.link.lacks_for_scripts(&key).await {
+            if !missing.features.contains(&name) {
+                missing.features.push(name);
             }
         }
         Ok(missing)
