@@ -14,7 +14,7 @@ const isCluster = Boolean(process.env.TEST_CLUSTER);
 export const ONE_SERVER = { skip: isCluster && 'it needs one server' };
 
 /** They stay while the channel does. */
-const LASTING = /^[^{]|\}:(deadletter|leases|held-since|work-history)$/;
+const LASTING = /^[^{]|\}:(deadletter|leases|held-since|work-history|settings-era|settings-changes)$/;
 const EXPIRING = /\}:(publisher|cancel-answer|kept-outcome):/;
 
 /** Await it at the top level. Gives `url`, and `nodeOf(channel)`, whose `call` sends a command. */

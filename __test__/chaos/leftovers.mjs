@@ -4,7 +4,8 @@ import { CHANNELS } from './plan.mjs';
 
 const PATIENCE_MS = 30_000;
 /** These expire, but for the record of the live consumers. */
-const EXPECTED = /:(dedupe|publisher|moved):|:(delayed-gone|work-history|leases)$/;
+const EXPECTED =
+  /:(dedupe|publisher|moved):|:(delayed-gone|work-history|leases|settings-era|settings-changes)$/;
 
 async function keysMatching(servers, channel, pattern) {
   if (servers.primary) return (await servers.primary(channel)).call('KEYS', pattern);

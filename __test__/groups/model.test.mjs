@@ -274,7 +274,7 @@ class Run {
   }
 
   async pause(group = this.pick(GROUPS), isPaused = this.random.below(3) === 0) {
-    await this.scripts.run('PAUSE', { group, is_paused: isPaused });
+    await this.scripts.run('PAUSE', { group, is_paused: isPaused, new_era: 'e' });
     this.model.lineOf({ group }).isPaused = isPaused;
   }
 
@@ -289,7 +289,7 @@ class Run {
 
   async configure(settings = this.randomSettings()) {
     const request = { as_seen: textOf(this.model.settings), text: textOf(settings) };
-    assert.equal(await this.scripts.run('CONFIGURE', request), 'done');
+    assert.equal(await this.scripts.run('CONFIGURE', { ...request, names: [], new_era: 'e' }), 'done');
     this.model.settings = settings;
     await this.sweep();
   }
@@ -305,7 +305,7 @@ class Run {
 
   async override(group = this.pick(GROUPS), limits = this.pick([{}, this.randomLimits([1, 2])])) {
     const request = { group, as_seen: textOf(this.model.overrides.get(group)), text: textOf(limits) };
-    assert.equal(await this.scripts.run('CONFIGURE', request), 'done');
+    assert.equal(await this.scripts.run('CONFIGURE', { ...request, names: [], new_era: 'e' }), 'done');
     this.model.overrides.set(group, limits);
   }
 

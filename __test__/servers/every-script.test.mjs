@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
 import { monitorLines } from '../support/monitor.mjs';
+import { connectQueue, logged, record } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
@@ -21,6 +22,13 @@ test('the pass through every feature runs every Lua file', { concurrency: true }
   const lines = await monitorLines(t, url);
 
   await exerciseEveryFeature(t, url);
+
+  // No call of the adapter makes Redis lose its data.
+  const queue = await connectQueue(t, { url });
+  record(queue, 'lost');
+  await queue.pause('lost');
+  await client.flushAll();
+  await until(() => logged(queue.logs, 'warn', /are restored/).length, 'the pause is restored');
 
   await client.echo('the end');
   await until(() => lines.some((line) => line.endsWith('"the end"')), 'the monitor has shown every command');

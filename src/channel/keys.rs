@@ -46,6 +46,9 @@ pub enum Key {
     ScheduleTimes,
     /// When a channel with schedules was last resumed.
     ResumedAt,
+    /// What `store/library/era.lua` keeps, to tell a loss of settings and schedules from their removal.
+    Era,
+    EraChanges,
     /// A hash of the work in each minute of the last day.
     History,
     /// The names of a prefix's channels. Only `REGISTRY_OWNER` has it.
@@ -69,7 +72,7 @@ const KEPT_OUTCOME: &str = "kept-outcome:";
 const CANCEL_ANSWER: &str = "cancel-answer:";
 
 impl Key {
-    const BESIDE_STREAM: [Self; 29] = {
+    const BESIDE_STREAM: [Self; 31] = {
         use Key::*;
         [
             DeadLetters,
@@ -99,6 +102,8 @@ impl Key {
             ScheduleRuns,
             ScheduleTimes,
             ResumedAt,
+            Era,
+            EraChanges,
             History,
             Registry,
         ]
@@ -136,6 +141,8 @@ impl Key {
             Self::ScheduleRuns => ("schedule_runs", "schedule-runs"),
             Self::ScheduleTimes => ("schedule_times", "schedule-times"),
             Self::ResumedAt => ("resumed_at", "schedule-resumed"),
+            Self::Era => ("era", "settings-era"),
+            Self::EraChanges => ("era_changes", "settings-changes"),
             Self::History => ("history", "work-history"),
             Self::Registry => ("registry", "channel-registry"),
         }

@@ -114,6 +114,10 @@ impl SettingsChange {
         Ok(if is_empty { String::new() } else { settings.to_string() })
     }
 
+    pub fn names(&self) -> Vec<&str> {
+        self.0.keys().map(String::as_str).collect()
+    }
+
     pub fn concerns_all_groups(&self) -> bool {
         self.0.contains_key("groups")
     }

@@ -9,6 +9,7 @@ mod settle;
 mod take;
 
 mod lease;
+mod restoring;
 
 mod state;
 
@@ -77,6 +78,10 @@ impl Consumer {
 
     pub fn set_paused(&self, is_paused: bool) {
         self.state.change(|ledger| ledger.set_paused(is_paused));
+    }
+
+    pub async fn after_own_change(&self) {
+        restoring::after_own_change(&self.state).await;
     }
 
     pub fn notice(&self, notice: Notice) {

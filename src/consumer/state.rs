@@ -19,7 +19,7 @@ use crate::mailbox::{Event, SubscriptionId};
 use crate::message::retried;
 use crate::metrics::ChannelMetrics;
 use crate::redis::{Link, Reply};
-use crate::store::Store;
+use crate::store::{Restorer, Store};
 
 pub struct State {
     pub context: Arc<Context>,
@@ -29,6 +29,7 @@ pub struct State {
     pub timers: Timers,
     pub metrics: Arc<ChannelMetrics>,
     pub redis_clock: RedisClock,
+    pub restorer: Restorer,
     subscription: SubscriptionId,
     guarded: Mutex<Guarded>,
 }
@@ -63,6 +64,7 @@ impl State {
             channel,
             timers,
             redis_clock: RedisClock::new(),
+            restorer: Restorer::default(),
             subscription,
             guarded: Mutex::new(Guarded { ledger: Ledger::new(rules, Instant::now()), sleepers: Vec::new() }),
         })

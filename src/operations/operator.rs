@@ -88,21 +88,22 @@ impl<'a> Operator<'a> {
             }
         }
         let verb = if is_paused { "pause" } else { "resume" };
-        self.logged(format!("{verb} {}", scope(group)), result, done).await
+        self.logged(format!("{verb} {}", scope(group)), self.remembered(result).await, done).await
     }
 
     pub async fn configure(&self, given: Value, group: Option<&str>) -> Result<Map<String, Value>> {
         let what = format!("configure {} with {}", scope(group), shorten(&given.to_string(), 500));
-        self.logged(what, settings::configure(self.store(), given, group).await, done).await
+        let result = self.remembered(settings::configure(self.store(), given, group).await).await;
+        self.logged(what, result, done).await
     }
 
     pub async fn set_schedule(&self, id: &str, timing: &Fields<'_>, message: &Outgoing) -> Result<()> {
-        let result = schedules::set_schedule(self.store(), id, timing, message).await;
+        let result = self.remembered(schedules::set_schedule(self.store(), id, timing, message).await).await;
         self.logged(format!("set schedule {}", quoted(id)), result, done).await
     }
 
     pub async fn unschedule(&self, id: &str) -> Result<bool> {
-        let result = schedules::unschedule(self.store(), id).await;
+        let result = self.remembered(schedules::unschedule(self.store(), id).await).await;
         self.logged(format!("remove schedule {}", quoted(id)), result, |was| deleted(&u64::from(*was))).await
     }
 
@@ -114,6 +115,16 @@ impl<'a> Operator<'a> {
     /// For messages that have gone through the publisher.
     pub async fn has_published(&self, count: u64) {
         self.log(format!("publish {}", counted(count, "message"))).await;
+    }
+
+    /// For a change that our own subscribers would restore after a loss.
+    async fn remembered<T>(&self, result: Result<T>) -> Result<T> {
+        for consumer in self.session.consumers_of(&self.channel.keys.stream) {
+            if result.is_ok() {
+                consumer.after_own_change().await;
+            }
+        }
+        result
     }
 
     /// A change that fails may be made in part, unless it was refused.

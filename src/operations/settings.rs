@@ -23,7 +23,7 @@ pub async fn configure(store: Store<'_>, given: Value, group: Option<&str>) -> R
     loop {
         let as_seen = store.stored_settings(group).await.map_err(about(store))?;
         let text = checked.applied_to(&as_seen)?;
-        if change.configure(group, &as_seen, &text).await.map_err(about(store))? {
+        if change.configure(group, &as_seen, &text, &checked.names()).await.map_err(about(store))? {
             if checked.concerns_all_groups() && text != as_seen {
                 store.sweep_all().await.map_err(about(store))?;
             }

@@ -7,6 +7,7 @@ mod history;
 mod inspect;
 mod lease;
 mod publish;
+mod restore;
 mod schedule;
 mod settle;
 mod take;
@@ -28,6 +29,7 @@ pub use self::inspect::{Depth, Discovery, GroupConsumer, GroupRow, Registry, Row
 pub use self::lease::{Delivery, HeldNote, HeldStage, LeaseRecord, Renewed};
 pub use self::notices::{Heard, Notice, listen, send_echo};
 pub use self::publish::{Bound, Flush, Flushed, PlainOutlook, Published};
+pub use self::restore::{KeptView, Looked, Restorer, era_in};
 pub use self::schedule::{DueSchedule, Fired, Firing, ScheduleRow};
 pub use self::settle::Moved;
 pub use self::take::{Admission, AdmitRequest, Claim, Claimed, HeldEntry, await_entries};

@@ -14,6 +14,8 @@ pub enum Notice {
     Ready,
     /// There is a new first schedule.
     Schedule,
+    /// A setting or schedule has changed. There may be thousands a second, so the next survey is soon enough.
+    Era,
 }
 
 pub enum Heard<'a> {
@@ -39,6 +41,7 @@ pub async fn listen(server: &Server, prefix: &Prefix, mut heard: impl FnMut(Hear
         Some(("echo", token)) => heard(Heard::Echo(token)),
         Some(("ready", stream)) => heard(Heard::Notice { stream, notice: Notice::Ready }),
         Some(("schedule", stream)) => heard(Heard::Notice { stream, notice: Notice::Schedule }),
+        Some(("era", stream)) => heard(Heard::Notice { stream, notice: Notice::Era }),
         Some(("due", stream)) => heard(Heard::Notice { stream, notice: Notice::Due }),
         Some(("pause" | "settings" | "cancel" | "lease" | "dead", stream)) => {
             heard(Heard::Notice { stream, notice: Notice::Survey })

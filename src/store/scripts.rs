@@ -48,7 +48,7 @@ scripts! {
     MEASURE:           "take/measure.lua",         ReadsOnly,  [Stream];
     CLAIM:             "take/claim.lua",           Never,      [Stream];
     CLAIM_RULED:       "take/claim.lua",           Never,      [RuledAlone];
-    ADMIT:             "take/admit.lua",           Never,      [Stream, StreamIndex, Cancelled, Progress, Resting, Rests, RateTimes] + LINES;
+    ADMIT:             "take/admit.lua",           Never,      [Stream, StreamIndex, Cancelled, Progress, Resting, Rests, RateTimes, Era] + LINES;
     SWEEP:             "take/sweep.lua",           Idempotent, [Stream, DeadLetters, Resting] + LINES;
     PROMOTE:           "take/promote.lua",         Idempotent, [Stream, StreamIndex, Delayed, DelayedMessages, DelayedIndex, DelayedGone] + LINES;
     ACKNOWLEDGE:       "settle/acknowledge.lua",   Idempotent, [Stream];
@@ -65,13 +65,15 @@ scripts! {
     STATUS:            "follow/status.lua",        ReadsOnly,  [Stream, StreamIndex, Progress, Delayed, DelayedMessages, DelayedIndex, DeadLetters, DeadIndex, Ruled];
     NOTE_PROGRESS:     "follow/progress.lua",      Fenced,     [Stream, Progress, Ruled];
     CANCEL:            "follow/cancel.lua",        Receipt,    [Stream, StreamIndex, Cancelled, Progress, Delayed, DelayedMessages, DelayedIndex, DelayedGone, DeadLetters, DeadIndex] + LINES;
-    SET_SCHEDULE:      "schedule/set.lua",         Idempotent, [Stream, Schedules, ScheduleMessages, ScheduleTimes];
-    REMOVE_SCHEDULE:   "schedule/remove.lua",      Receipt,    [Schedules, ScheduleMessages, ScheduleRuns, ScheduleTimes];
+    SET_SCHEDULE:      "schedule/set.lua",         Idempotent, [Stream, Schedules, ScheduleMessages, ScheduleTimes, Era, EraChanges];
+    REMOVE_SCHEDULE:   "schedule/remove.lua",      Receipt,    [Stream, Schedules, ScheduleMessages, ScheduleRuns, ScheduleTimes, Era, EraChanges];
     DUE_SCHEDULES:     "schedule/due.lua",         ReadsOnly,  [Paused, ResumedAt, Schedules, ScheduleTimes];
     FIRE:              "schedule/fire.lua",        Receipt,    [Stream, StreamIndex, DelayedMessages, DelayedIndex, Schedules, ScheduleMessages, ScheduleRuns, ScheduleTimes] + LINES;
     LIST_SCHEDULES:    "schedule/list.lua",        ReadsOnly,  [Schedules, ScheduleRuns, ScheduleTimes];
+    LOOK:              "restore/look.lua",         Idempotent, [Era, EraChanges, Paused, Settings, GroupSettings, Schedules, ScheduleMessages, ScheduleTimes];
+    RESTORE:           "restore/restore.lua",      Idempotent, [Stream, Era, EraChanges, Paused, GroupSettings, Schedules, ScheduleMessages, ScheduleRuns, ScheduleTimes];
     RECORD_WORK:       "history/record.lua",       Receipt,    [Stream, Ruled, History];
-    SURVEY:            "inspect/survey.lua",       ReadsOnly,  [Stream, Cancelled, DeadLetters, Delayed, Paused, Leases, Settings, GroupSettings, Ruled, RuledMark, Lines, ScheduleTimes];
+    SURVEY:            "inspect/survey.lua",       ReadsOnly,  [Stream, Cancelled, DeadLetters, Delayed, Paused, Leases, Settings, GroupSettings, Ruled, RuledMark, Lines, ScheduleTimes, Era];
     IS_CHANNEL:        "inspect/is_channel.lua",   ReadsOnly,  [Stream];
     LIST:              "inspect/list.lua",         ReadsOnly,  [Stream, DeadLetters, Delayed, DelayedMessages, DelayedGone, Ruled];
     LIST_GROUPS:       "inspect/groups.lua",       ReadsOnly,  [Resting, Rests] + LINES;
@@ -79,8 +81,8 @@ scripts! {
     MARK:              "admin/mark.lua",           Receipt,    [DeadLetters, Delayed];
     NOTE_CHOSEN:       "admin/note_chosen.lua",    Receipt,    [];
     LOG_CHANGE:        "admin/log.lua",            Never,      [Changes];
-    PAUSE:             "admin/pause.lua",          Receipt,    [Stream, Paused, ResumedAt, ScheduleTimes] + LINES;
-    CONFIGURE:         "admin/configure.lua",      Receipt,    [Stream, Resting, Rests, RateTimes] + LINES;
+    PAUSE:             "admin/pause.lua",          Receipt,    [Stream, Paused, ResumedAt, ScheduleTimes, Era, EraChanges] + LINES;
+    CONFIGURE:         "admin/configure.lua",      Receipt,    [Stream, Resting, Rests, RateTimes, Era, EraChanges] + LINES;
     REQUEUE:           "admin/requeue.lua",        Receipt,    [Stream, StreamIndex, Cancelled, Progress] + LINES;
     REPLAY:            "admin/replay.lua",         Receipt,    [Stream, StreamIndex, DeadLetters, DeadIndex, DelayedMessages, DelayedIndex] + LINES;
     RUN_DELAYED:       "admin/run_delayed.lua",    Receipt,    [Stream, StreamIndex, Delayed, DelayedMessages, DelayedIndex, DelayedGone] + LINES;
@@ -108,6 +110,7 @@ fn assemble(body: &str, keys: &[&[Key]]) -> redis::Script {
         include_str!("library/settings.lua"),
         include_str!("library/entries.lua"),
         include_str!("library/notify.lua"),
+        include_str!("library/era.lua"),
         if keys.contains(&LINES) { LINES_LIBRARY } else { "" },
         include_str!("library/leave.lua"),
         include_str!("library/enter.lua"),

@@ -90,6 +90,7 @@ impl Ledger {
             Notice::Due => self.is_promotion_due = true,
             Notice::Ready => self.ask_for_admission(),
             Notice::Survey => self.is_survey_due = true,
+            Notice::Era => {}
         }
     }
 

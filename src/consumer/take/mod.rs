@@ -15,6 +15,7 @@ use self::claim::Claimer;
 use self::shared::SharedReader;
 use super::lease::Record;
 use super::ledger::{Arrival, Cut, Ledger, Need, Orphan, Step};
+use super::restoring;
 use super::state::State;
 use super::timers::{HANG_UP_TIMEOUT, READ_GRACE, RECENT_ARRIVAL};
 use crate::health::FaultTracker;
@@ -108,7 +109,8 @@ impl Taker<'_> {
     }
 
     async fn admit(&self, request: AdmitRequest, successes: &[Success], sent: Instant) -> Reply<Arrival> {
-        let (admission, messages) = self.store.admit(self.state.name(), request, successes).await?;
+        let (admission, messages) =
+            self.store.admit(self.state.name(), self.state.restorer.era(), request, successes).await?;
         self.state.metrics.done.add(successes.len());
         self.state.change(|ledger| ledger.admitted(&admission, Instant::now()));
         // Less than was asked for means here that groups are busy, not that the backlog has ended.
@@ -149,8 +151,10 @@ impl Taker<'_> {
     }
 
     async fn prepare(&mut self) -> Reply<()> {
-        if !self.has_group {
+        if !self.has_group || self.was_cut {
             self.store.create_group().await?;
+            // After the group is there, so that a loss from here on fails the read.
+            restoring::check(self.state).await?;
             self.has_group = true;
         }
         self.record.write_before_reading(self.state, self.store).await;

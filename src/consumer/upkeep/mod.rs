@@ -23,6 +23,7 @@ pub use self::schedules::keep_scheduling;
 pub use self::sweeping::keep_sweeping;
 use super::lease::{Record, Roster};
 use super::ledger::{Ledger, Need, Sweep};
+use super::restoring;
 use super::state::State;
 use super::timers::{PROMOTION_HORIZON, UPKEEP_INTERVAL, in_ms};
 use crate::redis::{FaultKind, Reply};
@@ -65,7 +66,7 @@ async fn round(
     let depth = if knows_peers && matches!(heartbeat, Ok(false)) { Depth::Brief } else { Depth::Roster };
     let survey = match &heartbeat {
         Err(fault) if fault.kind == FaultKind::Silent => Err(fault.clone()),
-        _ => state.store().survey(depth).await,
+        _ => restoring::survey(state, depth).await,
     };
     let survey = survey.inspect_err(|_| recovery.failed(started))?;
     recovery.answered(started);
@@ -101,6 +102,7 @@ async fn round(
     if !is_stopped {
         alerts.check(state, &roster);
         recovery.run(&roster).await?;
+        restoring::follow(state, &survey).await?;
         quiet.surveyed(&roster, (depth == Depth::Roster).then(|| recovery.shortest_lease(&roster)));
     }
     heartbeat.map(drop)

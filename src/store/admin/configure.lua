@@ -2,6 +2,8 @@
 --   group    the group, if any
 --   as_seen  the text that was read, or ''
 --   text     the new one, or '' for none
+--   names    of the settings that the caller has set or removed
+--   new_era  for `note_change`
 -- Returns 'done' or 'changed'.
 
 local group, text = request.group, request.text
@@ -11,6 +13,8 @@ return once(function()
   call('XLEN', keys.stream)
   local stored = group and call('HGET', keys.group_settings, group) or not group and call('GET', keys.settings)
   if (stored or '') ~= request.as_seen then return 'changed' end
+  if group then note_change('g' .. group) end
+  for _, name in ipairs(group and {} or request.names) do note_change('c' .. name) end
   local before, after = decoded(stored or ''), decoded(text)
   if not group and has_channel_limits(after) then become_ruled() end
   -- What an old rate has put off would else wait for that rate's next start.

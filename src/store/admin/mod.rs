@@ -12,6 +12,7 @@ use super::call::unpack;
 use super::scripts::{self, Script};
 use super::{Place, Progress, Receipt, Row, Store, budget};
 use crate::channel::Key;
+use crate::config::random_token;
 use crate::message::{EntryId, without_retries};
 use crate::redis::reply::{self, Items};
 use crate::redis::{Reply, command};
@@ -57,14 +58,20 @@ impl<'a> Store<'a> {
 impl Change<'_> {
     pub async fn set_paused(&mut self, group: Option<&str>, is_paused: bool) -> Reply<()> {
         let now = if is_paused || group.is_some() { None } else { Some(self.store.now_ms().await?) };
-        self.run(&scripts::PAUSE, json!({ "is_paused": is_paused, "group": group, "now": now }))
-            .await
-            .map(drop)
+        let request =
+            json!({ "is_paused": is_paused, "group": group, "now": now, "new_era": random_token() });
+        self.run(&scripts::PAUSE, request).await.map(drop)
     }
 
-    /// False when the settings are no longer `as_seen`.
-    pub async fn configure(&mut self, group: Option<&str>, as_seen: &str, text: &str) -> Reply<bool> {
-        let request = json!({ "group": group, "as_seen": as_seen, "text": text });
+    /// False when the settings are no longer `as_seen`. No restore touches those that `names` has.
+    pub async fn configure(
+        &mut self,
+        group: Option<&str>,
+        as_seen: &str,
+        text: &str,
+        names: &[&str],
+    ) -> Reply<bool> {
+        let request = json!({ "group": group, "as_seen": as_seen, "text": text, "names": names, "new_era": random_token() });
         Ok(reply::text(self.run(&scripts::CONFIGURE, request).await?)? == "done")
     }
 

@@ -2,6 +2,7 @@
 --   is_paused
 --   group      only this one
 --   now        by Redis's clock, to resume a channel
+--   new_era    for `note_change`
 
 return once(function()
   -- Fails when the name belongs to a key of another type.
@@ -14,6 +15,7 @@ return once(function()
     notify('ready')
     return ''
   end
+  note_change('p')
   -- Schedules have missed their times up to now. After an hour those are missed anyway, for being late.
   if request.now and call('EXISTS', keys.paused, keys.schedule_times) == 2 then
     call('SET', keys.resumed_at, string.format('%.0f', request.now), 'PX', 3600000)

@@ -12,12 +12,13 @@ end
 
 local length = call('XLEN', stream)
 local group = (length > 0 or depth ~= 'brief') and consumer_group() or { held = 0 }
-local stored = call('MGET', keys.paused, keys.settings, keys.ruled_mark)
+local stored = call('MGET', keys.paused, keys.settings, keys.ruled_mark, keys.era)
 -- One look for both, since most channels have neither.
 local has_timed = call('EXISTS', keys.delayed, keys.schedule_times) > 0
 local survey = {
   paused = stored[1] ~= false,
   settings = stored[2] or nil,
+  era = stored[4] or nil,
   length = length,
   held = group.held,
   delayed = has_timed and size('ZCARD', keys.delayed) or 0,

@@ -25,6 +25,9 @@ pub struct Survey {
     pub paused: bool,
     #[serde(deserialize_with = "stored_settings")]
     pub settings: Settings,
+    /// The text of the era's key.
+    #[serde(deserialize_with = "text")]
+    pub era: String,
     /// Entries that were cancelled while they were held.
     pub cancelled: Vec<EntryId>,
     /// The figures are then of both streams.

@@ -6,6 +6,7 @@ use serde_json::json;
 use super::call::{number, optional_number, text, unpack};
 use super::{Receipt, Store, scripts};
 use crate::channel::Key;
+use crate::config::random_token;
 use crate::message::Outgoing;
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, Reply, command};
@@ -96,14 +97,15 @@ impl Store<'_> {
             "content": call.attach(message.content.as_bytes()),
             "fields": fields,
             "next_at": next_at,
+        "new_era": random_token(),
         });
         self.send(&call.with(&request)).await.map(drop)
     }
 
     pub async fn remove_schedule(self, id: &str) -> Reply<bool> {
-        let removed = self
-            .run_once(&scripts::REMOVE_SCHEDULE, Receipt::new(self.channel).next(), &json!({ "id": id }))
-            .await?;
+        let request = json!({ "id": id, "new_era": random_token() });
+        let removed =
+            self.run_once(&scripts::REMOVE_SCHEDULE, Receipt::new(self.channel).next(), &request).await?;
         Ok(reply::text(removed)? == "1")
     }
 

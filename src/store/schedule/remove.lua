@@ -1,8 +1,10 @@
 -- Removes a schedule. Messages that it has published stay.
 --   id
+--   new_era  for `note_change`
 -- Returns '1' if it was there.
 
 return once(function()
+  note_change('s' .. request.id)
   call('ZREM', keys.schedule_times, request.id)
   call('HDEL', keys.schedule_runs, request.id)
   call('HDEL', keys.schedule_messages, request.id)

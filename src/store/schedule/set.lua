@@ -3,10 +3,12 @@
 --   content         an attachment
 --   fields          the other fields of its message
 --   next_at         for a new timing; nothing if it has ended
+--   new_era         for `note_change`
 
 local id, next_at = request.id, request.next_at
 -- Fails when the name belongs to a key of another type.
 call('XLEN', keys.stream)
+note_change('s' .. id)
 local old, new = decoded(call('HGET', keys.schedules, id) or ''), decoded(request.definition)
 local is_same = call('ZSCORE', keys.schedule_times, id)
 for _, name in ipairs({ 'cron', 'every', 'timeZone', 'startAt' }) do is_same = is_same and old[name] == new[name] end

@@ -5,8 +5,13 @@
 --   is_plains_turn whether a plain message goes before the next group's
 --   may_end        nothing has come for a while, so the channel may go back to being plain
 --   successes      to write first, as `library/succeed.lua` has them; a group's next message then costs no further trip
+--   era            of the settings that the consumer knows, if it knows any
 -- Returns an `Admission`, then each message as its id and fields.
 
+-- As after the loss of its group, the consumer then restores the settings and asks again.
+if request.era and era_in(call('MGET', keys.era)[1]) ~= request.era then
+  return redis.error_reply('NOGROUP the settings of the channel were lost')
+end
 load_settings()
 if request.successes then succeed(request.successes) end
 if not is_ruled then return { cmsgpack.pack({ is_ruled = false }) } end

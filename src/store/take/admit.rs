@@ -39,6 +39,7 @@ pub struct Admission {
 #[derive(Serialize)]
 struct Request<'a> {
     consumer: &'a str,
+    era: Option<String>,
     successes: Option<AcknowledgeRequest<'a>>,
     #[serde(flatten)]
     rest: AdmitRequest,
@@ -49,12 +50,14 @@ impl Store<'_> {
     pub async fn admit(
         self,
         consumer: &str,
+        era: Option<String>,
         request: AdmitRequest,
         successes: &[Success],
     ) -> Reply<(Admission, Vec<Message>)> {
         let successes = (!successes.is_empty()).then(|| AcknowledgeRequest::new(consumer, successes));
-        let mut items =
-            Items::of(self.run(&scripts::ADMIT, &Request { consumer, successes, rest: request }).await?)?;
+        let mut items = Items::of(
+            self.run(&scripts::ADMIT, &Request { consumer, era, successes, rest: request }).await?,
+        )?;
         let admission = unpack(items.value())?;
         let messages = items.map(|entry| {
             let mut entry = Items::of(entry)?;
