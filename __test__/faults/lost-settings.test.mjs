@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { logged, range } from '../support/queue.mjs';
-import { blockedReaders, commandCalls, keyOf, redisNow } from '../support/redis.mjs';
+import { GROUP, blockedReaders, commandCalls, keyOf, redisNow } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { CHANNEL, scenario } from './scenario.mjs';
+import { CHANNEL, ENDLESS_LEASE, scenario } from './scenario.mjs';
 
 const DAY = 86_400_000;
 const ONE_A_DAY = { rate: { max: 1, per: DAY } };
@@ -27,9 +27,9 @@ async function open(t, serverOptions) {
     publishFifty: (options = () => ({})) => Promise.all(range(50).map((n) => jobs.publish(n, options(n)))),
 
     /** A subscriber behind a proxy of its own, which has seen all that is stored. */
-    async instance({ awaitsView = true } = {}) {
+    async instance({ awaitsView = true, ...options } = {}) {
       const link = await stage.proxy();
-      const queue = await stage.queue({ url: link.url });
+      const queue = await stage.queue({ url: link.url, ...options });
       const [channel, started] = [queue.channel(CHANNEL), []];
       channel.subscribe({ concurrency: 50, process: (message) => void started.push(message) });
       await until(() => logged(queue.logs, 'info', /client connected/).length, 'it has subscribed');
@@ -99,6 +99,8 @@ for (const [loss, lose] of Object.entries(LOSSES)) {
 
       await lose(stage);
       await stage.publishFifty();
+      // As a new subscriber would, so that no read fails.
+      await stage.send('XGROUP', 'CREATE', CHANNEL, GROUP, 0).catch(() => {});
 
       await warned();
       const { paused, waiting } = await stage.jobs.stats();
@@ -125,7 +127,9 @@ describe('a restore', { concurrency: true }, () => {
   it('has what another changed while the channel was quiet, and happens at each loss', async (t) => {
     const stage = await open(t);
     await stage.jobs.configure(ONE_A_DAY);
-    const { warnings } = await stage.instance();
+    // A new first schedule has a notice of its own.
+    await stage.jobs.schedule('first', DAILY);
+    const { warnings } = await stage.instance({ lease: ENDLESS_LEASE });
     await until(() => blockedReaders(stage.redis.client), 'the channel is quiet');
     // With nothing to admit, only a look sends this command.
     const looks = await commandCalls(stage.redis.client, 'zrangebyscore');
@@ -134,8 +138,9 @@ describe('a restore', { concurrency: true }, () => {
 
     for (const count of [1, 2]) {
       await stage.send('FLUSHALL');
+      await stage.jobs.publish('ends the quiet');
       await until(() => warnings().length === count, 'a warning');
-      assert.deepEqual(await stage.ids(), ['daily']);
+      assert.deepEqual(await stage.ids(), ['daily', 'first']);
     }
   });
 
@@ -144,14 +149,10 @@ describe('a restore', { concurrency: true }, () => {
     const large = { every: DAY, message: 'x'.repeat(600_000) };
     await Promise.all(range(1500).map((n) => stage.jobs.schedule(`s${n}`, n < 5 ? large : DAILY)));
     await stage.send('DEL', keyOf(CHANNEL, 'settings-era'), keyOf(CHANNEL, 'settings-changes'));
+    const reads = () => commandCalls(stage.redis.client, 'hget');
+    const before = await reads();
     const { warned } = await stage.instance({ awaitsView: false });
-    // A look asks for the latest changes only once it has read all.
-    await until(
-      async () =>
-        (await blockedReaders(stage.redis.client)) &&
-        (await commandCalls(stage.redis.client, 'zrangebyscore')),
-      'it has read all',
-    );
+    await until(async () => (await reads()) >= before + 2 * 1500, 'it has read each timing and message');
 
     await stage.send('FLUSHALL');
 
