@@ -13,10 +13,10 @@ return once(function()
   call('XLEN', keys.stream)
   local stored = group and call('HGET', keys.group_settings, group) or not group and call('GET', keys.settings)
   if (stored or '') ~= request.as_seen then return 'changed' end
-  if group then note_change('g' .. group) end
-  for _, name in ipairs(group and {} or request.names) do note_change('c' .. name) end
   local before, after = decoded(stored or ''), decoded(text)
   if not group and has_channel_limits(after) then become_ruled() end
+  if group then note_change('g' .. group) end
+  for _, name in ipairs(group and {} or request.names) do note_change('c' .. name) end
   -- What an old rate has put off would else wait for that rate's next start.
   local inherited = group and type(settings.groups) == 'table' and rate_in(settings.groups) or {}
   local function has_new_rate(old, new)

@@ -21,7 +21,9 @@ for lost in pairs(era.restored or {}) do look.past = look.past .. ' ' .. lost en
 
 local hashes, names, scan, since = { g = keys.group_settings, s = keys.schedules }, request.names, request.scan, request.since
 if not names[1] and scan then
-  local page = call('HSCAN', hashes[scan.kind], scan.cursor, 'COUNT', tostring(MAX_ENTRIES))
+  -- The first release's ACL has no HSCAN, and serves a channel that needs none.
+  local hash, page = hashes[scan.kind], { '0', {} }
+  if call('EXISTS', hash) == 1 then page = call('HSCAN', hash, scan.cursor, 'COUNT', tostring(MAX_ENTRIES)) end
   for at = 1, #page[2], 2 do names[#names + 1] = scan.kind .. page[2][at] end
   look.cursor = page[1]
 elseif not names[1] then

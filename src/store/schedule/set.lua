@@ -8,11 +8,11 @@
 local id, next_at = request.id, request.next_at
 -- Fails when the name belongs to a key of another type.
 call('XLEN', keys.stream)
-note_change('s' .. id)
 local old, new = decoded(call('HGET', keys.schedules, id) or ''), decoded(request.definition)
 local is_same = call('ZSCORE', keys.schedule_times, id)
 for _, name in ipairs({ 'cron', 'every', 'timeZone', 'startAt' }) do is_same = is_same and old[name] == new[name] end
 
+note_change('s' .. id)
 -- The time comes first: with a definition alone, the next try would take the old time for this timing's.
 if not is_same and next_at then
   call('ZADD', keys.schedule_times, next_at, id)
