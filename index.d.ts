@@ -284,10 +284,12 @@ export interface Enqueued {
 
 export interface MessageContext {
   channel: string;
-  /** The stream entry's id. It changes when the message is retried, released or replayed. */
+  /** Its id in `pending`. It changes when the message is retried, released or replayed. */
   id: string;
-  /** Never changes, and is unique within the channel: the key for an idempotent handler. */
+  /** What `publish` gave. It never changes, but your own `id` may be given to a later message. */
   messageId: string;
+  /** New for each publish, and the same through retries and replays: the key for an idempotent handler. */
+  key: string;
   /** Attempts that failed before this one. */
   retried: number;
   /** 1, plus the deliveries that ended in a crash. */
@@ -398,11 +400,21 @@ export interface ChannelStats {
   /** Dead letters that hold their groups; left out when there is none. */
   heldGroups?: number;
   paused: boolean;
-  /** Time since the oldest waiting message entered the stream; 0 when there is none. */
+  /** While the whole channel waits for a `RetryLater` or its rate. */
+  rest?: Rest;
+  /** Time since the oldest waiting message took its place; 0 when there is none. */
   oldestWaitingMs: number;
   /** The same for the oldest held message. */
   oldestActiveMs: number;
   consumers: ConsumerStats[];
+}
+
+/** A time in which a group or a channel starts nothing. */
+export interface Rest {
+  /** Milliseconds since 1970, by Redis's clock. */
+  until: number;
+  /** `backoff` and `delay` are those of a group's first message. */
+  cause: 'retryLater' | 'backoff' | 'delay' | 'rate';
 }
 
 /** Each is left out for a message that has none. */
@@ -477,9 +489,9 @@ export interface DelayedMessage<Message = unknown> extends GroupAndPriority {
 
 export interface ReplayResult {
   replayed: number;
-  /** Dead letters that were asked for, but left because the stream reached `maxLen` or their `id` is in use. */
+  /** Dead letters that were asked for, but left because another message has their `id` now. */
   remaining: number;
-  /** How many of those have an `id` that another message has now; left out when there is none. */
+  /** The same number; left out when it is 0. */
   idInUse?: number;
 }
 
@@ -602,7 +614,7 @@ export interface GroupSettings {
   /** Most messages of the group that run at once. 1 by default. */
   concurrency?: number;
   rate?: Rate;
-  /** Most messages that may wait in the group. */
+  /** Most messages that may be waiting or delayed in the group. */
   maxLen?: number;
 }
 
@@ -634,9 +646,26 @@ export interface GroupOption {
   group: string;
 }
 
+export interface Attempt {
+  startedAt: number;
+  endedAt: number;
+  /** The `instanceId` that ran it. */
+  instance: string;
+  /** The start of what it threw; left out for a success. */
+  error?: string;
+}
+
 export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   /** `active` is running, or read ahead. `done` and `cancelled` are seen only while the outcome is kept. */
   state: 'waiting' | 'delayed' | 'active' | 'dead' | 'done' | 'cancelled';
+  /** As its handler gets it. Only an outcome that an earlier release has kept lacks this and the times. */
+  key: string;
+  /** This and all other times are milliseconds since 1970, by Redis's clock. */
+  publishedAt: number;
+  /** For one that is done, cancelled or dead. */
+  endedAt?: number;
+  /** The last ten that have ended, oldest first; left out when there is none. */
+  attempts?: Attempt[];
   /** Retries that it has spent. */
   retried: number;
   /** Times in a row that `RetryLater` or a schema has put it off; left out when there are none. */
@@ -646,7 +675,7 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   result?: Received<Result>;
   /** Why it is dead, or why its result could not be kept. */
   error?: string;
-  /** For a delayed message: milliseconds since 1970, by Redis's clock. */
+  /** For a delayed message. */
   dueAt?: number;
 }
 
@@ -671,7 +700,7 @@ export interface ResultOptions {
 
 export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
   messageId: string;
-  /** The stream entry's id. */
+  /** Its id in this list. */
   id: string;
   content: Received<Message> | string | null;
   retried: number;
@@ -683,11 +712,19 @@ export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
 export interface GroupStats {
   group: string;
   waiting: number;
+  /** Left out when there is none. */
+  delayed?: number;
   active: number;
-  /** `resting`: for a backoff, a `RetryLater` or its rate. `held`: by a dead letter. */
+  /** `held`: by a dead letter. */
   state: 'ready' | 'running' | 'resting' | 'paused' | 'held';
+  rest?: Rest;
   /** How long its first waiting message has been in the group; 0 when there is none. */
   oldestWaitingMs: number;
+}
+
+export interface GroupPage extends SearchPage {
+  /** `backlog`, the default, looks at every group. By `name`, shorter names first, a page costs only a page. */
+  order?: 'backlog' | 'name';
 }
 
 /** Messages by `messageId` or `id`, or all of them. */
@@ -739,7 +776,7 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   history(): Promise<HistoryMinute[]>;
   /** A page of the messages that no consumer has read. */
   waiting(page?: ContentPage): Promise<WaitingMessage<Message>[]>;
-  /** Deletes all that is waiting or delayed, and gives the number. */
+  /** Deletes all that is waiting, delayed or only read ahead, and gives the number. */
   clear(): Promise<number>;
   /** Who holds what, for how long, and on which delivery. */
   pending(page?: ContentPage): Promise<PendingMessage<Message>[]>;
@@ -749,13 +786,13 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   deadLetters(page?: DeadLetterPage): Promise<DeadLetter<Message>[]>;
   /** Dead letters counted by error, largest first. It reads them all. */
   deadErrors(): Promise<DeadError[]>;
-  /** Sends dead letters back with their retries anew. It stops at `maxLen`. */
+  /** Sends dead letters back with their retries anew. */
   replay(ids: Selection$1 | DeadLetterFilter): Promise<ReplayResult>;
   /** Deletes dead letters, and gives their number. */
   purge(ids: Selection$1 | DeadLetterFilter): Promise<number>;
   /** A page of delayed messages, in due order. */
   delayed(page?: ContentPage): Promise<DelayedMessage<Message>[]>;
-  /** Makes delayed messages wait no longer, and gives their number. It stops near `maxLen`. */
+  /** Makes delayed messages wait no longer, and gives their number. */
   runDelayed(
     ids:
       | Selection$1
@@ -772,10 +809,10 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
         },
   ): Promise<number>;
   /** A page of the groups, longest backlog first. `after` is the last `group` of the page before. */
-  groups(page?: SearchPage): Promise<GroupStats[]>;
+  groups(page?: GroupPage): Promise<GroupStats[]>;
   /** Within a second no instance starts a message of the channel, or of the one group. Publishing goes on. */
   pause(scope?: GroupOption): Promise<void>;
-  /** Ends a pause. */
+  /** Ends a pause, and any rest but a rate's or a delay's. */
   resume(scope?: GroupOption): Promise<void>;
   /** The latest changes that people have made from a dashboard or the command, newest first. */
   changes(): Promise<LoggedChange[]>;
@@ -842,13 +879,13 @@ export declare class RedisQueueAdapter {
   deadLetters<Message = unknown>(channel: string, page?: DeadLetterPage): Promise<DeadLetter<Message>[]>;
   /** Dead letters counted by error, largest first. It reads them all. */
   deadErrors(channel: string): Promise<DeadError[]>;
-  /** Sends dead letters back with their retries anew. It stops at `maxLen`. */
+  /** Sends dead letters back with their retries anew. */
   replay(channel: string, ids: Selection$1 | DeadLetterFilter): Promise<ReplayResult>;
   /** Deletes dead letters, and gives their number. */
   purge(channel: string, ids: Selection$1 | DeadLetterFilter): Promise<number>;
   /** A page of delayed messages, in due order. */
   delayed<Message = unknown>(channel: string, page?: ContentPage): Promise<DelayedMessage<Message>[]>;
-  /** Moves delayed messages to the stream now, and gives their number. It stops near `maxLen`. */
+  /** Moves delayed messages to the stream now, and gives their number. */
   runDelayed(
     channel: string,
     ids:

@@ -16,7 +16,7 @@ export const USAGE = `Usage: npm run bench -- [suite... | all] [flags]
   --scale X         Multiplies the work of each trial (1); 0.05 is a quick check
   --write           Put the tables and the chart into docs/
   --page FILE       With --write: another copy of performance.md, with the chart beside it
-  --baseline DIR    Also run the built copy of this package in DIR, as the contender "baseline"
+  --baseline DIR    Also run the built copy of this package in DIR, as "baseline" or "typed-baseline"
   --perf            Record the measured process and Redis with perf, into .cache/profiles/
   --cpu-prof        Record a V8 profile of the measured process, into .cache/profiles/
   --commands        Print Redis's command statistics

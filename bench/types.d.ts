@@ -1,4 +1,4 @@
-import type { Channel } from '../js/index.js';
+import type { Channel, ChannelStats } from '../js/index.js';
 import type { Results } from './harness/results.mjs';
 import type { Trial } from './harness/trial.mjs';
 
@@ -45,6 +45,8 @@ export interface Queue {
   close(): Promise<void>;
   /** Only this package's typed channel has it. */
   channel?(name: string): Channel<Message>;
+  /** Only this package has it, so that the benchmark knows none of its keys. */
+  stats?(channel: string): Promise<ChannelStats>;
 }
 
 export interface QueueSettings {
@@ -62,8 +64,8 @@ export type Command = [name: string, ...args: string[]];
 export interface Contender {
   label: string;
   open(settings: QueueSettings): Promise<Queue>;
-  /** Commands whose replies add up to the messages that are not acknowledged yet. */
-  unfinished(channel: string): Command[];
+  /** Commands whose replies add up to the messages that are not acknowledged yet. Without them, `stats` tells. */
+  unfinished?(channel: string): Command[];
   /** Commands that count a backlog, where `unfinished` only tells whether there is one. */
   stored?(channel: string): Command[];
   /** The command that counts messages out of retries, if the queue keeps them. */

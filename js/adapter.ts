@@ -236,7 +236,7 @@ export class RedisQueueAdapter {
     return this.#operations(channel).deadErrors();
   }
 
-  /** Sends dead letters back with their retries anew. It stops at `maxLen`. */
+  /** Sends dead letters back with their retries anew. */
   replay(channel: string, ids: Selection | DeadLetterFilter): Promise<ReplayResult> {
     return this.#operations(channel).replay(ids);
   }
@@ -251,7 +251,7 @@ export class RedisQueueAdapter {
     return this.#operations<Message>(channel).delayed(page);
   }
 
-  /** Moves delayed messages to the stream now, and gives their number. It stops near `maxLen`. */
+  /** Moves delayed messages to the stream now, and gives their number. */
   runDelayed(channel: string, ids: Selection | { search: string }): Promise<number> {
     return this.#operations(channel).runDelayed(ids);
   }

@@ -65,6 +65,7 @@ export declare class Subscription {
       group?: string | null,
       priority?: number,
       scheduledAt?: number | null,
+      key?: string | null,
     ) => boolean,
   ): void;
   succeed(attempt: AttemptId): void;

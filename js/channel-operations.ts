@@ -3,12 +3,13 @@ import type { Call } from './binding';
 import type {
   ChannelSettings,
   GroupOption,
+  GroupPage,
   GroupStats,
   Selection,
   SettingsChange,
   WaitingMessage,
 } from './channel-types';
-import type { Hastened, Listing, Narrowing, Place } from './dashboard/protocol';
+import type { Listing, Narrowing, Place } from './dashboard/protocol';
 import { QueueError } from './errors';
 import { parsedOrRaw } from './json';
 import type { HistoryMinute } from './overview-types';
@@ -23,7 +24,6 @@ import type {
   LoggedChange,
   PendingMessage,
   ReplayResult,
-  SearchPage,
 } from './types';
 
 export class ChannelOperations<Message = unknown> {
@@ -60,7 +60,7 @@ export class ChannelOperations<Message = unknown> {
     return this.#list('waiting', page);
   }
 
-  groups(page?: SearchPage): Promise<GroupStats[]> {
+  groups(page?: GroupPage): Promise<GroupStats[]> {
     return this.#call({ type: 'groups', channel: this.name, page });
   }
 
@@ -107,7 +107,7 @@ export class ChannelOperations<Message = unknown> {
   }
 
   async runDelayed(ids: Selection | { search: string }): Promise<number> {
-    return (await this.#call<Hastened>({ type: 'runDelayed', channel: this.name, ...chosen(ids) })).moved;
+    return this.#call({ type: 'runDelayed', channel: this.name, ...chosen(ids) });
   }
 
   async removeDelayed(ids: Selection | { search: string }): Promise<number> {

@@ -18,6 +18,7 @@ import type {
   PendingMessage,
   QueueOptions,
   ReplayResult,
+  Rest,
   SearchPage,
 } from './types';
 
@@ -94,7 +95,7 @@ export interface GroupSettings {
   /** Most messages of the group that run at once. 1 by default. */
   concurrency?: number;
   rate?: Rate;
-  /** Most messages that may wait in the group. */
+  /** Most messages that may be waiting or delayed in the group. */
   maxLen?: number;
 }
 
@@ -124,9 +125,26 @@ export interface GroupOption {
   group: string;
 }
 
+export interface Attempt {
+  startedAt: number;
+  endedAt: number;
+  /** The `instanceId` that ran it. */
+  instance: string;
+  /** The start of what it threw; left out for a success. */
+  error?: string;
+}
+
 export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   /** `active` is running, or read ahead. `done` and `cancelled` are seen only while the outcome is kept. */
   state: 'waiting' | 'delayed' | 'active' | 'dead' | 'done' | 'cancelled';
+  /** As its handler gets it. Only an outcome that an earlier release has kept lacks this and the times. */
+  key: string;
+  /** This and all other times are milliseconds since 1970, by Redis's clock. */
+  publishedAt: number;
+  /** For one that is done, cancelled or dead. */
+  endedAt?: number;
+  /** The last ten that have ended, oldest first; left out when there is none. */
+  attempts?: Attempt[];
   /** Retries that it has spent. */
   retried: number;
   /** Times in a row that `RetryLater` or a schema has put it off; left out when there are none. */
@@ -136,7 +154,7 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   result?: Received<Result>;
   /** Why it is dead, or why its result could not be kept. */
   error?: string;
-  /** For a delayed message: milliseconds since 1970, by Redis's clock. */
+  /** For a delayed message. */
   dueAt?: number;
 }
 
@@ -161,7 +179,7 @@ export interface ResultOptions {
 
 export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
   messageId: string;
-  /** The stream entry's id. */
+  /** Its id in this list. */
   id: string;
   content: Received<Message> | string | null;
   retried: number;
@@ -173,11 +191,19 @@ export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
 export interface GroupStats {
   group: string;
   waiting: number;
+  /** Left out when there is none. */
+  delayed?: number;
   active: number;
-  /** `resting`: for a backoff, a `RetryLater` or its rate. `held`: by a dead letter. */
+  /** `held`: by a dead letter. */
   state: 'ready' | 'running' | 'resting' | 'paused' | 'held';
+  rest?: Rest;
   /** How long its first waiting message has been in the group; 0 when there is none. */
   oldestWaitingMs: number;
+}
+
+export interface GroupPage extends SearchPage {
+  /** `backlog`, the default, looks at every group. By `name`, shorter names first, a page costs only a page. */
+  order?: 'backlog' | 'name';
 }
 
 /** Messages by `messageId` or `id`, or all of them. */
@@ -229,7 +255,7 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   history(): Promise<HistoryMinute[]>;
   /** A page of the messages that no consumer has read. */
   waiting(page?: ContentPage): Promise<WaitingMessage<Message>[]>;
-  /** Deletes all that is waiting or delayed, and gives the number. */
+  /** Deletes all that is waiting, delayed or only read ahead, and gives the number. */
   clear(): Promise<number>;
   /** Who holds what, for how long, and on which delivery. */
   pending(page?: ContentPage): Promise<PendingMessage<Message>[]>;
@@ -239,21 +265,21 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   deadLetters(page?: DeadLetterPage): Promise<DeadLetter<Message>[]>;
   /** Dead letters counted by error, largest first. It reads them all. */
   deadErrors(): Promise<DeadError[]>;
-  /** Sends dead letters back with their retries anew. It stops at `maxLen`. */
+  /** Sends dead letters back with their retries anew. */
   replay(ids: Selection | DeadLetterFilter): Promise<ReplayResult>;
   /** Deletes dead letters, and gives their number. */
   purge(ids: Selection | DeadLetterFilter): Promise<number>;
   /** A page of delayed messages, in due order. */
   delayed(page?: ContentPage): Promise<DelayedMessage<Message>[]>;
-  /** Makes delayed messages wait no longer, and gives their number. It stops near `maxLen`. */
+  /** Makes delayed messages wait no longer, and gives their number. */
   runDelayed(ids: Selection | { search: string }): Promise<number>;
   /** Deletes delayed messages, and gives their number. */
   removeDelayed(ids: Selection | { search: string }): Promise<number>;
   /** A page of the groups, longest backlog first. `after` is the last `group` of the page before. */
-  groups(page?: SearchPage): Promise<GroupStats[]>;
+  groups(page?: GroupPage): Promise<GroupStats[]>;
   /** Within a second no instance starts a message of the channel, or of the one group. Publishing goes on. */
   pause(scope?: GroupOption): Promise<void>;
-  /** Ends a pause. */
+  /** Ends a pause, and any rest but a rate's or a delay's. */
   resume(scope?: GroupOption): Promise<void>;
   /** The latest changes that people have made from a dashboard or the command, newest first. */
   changes(): Promise<LoggedChange[]>;

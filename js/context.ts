@@ -12,6 +12,7 @@ export class Context implements MessageContext {
   channel: string;
   id: string;
   messageId: string;
+  key: string;
   retried: number;
   deliveries: number;
   group: string | undefined;
@@ -35,6 +36,7 @@ export class Context implements MessageContext {
     channel: string,
     id: string,
     messageId: string,
+    key: string,
     deliveries: number,
     queueOptions: QueueOptions,
     lazy: LazySignal,
@@ -44,6 +46,7 @@ export class Context implements MessageContext {
     this.channel = channel;
     this.id = id;
     this.messageId = messageId;
+    this.key = key;
     this.retried = countOr(queueOptions.retried, 0);
     this.deliveries = deliveries;
     this.queueOptions = queueOptions;

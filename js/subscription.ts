@@ -140,6 +140,7 @@ export class Subscription {
     group,
     priority,
     scheduledAt,
+    key,
   ) => {
     let message: unknown;
     let queueOptions: QueueOptions | undefined;
@@ -163,6 +164,7 @@ export class Subscription {
       this.#parts.channel,
       id,
       messageId ?? id,
+      key ?? messageId ?? id,
       deliveries,
       queueOptions,
       signal,

@@ -145,10 +145,12 @@ export interface Enqueued {
 
 export interface MessageContext {
   channel: string;
-  /** The stream entry's id. It changes when the message is retried, released or replayed. */
+  /** Its id in `pending`. It changes when the message is retried, released or replayed. */
   id: string;
-  /** Never changes, and is unique within the channel: the key for an idempotent handler. */
+  /** What `publish` gave. It never changes, but your own `id` may be given to a later message. */
   messageId: string;
+  /** New for each publish, and the same through retries and replays: the key for an idempotent handler. */
+  key: string;
   /** Attempts that failed before this one. */
   retried: number;
   /** 1, plus the deliveries that ended in a crash. */
@@ -251,11 +253,21 @@ export interface ChannelStats {
   /** Dead letters that hold their groups; left out when there is none. */
   heldGroups?: number;
   paused: boolean;
-  /** Time since the oldest waiting message entered the stream; 0 when there is none. */
+  /** While the whole channel waits for a `RetryLater` or its rate. */
+  rest?: Rest;
+  /** Time since the oldest waiting message took its place; 0 when there is none. */
   oldestWaitingMs: number;
   /** The same for the oldest held message. */
   oldestActiveMs: number;
   consumers: ConsumerStats[];
+}
+
+/** A time in which a group or a channel starts nothing. */
+export interface Rest {
+  /** Milliseconds since 1970, by Redis's clock. */
+  until: number;
+  /** `backoff` and `delay` are those of a group's first message. */
+  cause: 'retryLater' | 'backoff' | 'delay' | 'rate';
 }
 
 /** Each is left out for a message that has none. */
@@ -330,9 +342,9 @@ export interface DelayedMessage<Message = unknown> extends GroupAndPriority {
 
 export interface ReplayResult {
   replayed: number;
-  /** Dead letters that were asked for, but left because the stream reached `maxLen` or their `id` is in use. */
+  /** Dead letters that were asked for, but left because another message has their `id` now. */
   remaining: number;
-  /** How many of those have an `id` that another message has now; left out when there is none. */
+  /** The same number; left out when it is 0. */
   idInUse?: number;
 }
 

@@ -13,6 +13,7 @@ use crate::health::{FaultTracker, Health};
 use crate::lookout::Lookout;
 use crate::mailbox::{Event, Mailbox, Waker};
 use crate::metrics::Metrics;
+use crate::rankings::Rankings;
 use crate::redis::{AskForCredentials, Link, Server};
 use crate::registrar::Registrar;
 use crate::store::Store;
@@ -33,10 +34,11 @@ pub struct Context {
     pub publishing: Link,
     /// Apart, because nothing may hold up a renewal.
     pub renewals: Link,
-    /// With `readConnections: 'shared'`. No read blocks on them.
+    /// For turns, and with `readConnections: 'shared'` for reads. Nothing blocks on them.
     shared_reading: Vec<Arc<Link>>,
     pub lookout: Lookout,
     pub registrar: Registrar,
+    pub rankings: Rankings,
     /// Notices are known to arrive, so a quiet channel need not be polled.
     pub hears_notices: AtomicBool,
     /// Those that answer a call. The caller awaits each.
@@ -58,12 +60,12 @@ impl Context {
             Arc::new(Server::new(config.target.clone(), config.dialling.clone(), ask, shutdown.clone()));
         let logger = logging::dispatch_to(mailbox.clone());
         let calls = Tasks::new(runtime::handle()?, logger, health.clone(), shutdown.clone());
-        let shared_links = if config.shares_reads { SHARED_READING_LINKS } else { 0 };
         let tasks = calls.part();
         Ok(Self {
-            shared_reading: (0..shared_links).map(|_| Arc::new(Link::new(server.clone()))).collect(),
+            shared_reading: (0..SHARED_READING_LINKS).map(|_| Arc::new(Link::new(server.clone()))).collect(),
             lookout: Lookout::new(&server, tasks.part()),
             registrar: Registrar::default(),
+            rankings: Rankings::default(),
             hears_notices: AtomicBool::new(false),
             commands: Link::new(server.clone()),
             publishing: Link::new(server.clone()),
@@ -89,6 +91,14 @@ impl Context {
     }
 
     pub fn reading_link(&self, channel: &Channel) -> Arc<Link> {
+        if self.config.shares_reads {
+            self.shared_link(channel)
+        } else {
+            Arc::new(Link::new(self.server.clone()))
+        }
+    }
+
+    pub fn shared_link(&self, channel: &Channel) -> Arc<Link> {
         let shared = self.shared_reading.get(usize::from(channel.keys.slot) % SHARED_READING_LINKS);
         shared.cloned().unwrap_or_else(|| Arc::new(Link::new(self.server.clone())))
     }

@@ -13,7 +13,7 @@ use crate::channel::Channel;
 use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::message::readings_of;
-use crate::redis::Reply;
+use crate::redis::{FaultKind, Reply};
 use crate::store::{MessageState, Standing, Store, budget};
 use crate::text::{gist, shorten};
 
@@ -140,7 +140,7 @@ impl Follower {
                         return Ok(Some(standing));
                     }
                 }
-                Err(fault) if fault.is_outage() => {}
+                Err(fault) if fault.is_outage() || fault.kind == FaultKind::OlderRelease => {}
                 unknown_or_refused => return unknown_or_refused,
             }
             // All poll at the same times, so that their looks make full batches.

@@ -35,6 +35,7 @@ mod message;
 mod schedule;
 
 // How to reach Redis.
+mod rankings;
 mod redis;
 
 mod error;

@@ -13,7 +13,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use crate::channel::Channel;
+use crate::channel::{Channel, Key};
 use crate::message::EntryId;
 use crate::redis::{FaultKind, Link, Server};
 use crate::store::await_entries;
@@ -73,11 +73,11 @@ impl Lookout {
         Self { posts: (0..POSTS).map(post).collect(), tasks, seats: AtomicU64::new(0) }
     }
 
-    pub fn seat(&self, channel: &Channel) -> Seat {
+    pub fn seat(&self, channel: &Channel, stream: Key) -> Seat {
         let (slot, number) = (channel.keys.slot, self.seats.fetch_add(1, Relaxed));
         #[allow(clippy::indexing_slicing, reason = "there are POSTS of them")]
         let post = self.posts[usize::from(slot) % POSTS].clone();
-        let stream = channel.keys.stream.clone();
+        let stream = channel.keys.get(stream);
         post.members
             .lock()
             .insert(number, Member { stream, slot, after: None, waiter: None, is_covered: false });

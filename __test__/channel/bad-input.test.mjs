@@ -4,6 +4,7 @@ import { inspect } from 'node:util';
 import { createQueue, queueError } from '../support/queue.mjs';
 import { keysOfChannel, redisForFile } from '../support/redis.mjs';
 import { HOUR, openTyped } from './face.mjs';
+import { briefStatus } from './support.mjs';
 
 const redis = await redisForFile();
 const TOO_LONG = 'é'.repeat(513);
@@ -178,7 +179,7 @@ describe('a typed channel refuses by name', { concurrency: true }, () => {
     for (const cause of Object.keys(results)) {
       const { id } = await channel.publish(cause);
       await assert.rejects(channel.result(id), queueError('INVALID_RESULT', cause));
-      const { error, ...status } = await channel.status(id);
+      const { error, ...status } = await briefStatus(channel, id);
       assert.deepEqual(status, { state: 'done', retried: 0 });
       assert.match(error, new RegExp(cause));
     }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { fail, queueError, range } from '../support/queue.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { channelsForFile, consume, follow, HOUR, ONE_SERVER, untilStatus } from './support.mjs';
+import { briefStatus, channelsForFile, consume, follow, HOUR, ONE_SERVER, untilStatus } from './support.mjs';
 
 const open = await channelsForFile();
 const KEPT = { keep: HOUR, maxRetries: 3 };
@@ -25,6 +25,36 @@ describe('cancel', { concurrency: true }, () => {
     const started = consume(channel);
     await nothingLeft();
     assert.deepEqual(started, ['before', 'after']);
+  });
+
+  it('stays the outcome when a handler that has lost the message succeeds later', async (t) => {
+    const { channel } = await open(t, KEPT);
+    const { opened, open: finish } = gate();
+    const started = consume(channel, () => opened);
+    const { id } = await channel.publish('late');
+    await until(() => started.length > 0, 'a start');
+    const unsubscribed = channel.unsubscribe();
+    assert.equal(await channel.requeue([id]), 1);
+    assert.equal(await channel.cancel(id), 'removed');
+
+    finish();
+    await unsubscribed;
+
+    assert.equal((await channel.status(id)).state, 'cancelled');
+  });
+
+  it('hides a dead letter with the same id only while its outcome is kept', async (t) => {
+    const { channel } = await open(t);
+    consume(channel, fail);
+    await channel.publish('dies', { id: 'a' });
+    await untilStatus(channel, 'a', { state: 'dead' });
+    // With no consumer, nothing sweeps the outcome away.
+    await channel.unsubscribe();
+    await channel.publish('cancelled', { id: 'a', keep: 1 });
+    assert.equal(await channel.cancel('a'), 'removed');
+
+    await untilStatus(channel, 'a', { state: 'dead' });
+    assert.equal(await channel.cancel('a'), 'finished');
   });
 
   it('never starts a message that was read ahead, even behind a blocked event loop', async (t) => {
@@ -60,7 +90,7 @@ describe('cancel', { concurrency: true }, () => {
     assert.equal(await channel.cancel(id), 'signalled');
     assert.equal((await runner.saw('abort')).reason, 'CANCELLED');
     await assert.rejects(result, queueError('CANCELLED'));
-    assert.deepEqual(await channel.status(id), { state: 'cancelled', retried: 0, progress: 'half' });
+    assert.deepEqual(await briefStatus(channel, id), { state: 'cancelled', retried: 0, progress: 'half' });
     await nothingLeft();
     assert.deepEqual(runner.startedNames, ['job']);
   });
@@ -91,7 +121,7 @@ describe('cancel', { concurrency: true }, () => {
       const { id } = await channel.publish('job', options);
       await untilStatus(channel, id, { state: 'delayed' });
       assert.equal(await channel.cancel(id), 'removed');
-      assert.deepEqual(await channel.status(id), { state: 'cancelled', retried: 1 });
+      assert.deepEqual(await briefStatus(channel, id), { state: 'cancelled', retried: 1 });
     }
     await nothingLeft();
     assert.equal(started.length, 2);

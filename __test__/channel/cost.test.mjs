@@ -22,8 +22,7 @@ it("a plain message runs the same commands through a typed channel as through th
     const scripts = [];
     for (const line of lines.filter((each) => each.includes(name))) {
       const [, command, key] = /\] "(\w+)" "([^"]*)"/.exec(line);
-      if (line.includes(' lua] '))
-        scripts.at(-1).push(`${command} ${key.replace(name, '').replace(/publisher:.*/, '')}`);
+      if (line.includes(' lua] ')) scripts.at(-1).push(`${command} ${key.replace(name, '')}`);
       else scripts.push([]);
     }
     return scripts.filter((commands) => commands.some((command) => /^X(ADD|ACK)/.test(command)));
@@ -35,7 +34,7 @@ it("a plain message runs the same commands through a typed channel as through th
   });
   assert.deepEqual(await commandsOf('by-type', queue.channel('by-type')), host);
   assert.deepEqual(host.at(-1), ['XACK ', 'XDEL ']);
-  assert.equal(host.flat().filter((command) => /^H|kept/.test(command)).length, 0);
+  assert.doesNotMatch(host.flat().join('\n'), /queue-(records|bodies|outcomes|names|lines)/);
 });
 
 it('thousands of waiters open no more connections than one does', async (t) => {

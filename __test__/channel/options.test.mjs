@@ -4,6 +4,7 @@ import { createQueue, logged, messagesOf, queueError, record, untilAttempts } fr
 import { redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
 import { aborted } from '../support/wait.mjs';
 import { HOUR, openTyped, recordTyped } from './face.mjs';
+import { briefStatus } from './support.mjs';
 
 const redis = await redisForFile();
 const backoff = { type: 'fixed', delay: 5 };
@@ -134,7 +135,7 @@ describe("the host's interface", { concurrency: true }, () => {
         kind === 'host' ? record(queue, channel.name, { process }) : recordTyped(channel, { process });
       await channel.settled();
       assert.deepEqual(messagesOf(attempts), [1, 2, 4]);
-      assert.deepEqual(await channel.status(kept.id), {
+      assert.deepEqual(await briefStatus(channel, kept.id), {
         state: 'done',
         retried: 0,
         progress: 'half',

@@ -88,7 +88,7 @@ describe('a prefix', { concurrency: true }, () => {
       await queue.publish(name, 1);
     }
     assert.deepEqual(
-      (await client.keys('*')).filter((key) => !/publisher|channel-registry/.test(key)).toSorted(),
+      (await client.keys('*')).filter((key) => !/:queue-|channel-registry/.test(key)).toSorted(),
       ['none', 'staging:{staging:variable}:stream', 'test:{test:option}:stream'],
     );
   });

@@ -2,8 +2,9 @@ import assert from 'node:assert/strict';
 import { getEventListeners } from 'node:events';
 import { describe, it } from 'node:test';
 import { fail, queueError, range } from '../support/queue.mjs';
+import { keyOf } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { channelsForFile, consume, follow, HOUR, ONE_SERVER, untilStatus } from './support.mjs';
+import { briefStatus, channelsForFile, consume, follow, HOUR, ONE_SERVER, untilStatus } from './support.mjs';
 
 const open = await channelsForFile();
 const MIB = 1 << 20;
@@ -61,7 +62,7 @@ describe('result', { concurrency: true }, () => {
     await victim.saw('end');
     await victim.kill();
     link.refuse();
-    assert.deepEqual(await channel.status(id), { state: 'active', retried: 0, progress: 1 });
+    assert.deepEqual(await briefStatus(channel, id), { state: 'active', retried: 0, progress: 1 });
     assert.equal((await channel.publish({}, { id })).duplicate, true);
 
     consume(channel, (_, { deliveries }) => `delivery ${deliveries}`);
@@ -103,7 +104,8 @@ describe('result', { concurrency: true }, () => {
     await channel.cancel(cancelled.id);
     consume(channel);
     await nothingLeft();
-    await until(async () => (await call('KEYS', `*${channel.name}*kept*`)).length === 0, 'no kept outcome');
+    const kept = ['queue-outcomes', 'queue-names'].map((end) => keyOf(channel.name, end));
+    await until(async () => (await call('EXISTS', ...kept)) === 0, 'no kept outcome');
     for (const { id } of [done, cancelled]) {
       assert.equal(await channel.status(id), null);
       await assert.rejects(channel.result(id), queueError('NOT_FOUND'));

@@ -20,10 +20,10 @@ describe('stored settings', { concurrency: true }, () => {
 
     await channel.configure({ overflow: null });
     await assert.rejects(host.publish(channel.name, 4), queueError('QUEUE_FULL', 'maxLen (2)'));
-    assert.deepEqual(await channel.replay({ all: true }), { replayed: 0, remaining: 1 });
+    assert.deepEqual(await channel.replay({ all: true }), { replayed: 1, remaining: 0 });
     await channel.configure({ maxLen: null });
-    await publishAll(host, channel.name, [4, 5]);
-    await assert.rejects(host.publish(channel.name, 6), queueError('QUEUE_FULL', 'maxLen (4)'));
+    await host.publish(channel.name, 4);
+    await assert.rejects(host.publish(channel.name, 5), queueError('QUEUE_FULL', 'maxLen (4)'));
   });
 
   it('override deadLetterMaxLen', async (t) => {

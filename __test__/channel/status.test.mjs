@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { fail, queueError, range } from '../support/queue.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { channelsForFile, consume, follow, HOUR, ONE_SERVER, untilStatus } from './support.mjs';
+import { briefStatus, channelsForFile, consume, follow, HOUR, ONE_SERVER, untilStatus } from './support.mjs';
 
 const open = await channelsForFile();
 
@@ -15,7 +15,8 @@ describe('status', { concurrency: true }, () => {
       const backoff = { type: 'fixed', delay: HOUR };
       const { channel, worker, nothingLeft } = await open(t, { keep: HOUR, maxRetries: 1, backoff });
       const { id } = await channel.publish({ name: 'job' }, options);
-      const is = async (state, retried) => assert.deepEqual(await channel.status(id), { state, retried });
+      const is = async (state, retried) =>
+        assert.deepEqual(await briefStatus(channel, id), { state, retried });
       await is('waiting', 0);
 
       const victim = await worker({ act: 'hold', lease: 1000 });
@@ -196,7 +197,7 @@ describe('waiting and clear', { concurrency: true }, () => {
     const link = await proxy();
     const { channel: far } = await connect({ url: link.url });
     await Promise.all(range(300).map((number) => channel.publish(number)));
-    const [, count] = await Promise.all([link.loseReply({ reply: /count/ }), far.clear()]);
+    const [, count] = await Promise.all([link.loseReply({ reply: /moved/ }), far.clear()]);
     assert.equal(count, 300);
   });
 });

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { after } from 'node:test';
 import { startProxy } from '../support/proxy.mjs';
 import { connectQueue } from '../support/queue.mjs';
-import { redisForFile, uniqueChannel } from '../support/redis.mjs';
+import { keyOf, pairsToObject, redisForFile, uniqueChannel } from '../support/redis.mjs';
 import { startCluster } from '../support/topology.mjs';
 import { until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
@@ -14,8 +14,10 @@ const isCluster = Boolean(process.env.TEST_CLUSTER);
 export const ONE_SERVER = { skip: isCluster && 'it needs one server' };
 
 /** They stay while the channel does. */
-const LASTING = /^[^{]|\}:(deadletter|leases|held-since|work-history|settings-era|settings-changes)$/;
-const EXPIRING = /\}:(publisher|cancel-answer|kept-outcome):/;
+export const LASTING = /^[^{]|\}:(deadletter|leases|held-since|work-history|queue-(format|era|era-changes))$/;
+/** A consumer removes them soon after their last use. */
+const LINGERING = /\}:queue-(state|turns|bell)$/;
+const EXPIRING = /\}:queue-(receipts|outcomes|names|rates|expiries)$/;
 
 /** Await it at the top level. Gives `url`, and `nodeOf(channel)`, whose `call` sends a command. */
 export async function serverForFile() {
@@ -58,20 +60,56 @@ export async function channelsForFile() {
   };
 }
 
-/** Once the channel has settled, it has no message, and no key but those that Redis will expire. */
+/** Once the channel has settled, it has no message, and nothing else but what has its time to go. */
 async function nothingLeft(node, channel) {
   await channel.settled({ timeout: 20_000 });
-  for (const stream of [channel.name, `{${channel.name}}:deadletter`])
+  for (const stream of [channel.name, keyOf(channel.name, 'deadletter')])
     assert.equal(await node.call('XLEN', stream), 0, stream);
   const keys = await node.call('KEYS', `*${channel.name}*`);
   assert.deepEqual(
-    keys.filter((key) => !LASTING.test(key) && !EXPIRING.test(key)),
+    keys.filter((key) => ![LASTING, LINGERING, EXPIRING].some((kind) => kind.test(key))),
     [],
   );
-  for (const key of keys.filter((each) => EXPIRING.test(each))) {
-    const life = await node.call('PTTL', key);
-    assert.ok(life !== -1 && life <= HOUR, `${key} lives for ${life} ms`);
-  }
+  // A lease may end one request after its last message.
+  await until(async () => (await node.call('XLEN', keyOf(channel.name, 'queue-turns'))) === 0, 'no lease');
+  await assertAllExpires(node, channel);
+}
+
+// One script, since a sweep may come between two commands.
+const READ_EXPIRING = `return {
+  redis.call('HKEYS', KEYS[1]), redis.call('HKEYS', KEYS[2]), redis.call('HKEYS', KEYS[3]),
+  redis.call('ZRANGE', KEYS[4], 0, -1), redis.call('ZRANGE', KEYS[5], 0, -1, 'WITHSCORES'), redis.call('TIME') }`;
+
+/** Each receipt, outcome, rate and name has a time in `queue-expiries`, within the hour. */
+export async function assertAllExpires(node, { name }) {
+  const keys = ['receipts', 'outcomes', 'rates', 'names', 'expiries'].map((end) =>
+    keyOf(name, `queue-${end}`),
+  );
+  const [receipts, outcomes, rates, names, expiries, [seconds]] = await node.call(
+    'EVAL',
+    READ_EXPIRING,
+    '5',
+    ...keys,
+  );
+  const times = pairsToObject(expiries);
+  // The id of a kept outcome goes with that outcome.
+  const expiryOfName = (member) => /^i.*b(\d+-\d+)$/s.exec(member)?.[1].replace(/^/, 'o') ?? `n${member}`;
+  const expected = [
+    ...receipts.map((token) => `r${token}`),
+    ...outcomes.map((key) => `o${key}`),
+    ...rates.map((line) => `l${line}`),
+    ...names.map(expiryOfName),
+  ];
+  assert.deepEqual(new Set(Object.keys(times)), new Set(expected));
+  for (const [member, time] of Object.entries(times))
+    assert.ok(time <= (Number(seconds) + 1) * 1000 + HOUR, `${member} stays until ${time}`);
+}
+
+/** A status without its key, times and attempts, which have tests of their own. */
+export async function briefStatus(channel, id) {
+  const status = await channel.status(id);
+  for (const name of ['key', 'publishedAt', 'endedAt', 'attempts']) delete status?.[name];
+  return status;
 }
 
 /** Waits until the status has all that `expected` has, and returns it. */

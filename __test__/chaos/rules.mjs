@@ -4,9 +4,11 @@ import { touchesFailover } from './explain.mjs';
 import { groupBy } from './group-by.mjs';
 import { LIMITED_CHANNEL } from './plan.mjs';
 
+const THAW_MS = 50;
+
 const byStart = (a, b) => a.from - b.from;
 
-/** A messageId is the id of the message's first entry. */
+/** A messageId is the message's place in its group. */
 function inStoredOrder(runs) {
   const keyed = runs.map((run) => [...run.messageId.split('-').map(Number), run]);
   return keyed.sort((a, b) => a[0] - b[0] || a[1] - b[1]).map(([, , run]) => run);
@@ -52,6 +54,12 @@ function* windows(runs, per) {
   }
 }
 
+/** A process may be frozen just after it has found a start to be in time. That handler then begins at the thaw. */
+function beganAtThaw({ actor, startedAt }, faults) {
+  const isItsFreeze = (fault) => fault.kind === 'freeze' && fault.actor === actor;
+  return faults.some((fault) => isItsFreeze(fault) && Math.abs(startedAt - fault.endedAt) <= THAW_MS);
+}
+
 /** A failover can lose the last writes, and with them an admission or the end of a message. */
 export function judgeRules(runs, faults, limits) {
   const counts = { misordered: 0, overlapped: 0, excessive: 0 };
@@ -64,13 +72,12 @@ export function judgeRules(runs, faults, limits) {
     problems.push({ subject, problem, evidence });
   }
 
-  // Redis counts a start when it hands the message out. A busy machine can put a start off into the next window,
-  // but only as many as may be held at once.
-  function checkRate(kind, subject, own, { max, per, burst = 1 }, held) {
-    for (const window of windows(own, per)) {
+  function checkRate(kind, subject, own, { max, per, burst = 1 }) {
+    const timely = own.filter((run) => !beganAtThaw(run, faults));
+    for (const window of windows(timely, per)) {
       if (isExcused(window)) continue;
       peaks[kind] = Math.max(peaks[kind], window.starts);
-      if (window.starts > max + burst + held) report('excessive', subject, 'went over its rate', window);
+      if (window.starts > max + burst) report('excessive', subject, 'went over its rate', window);
     }
   }
 
@@ -86,10 +93,10 @@ export function judgeRules(runs, faults, limits) {
         if (crowd.length > 1 && !crowd.some(isExcused))
           report('overlapped', subject, 'ran two at once', crowd);
       }
-      if (isLimited) checkRate('group', subject, own, limits.groups.rate, 1);
+      if (isLimited) checkRate('group', subject, own, limits.groups.rate);
     }
     if (!isLimited) continue;
-    checkRate('channel', `channel ${channel}`, ofChannel, limits.rate, limits.concurrency);
+    checkRate('channel', `channel ${channel}`, ofChannel, limits.rate);
     for (const crowd of crowds(ofChannel)) {
       if (crowd.some(isExcused)) continue;
       peaks.running = Math.max(peaks.running, crowd.length);

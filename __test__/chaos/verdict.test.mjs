@@ -49,7 +49,7 @@ describe('the verdict', () => {
       options: { backoff: { delay: 10_000 } },
     },
     'became a dead letter twice': { runs: [FAILED], deadLetters: [failed, failed], failures: Infinity },
-    'was left behind': { keysLeft: ['{a}:ruled-lines'] },
+    'was left behind': { keysLeft: ['{a}:queue-lines'] },
     'became a dead letter as failed': { deadLetters: [failed] },
   };
   for (const [problem, facts] of Object.entries(wrong)) {
@@ -139,10 +139,10 @@ describe('the verdict on groups and limits', () => {
       [run(2, 0, 1, { isVoid: true }), run(1, 2, 3), run(2, 4, 5)],
       ORDER,
     ],
-    'a group at its rate': [series(4)],
-    'a group over its rate': [series(5), RATE],
-    'a channel at its rate': [series(6, { group: undefined })],
-    'a channel over its rate': [series(7, { group: undefined }), RATE],
+    'a group at its rate': [series(3)],
+    'a group over its rate': [series(4), RATE],
+    'a channel at its rate': [series(4, { group: undefined })],
+    'a channel over its rate': [series(5, { group: undefined }), RATE],
     'too many at once': [series(3, { group: undefined, to: 9 }), 'went over its concurrency'],
   };
   for (const [name, [runs, ...expected]] of Object.entries(cases)) {
@@ -152,4 +152,13 @@ describe('the verdict on groups and limits', () => {
         expected,
       ));
   }
+
+  it('lets a start pass the rate only at the thaw of its own process', () => {
+    const runs = [...series(3), run(3, 90, 91, { actor: 'frozen' })];
+    const excessAfter = (freeze) =>
+      judgeRules(runs, [{ kind: 'freeze', ...freeze }], limits).counts.excessive;
+    assert.equal(excessAfter({ actor: 'frozen', endedAt: 89 }), 0);
+    assert.equal(excessAfter({ actor: 'rival', endedAt: 89 }), 1);
+    assert.equal(excessAfter({ actor: 'frozen', endedAt: 10 }), 1);
+  });
 });

@@ -37,9 +37,11 @@ function aged(format, later) {
 /**
  * Gives `savedAt`, the `storage` folder, and `channels`. Each of those has its `name` and `prefix`, what was
  * `published` by label, and the rows that the release listed: `delayed`, `dead`, `schedules`, `history` and `changes`.
+ * `change` may alter each key first.
  */
-export async function restore(format, { client, dir }, { later = 0 } = {}) {
+export async function restore(format, { client, dir }, { later = 0, change = () => {} } = {}) {
   const { savedAt, channels, keys, files } = aged(format, later);
+  keys.forEach(change);
   await writeKeys(client, keys);
   const storage = join(dir, 'storage');
   for (const { path, text } of files) {

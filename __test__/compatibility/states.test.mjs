@@ -220,28 +220,20 @@ function withoutIndex(site) {
     await assertCounts({ waiting: 1, delayed: 258 });
   });
 
-  it("ambiguous: one letter's id is another's messageId, so the command needs --by, and the API takes the id", async (t) => {
+  it("ambiguous: a letter whose id was another's messageId is listed by an id of its own", async (t) => {
     const { channel } = await openSaved(t, site, 'ambiguous');
     const [older, newer] = await channel.deadLetters();
-    const shared = older.id;
-    assert.equal(newer.messageId, shared);
+    assert.equal(newer.messageId, older.id.replace(/-1000000000$/, '-0'), 'the id of its entry');
+    assert.equal(new Set([older.id, older.messageId, newer.id, newer.messageId]).size, 4);
+    for (const { id, messageId, content } of [older, newer]) {
+      for (const name of [id, messageId])
+        assert.match((await command(0, 'dead', 'show', channel.name, name)).stdout, new RegExp(content));
+    }
     const left = async () => fieldsOf(await channel.deadLetters(), 'content').flat();
 
-    const refusals = [['purge', '--yes'], ['replay'], ['show']].map(([verb, ...flags]) =>
-      command(2, 'dead', verb, channel.name, shared, ...flags),
-    );
-    for (const { stdout, stderr } of await Promise.all(refusals)) {
-      assert.equal(stdout, '');
-      for (const word of [older.messageId, newer.id, '--by']) assert.ok(stderr.includes(word), stderr);
-    }
-    for (const [by, content] of Object.entries({ id: /older/, 'message-id': /newer/ })) {
-      assert.match((await command(0, 'dead', 'show', channel.name, shared, '--by', by)).stdout, content);
-    }
-    assert.deepEqual(await left(), ['older', 'newer']);
-
-    assert.equal(await channel.purge([shared]), 1);
-    assert.deepEqual(await left(), ['newer']);
-    await command(0, 'dead', 'purge', channel.name, shared, '--by', 'message-id', '--yes');
+    assert.equal(await channel.purge([newer.messageId]), 1);
+    assert.deepEqual(await left(), ['older']);
+    await command(0, 'dead', 'purge', channel.name, older.id, '--yes');
     assert.deepEqual(await left(), []);
   });
 }

@@ -14,6 +14,12 @@ export function assertRows(rows, expected = []) {
   assert.deepEqual(rows.map(asBefore), expected);
 }
 
+/** The keys that only formats 1 and 2 have, but for those that expire by themselves. */
+export async function olderKeys(client) {
+  const isOlder = /:(delayed(-messages|-ids)?|ruled-\w+|(stream|deadletter)-ids|held-progress)$/;
+  return (await client.keys('*')).filter((key) => isOlder.test(key));
+}
+
 /** Connects to a channel of the fixture. Messages go by the labels that they were `published` under. */
 export async function openSaved(t, { url, channels }, name, { prefix, ...options } = {}) {
   const saved = channels.find((each) => each.name === name && each.prefix === prefix);

@@ -35,6 +35,7 @@ describe('the context', { concurrency: true }, () => {
       channel,
       id,
       messageId: id,
+      key: id,
       retried: 0,
       deliveries: 1,
       group: undefined,

@@ -45,7 +45,9 @@ describe('a dead letter', { concurrency: true }, () => {
       },
     });
     const [{ error, deadAt, ...letter }] = await untilDead(queue, channel, 1);
-    const [{ id }] = await streamEntries(client, keyOf(channel, 'deadletter'));
+    const [entry] = await streamEntries(client, keyOf(channel, 'deadletter'));
+    // Raised, so that it can not be another message's messageId.
+    const id = entry.id.replace(/\d+$/, (sequence) => Number(sequence) + 1e9);
     assert.deepEqual(letter, { id, messageId, content: { to: 'a' }, reason: 'failed', retried: 2 });
     assert.match(error, /^.*attempt 2 failed\n[^]*sendMail/);
     assert.ok(deadAt >= before && deadAt <= (await redisNow(client)));
@@ -176,14 +178,15 @@ describe('replay and purge', { concurrency: true }, () => {
     assert.deepEqual(await queue.replay(channel, { all: true }), { replayed: 600, remaining: 0 });
   });
 
-  it('replay stops at maxLen, and reports what remains', async (t) => {
+  it('replay is not refused for room, and later publishes are', async (t) => {
     const { channel } = await withDeadLetters(t, range(30));
-    const bounded = await connectQueue(t, { url: redis.url, maxLen: 12 });
+    const bounded = await connectQueue(t, { url: redis.url, maxLen: 1 });
     await bounded.publish(channel, 'waiting');
-    assert.deepEqual(await bounded.replay(channel, { all: true }), { replayed: 11, remaining: 19 });
     const ids = (await bounded.deadLetters(channel, { limit: 3 })).map(({ id }) => id);
-    assert.deepEqual(await bounded.replay(channel, ids), { replayed: 0, remaining: 3 });
-    assert.deepEqual(await storedMessages(client, channel), ['waiting', ...range(11)]);
+    assert.deepEqual(await bounded.replay(channel, ids), { replayed: 3, remaining: 0 });
+    assert.deepEqual(await bounded.replay(channel, { all: true }), { replayed: 27, remaining: 0 });
+    await assert.rejects(bounded.publish(channel, 'more'), queueError('QUEUE_FULL'));
+    assert.deepEqual(await storedMessages(client, channel), ['waiting', ...range(30)]);
   });
 
   it('take only the given ids: none for an empty list, and each once', async (t) => {
@@ -218,10 +221,14 @@ describe('replay and purge', { concurrency: true }, () => {
   it('refuse wrong ids, and never take them for "all"', async (t) => {
     const { queue, channel } = await withDeadLetters(t, range(2));
     const [{ id }] = await queue.deadLetters(channel);
-    for (const ids of [undefined, id, null, {}, [id, '-'], [id, ''], [id, 5], [undefined], () => id]) {
+    for (const ids of [undefined, id, null, {}, [id, 5], [undefined], () => id]) {
       await assert.rejects(queue.replay(channel, ids), queueError('INVALID_ARGUMENT', /id/), inspect(ids));
       await assert.rejects(queue.purge(channel, ids), queueError('INVALID_ARGUMENT', /id/), inspect(ids));
     }
+    // To Redis these would be ranges. Here they are names that no message has.
+    const ranges = ['-', '+', '', '*', id.split('-')[0]];
+    assert.deepEqual(await queue.replay(channel, ranges), { replayed: 0, remaining: 0 });
+    assert.equal(await queue.purge(channel, ranges), 0);
     assert.equal((await queue.deadLetters(channel)).length, 2);
   });
 });

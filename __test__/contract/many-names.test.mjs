@@ -14,5 +14,6 @@ test('publishes to a great many names are stored once, in order, and leave one r
 
   const stored = await Promise.all(names.map((name) => storedMessages(client, name)));
   assert.deepEqual(new Set(stored.map(String)), new Set(['0,1']));
-  assert.equal((await client.keys(keyOf('*', 'publisher:*'))).length, names.length);
+  const receipts = await Promise.all(names.map((name) => client.hLen(keyOf(name, 'queue-receipts'))));
+  assert.deepEqual(new Set(receipts), new Set([1]));
 });

@@ -5,15 +5,27 @@ import { keyOf, keysOfChannel, redisForFile, storedMessages } from '../support/r
 import { until } from '../support/wait.mjs';
 
 const redis = await redisForFile();
-const SUFFIXES = ['paused', 'deadletter', 'delayed', 'delayed-messages', 'leases', 'held-since'];
-const INDEXES = ['stream-ids', 'delayed-ids', 'deadletter-ids', 'delayed-gone'];
-const PREFIXED = ['dedupe:order-7', 'publisher:0123456789abcdef', 'moved:1-1'];
+const SUFFIXES = ['paused', 'deadletter', 'leases', 'held-since'];
+const STORE = [
+  'format',
+  'state',
+  'records',
+  'bodies',
+  'names',
+  'due',
+  'turns',
+  'bell',
+  'receipts',
+  'expiries',
+];
+/** A migration reads them. */
+const OLDER = ['delayed', 'delayed-messages', 'stream-ids', 'delayed-ids', 'deadletter-ids', 'delayed-gone'];
 
 describe("a name that is another channel's own key", { concurrency: true }, () => {
   it('is refused to a publish, which names that channel', async (t) => {
     const { queue, channel } = await openChannel(t, redis);
     const tagged = `{${channel}}:mail`;
-    for (const suffix of [...SUFFIXES, ...INDEXES, ...PREFIXED]) {
+    for (const suffix of [...SUFFIXES, ...STORE.map((end) => `queue-${end}`), ...OLDER]) {
       for (const [owner, name] of [
         [channel, keyOf(channel, suffix)],
         [tagged, `${tagged}::${suffix}`],

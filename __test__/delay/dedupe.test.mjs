@@ -72,7 +72,9 @@ describe('dedupe', { concurrency: true }, () => {
       'the expiry',
     );
     assert.deepEqual(await storedMessages(client, channel), ['first', 'second']);
-    await until(async () => (await client.keys(keyOf(channel, 'dedupe*'))).length === 0, 'no key');
+    assert.equal(await client.zCard(keyOf(channel, 'queue-names')), 1);
+    record(queue, channel);
+    await until(async () => (await client.exists(keyOf(channel, 'queue-names'))) === 0, 'no key');
   });
 
   it('covers delayed and immediate publishes alike', async (t) => {

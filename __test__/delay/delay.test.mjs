@@ -12,9 +12,9 @@ import {
   untilAttempts,
   untilEmpty,
 } from '../support/queue.mjs';
-import { keyOf, redisForFile, redisNow, storedMessages } from '../support/redis.mjs';
+import { redisForFile, redisNow, storedMessages } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { HOUR, enteredAt, untilDelayed } from './support.mjs';
+import { HOUR, enteredAt, untilDelayed, keysOfDelays } from './support.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;
@@ -96,7 +96,7 @@ describe('a delayed message', { concurrency: true }, () => {
       range(600),
     );
     assert.equal(new Set(shares.flat().map(({ context }) => context.messageId)).size, 600);
-    assert.deepEqual(await client.keys(keyOf(channel, 'delayed*')), []);
+    assert.deepEqual(await keysOfDelays(client, channel), []);
   });
 
   it('is not held up by a later one that another adapter published first', async (t) => {

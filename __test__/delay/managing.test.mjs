@@ -10,8 +10,8 @@ import {
   record,
   untilAttempts,
 } from '../support/queue.mjs';
-import { keyOf, redisForFile, redisNow, storedMessages } from '../support/redis.mjs';
-import { HOUR, untilDelayed } from './support.mjs';
+import { redisForFile, redisNow, storedMessages } from '../support/redis.mjs';
+import { HOUR, untilDelayed, keysOfDelays } from './support.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;
@@ -85,7 +85,7 @@ describe('runDelayed and removeDelayed', { concurrency: true }, () => {
         [600, 0],
       );
       assert.deepEqual(await storedMessages(client, channel), stored);
-      assert.deepEqual(await client.keys(keyOf(channel, 'delayed*')), []);
+      assert.deepEqual(await keysOfDelays(client, channel), []);
     });
 
     it(`${method} refuses wrong ids, and never takes them for "all"`, async (t) => {

@@ -1,3 +1,4 @@
+import { keyOf } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 
 /** A delay that no test outlasts. */
@@ -6,6 +7,11 @@ export const HOUR = 3_600_000;
 /** When an attempt's entry was added to the stream, by Redis's clock. */
 export function enteredAt({ id }) {
   return Number(id.split('-')[0]);
+}
+
+/** Those that exist of the keys that hold delayed messages. */
+export async function keysOfDelays(client, channel) {
+  return (await client.keys(keyOf(channel, 'queue-*'))).filter((key) => /-(due|bodies)$/.test(key));
 }
 
 /** Waits for this many delayed messages, and returns them. */

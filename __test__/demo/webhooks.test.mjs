@@ -27,7 +27,11 @@ test('the webhook sender keeps each customer in order and to its rate, and none 
   const eventsOf = (customer) => calls[customer].map(({ event }) => event);
   const server = createServer(async (request, response) => {
     const customer = request.url.slice(1);
-    const count = calls[customer].push({ event: await json(request), at: performance.now() });
+    const count = calls[customer].push({
+      event: await json(request),
+      key: request.headers['idempotency-key'],
+      at: performance.now(),
+    });
     response.writeHead(await endpoints[customer](count), { 'retry-after': '1' }).end();
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
@@ -67,6 +71,8 @@ test('the webhook sender keeps each customer in order and to its rate, and none 
   assert.deepEqual(eventsOf('flood'), range(calls.flood.length));
   for (const customer of ['quiet', 'slow']) assert.deepEqual(eventsOf(customer), [0, 1, 2]);
   for (const customer of ['failing', 'busy']) assert.deepEqual(eventsOf(customer), [0, 1, 1, 2]);
+  const keys = calls.failing.map(({ key }) => key);
+  assert.deepEqual([new Set(keys).size, keys[1]], [3, keys[2]], 'only a repeat has the same key');
   assert.ok(calls.busy[2].at - calls.busy[1].at >= 998, 'Retry-After is obeyed');
   for (const [index, { at }] of calls.flood.slice(MOST_IN_A_SECOND).entries()) {
     assert.ok(at - calls.flood[index].at >= 1000, `too many in the second from call ${index}`);

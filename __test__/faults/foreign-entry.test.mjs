@@ -101,9 +101,14 @@ describe('a foreign entry', { concurrency: 4 }, () => {
 });
 
 describe('a key of another type', { concurrency: true }, () => {
+  const backsOff = {
+    options: { maxRetries: 1, backoff: { type: 'fixed', delay: 60_000 } },
+    count: 'delayed',
+  };
   const outcomes = {
     deadletter: { options: {}, count: 'dead' },
-    delayed: { options: { maxRetries: 1, backoff: { type: 'fixed', delay: 60_000 } }, count: 'delayed' },
+    'queue-due': backsOff,
+    'queue-bodies': backsOff,
   };
   for (const [suffix, { options, count }] of Object.entries(outcomes)) {
     it(`in place of ${suffix} loses no failed message, and holds up no other`, async (t) => {

@@ -86,6 +86,8 @@ describe('a publish under the plugin', { concurrency: true }, () => {
     ]) {
       const { hosted } = await start({ url: redis.url, QUEUE_PREFIX: prefix });
       await hosted.publish(CHANNEL, 'new');
+      // On a busy machine it is kept too, for a moment.
+      await until(async () => (await stored(stream)).includes('new'), 'the new one');
       assert.deepEqual(await stored(stream), expected);
     }
   });
@@ -137,19 +139,26 @@ describe('a publish under the plugin', { concurrency: true }, () => {
   it('is not doubled by the next start when only its reply was lost', async (t) => {
     const { redis, link, start, stored, allSent, files } = await site(t);
     const { hosted } = await start();
-    await hosted.publish(CHANNEL, 0);
+    // The second loads the script for later flushes, or the lost reply would be a NOSCRIPT.
+    for (const number of [0, 1]) await hosted.publish(CHANNEL, number);
     link.swallowReplies();
-    await hosted.publish(CHANNEL, 1);
-    await hosted.publish(CHANNEL, 2);
+    for (const number of [2, 3]) await hosted.publish(CHANNEL, number);
     await hosted.close();
-    assert.deepEqual([await stored(), files().length], [[0, 1], 2]);
-    const [receipt] = await redis.client.keys(keyOf(CHANNEL, 'publisher:*'));
-    assert.ok((await redis.client.ttl(receipt)) > 23 * 3600, 'the receipt outlasts a long outage');
+    assert.deepEqual([await stored(), files().length], [[0, 1, 2], 2]);
+    const [{ score: expiresAt }] = await redis.client.zRangeWithScores(
+      keyOf(CHANNEL, 'queue-expiries'),
+      0,
+      0,
+    );
+    assert.ok(
+      expiresAt - (await redisNow(redis.client)) > 23 * 3_600_000,
+      'the receipt outlasts a long outage',
+    );
 
     const next = await start({ url: redis.url });
-    await next.hosted.publish(CHANNEL, 3);
+    await next.hosted.publish(CHANNEL, 4);
     await allSent();
-    assert.deepEqual(await stored(), [0, 1, 2, 3]);
+    assert.deepEqual(await stored(), range(5));
   });
 
   it('is stored once when several processes send it, or one dies before it has removed the file', async (t) => {

@@ -179,12 +179,14 @@ describe('lost replies:', { concurrency: true, timeout: 90_000 }, () => {
   describe('a promotion whose reply is lost', () => {
     it('brings each delayed message to the stream once', async (t) => {
       const { stage, link, queue } = await behindProxy(t);
+      await stage.publish(['much later'], { delay: 4_000_000 });
       await stage.publish(names(20), { delay: 1 });
-      const lost = range(3).map(() => loseAnswerTo(link, 'delayed-messages'));
+      // A promotion answers with the time until the next.
+      const lost = link.loseReply({ request: /queue-due/, reply: /^:3\d{6}\r\n/m });
 
       const attempts = record(queue, CHANNEL);
 
-      await Promise.race(lost);
+      await lost;
       await attempted(attempts, 20);
       await stage.emptied();
       assertSameMembers(namesOf(attempts), names(20));

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { monitorLines } from '../support/monitor.mjs';
 import { logged, range } from '../support/queue.mjs';
 import { GROUP, blockedReaders, commandCalls, keyOf, redisNow } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
@@ -29,10 +30,16 @@ async function open(t, serverOptions) {
     /** A subscriber behind a proxy of its own, which has seen all that is stored. */
     async instance({ awaitsView = true, ...options } = {}) {
       const link = await stage.proxy();
+      const awaitsSchedules =
+        awaitsView && (await stage.send('EXISTS', keyOf(CHANNEL, 'schedule-definitions')));
+      const lines = awaitsSchedules && (await monitorLines(t, stage.redis.url));
       const queue = await stage.queue({ url: link.url, ...options });
       const [channel, started] = [queue.channel(CHANNEL), []];
       channel.subscribe({ concurrency: 50, process: (message) => void started.push(message) });
       await until(() => logged(queue.logs, 'info', /client connected/).length, 'it has subscribed');
+      // Schedules are read last, which on a busy machine takes more than one turn.
+      if (awaitsSchedules)
+        await until(() => lines.some((line) => /"HSCAN" \S+schedule-definitions/.test(line)), 'a view');
       // An instance looks before its own change resolves.
       if (awaitsView) await channel.configure({});
       const warnings = () => logged(queue.logs, 'warn', /has lost its data/);
@@ -131,10 +138,9 @@ describe('a restore', { concurrency: true }, () => {
     await stage.jobs.schedule('first', DAILY);
     const { warnings } = await stage.instance({ lease: ENDLESS_LEASE });
     await until(() => blockedReaders(stage.redis.client), 'the channel is quiet');
-    // With nothing to admit, only a look sends this command.
-    const looks = await commandCalls(stage.redis.client, 'zrangebyscore');
+    const lines = await monitorLines(t, stage.redis.url);
     await stage.jobs.schedule('daily', DAILY);
-    await until(async () => (await commandCalls(stage.redis.client, 'zrangebyscore')) > looks, 'a look');
+    await until(() => lines.some((line) => /"HGET" \S+schedule-messages" "daily"/.test(line)), 'a look');
 
     for (const count of [1, 2]) {
       await stage.send('FLUSHALL');
@@ -148,7 +154,7 @@ describe('a restore', { concurrency: true }, () => {
     const stage = await open(t);
     const large = { every: DAY, message: 'x'.repeat(600_000) };
     await Promise.all(range(1500).map((n) => stage.jobs.schedule(`s${n}`, n < 5 ? large : DAILY)));
-    await stage.send('DEL', keyOf(CHANNEL, 'settings-era'), keyOf(CHANNEL, 'settings-changes'));
+    await stage.send('DEL', keyOf(CHANNEL, 'queue-era'), keyOf(CHANNEL, 'queue-era-changes'));
     const reads = () => commandCalls(stage.redis.client, 'hget');
     const before = await reads();
     const { warned } = await stage.instance({ awaitsView: false });

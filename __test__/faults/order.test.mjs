@@ -1,22 +1,16 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { logged, messagesOf, publishAll, range, record } from '../support/queue.mjs';
-import { connectClient, GROUP, hasAcl, serverConnections } from '../support/redis.mjs';
+import { messagesOf, publishAll, range, record } from '../support/queue.mjs';
+import { connectClient, GROUP, serverConnections } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
 import { assertSameMembers, CHANNEL, ENDLESS_LEASE, scenario } from './scenario.mjs';
 
 const BACKLOG = range(1000);
-/** What the first release's manual grants. It has no `xgroup|setid`. */
-const RELEASED_ACL =
-  `ACL SETUSER queue on >secret ~* &digiforce-queue -@all +ping +time +scan +exists +unlink +pexpire
-  +get +mget +set +eval +evalsha +publish +subscribe +hdel +hget +hgetall +hlen +hset +zadd +zcard +zrange
-  +zrangebyscore +zrank +zrem +xack +xadd +xclaim +xdel +xgroup|create +xgroup|delconsumer +xinfo|consumers
-  +xinfo|groups +xlen +xpending +xrange +xreadgroup +xrevrange +xtrim`.split(/\s+/);
 
 /** One consumer works on a backlog, and stands at the first message from `from` on that has others read behind it. */
-async function stopMidway(stage, { from = 300, ...options } = {}) {
+async function stopMidway(stage, { from = 300 } = {}) {
   await publishAll(stage.operator, CHANNEL, BACKLOG);
-  const worker = await stage.queue({ lease: ENDLESS_LEASE, instanceId: 'worker', ...options });
+  const worker = await stage.queue({ lease: ENDLESS_LEASE, instanceId: 'worker' });
   const { opened, open } = gate();
   let standsAt;
   async function standIfReadAhead(message, id) {
@@ -43,8 +37,8 @@ async function closeCleanly({ worker, open, released }) {
   await closed;
 }
 
-async function drainBySuccessor(stage, options) {
-  const attempts = record(await stage.queue(options), CHANNEL);
+async function drainBySuccessor(stage) {
+  const attempts = record(await stage.queue(), CHANNEL);
   await stage.emptied();
   return attempts;
 }
@@ -162,20 +156,5 @@ describe('giving back what was read ahead', { concurrency: 3 }, () => {
       (await others()).map((entry) => [entry.id, entry.deliveries]),
       [[id, 1]],
     );
-  });
-
-  it('loses and doubles nothing under the ACL of the first release', async (t) => {
-    const stage = await scenario(t);
-    if (!(await hasAcl(stage.redis.client))) return t.skip('that line needs Redis 6.2');
-    await stage.send(...RELEASED_ACL);
-    const url = stage.redis.url.replace('://', '://queue:secret@');
-    const first = await stopMidway(stage, { url });
-
-    await closeCleanly(first);
-
-    const attempts = [...first.attempts, ...(await drainBySuccessor(stage, { url }))];
-    assertSameMembers(messagesOf(attempts), BACKLOG);
-    assertNothingSpent(attempts);
-    assert.deepEqual(logged(first.worker.logs, 'error'), []);
   });
 });

@@ -16,7 +16,7 @@ async function afterTwoFlushes(t, options) {
 describe('a later flush of plain messages', { concurrency: true }, () => {
   it('is stored once, with the same ids, when its reply is lost', async (t) => {
     const { stage, link, queue, stored } = await afterTwoFlushes(t);
-    const lost = link.loseReply({ request: /publisher:/ });
+    const lost = link.loseReply({ request: /queue-receipts/ });
 
     const answers = await Promise.all([2, 3, 4].map((message) => queue.enqueue(CHANNEL, message)));
 

@@ -42,7 +42,11 @@ describe('idleness:', { concurrency: true }, () => {
     for (const [title, before, allowed] of [
       ['that is plain', undefined, ['HSET', 'XLEN', 'XREADGROUP']],
       ['with a nightly schedule and a message for tomorrow', withTimes, ['HSET', 'XLEN', 'XREADGROUP']],
-      ['with a limit', (channel) => channel.configure({ concurrency: 5 }), ['HSET', 'XLEN', 'XREAD']],
+      [
+        'with a limit',
+        (channel) => channel.configure({ concurrency: 5 }),
+        ['HSET', 'GET', 'XLEN', 'XREAD', 'XREADGROUP'],
+      ],
     ]) {
       test(`${title} runs no script, and its consumer stays live`, async (t) => {
         const { name, monitor, other } = await quietChannel(t, { before });

@@ -2,12 +2,13 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { serverForFile } from '../channel/support.mjs';
 import { range } from '../support/queue.mjs';
-import { keysOfChannel, redisForFile } from '../support/redis.mjs';
+import { keyOf } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { HOUR, openChannels, recordStarts } from './support.mjs';
+import { HOUR, callFor, openChannels, recordStarts, untilPlain } from './support.mjs';
 
-const redis = await redisForFile();
+const redis = await serverForFile();
 
 const GROUPS = 7;
 const BATCH = 20;
@@ -60,6 +61,8 @@ async function startLoad(t, rulesOf) {
     async assertEachRanOnce() {
       load.isOn = false;
       await publishing;
+      // `settled` does not wait for a plain retry that is not due yet.
+      await until(() => done.length >= published.length, progress);
       await channel.settled({ timeout: 20_000 });
       assert.deepEqual(
         done.toSorted((a, b) => a - b),
@@ -74,12 +77,6 @@ async function startLoad(t, rulesOf) {
     },
   });
 }
-
-const untilPlain = ({ name }) =>
-  until(
-    async () => !(await keysOfChannel(redis.client, name)).some((key) => key.includes(':ruled-')),
-    'the keys of groups and limits to go',
-  );
 
 const NO_SETTINGS = { concurrency: null, rate: null, groups: null };
 const FAST = { max: 2000, per: 1000, burst: 5 };
@@ -103,7 +100,7 @@ describe('under load, nothing is lost, repeated or stranded', { concurrency: tru
       }
       await load.assertEachRanOnce();
       load.assertOrder();
-      await untilPlain(load.channel);
+      await untilPlain(redis, load.channel);
     });
   }
 
@@ -115,7 +112,7 @@ describe('under load, nothing is lost, repeated or stranded', { concurrency: tru
       await load.untilMoreDone(MOST_UNDONE);
     }
     await load.assertEachRanOnce();
-    await untilPlain(load.channel);
+    await untilPlain(redis, load.channel);
   });
 
   it('when a channel starts and stops using groups', async (t) => {
@@ -124,7 +121,10 @@ describe('under load, nothing is lost, repeated or stranded', { concurrency: tru
       await load.untilMoreDone(MOST_UNDONE + BATCH);
       load.rulesOf = rulesOf;
     }
-    await untilPlain(load.channel);
+    // The load goes on, and its plain retries have records.
+    const ofGroups = ['lines', 'waiting', 'ready', 'resting', 'rates', 'active', 'turns', 'bell'];
+    const keys = ofGroups.map((end) => keyOf(load.channel.name, `queue-${end}`));
+    await until(async () => (await callFor(redis, load.channel, 'EXISTS', ...keys)) === 0, 'a plain channel');
     load.rulesOf = mixed;
     await load.untilMoreDone(MOST_UNDONE + BATCH);
     await load.assertEachRanOnce();

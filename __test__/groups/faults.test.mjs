@@ -5,8 +5,8 @@ import { ONE_SERVER, serverForFile } from '../channel/support.mjs';
 import { monitorLines } from '../support/monitor.mjs';
 import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, fail } from '../support/queue.mjs';
-import { blockedReaders, redisForTest } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
+import { GROUP, blockedReaders, keyOf, redisForTest } from '../support/redis.mjs';
+import { gate, until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
 import {
   HOUR,
@@ -23,6 +23,8 @@ const SOON = { timeout: 20_000 };
 
 const publishNamed = (channel, names, acts = {}) =>
   Promise.all(names.map((name) => channel.publish({ name, act: acts[name] }, { group: name[0] })));
+
+const namesOf = (starts) => starts.map(({ name }) => name);
 
 async function crashWhileHolding(t, channel, count) {
   const victim = await startWorker(t, {
@@ -61,6 +63,28 @@ describe('groups through faults', { concurrency: true }, () => {
     );
   });
 
+  it('a message on its last delivery does not start in a paused group', async (t) => {
+    const [channel] = await openChannels(t, redis, 1, { maxDeliveries: 2 });
+    await publishNamed(channel, ['a1']);
+    await crashWhileHolding(t, channel, 1);
+    await channel.pause({ group: 'a' });
+    const starts = recordStarts([channel]);
+    await until(async () => (await channel.groups())[0].active === 0, 'the recovery');
+    assert.deepEqual(starts, []);
+    await channel.resume({ group: 'a' });
+    await untilStarts(starts, 1);
+  });
+
+  it('an ungrouped message on its last delivery waits for the rate', async (t) => {
+    const [channel] = await openChannels(t, redis, 1, { maxDeliveries: 2 });
+    await channel.configure({ rate: { max: 1, per: HOUR } });
+    await channel.publish({ name: 'plain' });
+    await crashWhileHolding(t, channel, 1);
+    const starts = recordStarts([channel]);
+    await until(async () => (await channel.stats()).active === 0, 'the recovery');
+    assert.deepEqual([starts, (await channel.stats()).waiting], [[], 1]);
+  });
+
   it("a crash frees the channel's permit, and a group that was paused meanwhile stays so", async (t) => {
     const [channel] = await openChannels(t, redis);
     await publishNamed(channel, ['a1', 'a2']);
@@ -93,53 +117,36 @@ describe('groups through faults', { concurrency: true }, () => {
       act: 'hold',
       lease: 60_000,
     });
-    const [{ id: entry }] = await holder.started(1);
-    await callFor(
-      redis,
-      channel,
-      'XCLAIM',
-      `{${channel.name}}:ruled-messages`,
-      'DIGIFORCE_APP',
-      'other',
-      '0',
-      entry,
-      'RETRYCOUNT',
-      '2',
-    );
+    await holder.started(1);
+    const turns = keyOf(channel.name, 'queue-turns');
+    const [[lease]] = await callFor(redis, channel, 'XPENDING', turns, GROUP, '-', '+', '1');
+    // An hour idle, so that a peer recovers it.
+    await callFor(redis, channel, 'XCLAIM', turns, GROUP, 'gone', '0', lease, 'IDLE', `${HOUR}`);
+    holder.freeze();
+    const held = gate();
+    const starts = recordStarts([channel], {
+      concurrency: 2,
+      process: () => held.opened.then(() => 'second'),
+    });
+    await untilStarts(starts, 1);
+    holder.thaw();
     await holder.finish('a1', 'late');
     await holder.call('drain');
     assert.deepEqual(holder.startedNames, ['a1']);
     assert.equal((await channel.status(id)).state, 'active');
-    assert.equal(await callFor(redis, channel, 'EXISTS', `{${channel.name}}:kept-outcome:${id}`), 0);
-  });
-
-  it('an entry that is deleted by hand blocks nothing: waiting, resting or held by a dead process', async (t) => {
-    const [channel] = await openChannels(t, redis);
-    const stream = `{${channel.name}}:ruled-messages`;
-    const [held, waiting] = await publishNamed(channel, ['a1', 'a2', 'a3']);
-    await crashWhileHolding(t, channel, 1);
-    await callFor(redis, channel, 'XDEL', stream, held.id, waiting.id);
-    await channel.publish(
-      { name: 'b1' },
-      { group: 'b', maxRetries: 1, backoff: { type: 'fixed', delay: HOUR } },
-    );
-    await publishNamed(channel, ['b2']);
-    const starts = recordStarts([channel], { process: ({ name }) => name === 'b1' && fail() });
-    const resting = await until(
-      async () => (await channel.waiting()).find(({ content, retried }) => content.name === 'b1' && retried),
-      'the retry',
-    );
-    await callFor(redis, channel, 'XDEL', stream, resting.id);
-    await untilStarts(starts, 3);
-    assert.deepEqual(starts.map(({ name }) => name).toSorted(), ['a3', 'b1', 'b2']);
-    await untilPlain(redis, channel);
+    assert.equal(await callFor(redis, channel, 'EXISTS', keyOf(channel.name, 'queue-outcomes')), 0);
+    assert.deepEqual(namesOf(starts), ['a1']);
+    held.open();
+    assert.equal(await channel.result(id), 'second');
+    await channel.settled(SOON);
+    assert.deepEqual(namesOf(starts), ['a1', 'a2']);
   });
 
   for (const [step, trap] of [
     ['a publish', { request: /"a2"/ }],
     ['an admission', { reply: /"a2"/ }],
     ['a retry', { request: /retried/ }],
-    ['a success', { request: /message_ids/ }],
+    ['a success', { request: /next_ids/ }],
   ]) {
     it(`a lost reply to ${step} costs no order, delivery or lease`, ONE_SERVER, async (t) => {
       const proxy = await startProxy(redis.url);
@@ -197,7 +204,7 @@ describe('groups through faults', { concurrency: true }, () => {
           (await until(() => lines.findIndex((line) => line.endsWith(`"${word}"`)) + 1, 'the monitor')) - 1
         );
       }
-      /** The commands that write or read messages, while one passes. */
+      /** The commands that write or read messages, while one passes. A receipt's upkeep is none. */
       async function commandsOf(message) {
         await until(() => blockedReaders(server.client), 'a read blocks');
         const from = await mark(`from ${message}`);
@@ -212,7 +219,7 @@ describe('groups through faults', { concurrency: true }, () => {
         return commands
           .map(([, name, key]) => `${name.toUpperCase()} ${key}`)
           .filter((command) => /^(X(ADD|ACK|DEL|CLAIM|GROUP)|Z(?!CARD)|PUBLISH)/.test(command))
-          .filter((command) => !command.includes('channel-registry'));
+          .filter((command) => !/channel-registry|queue-(clock|expiries)/.test(command));
       }
 
       const plain = ['XADD "jobs"', 'XACK "jobs"', 'XDEL "jobs"'];
@@ -226,9 +233,139 @@ describe('groups through faults', { concurrency: true }, () => {
       await channel.publish('urgent', { priority: 1 });
       await untilStarts(starts, 4);
       await channel.configure({ concurrency: null });
-      await until(async () => (await server.client.keys('*ruled*')).length === 0, 'a plain channel');
+      await until(
+        async () => (await server.client.exists(keyOf('jobs', 'queue-state'))) === 0,
+        'a plain channel',
+      );
       await commandsOf('between');
       assert.deepEqual(await commandsOf('after'), plain);
     },
   );
+});
+
+describe('what is deleted by hand blocks no group, and order holds:', { concurrency: true }, () => {
+  const remove = (channel, command, end, ...names) =>
+    callFor(redis, channel, command, keyOf(channel.name, `queue-${end}`), ...names);
+
+  /** Runs what is there and then `a9`, beside a group that stays busy: a channel may never be idle. */
+  async function runBesideBusyGroup(channel, process) {
+    const busy = gate();
+    await publishNamed(channel, ['z1', 'a9']);
+    const starts = recordStarts([channel], {
+      concurrency: 3,
+      process: ({ name }, context) => (name === 'z1' ? busy.opened : process?.(name, context)),
+    });
+    await until(
+      () => namesOf(starts).includes('a9'),
+      () => `the end of the group, after ${namesOf(starts)}`,
+    );
+    busy.open();
+    await channel.settled(SOON);
+    await channel.purge({ all: true });
+    await untilPlain(redis, channel);
+    return namesOf(starts).filter((name) => name !== 'z1');
+  }
+
+  async function publishOverdue(channel, options) {
+    const { id } = await channel.publish({ name: 'a2' }, { group: 'a', delay: 1, ...options });
+    const { dueAt } = await channel.status(id);
+    await until(() => Date.now() > dueAt, 'its time');
+    return id;
+  }
+
+  // One that has only waited has no record.
+  async function publishWithRecord(channel, options) {
+    const id = await publishOverdue(channel, options);
+    assert.equal(await channel.runDelayed([id]), 1);
+    await publishNamed(channel, ['a3']);
+    return id;
+  }
+
+  // The record says only where a message is, so one that is waiting or held can still run without it.
+  for (const [what, hash, survivor] of [
+    ['body', 'bodies', []],
+    ['record', 'records', ['a2']],
+  ]) {
+    it(`the ${what} of a waiting message`, async (t) => {
+      const [channel] = await openChannels(t, redis);
+      await publishNamed(channel, ['a1']);
+      const id = await publishWithRecord(channel);
+      assert.equal(await remove(channel, 'HDEL', hash, id), 1);
+      assert.deepEqual(await runBesideBusyGroup(channel), ['a1', ...survivor, 'a3', 'a9']);
+    });
+
+    it(`the ${what} of one that a dead process holds`, async (t) => {
+      const [channel] = await openChannels(t, redis);
+      const id = await publishWithRecord(channel);
+      await crashWhileHolding(t, channel, 1);
+      assert.equal(await remove(channel, 'HDEL', hash, id), 1);
+      assert.deepEqual(await runBesideBusyGroup(channel), [...survivor, 'a3', 'a9']);
+    });
+
+    it(`the ${what} of one that is running, and then fails`, async (t) => {
+      const [channel] = await openChannels(t, redis);
+      const id = await publishWithRecord(channel, { maxRetries: 1 });
+      let removed = 0;
+      const names = await runBesideBusyGroup(channel, async () => {
+        if (removed > 0) return;
+        removed = await remove(channel, 'HDEL', hash, id);
+        fail();
+      });
+      assert.deepEqual(names, ['a2', ...survivor, 'a3', 'a9']);
+    });
+
+    it(`the ${what} of a delayed one at the head of its group`, async (t) => {
+      const [channel] = await openChannels(t, redis);
+      const id = await publishOverdue(channel);
+      await publishNamed(channel, ['a3']);
+      assert.equal(await remove(channel, 'HDEL', hash, id), 1);
+      assert.deepEqual(await runBesideBusyGroup(channel), ['a3', 'a9']);
+    });
+  }
+
+  async function removeLeases(channel) {
+    const leases = await remove(channel, 'XRANGE', 'turns', '-', '+');
+    return remove(channel, 'XDEL', 'turns', ...leases.map(([id]) => id));
+  }
+
+  for (const [what, damage] of Object.entries({
+    'the lease': removeLeases,
+    'all leases': (channel) => remove(channel, 'DEL', 'turns'),
+    'the bell': (channel) => remove(channel, 'DEL', 'bell'),
+  })) {
+    it(`${what}, while a dead process holds a message`, async (t) => {
+      const [channel] = await openChannels(t, redis);
+      await publishNamed(channel, ['a1', 'a2']);
+      await crashWhileHolding(t, channel, 1);
+      assert.equal(await damage(channel), 1);
+      assert.deepEqual(await runBesideBusyGroup(channel), ['a1', 'a2', 'a9']);
+    });
+
+    it(`${what}, while a message runs`, async (t) => {
+      const [channel] = await openChannels(t, redis);
+      await publishNamed(channel, ['a1', 'a2']);
+      let damaged;
+      const names = await runBesideBusyGroup(channel, () => (damaged ??= damage(channel)));
+      assert.ok((await damaged) > 0);
+      // A message that has lost its lease may run again, as after a crash.
+      assert.match(names.join(' '), /^a1 (a1 )?a2 a9$/);
+    });
+  }
+
+  for (const stream of ['turns', 'bell']) {
+    it(`the stream of ${stream}, while the consumer is idle`, async (t) => {
+      const [channel] = await openChannels(t, redis);
+      // A limit keeps the streams there.
+      await channel.configure({ concurrency: 5 });
+      const starts = recordStarts([channel], { concurrency: 3 });
+      await publishNamed(channel, ['a1']);
+      await channel.settled(SOON);
+      assert.equal(await remove(channel, 'DEL', stream), 1);
+      await publishNamed(channel, ['a2', 'a3']);
+      await channel.settled(SOON);
+      assert.deepEqual(namesOf(starts), ['a1', 'a2', 'a3']);
+      await channel.configure({ concurrency: null });
+      await untilPlain(redis, channel);
+    });
+  }
 });

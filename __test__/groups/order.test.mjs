@@ -67,10 +67,12 @@ describe('a group', { concurrency: true }, () => {
       'the retry, and the end of the other group',
     );
     const [listed] = await channel.groups();
+    const { rest, ...counts } = listed;
     assert.deepEqual(
-      { ...listed, oldestWaitingMs: 0 },
-      { group: 'a', waiting: 2, active: 0, state: 'resting', oldestWaitingMs: 0 },
+      { ...counts, oldestWaitingMs: 0 },
+      { group: 'a', waiting: 1, delayed: 1, active: 0, state: 'resting', oldestWaitingMs: 0 },
     );
+    assert.deepEqual(rest, { cause: 'backoff', until: (await channel.status(id)).dueAt });
     assert.equal(await channel.cancel(id), 'removed');
     await untilStarts(starts, 3);
     assert.deepEqual(starts, ['a1', 'b1', 'a2']);

@@ -1,3 +1,4 @@
+import { assertAllExpires } from '../channel/support.mjs';
 import { connectQueue } from '../support/queue.mjs';
 import { uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
@@ -43,14 +44,16 @@ export async function callFor(server, { name }, ...command) {
   return (await server.nodeOf(name)).call(...command);
 }
 
-/** Waits until Redis has nothing left of the channel's groups. */
+/** Waits until Redis has nothing left of the channel's messages and groups, but what has its time to go. */
 export async function untilPlain(server, channel) {
+  const mayStay = /:queue-(format|era|era-changes|receipts|outcomes|names|expiries)$/;
   let keys;
   await until(
     async () => {
-      keys = await callFor(server, channel, 'KEYS', `*${channel.name}*`);
-      return !keys.some((key) => /ruled|-ids$/.test(key));
+      keys = await callFor(server, channel, 'KEYS', `*${channel.name}*:queue-*`);
+      return keys.every((key) => mayStay.test(key));
     },
     () => `the keys of its groups to go, of ${keys}`,
   );
+  await assertAllExpires(await server.nodeOf(channel.name), channel);
 }

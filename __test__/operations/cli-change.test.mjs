@@ -92,15 +92,14 @@ describe('publish', { concurrency: 2 }, () => {
 });
 
 describe('dead replay and dead purge', { concurrency: 2 }, () => {
-  test('replay takes ids or --all, and ends with 1 when some stay behind', async () => {
+  test('replay takes ids or --all, and is not refused for room', async () => {
     const channel = uniqueChannel();
     const ids = idsOf(await makeDeadLetters(url, channel, range(5)));
     const replay = ['dead', 'replay', channel];
     assert.deepEqual(await runJson([...replay, ids[3]], { url }), { replayed: 1, remaining: 0 });
     assert.match((await expectExit(1, [...replay, ids[3]], { url })).stderr, /no dead letter/);
-    const full = await expectExit(1, [...replay, '--all'], { url, env: { QUEUE_MAX_LEN: '3' } });
-    assert.match(full.stderr, /2 remain.*maxLen/);
-    assert.equal((await expectExit(0, [...replay, '--all'], { url })).stdout, 'replayed 2 dead letters\n');
+    const full = await expectExit(0, [...replay, '--all'], { url, env: { QUEUE_MAX_LEN: '3' } });
+    assert.equal(full.stdout, 'replayed 4 dead letters\n');
     assert.deepEqual(await contentsOf(channel), ['3', '0', '1', '2', '4']);
   });
 
@@ -157,21 +156,18 @@ describe('the other changes', { concurrency: 2 }, () => {
     assert.equal((await queue.stats(channel)).paused, false);
   });
 
-  test('delayed run tells a full stream from an unknown id', async (t) => {
+  test('delayed run is not refused for room, and ends with 1 for an unknown id', async (t) => {
     const channel = uniqueChannel();
     const queue = await connectQueue(t, { url });
     await publishAll(queue, channel, range(3), { delay: 3_600_000 });
-    await publishAll(queue, channel, range(109));
-    const [first, second] = idsOf(await queue.delayed(channel));
+    await publishAll(queue, channel, range(200));
+    const [first] = idsOf(await queue.delayed(channel));
     const at = { url, env: { QUEUE_MAX_LEN: '10', QUEUE_OVERFLOW: 'dead-letter' } };
 
-    assert.equal((await expectExit(0, ['delayed', 'run', channel, first], at)).stderr, '');
-    assert.match(
-      (await expectExit(1, ['delayed', 'run', channel, second], at)).stderr,
-      /^1 remain.*maxLen.*\n$/,
-    );
-    assert.match((await expectExit(1, ['delayed', 'run', channel, '--all'], at)).stderr, /^2 remain/);
-    assert.match((await expectExit(1, ['delayed', 'run', channel, first], { url })).stderr, /no delayed/);
+    assert.deepEqual(await runJson(['delayed', 'run', channel, first], at), { moved: 1 });
+    assert.deepEqual(await runJson(['delayed', 'run', channel, '--all'], at), { moved: 2 });
+    await untilStats(queue, channel, { waiting: 203, delayed: 0, dead: 0 });
+    assert.match((await expectExit(1, ['delayed', 'run', channel, first], at)).stderr, /no delayed/);
   });
 
   test('long work shows its progress', async (t) => {

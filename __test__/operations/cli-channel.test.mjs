@@ -1,7 +1,7 @@
 // The commands that follow a message or configure a channel, and --prefix.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { connectQueue, range } from '../support/queue.mjs';
+import { connectQueue, fail } from '../support/queue.mjs';
 import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
 import { aborted, until } from '../support/wait.mjs';
 import { callDashboard, expectExit, runJson, startDashboard } from './command.mjs';
@@ -34,9 +34,15 @@ describe('the command', { concurrency: 3 }, () => {
     await channel.settled();
 
     for (const [id, text] of [
-      [later.id, /^state +delayed\nretried +0\ndue in +(1h59m|2h00m)\n$/],
-      ['works', /^state +done\nretried +0\nprogress +\{"step":1\}\nresult +\{"text":"a.*z"\}\n$/],
-      ['dies', /^state +dead\nretried +0\nerror +Error: a/],
+      [later.id, /^state +delayed\nretried +0\ndue in +(1h59m|2h00m)\npublished +\S+Z\n$/],
+      [
+        'works',
+        /^state +done\nretried +0\npublished +\S+Z\nended +\S+Z\nprogress +\{"step":1\}\nresult +\{"text":"a.*z"\}\nattempt +\S+Z for \S+ on \w+: done\n$/,
+      ],
+      [
+        'dies',
+        /^state +dead\nretried +0\npublished +\S+Z\nended +\S+Z\nattempt +\S+Z for .*: Error: a.*\nerror +Error: a/,
+      ],
     ]) {
       assert.deepEqual(await runJson(['status', name, id], { url }), await channel.status(id));
       const shown = await printed('status', name, id);
@@ -127,11 +133,15 @@ describe('the command', { concurrency: 3 }, () => {
     assert.equal(await printed('configure', `${name}x`, 'maxLen=6', '--new'), 'maxLen=6\n');
   });
 
-  test('a replay that finds no room names the maxLen that was configured', async (t) => {
+  test('a replay ends with 1 when a letter stays because its id is in use', async (t) => {
     const { name, channel } = await open(t);
-    await makeDeadLetters(url, name, range(3));
-    await channel.configure({ maxLen: 2 });
-    assert.match(await refusal(1, ['dead', 'replay', name, '--all']), /^1 remain.*\(2, set by `configure`\)/);
+    for (const id of ['free', 'taken']) await channel.publish(1, { id });
+    channel.subscribe({ process: fail });
+    await channel.settled();
+    await channel.unsubscribe();
+    await channel.publish(2, { id: 'taken' });
+    assert.match(await refusal(1, ['dead', 'replay', name, '--all']), /^1 remain: the id is in use/);
+    assert.deepEqual(countsOf(await channel.stats()), { waiting: 2, active: 0, delayed: 0, dead: 1 });
   });
 
   test('publish takes an id, keeps an outcome and debounces', async (t) => {

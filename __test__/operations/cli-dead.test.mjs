@@ -6,7 +6,7 @@ import { openChannel, publishAll, range } from '../support/queue.mjs';
 import { addEntry, keyOf, redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 import { COMMAND, expectExit, runJson, startProgram } from './command.mjs';
-import { holdAsOriginal, makeDeadLetters } from './states.mjs';
+import { holdAsOriginal, idsOf, makeDeadLetters } from './states.mjs';
 
 const { url, client } = await redisForFile();
 const HOUR = 3_600_000;
@@ -46,12 +46,10 @@ describe('the command', { concurrency: 2 }, () => {
   test('exports what publish takes back with the same digits, and names what is not JSON', async () => {
     const [channel, other] = [uniqueChannel(), uniqueChannel()];
     const contents = [BIG, '{\r\n"a": [1.10,\n"x\\ny"]}', '{"cut":', Buffer.from('"\xff"', 'latin1'), 'null'];
-    const ids = [];
     for (const content of contents) {
-      ids.push(
-        await client.xAdd(keyOf(channel, 'deadletter'), '*', { content, options: '{"maxRetries":3}' }),
-      );
+      await client.xAdd(keyOf(channel, 'deadletter'), '*', { content, options: '{"maxRetries":3}' });
     }
+    const ids = idsOf(await runJson(['dead', 'list', channel], { url }));
     const { stdout, stderr } = await expectExit(1, ['dead', 'export', channel], { url });
     assert.match(stderr, new RegExp(`${ids[2]} is not JSON\n.*${ids[3]} is not JSON\nleft out 2 payloads`));
     await expectExit(0, ['publish', other], { url, input: stdout });
@@ -111,6 +109,5 @@ describe('the command', { concurrency: 2 }, () => {
         list,
       );
     }
-    assert.deepEqual(await client.keys(keyOf(channel, 'chosen:*')), []);
   });
 });

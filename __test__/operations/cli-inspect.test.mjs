@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { freePort } from '../../scripts/redis.mjs';
 import { connectQueue, publishAll, range } from '../support/queue.mjs';
 import { addEntry, GROUP, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
@@ -28,6 +29,21 @@ describe('stats and pending', { concurrency: 2 }, () => {
     const stats = await runJson(['stats'], at);
     assert.deepEqual(countsOf(stats.mail), { waiting: 4, active: 3, delayed: 2, dead: 1 });
     assert.equal(stats.audit.paused, true);
+  });
+
+  test('stats says until when a channel rests, and why', async (t) => {
+    const jobs = (await connectQueue(t, { url })).channel(uniqueChannel());
+    await jobs.publish(1);
+    jobs.subscribe({ process: () => Promise.reject(new RetryLater(3_600_000, { scope: 'channel' })) });
+    const rest = await until(async () => (await jobs.stats()).rest, 'the rest');
+    await jobs.pause();
+
+    const { stdout } = await expectExit(0, ['stats', jobs.name], { url });
+    assert.ok(
+      stdout.includes(` paused, resting until ${new Date(rest.until).toISOString()} (retryLater)\n`),
+      stdout,
+    );
+    assert.deepEqual((await runJson(['stats', jobs.name], { url }))[jobs.name].rest, rest);
   });
 
   test('stats --watch follows changes, rides out an outage, and ends on Ctrl-C', async (t) => {
@@ -187,7 +203,7 @@ describe('every command', { concurrency: 2 }, () => {
       [0, 'delayed', 'list', channel],
       [0, 'doctor'],
       [2, 'dead', 'purge', channel, '--all'],
-      [2, 'requeue', channel, `${STEERING_TEXT}s`],
+      [1, 'status', channel, `${STEERING_TEXT}s`],
       [2, 'stats', `${channel}s`],
       [2, 'publish', 'mail', STEERING_TEXT],
       [2, STEERING_TEXT],
@@ -286,26 +302,21 @@ describe('doctor', { concurrency: 2 }, () => {
     );
   });
 
-  test('warns of a policy that evicts dedupe keys', async (t) => {
+  test('accepts a policy that evicts only keys with a time to live', async (t) => {
     const redis = await redisForTest(t, { args: ['--maxmemory-policy', 'volatile-lru'] });
     const { eviction } = await diagnose(0, redis.url);
-    assert.deepEqual([eviction.status, eviction.remedy], ['warning', 'set maxmemory-policy noeviction']);
+    assert.deepEqual([eviction.status, eviction.detail], ['ok', 'volatile-lru']);
   });
 
   test("names the commands that the user's ACL lacks", async (t) => {
     const redis = await redisForTest(t);
-    await redis.client.sendCommand([
-      'ACL',
-      'SETUSER',
-      'app',
-      'on',
-      '>secret',
-      '~*',
-      '&*',
-      '+@all',
-      '-xclaim',
-    ]);
-    const { permissions } = await diagnose(1, `redis://app:secret@127.0.0.1:${redis.port}`);
-    assert.deepEqual([permissions.status, permissions.remedy], ['problem', 'ACL SETUSER <user> +xclaim']);
+    for (const command of ['xclaim', 'zscore', 'zrevrangebylex']) {
+      await redis.client.sendCommand(`ACL SETUSER app on >secret ~* &* +@all -${command}`.split(' '));
+      const { permissions } = await diagnose(1, `redis://app:secret@127.0.0.1:${redis.port}`);
+      assert.deepEqual(
+        [permissions.status, permissions.remedy],
+        ['problem', `ACL SETUSER <user> +${command}`],
+      );
+    }
   });
 });

@@ -5,7 +5,7 @@ import { openChannel, publishAll, range } from '../support/queue.mjs';
 import { addEntry, keyOf, redisForFile, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 import { callDashboard, startDashboard } from './command.mjs';
-import { holdAsOriginal, makeDeadLetters } from './states.mjs';
+import { countsOf, holdAsOriginal, makeDeadLetters } from './states.mjs';
 
 const redis = await redisForFile();
 const { url, client } = redis;
@@ -104,15 +104,13 @@ test('a change of all delayed messages spares later ones, whenever they are due 
     const { id } = await jobs.publish('counted', { debounce: { key: 'k', wait: HOUR } });
     const steps = await stepsOf('choose', { channel, place: 'delayed' });
     assert.equal(sum(steps, 'count'), 1101);
-    const [key] = await client.keys(keyOf(channel, 'chosen:*'));
-    assert.ok((await client.pTTL(key)) > 0);
 
     await jobs.cancel(id);
     await jobs.publish('sooner', { delay: HOUR });
     await jobs.publish('same id', { debounce: { key: 'k', wait: 3 * HOUR } });
     const all = { channel, all: true, mark: steps[0].mark };
     assert.equal(await ask(action, all), 1100);
-    assert.equal((await send(action, all)).error.code, 'NOT_FOUND');
+    assert.equal(await ask(action, all), 0);
     assert.deepEqual(
       (await jobs.delayed()).map(({ content }) => content),
       ['sooner', 'same id'],
@@ -144,15 +142,13 @@ test('a request that has lost a part changes nothing', async () => {
   assert.equal(await client.xLen(keyOf(channel, 'deadletter')), 1);
 });
 
-test('run now on a full channel says how many found no room', async (t) => {
+test('run now is not refused for room', async (t) => {
   const { queue, channel } = await openChannel(t, redis);
   await publishAll(queue, channel, range(105), { delay: HOUR });
   const settings = { maxLen: 1, overflow: 'dead-letter' };
   assert.deepEqual(await ask('configure', { channel, settings }), settings);
-  assert.deepEqual(await ask('runDelayed', { channel, all: true, explain: true }), {
-    moved: 101,
-    remaining: 4,
-  });
+  assert.equal(await ask('runDelayed', { channel, all: true }), 105);
+  assert.deepEqual(countsOf(await queue.stats(channel)), { waiting: 105, active: 0, delayed: 0, dead: 0 });
 });
 
 test('many groups and schedules come in steps, with the longest and the stopped groups', async (t) => {

@@ -250,7 +250,10 @@ describe('the dashboard during an incident', { concurrency: 5, skip: CHROMIUM.sk
     const { id } = await channel.publish('asked about', { debounce });
     await show({ tab: 'delayed' });
     await button('Remove', row('asked about')).click();
+    // Until it starts, a publish would only change its payload.
+    channel.subscribe({ process() {} });
     await channel.runDelayed([id]);
+    await until(async () => (await channel.status(id)) === null, 'its end');
     await channel.publish('later', { debounce });
     await answer(`Remove message ${id}?`, 'Remove');
     await untilText('Removed 0 messages.');
@@ -313,7 +316,7 @@ describe('the dashboard during an incident', { concurrency: 5, skip: CHROMIUM.sk
     assert.equal(await row('receipt-1').count(), 0);
   });
 
-  test('explains why Run now does nothing on a full channel', async (t) => {
+  test('says that a channel is full, and Run now works all the same', async (t) => {
     const { channel, show, row, region, button, untilText } = await setUp(t);
     await channel.publish('later', { delay: HOUR });
     await Promise.all(range(200).map((message) => channel.publish(message)));
@@ -321,6 +324,6 @@ describe('the dashboard during an incident', { concurrency: 5, skip: CHROMIUM.sk
     await show({ tab: 'delayed' });
     await untilText('The channel is at its maxLen', region('State'));
     await button('Run now', row('later')).click();
-    await untilText('Moved 0 messages to the stream. 1 did not fit: the stream is full.');
+    await untilText('Moved 1 message to the stream.');
   });
 });

@@ -1,6 +1,7 @@
 // What the page can do. dashboard-page-faults has what it must not do during an incident.
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
+import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { connectQueue, fail, messagesOf, publishAll, range, record } from '../support/queue.mjs';
 import { GROUP, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
@@ -189,16 +190,23 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
     const { queue, name, channel, show, row, button, openTab, untilText } = await setUp(t);
     await channel.configure({ groups: { onDead: 'hold' } });
     await channel.publish('first', { id: 'job', group: '<b>acme</b>' });
+    await channel.publish('ungrouped', { id: 'other' });
     channel.subscribe({ process: fail });
-    await untilStats(queue, name, { dead: 1 });
+    await untilStats(queue, name, { dead: 2 });
     await channel.publish('second', { id: 'job', group: '<b>acme</b>' });
-    await show({ tab: 'groups' });
+    await channel.publish('its successor', { id: 'other', delay: HOUR });
+    await show();
 
+    await button('Replay', row('"ungrouped"')).click();
+    await untilText(/^Replayed 0 dead letters\. 1 stayed: the id is in use by another message\.$/);
+
+    await openTab('Groups');
     await untilText('Dead letters hold their groups');
     await row('<b>acme</b>').getByRole('link', { name: 'Replay or purge its dead letter' }).click();
     await untilText('Group <b>acme</b>', row('first'));
+    // Its id is in use too, but by a message that waits for it.
     await button('Replay', row('first')).click();
-    await untilText(/^Replayed 0 dead letters\. 1 stayed: the id is in use by another message\.$/);
+    await untilText(/^Replayed 1 dead letter\.$/);
 
     await channel.pause();
     await channel.unsubscribe();
@@ -207,6 +215,80 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
     await untilText('ignored by 1 consumer of an earlier release');
     await openTab('Consumers');
     await untilText('ignores limits', row('original'));
+  });
+
+  test('shows why groups rest and until when, and resumes one', async (t) => {
+    const { queue, name, channel, show, row, button, untilText } = await setUp(t);
+    await channel.publish('limited', { group: 'limited' });
+    await channel.publish('failing', {
+      group: 'failing',
+      maxRetries: 1,
+      backoff: { type: 'fixed', delay: HOUR },
+    });
+    for (const number of range(3)) await channel.publish(number, { group: 'later', delay: HOUR });
+    const errors = { limited: new RetryLater(HOUR, { scope: 'group' }), failing: new Error('it broke') };
+    const attempts = record(queue, name, {
+      process: (message) => errors[message] && Promise.reject(errors[message]),
+    });
+    await untilStats(queue, name, { delayed: 5 });
+    await show({ tab: 'groups' });
+
+    await untilText(/^Until .*\d:\d\d.*, for a handler’s RetryLater/, row('limited'));
+    await untilText('when its first message is retried', row('failing'));
+    await untilText('when its first message is due', row(/^later/));
+    assert.equal(
+      await row(/^later/)
+        .locator('[data-title=Delayed]')
+        .innerText(),
+      '3',
+    );
+    assert.equal(await button('Resume', row(/^later/)).isEnabled(), false);
+
+    for (const group of ['limited', 'failing']) {
+      delete errors[group];
+      await button('Resume', row(group)).click();
+      await until(
+        () => messagesOf(attempts).filter((each) => each === group).length === 2,
+        `${group} to go on`,
+      );
+    }
+  });
+
+  test('shows why a channel rests, and resumes it', async (t) => {
+    const { queue, name, channel, show, region, button, untilText } = await setUp(t);
+    await channel.publish(1);
+    const attempts = record(queue, name, {
+      process: () => attempts.length === 1 && Promise.reject(new RetryLater(HOUR, { scope: 'channel' })),
+    });
+    await show();
+
+    await untilText(/resting Until .*, for a handler’s RetryLater/, region('State'));
+    await button('Resume').click();
+    await until(() => attempts.length === 2, 'the channel to go on');
+
+    await channel.configure({ rate: { max: 1, per: HOUR } });
+    await publishAll(queue, name, range(3));
+    await untilText('because its rate is spent', region('State'));
+    assert.equal(await button('Resume').isEnabled(), false);
+  });
+
+  test('shows when a message was published and has ended, and its attempts', async (t) => {
+    const { name, show, region, untilText } = await setUp(t);
+    const jobs = (await connectQueue(t, { url: redis.url, instanceId: 'worker-7' })).channel(name);
+    await jobs.publish(1, { id: 'job', keep: HOUR, maxRetries: 1 });
+    jobs.subscribe({ process: (_, { retried }) => retried > 0 || Promise.reject(new Error('<b>busy</b>')) });
+    await jobs.result('job');
+    await show({ message: 'job' });
+
+    await untilText('done', region('Last attempts'));
+    assert.match(
+      await region('Message').locator('dl').innerText(),
+      /Published\s.*\d:\d\d.*\sEnded\s.*\d:\d\d/,
+    );
+    const [first, second, ...others] = await region('Last attempts').locator('tbody').allInnerTexts();
+    assert.match(first, /worker-7.*<b>busy<\/b>/s);
+    assert.match(second, /worker-7.*done/s);
+    assert.deepEqual(others, []);
   });
 
   test('pauses a group, edits settings, runs a schedule, and lists who did so', async (t) => {

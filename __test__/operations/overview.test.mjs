@@ -76,8 +76,11 @@ describe("a channel's state", { concurrency: true }, () => {
     await untilStates(queue, channel, 'idle');
     await queue.publish(channel, 1, { delay: 1 });
     await untilStates(queue, channel, 'overdue');
-    await queue.publish(channel, 1);
+    await addAsOriginal(redis.client, channel, 1);
     await untilStates(queue, channel, 'unserved', 'overdue');
+    // Our own publish moves it first.
+    await queue.publish(channel, 1);
+    await untilStates(queue, channel, 'unserved');
   });
 
   it('is busy when it keeps up, though nothing waits', async (t) => {
@@ -325,9 +328,13 @@ describe('discovery', { concurrency: true }, () => {
     await other.publish('first', 1);
     await other.channels();
 
-    await client.sendCommand(['ACL', 'SETUSER', 'late', 'on', '>secret', '~*', '&*', '+@all', '-zadd']);
+    await client.sendCommand(['ACL', 'SETUSER', 'late', 'on', '>secret', '~*second*', '&*', '+@all']);
     const queue = await connectQueue(t, { url: url.replace('://', '://late:secret@'), prefix: 'app:' });
     await queue.publish('second', 1);
+    // After one refusal it writes the registry no more.
+    await until(async () => `${await client.sendCommand(['ACL', 'LOG'])}`.includes('registry'), 'a refusal');
+    assert.equal(await client.zScore('app:{app:digiforce-queue}:channel-registry', 'second'), null);
+    await client.sendCommand(['ACL', 'SETUSER', 'late', '~*']);
     assert.deepEqual(await queue.channels(), ['first', 'second']);
   });
 

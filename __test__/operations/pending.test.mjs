@@ -121,15 +121,18 @@ describe('requeue', { concurrency: true }, () => {
     await untilStats(queues[0], channel, { waiting: 1100, active: 0 });
   });
 
-  test('refuses wrong ids before it moves any', async (t) => {
+  test('refuses what is no list of texts before it moves any, and passes over unknown names', async (t) => {
     const channel = uniqueChannel();
     const [id] = await addAsOriginal(client, channel, 1);
     await holdAsOriginal(client, channel, 'original', 1);
     const queue = await connectQueue(t, { url });
 
-    for (const ids of [undefined, id, [id, 'oops'], [id, 5], ['-'], ['+']]) {
+    for (const ids of [undefined, id, [id, 5]]) {
       await assert.rejects(queue.requeue(channel, ids), queueError('INVALID_ARGUMENT', /id/));
     }
+    // To Redis, these two are the ends of a range.
+    assert.equal(await queue.requeue(channel, ['-', '+']), 0);
     assert.deepEqual(idsOf(await queue.pending(channel)), [id]);
+    assert.equal(await queue.requeue(channel, ['oops', id]), 1);
   });
 });

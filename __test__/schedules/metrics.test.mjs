@@ -3,6 +3,7 @@ import { describe, it } from 'node:test';
 import { HOUR, openChannels } from '../groups/support.mjs';
 import { checkMetrics, seriesOf } from '../operations/prometheus.mjs';
 import { STEERING_CHARACTER, STEERING_TEXT } from '../operations/states.mjs';
+import { monitorLines } from '../support/monitor.mjs';
 import { connectQueue, range } from '../support/queue.mjs';
 import { redisForFile, redisForTest } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
@@ -60,8 +61,11 @@ describe('the metrics of schedules', () => {
     const channel = Object.assign(queue.channel('reports'), { queue });
     const declare = (n) => channel.schedule(`customer-${n}`, { every: HOUR, startAt: FAR + n, message: n });
     const commands = () => client.sendCommand(['INFO', 'commandstats']);
+    const lines = await monitorLines(t, url);
     assert.deepEqual(await gaugesOf(channel), {});
-    assert.doesNotMatch(await commands(), /cmdstat_(hlen|hscan)/);
+    await client.echo('scraped');
+    await until(() => lines.some((line) => line.endsWith('"scraped"')), 'the monitor');
+    assert.doesNotMatch(lines.join('\n'), /\] "H\w+" "[^"]*:schedule-/i);
 
     await Promise.all(range(101).map(declare));
     assert.deepEqual(await gaugesOf(channel), {

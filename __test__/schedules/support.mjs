@@ -71,6 +71,6 @@ export function moveNextTime(call, channel, id, time) {
 
 /** The lease record of a subscriber that started at `since`, gave its last sign of life at `seen`, and fires nothing. */
 export function recordPeer(call, channel, { since, seen }) {
-  const record = { name: 'peer', lease: 30_000, admits: true, since, seen };
+  const record = { name: 'peer', lease: 30_000, format: 3, since, seen };
   return call('HSET', keyOf(channel.name, 'leases'), 'peer', JSON.stringify(record));
 }

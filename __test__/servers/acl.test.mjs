@@ -13,13 +13,6 @@ import { disposeAfter, refusalsIn, roundTrip, runCommand } from './helpers.mjs';
 
 const MANUAL = readFileSync(join(root, 'docs', 'deployment.md'), 'utf8');
 const SMALLEST = /^ACL SETUSER queue on >secret .*$/m.exec(MANUAL)[0].split(' ');
-/** As the manual of release b9033d6 has it. */
-const RELEASED = (
-  'ACL SETUSER queue on >secret ~* &digiforce-queue -@all +ping +time +scan +exists +unlink +pexpire +get +mget ' +
-  '+set +eval +evalsha +publish +subscribe +hdel +hget +hgetall +hlen +hset +zadd +zcard +zrange +zrangebyscore ' +
-  '+zrank +zrem +xack +xadd +xclaim +xdel +xgroup|create +xgroup|delconsumer +xinfo|consumers +xinfo|groups +xlen ' +
-  '+xpending +xrange +xreadgroup +xrevrange +xtrim'
-).split(' ');
 const withLogin = (url) => url.replace('://', '://queue:secret@');
 
 /** What the manual's table adds to the line for this use. */
@@ -196,56 +189,5 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
     await primary.call(...SMALLEST, ...rulesFor('`waitReplicas`'));
     await roundTrip(t, { url: withLogin(topology.url), waitReplicas: 1 });
     assert.deepEqual(refusalsIn(await primary.call('ACL', 'LOG')), []);
-  });
-});
-
-describe('the ACL of the first release', { concurrency: true }, () => {
-  test('serves every feature of a plain channel', { concurrency: true }, async (t) => {
-    const { url } = await serverWith(t, RELEASED);
-    await exerciseEveryFeature(t, url, undefined, [
-      'groups, priorities and limits',
-      'schedules',
-      'shared reads',
-    ]);
-    const { code, stdout } = await runCommand(url, ['doctor']);
-    assert.equal(code, 0, stdout);
-    assert.match(stdout, /schedules are refused; groups, priorities and limits are refused/);
-    assert.ok(
-      stdout.includes('+hscan +xgroup|setid +xread +zlexcount +zrangebylex +zrevrangebyscore +zscore'),
-      stdout,
-    );
-  });
-
-  test('refuses a schedule by name, and stores nothing', async (t) => {
-    const { url, client } = await serverWith(t, RELEASED);
-    const jobs = (await connectQueue(t, { url })).channel('jobs');
-    const declaring = jobs.schedule('daily', { cron: '@daily', message: 1 });
-    await assert.rejects(declaring, queueError('PERMISSION_DENIED', /zscore/i));
-    assert.deepEqual(await client.keys('*'), []);
-  });
-
-  test('refuses a group, a priority or a limit by name, and stores nothing', async (t) => {
-    const { url, client } = await serverWith(t, RELEASED);
-    const jobs = (await connectQueue(t, { url })).channel('jobs');
-    const isNamed = queueError('PERMISSION_DENIED', /zrangebylex/i);
-    const storedKeys = async () => (await client.keys('*')).filter((key) => !key.includes(':publisher:'));
-    async function publishEach() {
-      for (const line of [{ group: 'a' }, { priority: 1 }]) {
-        for (const timing of [{}, { delay: 1 }, { debounce: { key: 'k', wait: 1 } }])
-          await assert.rejects(jobs.publish('refused', { ...line, ...timing }), isNamed);
-      }
-    }
-    await publishEach();
-    await assert.rejects(jobs.configure({ concurrency: 1 }), isNamed);
-    await assert.rejects(jobs.configure({ rate: { max: 1, per: 1 } }), isNamed);
-    await assert.rejects(jobs.pause({ group: 'a' }), isNamed);
-    assert.deepEqual(await storedKeys(), []);
-
-    // The same where another user has begun to use groups.
-    const others = (await connectQueue(t, { url: url.replace('queue:secret@', '') })).channel('jobs');
-    await others.publish('stored', { group: 'b' });
-    await publishEach();
-    const { waiting, delayed } = await others.stats();
-    assert.deepEqual({ waiting, delayed }, { waiting: 1, delayed: 0 });
   });
 });

@@ -95,7 +95,7 @@ const FEATURES = {
     await assert.rejects(publishAll(rejecting, channel, range(200)), queueError('QUEUE_FULL'));
   },
 
-  async 'pause, pending and requeue'({ connect, channel }) {
+  async 'pause, pending, a clear beside a handler, and requeue'({ connect, channel }) {
     const [operator, worker] = [await connect(), await connect({ instanceId: 'worker' })];
     const held = gate();
     await operator.pause(channel);
@@ -107,6 +107,7 @@ const FEATURES = {
 
     const [{ id, consumer, content }] = await operator.pending(channel, { maxContentBytes: 100 });
     assert.deepEqual([consumer, content], ['worker', 'held']);
+    assert.equal(await operator.channel(channel).clear(), 0);
     assert.equal(await operator.requeue(channel, [id]), 1);
     held.open();
     await untilEmpty(operator, channel);
@@ -223,6 +224,20 @@ const FEATURES = {
     await until(async () => !(await isListed()), 'the dead consumer is removed');
   },
 
+  async 'recovery of a group'({ t, url, connect, channel }) {
+    const queue = await connect({ lease: 1000 });
+    const victim = await startWorker(t, { url, channel, act: 'hold' });
+    for (const name of ['orphan', 'next']) await queue.channel(channel).publish({ name }, { group: 'a' });
+    await victim.started(1);
+    await victim.kill();
+    const attempts = record(queue, channel);
+    await untilEmpty(queue, channel);
+    assert.deepEqual(
+      attempts.map(({ message, context }) => `${message.name} ${context.deliveries}`),
+      ['orphan 2', 'next 1'],
+    );
+  },
+
   // Only what the calls above do not send.
   async 'the command line'({ url, connect, channel }) {
     const run = async (...args) => {
@@ -252,9 +267,8 @@ const FEATURES = {
 };
 
 /** Runs each feature as a subtest of `t`, on a channel that `nameChannel` makes from a number. */
-export async function exerciseEveryFeature(t, url, nameChannel = (index) => `feature-${index}`, except = []) {
-  const features = Object.entries(FEATURES).filter(([name]) => !except.includes(name));
-  const runs = features.map(([name, exercise], index) =>
+export async function exerciseEveryFeature(t, url, nameChannel = (index) => `feature-${index}`) {
+  const runs = Object.entries(FEATURES).map(([name, exercise], index) =>
     t.test(name, async (subtest) => {
       const queues = [];
       const connect = async (options) => {

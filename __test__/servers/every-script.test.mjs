@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
 import { monitorLines } from '../support/monitor.mjs';
 import { connectQueue, logged, record } from '../support/queue.mjs';
-import { redisForTest } from '../support/redis.mjs';
+import { keyOf, redisForTest } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
 
@@ -23,6 +23,10 @@ test('the pass through every feature runs every Lua file', { concurrency: true }
 
   await exerciseEveryFeature(t, url);
 
+  // No call of the adapter stores an older format.
+  await client.set(keyOf('older', 'ruled-mark'), '1');
+  await (await connectQueue(t, { url })).stats('older');
+
   // No call of the adapter makes Redis lose its data.
   const queue = await connectQueue(t, { url });
   record(queue, 'lost');
@@ -38,10 +42,11 @@ test('the pass through every feature runs every Lua file', { concurrency: true }
     .map(withoutEscapes)
     .map(lettersOf);
   const hasRun = (file) => {
-    const code = readFileSync(join(sources, file), 'utf8').replaceAll(/^ *--.*$/gm, '');
-    // A script is sent without comments, and with only the functions of the library that it reaches.
-    const parts = file.includes('library') ? code.split(/^(?=local function )/m) : [code];
-    return parts.map(lettersOf).every((letters) => scripts.some((script) => script.includes(letters)));
+    const text = readFileSync(join(sources, file), 'utf8');
+    // A script is sent without comments, and with only the definitions of the library that it reaches.
+    const parts = file.includes('library') ? text.split(/^(?=local )/m) : text.split(/^(?=---)/m);
+    const code = parts.map((part) => lettersOf(part.replaceAll(/^ *--.*$/gm, '')));
+    return code.every((letters) => scripts.some((script) => script.includes(letters)));
   };
   assert.ok(luaFiles.length > 0);
   assert.deepEqual(

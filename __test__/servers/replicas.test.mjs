@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { connectQueue, logged, queueError, record } from '../support/queue.mjs';
+import { keyOf } from '../support/redis.mjs';
 import { PROMPT_REPLICATION, several, TopologyNode } from '../support/topology-node.mjs';
 import { gate, until } from '../support/wait.mjs';
 import { disposeAfter, untilEmpty } from './helpers.mjs';
@@ -38,7 +39,7 @@ describe('waitReplicas', { concurrency: true }, () => {
     await primary.kill();
     for (const replica of replicas) {
       assert.equal(await replica.call('XLEN', CHANNEL), 1);
-      assert.equal(await replica.call('ZCARD', `{${CHANNEL}}:delayed`), 1);
+      assert.equal(await replica.call('ZCARD', keyOf(CHANNEL, 'queue-due')), 1);
     }
   });
 

@@ -7,11 +7,14 @@ import { cache } from '../../scripts/paths.mjs';
 
 export const OLDEST = 'redis-5.0';
 export const NEWEST = 'redis-8.8';
+/** The last that gives a command a large round Lua number with an exponent. */
+export const EXPONENTS = 'redis-7.2.4';
 
 /** @type {Record<string, (folder: string) => void>} */
 const INSTALLERS = {
   [OLDEST]: buildRedis5,
   'redis-6.2': fromCondaForge('redis-server=6.2.6'),
+  [EXPONENTS]: fromCondaForge('redis-server=7.2.4'),
   'redis-7.4': fromCondaForge('redis-server=7.4.7'),
   'valkey-9.1': fromCondaForge('valkey-server=9.1.0'),
   [NEWEST]: fromCondaForge('redis-server=8.8.0'),

@@ -56,7 +56,7 @@ export function keyOf(channel, suffix) {
   return `{${channel}}:${suffix}`;
 }
 
-function pairsToObject(pairs) {
+export function pairsToObject(pairs) {
   return Object.fromEntries(pairs.flatMap((name, index) => (index % 2 ? [] : [[name, pairs[index + 1]]])));
 }
 

@@ -10,12 +10,6 @@ function native(label, variant = async () => ({})) {
   return {
     label,
     open: async (settings) => (await import('./native.mjs')).open(settings, await variant(settings)),
-    unfinished: (channel) => [
-      ['xlen', channel],
-      ['xlen', `{${channel}}:ruled-messages`],
-      ['zcard', `{${channel}}:delayed`],
-    ],
-    dead: (channel) => ['xlen', `{${channel}}:deadletter`],
   };
 }
 
@@ -63,6 +57,10 @@ export const CONTENDERS = {
   'no-history': native('This package, `history: false`', async () => ({ options: { history: false } })),
   baseline: native('Baseline build', async ({ baseline }) => ({ root: baseline })),
   typed: native('This package, `channel()`', async () => ({ typed: {} })),
+  'typed-baseline': native('Baseline build, `channel()`', async ({ baseline }) => ({
+    root: baseline,
+    typed: {},
+  })),
   keeping: native('This package, with `keep`', async () => ({ typed: { keep: KEEP_MS } })),
   metrics: native('With a meter', async () => {
     const { createMeter } = await import('./telemetry.mjs');

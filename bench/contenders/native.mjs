@@ -14,7 +14,7 @@ const discard = () => {};
  * @param {Variant} variant
  * @returns {Promise<import('../types.js').Queue>}
  */
-export function open({ url, filler, expectsFailures }, { root = ROOT, options, typed }) {
+export async function open({ url, filler, expectsFailures }, { root = ROOT, options, typed }) {
   /** @type {typeof import('../../js/index.js')} */
   const { RedisQueueAdapter } = createRequire(import.meta.url)(resolve(root));
   const adapter = new RedisQueueAdapter({
@@ -23,5 +23,6 @@ export function open({ url, filler, expectsFailures }, { root = ROOT, options, t
     ...(filler && { maxLen: FILLER_MAX_LEN }),
     ...(expectsFailures && { logger: { warn: discard, error: discard } }),
   });
-  return typed ? openTyped(adapter, typed) : openAdapter(adapter);
+  const queue = await (typed ? openTyped(adapter, typed) : openAdapter(adapter));
+  return { ...queue, stats: (channel) => adapter.stats(channel) };
 }

@@ -18,9 +18,9 @@ export function selectCases(suite, { cases, contenders, baseline }) {
   return suite.cases
     .filter(({ name }) => cases?.includes(name) ?? true)
     .map((each) => {
-      const all = each.contenders.flatMap((name) =>
-        baseline && name === 'native' ? [name, 'baseline'] : name,
-      );
+      const all = each.contenders
+        .flatMap((name) => (name === 'native' ? [name, 'baseline'] : name))
+        .filter((name) => baseline || !name.endsWith('baseline'));
       return { ...each, contenders: all.filter((name) => contenders?.includes(name) ?? true) };
     })
     .filter((each) => each.contenders.length > 0);

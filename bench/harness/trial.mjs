@@ -4,7 +4,7 @@ import { startRedis } from '../../scripts/redis.mjs';
 import { CONTENDERS } from '../contenders/index.mjs';
 import { startChild } from './child.mjs';
 import { publishInBatches, SMALL } from './messages.mjs';
-import { now } from './numbers.mjs';
+import { now, sum } from './numbers.mjs';
 import { perfFlags } from './profile.mjs';
 import { connectTo, Server } from './server.mjs';
 
@@ -79,6 +79,37 @@ export class Trial {
   }
 
   /**
+   * The contender, connected in this process.
+   *
+   * @param {Server} server
+   */
+  async #ownQueue(server) {
+    if (!this.#filler) {
+      this.#filler = this.contender.open({ url: server.url, filler: true, baseline: this.options.baseline });
+      this.defer((await this.#filler).close);
+    }
+    return this.#filler;
+  }
+
+  /**
+   * @param {Server} server
+   * @param {string} channel
+   */
+  async #stats(server, channel) {
+    return (await this.#ownQueue(server)).stats?.(channel) ?? assert.fail('this queue has no stats');
+  }
+
+  /**
+   * @param {Server} server
+   * @param {string} channel
+   */
+  async #unfinished(server, channel) {
+    if (this.contender.unfinished) return server.count(this.contender.unfinished(channel));
+    const { waiting, active, delayed } = await this.#stats(server, channel);
+    return waiting + active + delayed;
+  }
+
+  /**
    * Stores a backlog from this process, so that the measured one does not pay for it.
    *
    * @param {Server} server
@@ -86,12 +117,7 @@ export class Trial {
    * @param {SendOptions} [options]
    */
   async fill(server, { channel, count, bytes = SMALL }, options) {
-    if (!this.#filler) {
-      this.#filler = this.contender.open({ url: server.url, filler: true, baseline: this.options.baseline });
-      const filler = await this.#filler;
-      this.defer(filler.close);
-    }
-    const producer = await (await this.#filler).producer(channel);
+    const producer = await (await this.#ownQueue(server)).producer(channel);
     const batch = Math.min(FILL_BATCH, Math.ceil(FILL_BATCH_BYTES / bytes));
     await publishInBatches(producer, { count, bytes, batch, inFlight: FILL_IN_FLIGHT }, options);
     assert.equal(await this.stored(server, [channel]), count, 'messages stored');
@@ -101,8 +127,21 @@ export class Trial {
    * @param {Server} server
    * @param {string[]} channels
    */
-  stored(server, channels) {
-    return server.count(channels.flatMap(this.contender.stored ?? this.contender.unfinished));
+  async stored(server, channels) {
+    if (this.contender.stored) return server.count(channels.flatMap(this.contender.stored));
+    return sum(await Promise.all(channels.map((channel) => this.#unfinished(server, channel))));
+  }
+
+  /**
+   * The messages that are out of retries, or undefined if the queue does not keep them.
+   *
+   * @param {Server} server
+   * @param {string} channel
+   */
+  async dead(server, channel) {
+    const { unfinished, dead } = this.contender;
+    if (!unfinished) return (await this.#stats(server, channel)).dead;
+    return dead && server.count([dead(channel)]);
   }
 
   /**
@@ -113,7 +152,7 @@ export class Trial {
    * @param {number} pollMs
    */
   async acknowledgedAt(server, channel, pollMs = 1) {
-    while (!this.#ended && (await server.count(this.contender.unfinished(channel))) > 0) await sleep(pollMs);
+    while (!this.#ended && (await this.#unfinished(server, channel)) > 0) await sleep(pollMs);
     return now();
   }
 }

@@ -18,6 +18,7 @@ import { sizeWork } from './sizing.mjs';
  * @property {number} [failEvery] The first attempt at every so many messages fails.
  * @property {number} [maxRetries]
  * @property {Spread} [spread]
+ * @property {import('../../js/channel-types.js').Rate} [firstGroupRate]
  */
 
 const CHANNEL = 'measured';
@@ -98,6 +99,7 @@ export async function drainBacklog(subject, channel, work) {
   const { count, failEvery, maxRetries } = work;
   const failures = failEvery ? Math.ceil(count / failEvery) : 0;
   const retries = maxRetries ? failures : 0;
+  if (work.firstGroupRate) await worker.call('limitFirstGroup', { channel, rate: work.firstGroupRate });
 
   const sample = await metered(subject, count, async () => {
     await worker.call('drain', { ...work, channel, calls: count + retries });
@@ -108,8 +110,8 @@ export async function drainBacklog(subject, channel, work) {
   const expected = (n) => (maxRetries && failEvery && n % failEvery === 0 ? 2 : 1);
   const wrong = (await worker.call('attemptCounts')).findIndex((attempts, n) => attempts !== expected(n));
   assert.equal(wrong, -1, `message ${wrong} was not handled ${expected(wrong)} time(s)`);
-  const dead = trial.contender.dead?.(channel);
-  if (dead) assert.equal(await server.count([dead]), failures - retries, 'messages out of retries');
+  const dead = await trial.dead(server, channel);
+  if (dead !== undefined) assert.equal(dead, failures - retries, 'messages out of retries');
   return sample;
 }
 

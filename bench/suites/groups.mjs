@@ -45,35 +45,74 @@ async function measureRate(trial) {
   return { rate: ((count - 1) * 1000) / (Math.max(...starts) - Math.min(...starts)) };
 }
 
-/** Each is judged against its second contender. @type {(Case & { atLeast: number })[]} */
+const OURS = ['typed', 'typed-baseline'];
+const THOUSAND_GROUPS = { concurrency: 100, spread: { groups: 1000 } };
+/** It is never reached, so the drain shows only what a limit costs the other groups. */
+const AMPLE_RATE = { max: 100_000, per: 1000, burst: 1000 };
+/** It leaves room for the difference between two trials of one build. */
+const NO_SLOWER = 0.95;
+
+/**
+ * `against` has the least that this package's rate may be, as a multiple of another contender's.
+ *
+ * @type {(Case & { against: Record<string, number> })[]}
+ */
 const races = [
   {
     name: 'groups-1000',
     title: 'Drain 1,000 groups, concurrency 100',
-    contenders: ['typed', 'groupmq'],
-    atLeast: 3,
-    run: (trial) => measureDrain(trial, { concurrency: 100, spread: { groups: 1000 } }),
+    contenders: [...OURS, 'groupmq'],
+    against: { groupmq: 6 },
+    run: (trial) => measureDrain(trial, THOUSAND_GROUPS),
+  },
+  {
+    name: 'groups-one-rate',
+    title: 'Drain 1,000 groups, one of which has a rate',
+    contenders: OURS,
+    against: {},
+    run: (trial) => measureDrain(trial, { ...THOUSAND_GROUPS, firstGroupRate: AMPLE_RATE }),
+  },
+  {
+    name: 'groups-single',
+    title: 'Drain groups of one message each, concurrency 100',
+    contenders: [...OURS, 'groupmq'],
+    against: { 'typed-baseline': NO_SLOWER },
+    run: (trial) => measureDrain(trial, { concurrency: 100, spread: { groups: Number.MAX_SAFE_INTEGER } }),
   },
   {
     name: 'groups-1',
-    title: 'Drain one group',
-    contenders: ['typed', 'groupmq'],
-    atLeast: 1.5,
+    title: 'Drain one group, concurrency 1',
+    contenders: [...OURS, 'groupmq'],
+    against: { 'typed-baseline': 2 },
     run: (trial) => measureDrain(trial, { concurrency: 1, spread: { groups: 1 } }),
   },
   {
     name: 'priorities',
     title: 'Drain 10 priorities, concurrency 100',
-    contenders: ['typed', 'bullmq'],
-    atLeast: 4,
+    contenders: [...OURS, 'bullmq'],
+    against: { bullmq: 6 },
     run: (trial) => measureDrain(trial, { concurrency: 100, spread: { priorities: 10 } }),
   },
   {
     name: 'publish-groups',
     title: 'Publish into 1,000 groups, 500 in flight',
-    contenders: ['typed', 'groupmq', 'groupmq-batched'],
-    atLeast: 3,
+    contenders: [...OURS, 'groupmq', 'groupmq-batched'],
+    against: { groupmq: 6 },
     run: (trial) => measurePublish(trial, { inFlight: 500, spread: { groups: 1000 } }),
+  },
+  {
+    name: 'plain-drain',
+    title: 'Drain plain messages, concurrency 100',
+    contenders: [...OURS, 'bullmq'],
+    against: { 'typed-baseline': NO_SLOWER },
+    run: (trial) => measureDrain(trial, { concurrency: 100 }),
+  },
+  {
+    name: 'plain-publish',
+    title: 'Publish plain messages, 500 in flight',
+    contenders: [...OURS, 'bullmq'],
+    against: { 'typed-baseline': NO_SLOWER },
+    run: (trial) => measurePublish(trial, { inFlight: 500 }),
   },
 ];
 
@@ -111,13 +150,24 @@ export const groups = {
       value: results.of(limited.name, 'typed')[pick]('rate') / RATE.max,
       format: percent,
     });
+    /** @type {(name: string, contender?: string) => number} */
+    const rateOf = (name, contender = 'typed') => results.of(name, contender).median('rate');
+    const [unlimited, oneLimited] = races;
     return [
-      ...races.map(({ name, title, contenders: [own, peer], atLeast }) => ({
-        title: `${title}, against ${labelOf(peer)}`,
-        value: results.of(name, own).median('rate') / results.of(name, peer).median('rate'),
-        format: times,
-        atLeast,
-      })),
+      ...races.flatMap(({ name, title, against }) =>
+        Object.entries(against).map(([other, atLeast]) => ({
+          title: `${title}, against ${OURS.includes(other) ? 'the baseline' : labelOf(other)}`,
+          value: rateOf(name) / rateOf(name, other),
+          format: times,
+          atLeast,
+        })),
+      ),
+      {
+        title: `${oneLimited.title}, against none having one`,
+        value: rateOf(oneLimited.name) / rateOf(unlimited.name),
+        format: percent,
+        atLeast: 0.9,
+      },
       {
         title: `${resting.title}, against being alone`,
         value: results.of(resting.name, 'typed').median('share'),

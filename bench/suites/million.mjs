@@ -10,7 +10,7 @@ const channel = 'million';
 
 const STEPS = {
   publish: 'Publish',
-  consume: 'Consume: admit, acknowledge, sweep, survey',
+  consume: 'Consume: take, acknowledge, sweep, survey',
   stats: '`stats`',
   groups: '`groups`',
   configure: '`configure`',

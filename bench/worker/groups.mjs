@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { inParallel, messagesOf, SMALL } from '../harness/messages.mjs';
+import { groupOf, inParallel, messagesOf, SMALL } from '../harness/messages.mjs';
 import { now } from '../harness/numbers.mjs';
 import { ROOT } from '../harness/paths.mjs';
 import { queue } from './queue.mjs';
@@ -46,6 +46,11 @@ export const consumeSome = (work) => consume(work, () => {});
 
 /** @param {{ channel: string, settings: import('../../js/channel-types.js').ChannelSettings }} change */
 export const configure = async ({ channel, settings }) => void (await typed(channel).configure(settings));
+
+/** @param {{ channel: string, rate: import('../../js/channel-types.js').Rate }} limit */
+export async function limitFirstGroup({ channel, rate }) {
+  await typed(channel).configure({ rate }, { group: groupOf(message(0), 1) });
+}
 
 /** @param {{ channel: string }} place */
 export const countWaiting = async ({ channel }) => (await typed(channel).stats()).waiting;

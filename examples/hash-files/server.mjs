@@ -2,8 +2,6 @@ import { createClient } from 'redis';
 import { startRedis } from '../../scripts/redis.mjs';
 import { say } from './terminal.mjs';
 
-const KEY_SUFFIXES = ['deadletter', 'delayed', 'delayed-messages', 'leases', 'paused'];
-
 /**
  * Sees to it that QUEUE_ADAPTER_REDIS_URL names a server, for this process and its children.
  * @param {string[]} channels
@@ -27,11 +25,19 @@ export async function provideRedis(channels) {
  * @param {string[]} channels
  */
 async function removeChannels(url, channels) {
-  const keys = channels.flatMap((name) => [name, ...KEY_SUFFIXES.map((suffix) => `{${name}}:${suffix}`)]);
   try {
     const client = createClient({ url, socket: { reconnectStrategy: false } }).on('error', () => {});
     await client.connect();
-    await client.del(keys).finally(() => client.destroy());
+    try {
+      for (const name of channels) {
+        for await (const keys of client.scanIterator({ MATCH: `{${name}}:*`, COUNT: 1000 })) {
+          if (keys.length > 0) await client.unlink(keys);
+        }
+      }
+      await client.unlink(channels);
+    } finally {
+      client.destroy();
+    }
   } catch {
     say(`The keys with ${channels.join(' or ')} in their names are left in Redis, and can be deleted.`);
   }

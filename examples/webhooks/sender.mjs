@@ -30,9 +30,9 @@ await webhooks.configure({ concurrency: 200, groups: { rate: { max: 10, per: 100
 
 webhooks.subscribe({
   concurrency: 50,
-  async process({ url, event }, { messageId, signal }) {
+  async process({ url, event }, { key, signal }) {
     // Delivery is at least once, so the receiver gets a key by which to know a repeat.
-    const headers = { 'content-type': 'application/json', 'idempotency-key': messageId };
+    const headers = { 'content-type': 'application/json', 'idempotency-key': key };
     const reply = await fetch(url, {
       method: 'POST',
       headers,

@@ -2,7 +2,6 @@
 import { CALL } from '../adapter';
 import { invalid } from './params';
 import type { Handlers } from './params';
-import type { Hastened } from './protocol';
 
 export const changeHandlers = {
   choose(queue, params) {
@@ -28,11 +27,7 @@ export const changeHandlers = {
   resume: (queue, params) => queue[CALL]({ type: 'resume', ...params.scope(), by: params.by }),
   configure: (queue, params) =>
     queue[CALL]({ type: 'configure', ...params.scope(), settings: params.object('settings'), by: params.by }),
-
-  async runDelayed(queue, params) {
-    const result = await queue[CALL]<Hastened>({ type: 'runDelayed', ...params.selection(), by: params.by });
-    return params.flag('explain') ? result : result.moved;
-  },
+  runDelayed: (queue, params) => queue[CALL]({ type: 'runDelayed', ...params.selection(), by: params.by }),
 
   async runSchedule(queue, params) {
     const id = await queue[CALL]<string>({ type: 'runSchedule', ...params.one(), by: params.by });

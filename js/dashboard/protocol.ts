@@ -84,12 +84,6 @@ export interface Choice {
   next: string | null;
 }
 
-export interface Hastened {
-  moved: number;
-  /** They found no room, since the channel is at `maxLen`. */
-  remaining: number;
-}
-
 interface Scope {
   channel: string;
   group?: string;
@@ -128,8 +122,7 @@ export interface Actions {
 
   choose: { params: StepParams & Narrowing & { place: 'dead' | 'delayed'; mark?: string }; result: Choice };
   requeue: { params: { channel: string; ids: string[] }; result: number };
-  /** With `explain` it gives `Hastened`. */
-  runDelayed: { params: Selection & { explain?: true }; result: number | Hastened };
+  runDelayed: { params: Selection; result: number };
   removeDelayed: { params: Selection; result: number };
   replay: { params: Selection; result: ReplayResult };
   purge: { params: Selection; result: number };

@@ -1,60 +1,78 @@
 //! The keys of a channel. They all share the stream's Cluster slot.
 
 use super::prefix::{Prefix, glob_for};
-use crate::message::EntryId;
 use crate::redis::{hash_tag, slot_of};
 
-/// The keys that every channel may have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Key {
-    Stream,
-    DeadLetters,
-    /// A sorted set of ids by due time.
-    Delayed,
-    /// A hash of those ids' fields.
-    DelayedMessages,
-    Leases,
-    HeldSince,
-    Paused,
-    /// Hashes from `messageId` to id, for the messages of each place whose two ids differ.
-    StreamIndex,
-    DelayedIndex,
-    DeadIndex,
-    /// A hash of the due times of delayed messages that left early.
-    DelayedGone,
-    /// A stream of what people have changed.
-    Changes,
-    /// What `configure` has stored, as JSON.
-    Settings,
-    /// A hash of the same for single groups.
-    GroupSettings,
-    /// Notes on held entries, each a hash by id: that it is cancelled, and its latest progress.
-    Cancelled,
-    Progress,
-    /// The stream of messages with a group or priority, and what `store/library/lines.lua` keeps beside it.
-    Ruled,
-    RuledMark,
-    Lines,
-    Ready,
-    Resting,
-    Rests,
-    RateTimes,
-    /// By a schedule's id: hashes of its definition, its message and its last run, and a sorted set by next time.
-    Schedules,
-    ScheduleMessages,
-    ScheduleRuns,
-    ScheduleTimes,
-    /// When a channel with schedules was last resumed.
-    ResumedAt,
-    /// What `store/library/era.lua` keeps, to tell a loss of settings and schedules from their removal.
-    Era,
-    EraChanges,
-    /// A hash of the work in each minute of the last day.
-    History,
-    /// The names of a prefix's channels. Only `REGISTRY_OWNER` has it.
-    Registry,
-    /// `Ruled`, for a script that knows only one stream.
-    RuledAlone,
+macro_rules! keys {
+    ($($key:ident: $name:literal, $suffix:literal;)*) => {
+        /// The keys that a channel may have. `docs/architecture.md` says what each holds.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Key { $($key),* }
+
+        impl Key {
+            pub const ALL: &[Self] = &[$(Self::$key),*];
+
+            /// Its name in a script's `keys`, and the end of its name in Redis.
+            pub fn names(self) -> (&'static str, &'static str) {
+                match self { $(Self::$key => ($name, $suffix)),* }
+            }
+        }
+    };
+}
+
+// A channel can not have the name of another's key, so a new key gets an end that nobody would choose.
+keys! {
+    Stream:             "stream",               "";
+    DeadLetters:        "dead_letters",         "deadletter";
+    Format:             "format",               "queue-format";
+    State:              "state",                "queue-state";
+    Clock:              "clock",                "queue-clock";
+    Records:            "records",              "queue-records";
+    Bodies:             "bodies",               "queue-bodies";
+    Outcomes:           "outcomes",             "queue-outcomes";
+    Names:              "names",                "queue-names";
+    Due:                "due",                  "queue-due";
+    Lines:              "lines",                "queue-lines";
+    Waiting:            "waiting",              "queue-waiting";
+    Ready:              "ready",                "queue-ready";
+    Resting:            "resting",              "queue-resting";
+    Rates:              "rates",                "queue-rates";
+    Turns:              "turns",                "queue-turns";
+    Active:             "active",               "queue-active";
+    Bell:               "bell",                 "queue-bell";
+    Receipts:           "receipts",             "queue-receipts";
+    Expiries:           "expiries",             "queue-expiries";
+    Cancelled:          "cancelled",            "held-cancelled";
+    Leases:             "leases",               "leases";
+    HeldSince:          "held_since",           "held-since";
+    Paused:             "paused",               "paused";
+    Settings:           "settings",             "channel-settings";
+    GroupSettings:      "group_settings",       "group-settings";
+    Schedules:          "schedules",            "schedule-definitions";
+    ScheduleMessages:   "schedule_messages",    "schedule-messages";
+    ScheduleRuns:       "schedule_runs",        "schedule-runs";
+    ScheduleTimes:      "schedule_times",       "schedule-times";
+    ResumedAt:          "resumed_at",           "schedule-resumed";
+    Era:                "era",                  "queue-era";
+    EraChanges:         "era_changes",          "queue-era-changes";
+    Changes:            "changes",              "logged-changes";
+    History:            "history",              "work-history";
+    Registry:           "registry",             "channel-registry";
+    // Those of formats 1 and 2, for `store/migration`.
+    OldDelayed:         "old_delayed",          "delayed";
+    OldDelayedMessages: "old_delayed_messages", "delayed-messages";
+    OldDelayedGone:     "old_delayed_gone",     "delayed-gone";
+    OldStreamIds:       "old_stream_ids",       "stream-ids";
+    OldDelayedIds:      "old_delayed_ids",      "delayed-ids";
+    OldDeadIds:         "old_dead_ids",         "deadletter-ids";
+    OldProgress:        "old_progress",         "held-progress";
+    OldRuled:           "old_ruled",            "ruled-messages";
+    OldRuledMark:       "old_ruled_mark",       "ruled-mark";
+    OldLines:           "old_lines",            "ruled-lines";
+    OldReady:           "old_ready",            "ruled-ready";
+    OldResting:         "old_resting",          "ruled-resting";
+    OldRests:           "old_rests",            "ruled-rests";
+    OldRates:           "old_rates",            "ruled-rates";
 }
 
 /// Under a prefix the stream is named like the other keys. Prefix and name alone would make one stream of `a` with
@@ -63,91 +81,7 @@ const PREFIXED_STREAM: &str = "stream";
 
 const REGISTRY_OWNER: &str = "digiforce-queue";
 
-/// What a channel has any number of: the start of such a key's end.
-const RECEIPT: &str = "publisher:";
-const MOVE_RECEIPT: &str = "moved:";
-const CHOSEN: &str = "chosen:";
-const DEDUPE: &str = "dedupe:";
-const KEPT_OUTCOME: &str = "kept-outcome:";
-const CANCEL_ANSWER: &str = "cancel-answer:";
-
 impl Key {
-    const BESIDE_STREAM: [Self; 31] = {
-        use Key::*;
-        [
-            DeadLetters,
-            Delayed,
-            DelayedMessages,
-            Leases,
-            HeldSince,
-            Paused,
-            StreamIndex,
-            DelayedIndex,
-            DeadIndex,
-            DelayedGone,
-            Changes,
-            Settings,
-            GroupSettings,
-            Cancelled,
-            Progress,
-            Ruled,
-            RuledMark,
-            Lines,
-            Ready,
-            Resting,
-            Rests,
-            RateTimes,
-            Schedules,
-            ScheduleMessages,
-            ScheduleRuns,
-            ScheduleTimes,
-            ResumedAt,
-            Era,
-            EraChanges,
-            History,
-            Registry,
-        ]
-    };
-
-    /// Its name in a script's `keys`, and the end of its name in Redis.
-    pub fn names(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Stream => ("stream", ""),
-            Self::DeadLetters => ("dead_letters", "deadletter"),
-            Self::Delayed => ("delayed", "delayed"),
-            Self::DelayedMessages => ("delayed_messages", "delayed-messages"),
-            Self::Leases => ("leases", "leases"),
-            Self::HeldSince => ("held_since", "held-since"),
-            Self::Paused => ("paused", "paused"),
-            Self::StreamIndex => ("stream_index", "stream-ids"),
-            Self::DelayedIndex => ("delayed_index", "delayed-ids"),
-            Self::DeadIndex => ("dead_index", "deadletter-ids"),
-            Self::DelayedGone => ("delayed_gone", "delayed-gone"),
-            Self::Changes => ("changes", "logged-changes"),
-            Self::Settings => ("settings", "channel-settings"),
-            Self::GroupSettings => ("group_settings", "group-settings"),
-            Self::Cancelled => ("cancelled", "held-cancelled"),
-            Self::Progress => ("progress", "held-progress"),
-            Self::Ruled => ("ruled", "ruled-messages"),
-            Self::RuledAlone => ("stream", "ruled-messages"),
-            Self::RuledMark => ("ruled_mark", "ruled-mark"),
-            Self::Lines => ("lines", "ruled-lines"),
-            Self::Ready => ("ready", "ruled-ready"),
-            Self::Resting => ("resting", "ruled-resting"),
-            Self::Rests => ("rests", "ruled-rests"),
-            Self::RateTimes => ("rate_times", "ruled-rates"),
-            Self::Schedules => ("schedules", "schedule-definitions"),
-            Self::ScheduleMessages => ("schedule_messages", "schedule-messages"),
-            Self::ScheduleRuns => ("schedule_runs", "schedule-runs"),
-            Self::ScheduleTimes => ("schedule_times", "schedule-times"),
-            Self::ResumedAt => ("resumed_at", "schedule-resumed"),
-            Self::Era => ("era", "settings-era"),
-            Self::EraChanges => ("era_changes", "settings-changes"),
-            Self::History => ("history", "work-history"),
-            Self::Registry => ("registry", "channel-registry"),
-        }
-    }
-
     pub fn suffix(self) -> &'static str {
         self.names().1
     }
@@ -209,21 +143,8 @@ impl Keys {
     /// Another channel, if this stream has the name of one of that channel's own keys.
     pub fn taken_from(&self) -> Option<Owner<'_>> {
         let name = self.stream.as_str();
-        let is_token = |text: &str| text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let before = |start: &str, fits: &dyn Fn(&str) -> bool| {
-            name.match_indices(start).find_map(|(at, _)| {
-                let (stem, rest) = name.split_at_checked(at)?;
-                Owner::of_stem(stem).filter(|_| rest.strip_prefix(start).is_some_and(fits))
-            })
-        };
-        (Key::BESIDE_STREAM.iter().find_map(|key| key.owner_of(name)))
+        (Key::ALL.iter().filter(|key| **key != Key::Stream).find_map(|key| key.owner_of(name)))
             .or_else(|| Key::Stream.owner_of(name).filter(|owner| owner.prefix != self.prefix.as_str()))
-            .or_else(|| before(RECEIPT, &is_token))
-            .or_else(|| before(CHOSEN, &is_token))
-            .or_else(|| before(MOVE_RECEIPT, &EntryId::is_exactly))
-            .or_else(|| before(CANCEL_ANSWER, &EntryId::is_exactly))
-            .or_else(|| before(DEDUPE, &|key| !key.is_empty()))
-            .or_else(|| before(KEPT_OUTCOME, &|id| !id.is_empty()))
     }
 
     /// The ACL rules that cover the stream, and the other keys. They cover the channels that start alike too.
@@ -237,28 +158,9 @@ impl Keys {
         }
     }
 
-    pub fn receipt(&self, token: &str) -> String {
-        [&self.stem, RECEIPT, token].concat()
-    }
-
-    pub fn chosen(&self, token: &str) -> String {
-        [&self.stem, CHOSEN, token].concat()
-    }
-
-    pub fn move_receipt(&self, id: EntryId) -> String {
-        format!("{}{MOVE_RECEIPT}{id}", self.stem)
-    }
-
-    pub fn kept_outcome(&self, message_id: &str) -> String {
-        [&self.stem, KEPT_OUTCOME, message_id].concat()
-    }
-
-    pub fn cancel_answer(&self, id: EntryId) -> String {
-        format!("{}{CANCEL_ANSWER}{id}", self.stem)
-    }
-
-    pub fn dedupe(&self, key: &str) -> String {
-        format!("{}{DEDUPE}{key}", self.stem)
+    /// A key of the channel that is not in the table.
+    pub fn ending_in(&self, end: &str) -> String {
+        [&self.stem, end].concat()
     }
 }
 
@@ -285,7 +187,7 @@ mod tests {
         fn prefixed_keys_share_the_slot_and_lead_back_to_prefix_and_name(prefix in "[a:]{1,3}", name in "[a{}:]{1,6}") {
             let keys = Keys::new(&prefix.as_str().into(), &name);
             prop_assert_eq!(keys.taken_from(), None);
-            for kind in Key::BESIDE_STREAM.into_iter().chain([Key::Stream]) {
+            for kind in Key::ALL.iter().copied() {
                 let key = keys.get(kind);
                 prop_assert_eq!(slot_of(&key), keys.slot);
                 prop_assert_eq!(kind.owner_of(&key), Some(Owner { prefix: &prefix, name: &name }));

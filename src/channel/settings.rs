@@ -24,6 +24,7 @@ pub struct Settings {
     backoff: Option<Backoff>,
     /// The channel has a `concurrency` or `rate`.
     pub has_limits: bool,
+    pub has_rate: bool,
     pub has_group_settings: bool,
 }
 
@@ -70,6 +71,7 @@ impl Settings {
             deadline_ms: fields.whole("deadline", NO_VARIABLE, 0..=MAX_WAIT_MS)?.or(self.deadline_ms),
             backoff: Backoff::read(fields)?.or(self.backoff),
             has_limits: self.has_limits || fields.given("concurrency").or(fields.given("rate")).is_some(),
+            has_rate: self.has_rate || fields.given("rate").is_some(),
             has_group_settings: self.has_group_settings || fields.given("groups").is_some(),
         })
     }

@@ -34,9 +34,6 @@ impl Cli {
                 result.id_in_use
             ));
         }
-        if result.remaining > result.id_in_use {
-            return no_room_for(store, result.remaining - result.id_in_use).await;
-        }
         let exit = all_found(&selection, result.replayed + result.remaining, "dead letter");
         Ok(if result.remaining > 0 { Exit::Incomplete } else { exit })
     }
@@ -55,12 +52,8 @@ impl Cli {
         let store = operator.store();
         let progress =
             Progress::new("moved", operations::stats(self.context(), store.channel).await?.delayed);
-        let result = operator.run_delayed(&selection, |count| progress.reached(count)).await?;
-        if result.remaining == 0 {
-            return Ok(self.report("moved", result.moved, "delayed message", &selection));
-        }
-        self.show_count("moved", result.moved, "delayed message");
-        no_room_for(store, result.remaining).await
+        let count = operator.run_delayed(&selection, |count| progress.reached(count)).await?;
+        Ok(self.report("moved", count, "delayed message", &selection))
     }
 
     pub(super) async fn remove_delayed(&self, deletion: &Deletion) -> Result<Exit> {
@@ -76,13 +69,13 @@ impl Cli {
         if !yes {
             let store = operator.store();
             let (count, delayed) = self.choose(store, Place::Delayed, Filter::default()).await?;
-            let last_entries = store.last_entries().await?;
+            let (mark, _) = store.change().mark(Place::Waiting).await?;
             let waiting = operations::stats(self.context(), store.channel).await?.waiting;
             let what = format!("{waiting} waiting and {}", counted(count, "delayed message"));
-            let Some(delayed) = self.ask_about(store, &what, delayed).await? else {
+            let Some(delayed) = self.ask_about(store, &what, delayed)? else {
                 return Ok(Exit::Incomplete);
             };
-            clearing = Some(Clearing { last_entries, delayed });
+            clearing = Some(Clearing { waiting: mark, delayed });
         }
         self.show_count("cleared", operator.clear(clearing).await?, "message");
         Ok(Exit::Done)
@@ -121,7 +114,7 @@ impl Cli {
             Selection::All => self.choose(store, place, Filter::default()).await?,
             Selection::Narrowed(narrowed) => self.choose(store, place, narrowed.filter).await?,
         };
-        self.ask_about(store, &counted(count, noun), selection).await
+        self.ask_about(store, &counted(count, noun), selection)
     }
 
     async fn choose(&self, store: Store<'_>, place: Place, filter: Filter) -> Result<(u64, Selection)> {
@@ -140,17 +133,8 @@ impl Cli {
         }
     }
 
-    async fn ask_about(
-        &self,
-        store: Store<'_>,
-        what: &str,
-        selection: Selection,
-    ) -> Result<Option<Selection>> {
-        let agrees = self.agrees_to_delete(what, &store.channel.name, false);
-        if !matches!(agrees, Ok(true)) {
-            selection.forget(store).await;
-        }
-        Ok(agrees?.then_some(selection))
+    fn ask_about(&self, store: Store<'_>, what: &str, selection: Selection) -> Result<Option<Selection>> {
+        Ok(self.agrees_to_delete(what, &store.channel.name, false)?.then_some(selection))
     }
 
     pub(super) fn agrees_to_delete(&self, what: &str, channel: &str, yes: bool) -> Result<bool> {
@@ -170,13 +154,6 @@ impl Cli {
     fn show_count(&self, verb: &str, count: u64, noun: &str) {
         self.output.show(&json!({ verb: count }), || vec![format!("{verb} {}", counted(count, noun))]);
     }
-}
-
-async fn no_room_for(store: Store<'_>, remaining: u64) -> Result<Exit> {
-    let max_len = operations::policy(store).await?.max_len;
-    let source = if max_len == store.channel.policy.max_len { "QUEUE_MAX_LEN" } else { "set by `configure`" };
-    note(&format!("{remaining} remain: the stream has reached maxLen ({max_len}, {source})"));
-    Ok(Exit::Incomplete)
 }
 
 pub fn all_found(selection: &Selection, found: u64, noun: &str) -> Exit {

@@ -83,7 +83,7 @@ async fn each_letter(
             return Ok(all_found(selection, count, "dead letter"));
         }
     };
-    let mut page = Page { after: None, limit: 1000, content_bytes: Page::WHOLE, filter, is_step: true };
+    let mut page = Page { limit: 1000, content_bytes: Page::WHOLE, filter, is_step: true, ..Page::default() };
     let mut count = 0;
     loop {
         let step = operations::dead_letters(store, &page).await?;
@@ -101,7 +101,7 @@ fn options_of(letter: &Listed<Death>) -> Option<&str> {
 fn dead_letter_lines(letter: &Listed<Death>, now: u64) -> Vec<String> {
     let rows = labelled([
         ("message id", Some(letter.message_id.clone())),
-        ("id", Some(letter.id.clone())),
+        ("id", Some(letter.id.to_string())),
         ("group", letter.line.group.clone()),
         ("priority", letter.line.priority.map(|priority| priority.to_string())),
         ("dead for", Some(duration(now.saturating_sub(letter.details.dead_at)))),

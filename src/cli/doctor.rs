@@ -9,10 +9,7 @@ use crate::operations::{self, Page, Stats};
 use crate::redis::ServerFacts;
 use crate::text::counted;
 
-/// A channel with no group, priority or limit works without these.
-const RULES_FOR_GROUPS: &[&str] =
-    &["+xgroup|setid", "+zlexcount", "+zrangebylex", "+zrevrangebyscore", "+zscore"];
-/// The rules that a plain channel can do without, and what that costs. `&` stands for the topic's.
+/// The rules that the queue can do without, and what that costs. `&` stands for the topic's.
 const OPTIONAL_RULES: &[(&[&str], &str)] = &[
     (
         &["&", "+publish", "+subscribe"],
@@ -20,10 +17,6 @@ const OPTIONAL_RULES: &[(&[&str], &str)] = &[
     ),
     (&["+xread"], "shared reads are polled"),
     (&["+asking"], "a channel stops while its slot migrates"),
-    (&["+xgroup|setid"], "messages that were read ahead lose their place at a pause or a stop"),
-    (&["+hscan"], "schedules can not be listed"),
-    (&["+zscore"], "schedules are refused"),
-    (RULES_FOR_GROUPS, "groups, priorities and limits are refused"),
 ];
 
 /// How long a consumer that renews nothing may hold a message before that is worth a word.
@@ -263,11 +256,6 @@ fn check_server(facts: &ServerFacts) -> Vec<Finding> {
             (Some(policy), _) => Finding::problem(
                 "eviction",
                 format!("{policy} can delete whole streams"),
-                "set maxmemory-policy noeviction",
-            ),
-            (None, Some(policy)) if policy.starts_with("volatile") => Finding::warning(
-                "eviction",
-                format!("{policy} can delete dedupe keys and receipts, so a message may be stored twice"),
                 "set maxmemory-policy noeviction",
             ),
             (None, policy) => Finding::ok("eviction", policy.unwrap_or("no policy")),

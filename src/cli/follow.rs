@@ -4,10 +4,11 @@ use serde_json::json;
 
 use super::arguments::OneMessage;
 use super::output::{duration, note};
+use super::times::iso;
 use super::views::{WithValues, error_lines, labelled, screenful};
 use super::{Cli, Exit};
 use crate::error::Result;
-use crate::operations::{self, Details, Status};
+use crate::operations::{self, Attempt, Details, Status};
 use crate::store::CancelAnswer;
 
 impl Cli {
@@ -81,6 +82,11 @@ fn message_lines(message: &Details, now: u64) -> Vec<String> {
     ids.chain(status_lines(&message.status, now, more)).collect()
 }
 
+fn attempt_line(Attempt { started_at, ended_at, instance, error }: &Attempt) -> String {
+    let (start, length) = (iso(*started_at), duration(ended_at - started_at));
+    format!("{start} for {length} on {instance}: {}", error.as_deref().unwrap_or("done"))
+}
+
 /// `more` stands before the error.
 fn status_lines<const N: usize>(status: &Status, now: u64, more: [(&str, Option<String>); N]) -> Vec<String> {
     let rows = [
@@ -90,11 +96,16 @@ fn status_lines<const N: usize>(status: &Status, now: u64, more: [(&str, Option<
         ("retried", Some(status.retried.to_string())),
         ("put off", status.put_off.map(|count| count.to_string())),
         ("due in", status.due_at.map(|due| due.checked_sub(now).map_or("now".to_owned(), duration))),
+        ("published", status.published_at.map(iso)),
+        ("ended", status.ended_at.map(iso)),
         ("progress", status.progress.as_deref().map(screenful)),
         ("result", status.result.as_deref().map(screenful)),
     ];
     labelled(rows)
         .chain(labelled(more))
+        .chain(
+            status.attempts.iter().flat_map(|attempt| labelled([("attempt", Some(attempt_line(attempt)))])),
+        )
         .chain(error_lines(status.error.as_deref().unwrap_or_default()))
         .collect()
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::arguments::Listing;
 use super::output::{duration, note, table};
-use super::views::or_none;
+use super::views::{or_none, resting};
 use super::{Cli, Exit};
 use crate::error::Result;
 use crate::message::check_group;
@@ -13,18 +13,19 @@ use crate::operations;
 impl Cli {
     pub(super) async fn list_groups(&self, listing: &Listing) -> Result<Exit> {
         let (channel, page) = (self.context().channel(&listing.channel)?, listing.page(0)?);
-        let groups = operations::groups(self.context().store(&channel), &page).await?;
+        let groups = operations::groups(self.context(), &channel, &page).await?;
         let rows = groups.iter().map(|each| {
             let oldest = if each.waiting == 0 { "-".to_owned() } else { duration(each.oldest_waiting_ms) };
-            [
-                each.group.clone(),
-                each.waiting.to_string(),
-                each.active.to_string(),
-                oldest,
-                each.state.clone(),
-            ]
+            let state = each
+                .rest
+                .as_ref()
+                .filter(|_| each.state == "resting")
+                .map_or_else(|| each.state.clone(), resting);
+            let [waiting, active, delayed] =
+                [each.waiting, each.active, each.delayed].map(|count| count.to_string());
+            [each.group.clone(), waiting, active, delayed, oldest, state]
         });
-        let headings = ["GROUP", ">WAITING", ">ACTIVE", ">OLDEST", "STATE"];
+        let headings = ["GROUP", ">WAITING", ">ACTIVE", ">DELAYED", ">OLDEST", "STATE"];
         self.output.show(&groups, || or_none(table(headings, rows), "No groups."));
         // A name is any text, so it is not offered as words to paste into a shell.
         if groups.len() == page.limit {

@@ -9,10 +9,12 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use super::arguments::Listing;
 use super::output::{duration, note, table};
+use super::times::iso;
 use super::{Cli, Exit};
 use crate::channel::Prefix;
 use crate::error::{Code, Result};
 use crate::operations::{self, Death, Line, Page, Stats, Step};
+use crate::store::Rest;
 use crate::text::{counted, first_line, shorten};
 
 const PREVIEW_BYTES: u64 = 60;
@@ -101,7 +103,7 @@ impl Cli {
         let rows = held.items.iter().map(|item| {
             [
                 item.message_id.clone(),
-                item.id.clone(),
+                item.id.to_string(),
                 group_cell(&item.line),
                 priority_cell(&item.line),
                 item.consumer.clone(),
@@ -135,7 +137,7 @@ impl Cli {
             let Death { reason, error, dead_at, .. } = &item.details;
             [
                 item.message_id.clone(),
-                item.id.clone(),
+                item.id.to_string(),
                 group_cell(&item.line),
                 priority_cell(&item.line),
                 duration(now.saturating_sub(*dead_at)),
@@ -159,7 +161,7 @@ impl Cli {
             let age = duration(now.saturating_sub(item.details.waiting_since));
             [
                 item.message_id.clone(),
-                item.id.clone(),
+                item.id.to_string(),
                 group_cell(&item.line),
                 priority_cell(&item.line),
                 age,
@@ -181,7 +183,7 @@ impl Cli {
             let due = item.details.due_at.checked_sub(now).map_or("now".to_owned(), duration);
             [
                 item.message_id.clone(),
-                item.id.clone(),
+                item.id.to_string(),
                 group_cell(&item.line),
                 priority_cell(&item.line),
                 due,
@@ -222,8 +224,9 @@ fn stats_lines(stats: &IndexMap<String, Stats>, prefix: &Prefix) -> Vec<String> 
             [stats.waiting, stats.active, stats.delayed, stats.dead].map(|count| count.to_string());
         let oldest = if stats.waiting == 0 { "-".to_owned() } else { duration(stats.oldest_waiting_ms) };
         let live = stats.consumers.iter().filter(|consumer| consumer.live).count();
-        let state = if stats.paused { "paused" } else { "" };
-        [name.clone(), waiting, active, delayed, dead, oldest, live.to_string(), state.to_owned()]
+        let states = [stats.paused.then(|| "paused".to_owned()), stats.rest.as_ref().map(resting)];
+        let state = Vec::from_iter(states.into_iter().flatten()).join(", ");
+        [name.clone(), waiting, active, delayed, dead, oldest, live.to_string(), state]
     });
     let headings = ["CHANNEL", ">WAITING", ">ACTIVE", ">DELAYED", ">DEAD", ">OLDEST", ">CONSUMERS", ""];
     let mut lines = or_none(table(headings, channels), &format!("No channels{}.", prefix.mention()));
@@ -250,6 +253,10 @@ fn stats_lines(stats: &IndexMap<String, Stats>, prefix: &Prefix) -> Vec<String> 
         lines.extend(table(["CONSUMER", ">ACTIVE", ">SILENT FOR", ">LEASE", "STATE"], consumers));
     }
     lines
+}
+
+pub fn resting(Rest { until, cause }: &Rest) -> String {
+    format!("resting until {} ({cause})", iso(*until))
 }
 
 fn group_cell(line: &Line) -> String {

@@ -147,7 +147,8 @@ async fn own_tasks(state: Arc<State>, finished: CancellationToken) {
     if state.context.config.keeps_history && !state.metrics.is_shared {
         keep_running(&history, &state, upkeep::keep_history);
     }
-    let (for_upkeep, for_taking) = (record.clone(), record.clone());
+    let [for_upkeep, for_turns, for_taking] = [(); 3].map(|()| record.clone());
+    keep_running(&others, &state, move |state| take::keep_asking(state, for_turns.clone()));
     keep_running(&others, &state, move |state| upkeep::run(state, for_upkeep.clone()));
     keep_running(&taking, &state, move |state| take::run(state, for_taking.clone()));
 

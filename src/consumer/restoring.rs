@@ -91,10 +91,10 @@ async fn take_turn(state: &State, kept: &mut KeptView) -> Reply<()> {
     let era = view.era().map(str::to_owned);
     let was_lost = state.restorer.era().is_some() && state.restorer.era() != era;
     state.change(|ledger| {
-        // A plain read knows no limit, so admission must say whether there is one.
+        // A plain read knows no limit, so a request for turns must say whether there is one.
         if was_lost {
             ledger.set_paused(view.is_paused);
-            ledger.ask_for_admission();
+            ledger.ask_for_turns();
         }
         if was_lost || looked == Looked::Partly {
             ledger.notice(Notice::Survey);

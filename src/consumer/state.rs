@@ -3,9 +3,8 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Poll, Waker};
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
@@ -19,7 +18,7 @@ use crate::mailbox::{Event, SubscriptionId};
 use crate::message::retried;
 use crate::metrics::ChannelMetrics;
 use crate::redis::{Link, Reply};
-use crate::store::{Restorer, Store};
+use crate::store::{Holder, RedisClock, Restorer, Store};
 
 pub struct State {
     pub context: Arc<Context>,
@@ -48,6 +47,7 @@ impl State {
     ) -> Arc<Self> {
         let (config, timers) = (&context.config, Timers::new(context.config.lease));
         let rules = Rules {
+            name: config.instance_id.clone(),
             slots: settings.slots,
             interval: settings.interval,
             read_ahead: config.read_ahead,
@@ -145,6 +145,10 @@ impl State {
         &self.context.config.instance_id
     }
 
+    pub fn holder(&self) -> Holder<'_> {
+        Holder { name: self.name(), clock: &self.redis_clock }
+    }
+
     fn notify(&self, notification: Notification) {
         let subscription = self.subscription;
         let deadline_ms = || self.read(Ledger::deadline).map_or(0, in_ms) as i64;
@@ -161,26 +165,5 @@ impl State {
                 deadline_ms: deadline_ms(),
             },
         });
-    }
-}
-
-/// Redis's clock, as last measured. Good for ages; never used to decide that a message is due.
-pub struct RedisClock {
-    origin: Instant,
-    origin_ms: AtomicU64,
-}
-
-impl RedisClock {
-    fn new() -> Self {
-        let own_clock = in_ms(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default());
-        Self { origin: Instant::now(), origin_ms: AtomicU64::new(own_clock) }
-    }
-
-    pub fn set(&self, now_ms: u64) {
-        self.origin_ms.store(now_ms.saturating_sub(in_ms(self.origin.elapsed())), Relaxed);
-    }
-
-    pub fn ms_at(&self, at: Instant) -> u64 {
-        self.origin_ms.load(Relaxed) + in_ms(at.saturating_duration_since(self.origin))
     }
 }

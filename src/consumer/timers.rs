@@ -56,8 +56,9 @@ pub const RECOVERY_WARNING_INTERVAL: Duration = ms(5000);
 pub const IDLE_TOLERANCE: Duration = ms(5);
 /// After a reply was cut off, replies may double in size each time that this passes.
 pub const REPLY_GROWTH_INTERVAL: Duration = ms(60_000);
-/// A channel stays ruled this long after its last such message, so that a quiet one does not change back and forth.
-pub const RULED_LINGER: Duration = ms(2000);
+/// A turn has as many messages as are run and confirmed in this time, one after the other.
+pub const TURN_TIME: Duration = ms(100);
+pub const MAX_TURN_TIME: Duration = ms(200);
 
 // Running.
 /// A handler that has not returned this long after its abort is hung.
@@ -88,8 +89,6 @@ pub const PROMOTION_HORIZON: Duration = ms(1500);
 pub const MAX_SCHEDULE_LATENESS: Duration = ms(60_000);
 /// Before looking again at schedules that another instance has fired.
 pub const SCHEDULE_GIVE_WAY: Duration = ms(10);
-/// Before due messages try a full stream again.
-pub const FULL_STREAM_WAIT: Duration = ms(100);
 /// A foreign consumer that holds a message this long is worth a warning.
 pub const FOREIGN_WARNING_AGE: Duration = ms(60_000);
 /// A record speaks for entries touched up to this long after its last sign of life. Later ones are a foreign

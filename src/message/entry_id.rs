@@ -1,9 +1,15 @@
-//! The id of a stream entry.
+//! The id of a stream entry. A message's key, and its id in any place, have that form too.
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// Each kind of id has its own sequences, so that no two kinds meet.
+const FIRST_DEAD: u64 = 1_000_000_000;
+const FIRST_PLACE: u64 = 100_000_000_000;
+const FIRST_IN_TURN: u64 = 1_000_000_000_000;
+const PER_LEASE: u64 = 1000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct EntryId {
@@ -17,14 +23,41 @@ impl EntryId {
         text.parse().is_ok_and(|id: Self| id.to_string() == text)
     }
 
-    /// `store/library/enter.lua` gives these to dead letters alone, so none is a `messageId`.
-    pub fn is_of_dead_letter(self) -> bool {
-        self.sequence >= 1_000_000_000
+    /// Whether the text can be a message's key. `is_key` in `store/library/messages.lua` is the other side, as it is
+    /// for the forms below.
+    pub fn is_key(text: &str) -> bool {
+        text.find('-') == Some(13) && text.len() < 30 && Self::is_exactly(text)
     }
 
-    /// Whether it is in the stream of messages with a group or priority.
-    pub fn is_ruled(self) -> bool {
-        (500_000_000..1_000_000_000).contains(&self.sequence)
+    /// The id by which a dead letter with this entry goes, so that it is no message's `messageId`.
+    pub fn as_dead_letter(self) -> Self {
+        Self { sequence: self.sequence + if self.sequence < FIRST_DEAD { FIRST_DEAD } else { 0 }, ..self }
+    }
+
+    /// Whether it is a place in a line or among the delayed. Its sequence then tells the order in which it was stored.
+    pub fn is_place(self) -> bool {
+        (FIRST_PLACE..FIRST_IN_TURN).contains(&self.sequence)
+    }
+
+    /// Whether it is that of a message in a turn.
+    pub fn is_in_turn(self) -> bool {
+        (FIRST_IN_TURN..10 * FIRST_IN_TURN).contains(&self.sequence)
+    }
+
+    /// For an entry of the stream of turns: the id of a message under that lease. The first stands for the lease too.
+    pub fn in_turn(self, index: usize) -> Self {
+        let offset = self.sequence.saturating_mul(PER_LEASE).saturating_add(index as u64);
+        Self { sequence: FIRST_IN_TURN.saturating_add(offset), ..self }
+    }
+
+    /// The way back.
+    pub fn lease(self) -> Self {
+        Self { sequence: self.sequence.saturating_sub(FIRST_IN_TURN) / PER_LEASE, ..self }
+    }
+
+    /// The first lease that stands for this id or a later one.
+    pub fn first_lease_from(self) -> Self {
+        Self { sequence: self.sequence.saturating_sub(FIRST_IN_TURN).div_ceil(PER_LEASE), ..self }
     }
 
     /// Redis 5.0 has no exclusive ranges, so paging starts from the next possible id.

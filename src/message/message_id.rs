@@ -8,9 +8,9 @@ const MAX_BYTES: usize = 1024;
 const ESCAPE: &str = "id:";
 const SCHEDULED: &str = "schedule:";
 
-/// Whether the text has a form of the `messageId`s that this package makes: an entry id, a delayed message's, or a
-/// schedule's.
-pub fn is_generated_id(text: &str) -> bool {
+/// Whether the text has a form of the `messageId`s that this package makes: a key, a schedule's, or that of
+/// a message which an older format has delayed.
+fn is_generated_id(text: &str) -> bool {
     EntryId::is_exactly(text) || is_delayed_id(text) || is_scheduled_id(text)
 }
 

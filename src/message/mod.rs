@@ -8,13 +8,17 @@ mod outgoing;
 mod put_off;
 mod retry;
 
+use std::borrow::Cow;
+
 use napi_derive::napi;
 
 pub use self::entry_id::EntryId;
 pub use self::line::{check_group, stored_priority};
-pub use self::message_id::{is_delayed_id, is_generated_id, readings_of, scheduled_id};
-pub use self::outcome::{Destination, KeptOutcome, Move, NewProgress, Returned, Scope, Settlement, Success};
-pub use self::outgoing::{Dedupe, Outgoing, PublishExtras};
+pub use self::message_id::{is_delayed_id, readings_of, scheduled_id};
+pub use self::outcome::{
+    Destination, KeptOutcome, Move, NewProgress, Next, Ran, Returned, Scope, Settlement, Success,
+};
+pub use self::outgoing::{Debounce, Dedupe, Outgoing, PublishExtras};
 pub use self::put_off::PutOff;
 pub use self::retry::{Retry, chosen_timeout, plan_retry, retried, stored_timeout, without_retries};
 use crate::config::MAX_WAIT_MS;
@@ -56,6 +60,12 @@ pub struct Message {
     pub options: String,
     /// Absent on a message's first entry, whose id serves.
     pub message_id: Option<String>,
+    /// Only if that is not its `messageId`.
+    pub key: Option<String>,
+    /// For a message in a turn, its place in its line.
+    pub place: Option<EntryId>,
+    /// After a requeue: how many more times it passes a consumer by, and which.
+    pub avoids: Option<(u32, String)>,
     /// Deliveries of the message's earlier entries that ended in a crash.
     pub crashes: u64,
     pub put_off: PutOff,
@@ -87,6 +97,11 @@ impl Message {
                 (b"options", Ok(text)) => message.options = text,
                 (b"options", Err(_)) => message.defect = Some("the options field is not UTF-8"),
                 (b"messageId", Ok(text)) => message.message_id = Some(text).filter(|text| !text.is_empty()),
+                (b"queueKey", Ok(text)) => message.key = Some(text),
+                (b"queueAvoid", Ok(text)) => {
+                    let read = |(times, name): (&str, &str)| Some((times.parse().ok()?, name.to_owned()));
+                    message.avoids = text.split_once(' ').and_then(read);
+                }
                 (b"crashes", Ok(text)) => message.crashes = text.parse::<u32>().map_or(0, u64::from),
                 (b"putOff", Ok(text)) => message.put_off.count = text.parse::<u32>().map_or(0, u64::from),
                 (b"misfitSince", Ok(text)) => message.put_off.misfit_since = text.parse().ok(),
@@ -100,6 +115,8 @@ impl Message {
                 _ => {}
             }
         }
+        let is_named = message.message_id.as_deref().is_some_and(|text| !EntryId::is_key(text));
+        message.key = is_named.then(|| message.key.take().unwrap_or_else(|| id.to_string()));
         if message.content.is_empty() {
             message.defect.get_or_insert("the entry has no content");
         }
@@ -110,9 +127,16 @@ impl Message {
         self.message_id.clone().unwrap_or_else(|| self.id.to_string())
     }
 
-    /// An earlier release has moved it to the plain stream.
-    pub fn is_out_of_line(&self) -> bool {
-        (self.group.is_some() || self.priority != 0) && !self.id.is_ruled()
+    pub fn key(&self) -> Cow<'_, str> {
+        self.key
+            .as_deref()
+            .or(self.message_id.as_deref())
+            .map_or_else(|| self.id.to_string().into(), Cow::from)
+    }
+
+    /// When it began to wait.
+    pub fn since(&self) -> u64 {
+        self.place.unwrap_or(self.id).ms
     }
 
     pub fn deliveries(&self) -> u64 {

@@ -1,6 +1,7 @@
 //! How a delivery ends, from the decision until Redis has it.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use napi_derive::napi;
 use serde::Serialize;
@@ -8,6 +9,8 @@ use serde::Serialize;
 use super::{DeadReason, EntryId, Message, PutOff, Retry, retried};
 
 const MAX_RESULT_BYTES: usize = 1 << 20;
+/// For another consumer to begin its read.
+const PASS_BY_MS: u64 = 100;
 
 /// Where a held message goes when it has not succeeded.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,6 +35,10 @@ pub enum Move {
     Cancel {
         has_started: bool,
     },
+    /// It was read ahead, and the channel has been cleared.
+    Clear,
+    /// It was requeued from this consumer, and is left to another.
+    PassBy,
 }
 
 /// What rests with a message that is to run later.
@@ -62,7 +69,8 @@ impl Move {
             Self::Release { wait_ms } | Self::Later { wait_ms, .. } | Self::Retry(Retry { wait_ms, .. }) => {
                 *wait_ms
             }
-            Self::DeadLetter { .. } | Self::Cancel { .. } => 0,
+            Self::PassBy => PASS_BY_MS,
+            Self::DeadLetter { .. } | Self::Cancel { .. } | Self::Clear => 0,
         }
     }
 
@@ -77,7 +85,7 @@ impl Move {
     pub fn destination(&self) -> Destination {
         match self {
             Self::DeadLetter { .. } => Destination::DeadLetters,
-            Self::Cancel { .. } => Destination::Cancelled,
+            Self::Cancel { .. } | Self::Clear => Destination::Cancelled,
             _ if self.wait_ms() > 0 => Destination::Delayed,
             _ => Destination::Tail,
         }
@@ -88,14 +96,25 @@ impl Move {
 #[derive(Clone, Debug)]
 pub struct Success {
     pub id: EntryId,
-    /// For a message that has moved, and so is in the index.
-    pub message_id: Option<String>,
-    /// Redis may have its progress, or a note that it is cancelled.
-    pub has_notes: bool,
-    /// For an entry of the ruled stream, whose success is fenced and frees its line.
-    pub ruled: Option<Arc<Message>>,
+    /// Unless it surely has no record.
+    pub message: Option<Arc<Message>>,
     pub kept: Option<Arc<KeptOutcome>>,
+    pub next: Option<Next>,
 }
+
+/// The message with which a turn is to go on.
+#[derive(Clone, Debug)]
+pub struct Next {
+    pub id: EntryId,
+    /// Where it stands in its line, as Redis has told.
+    pub spot: Arc<str>,
+    /// The turn holds only while the channel has this one.
+    pub epoch: u64,
+}
+
+/// When an attempt started and ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Ran(pub Instant, pub Instant);
 
 impl Success {
     /// The bytes that its script handles.
@@ -112,18 +131,22 @@ pub type Returned = Result<Option<String>, String>;
 /// The outcome of a message that was published with `keep`.
 #[derive(Debug)]
 pub struct KeptOutcome {
-    pub id: EntryId,
-    pub message_id: String,
     pub life_ms: u64,
     pub retried: u64,
     pub group: Option<String>,
     pub priority: i16,
     pub progress: Option<Arc<str>>,
     pub result: Returned,
+    pub ran: Option<Ran>,
 }
 
 impl KeptOutcome {
-    pub fn of(message: &Message, progress: &Option<Arc<str>>, result: Returned) -> Option<Self> {
+    pub fn of(
+        message: &Message,
+        progress: &Option<Arc<str>>,
+        result: Returned,
+        ran: Option<Ran>,
+    ) -> Option<Self> {
         let life_ms = message.keep_ms?;
         let result = match result {
             Ok(Some(text)) if text.len() > MAX_RESULT_BYTES => Err(format!(
@@ -132,12 +155,10 @@ impl KeptOutcome {
             )),
             result => result,
         };
-        let (message_id, retried) = (message.message_id(), retried(&message.options));
         Some(Self {
-            id: message.id,
-            message_id,
             life_ms,
-            retried,
+            ran,
+            retried: retried(&message.options),
             group: message.group.clone(),
             priority: message.priority,
             progress: progress.clone(),
@@ -159,6 +180,7 @@ pub struct Settlement {
     pub to: Move,
     /// The entry was deleted under us, as the original adapter's trimming does, so our copy is the only one.
     pub trimmed: bool,
+    pub ran: Option<Ran>,
     pub progress: Option<Arc<str>>,
 }
 

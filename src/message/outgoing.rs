@@ -19,7 +19,6 @@ pub struct Outgoing {
     pub extras: Option<Box<PublishExtras>>,
 }
 
-/// What `store/publish/publish.lua` sees as a message's `extras`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PublishExtras {
@@ -61,8 +60,16 @@ impl Outgoing {
         self.content.len() + self.options.len()
     }
 
-    pub fn is_delayed(&self) -> bool {
-        self.extras.as_ref().is_some_and(|extras| extras.delay_ms > 0)
+    /// Those of its entry, as names and values.
+    pub fn fields(&self) -> Vec<&str> {
+        let mut fields = vec!["content", &self.content, "options", &self.options];
+        if let Some(PublishExtras { traceparent, id, keep, group, priority, .. }) = self.extras.as_deref() {
+            let names = ["traceparent", "messageId", "keep", "queueGroup", "queuePriority"];
+            for (name, value) in names.into_iter().zip([traceparent, id, keep, group, priority]) {
+                fields.extend(value.as_deref().map(|value| [name, value]).into_iter().flatten());
+            }
+        }
+        fields
     }
 }
 

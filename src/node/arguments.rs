@@ -52,7 +52,7 @@ impl Unchecked<Option<Vec<String>>> {
     }
 
     pub fn selection(&self) -> Result<Selection> {
-        Ok(self.strings("ids")?.map_or(Selection::All, |ids| Selection::Named(ids, Naming::IdFirst)))
+        Ok(self.strings("ids")?.map_or(Selection::All, |ids| Selection::Named(ids, Naming::Either)))
     }
 
     /// Without ids, the filter and the mark narrow "all".
@@ -84,6 +84,10 @@ impl Unchecked<Option<Page>> {
         self.check_among(&["after", "limit", "maxContentBytes", "search"], Page::WHOLE)
     }
 
+    pub fn check_for_groups(&self) -> Result<Page> {
+        self.check_among(&["after", "limit", "search", "order"], 0)
+    }
+
     pub fn check_for(&self, place: Place) -> Result<Page> {
         match place {
             Place::Dead => {
@@ -105,6 +109,9 @@ impl Unchecked<Option<Page>> {
                     .unwrap_or(content_bytes),
                 filter: filter_in(&fields)?,
                 is_step: false,
+                is_by_name: fields
+                    .keyword("order", NO_VARIABLE, &[("backlog", false), ("name", true)])?
+                    .unwrap_or(false),
             })
         };
         read().map_err(as_argument)

@@ -247,13 +247,19 @@ impl JsValuesTupleIntoVec for StartArguments {
         let mut values =
             FnArgs::from((attempt, id, content, options, deliveries, waited_ms, message_id, traceparent))
                 .into_vec(env)?;
-        if is_kept || message.group.is_some() || message.priority != 0 || message.scheduled_at.is_some() {
+        if is_kept
+            || message.group.is_some()
+            || message.priority != 0
+            || message.scheduled_at.is_some()
+            || message.key.is_some()
+        {
             values.extend(
                 FnArgs::from((
                     is_kept,
                     message.group.as_deref(),
                     i32::from(message.priority),
                     message.scheduled_at,
+                    message.key.as_deref(),
                 ))
                 .into_vec(env)?,
             );
@@ -273,7 +279,7 @@ impl Subscription {
         #[napi(ts_arg_type = "(attempt: AttemptId, id: string, content: string, options: string | null, \
             deliveries: number, waitedMs: number, messageId: string | null, traceparent: string | null, \
             isKept?: boolean, group?: string | null, priority?: number, \
-            scheduledAt?: number | null) => boolean")]
+            scheduledAt?: number | null, key?: string | null) => boolean")]
         start: Function<StartArguments, bool>,
     ) -> napi::Result<()> {
         self.start_handlers(idle, start, None)

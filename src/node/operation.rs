@@ -300,7 +300,7 @@ impl Operation {
                     json(operator(channel, by)?.set_paused(scope.group()?.as_deref(), false).await?)
                 }
                 Self::Groups { channel, page } => {
-                    json(operations::groups(context.store(&named(channel)?), &page.check()?).await?)
+                    json(operations::groups(context, &named(channel)?, &page.check_for_groups()?).await?)
                 }
                 Self::GroupsStep { channel, page } => {
                     json(operations::groups_step(context.store(&named(channel)?), &page.check()?).await?)

@@ -9,7 +9,6 @@ use super::error_kind::kind_of;
 use super::scan::{Scan, Step};
 use super::{Filter, about};
 use crate::error::Result;
-use crate::message::EntryId;
 use crate::runtime::compute;
 use crate::store::{Place, Store};
 
@@ -77,7 +76,7 @@ impl Tally {
     async fn count_more(mut self, scan: &mut Scan<'_>) -> Result<Self> {
         let rows = scan.next(usize::MAX).await?;
         compute(move || {
-            rows.iter().for_each(|row| self.add(&row.error, row.id.parse().map_or(0, |id: EntryId| id.ms)));
+            rows.iter().for_each(|row| self.add(&row.error, row.id.ms));
             Ok(self)
         })
         .await
@@ -86,7 +85,7 @@ impl Tally {
 
 /// Largest first, and then the rest as one. Letters that die meanwhile are left out, so that it ends.
 pub async fn dead_errors(store: Store<'_>) -> Result<Vec<DeadError>> {
-    let (all, last) = (Filter::default(), store.last_dead_letter().await.map_err(about(store))?);
+    let (all, last) = (Filter::default(), store.dead_letters_so_far().await.map_err(about(store))?);
     let (mut scan, mut tally) =
         (Scan::for_ids(store, Place::Dead, &all, None, Some(last))?, Tally::default());
     while scan.has_more() {

@@ -85,7 +85,7 @@ impl Needle {
         let may_be_kind = word.contains(ANY) || word.contains("caused by:");
         row.reason == word
             || is_in_id(&row.message_id)
-            || is_in_id(&row.id)
+            || is_in_id(&row.id.to_string())
             || [row.group.as_ref(), row.content.as_ref(), Some(&row.error)]
                 .iter()
                 .flatten()

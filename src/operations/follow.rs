@@ -1,28 +1,35 @@
 //! One message's status, cancelling it, and waiting for a channel to settle.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde::Serialize;
 
 use super::about;
 use super::lists::{Line, Stage};
+use super::manage::{ANSWER_TIMEOUT, MAX_PAUSE};
 use super::selection::entry_id;
 use crate::error::Result;
-use crate::message::{readings_of, retried};
-use crate::redis::Reply;
+use crate::message::{EntryId, readings_of, retried};
+use crate::redis::{FaultKind, Reply};
 use crate::session::Session;
-use crate::store::{CancelAnswer, Cancelling, Depth, MessageState, Place, Receipt, Standing, Store, Whole};
-
-/// Three surveys, so a holder that hears no notices answers in time too.
-const ANSWER_TIMEOUT: Duration = Duration::from_millis(1500);
-/// Polls begin at once, and slow down to this.
-const MAX_PAUSE: Duration = Duration::from_millis(50);
+use crate::store::{
+    self, CancelAnswer, Cancelling, Depth, MessageState, Place, Receipt, Standing, Store, Whole,
+};
 
 /// `progress` and `result` are JSON text, which only JavaScript parses.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     pub state: MessageState,
+    /// This and the times are left out of an outcome that an older release has kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub published_at: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended_at: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
     pub retried: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub put_off: Option<u64>,
@@ -36,6 +43,16 @@ pub struct Status {
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due_at: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub started_at: u64,
+    pub ended_at: u64,
+    pub instance: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 /// A status with all that is stored of the message. `content` and `options` are JSON text too.
@@ -69,7 +86,6 @@ pub async fn status(store: Store<'_>, id: &str) -> Result<Option<Status>> {
 pub async fn message(store: Store<'_>, id: &str, place: Option<Place>) -> Result<Option<Details>> {
     let names = match place {
         None => readings_of(id)?,
-        Some(Place::Delayed) => vec![id.to_owned()],
         Some(_) => vec![entry_id("id", id)?.to_string()],
     };
     look_up(store, names, place, true).await
@@ -91,27 +107,54 @@ async fn look_up(
 
 async fn describe(store: Store<'_>, name: String, standing: Standing) -> Reply<Details> {
     let Standing {
-        mut state,
+        state,
+        key,
+        published,
+        ended,
+        attempts,
         options,
         progress,
         result,
         error,
-        mut due,
+        due,
         put_off,
         group,
         priority,
         whole,
         ..
     } = standing;
-    // A retry waits out its backoff at the head of its group.
-    if state == MessageState::Waiting && due.is_some() {
-        let now_ms = store.now_ms().await?;
-        due = due.filter(|due| *due > now_ms);
-        state = due.map_or(state, |_| MessageState::Delayed);
-    }
+    let published_at = published.or_else(|| Some(key.as_deref()?.parse::<EntryId>().ok()?.ms));
+    // A consumer knows Redis's clock only to a few milliseconds.
+    let mut latest = published_at.unwrap_or(0);
+    let mut in_order = |time: u64| {
+        latest = latest.max(time);
+        latest
+    };
+    let attempts = Vec::from_iter(attempts.into_iter().map(
+        |store::Attempt { started, ended, instance, error, .. }| Attempt {
+            started_at: in_order(started),
+            ended_at: in_order(ended),
+            instance,
+            error,
+        },
+    ));
+    let ended_at = ended.map(in_order);
     let (retried, line) = (retried(options.as_deref().unwrap_or_default()), Line::of(group, priority));
     let put_off = put_off.and_then(|count| count.parse().ok());
-    let status = Status { state, retried, put_off, line, progress, result, error, due_at: due };
+    let status = Status {
+        state,
+        key,
+        published_at,
+        ended_at,
+        attempts,
+        retried,
+        put_off,
+        line,
+        progress,
+        result,
+        error,
+        due_at: due,
+    };
     let Whole { id, message_id, content, reason, consumer, deliveries } = *whole.unwrap_or_default();
     let stage = match id.as_ref().filter(|_| state == MessageState::Active).and_then(|id| id.parse().ok()) {
         Some(entry) => store.held_notes().await?.get(&entry).and_then(|note| note.stage).into(),
@@ -141,9 +184,9 @@ pub async fn cancel(store: Store<'_>, id: &str) -> Result<CancelAnswer> {
 }
 
 async fn ask_until_answered(store: Store<'_>, message_id: &str) -> Reply<CancelAnswer> {
-    let (mut receipt, mut asked, start) = (Receipt::new(store.channel), None, Instant::now());
+    let (mut receipt, mut asked, start) = (Receipt::new(), None, Instant::now());
     loop {
-        match store.cancel(message_id, asked, false, receipt.next()).await? {
+        match store.cancel(message_id, asked, receipt.next()).await? {
             Cancelling::Answered(answer) => return Ok(answer),
             // Its holder may be gone. The note stays, for whoever recovers it.
             Cancelling::Asked(_) if start.elapsed() > ANSWER_TIMEOUT => return Ok(CancelAnswer::Signalled),
@@ -161,12 +204,20 @@ pub async fn settled(session: &Session, store: Store<'_>) -> Result<()> {
             (session.publisher.has_unsettled(&store.channel.name), store.now_ms().await?);
         let survey = store.survey(Depth::Brief).await?;
         let has_due = survey.first_due.is_some_and(|due| due <= now_ms);
-        Reply::Ok(!(has_publishes || has_due || survey.first_unread.is_some() || survey.held > 0))
+        Reply::Ok(
+            !(has_publishes
+                || has_due
+                || survey.is_retry_awaited
+                || survey.first_unread.is_some()
+                || survey.held > 0),
+        )
     };
     loop {
         match is_settled().await {
             Ok(true) => return Ok(()),
-            Err(fault) if !fault.is_outage() => return Err(about(store)(fault)),
+            Err(fault) if !fault.is_outage() && fault.kind != FaultKind::OlderRelease => {
+                return Err(about(store)(fault));
+            }
             _ => tokio::time::sleep(start.elapsed().min(MAX_PAUSE)).await,
         }
     }

@@ -20,7 +20,7 @@ use crate::message::EntryId;
 use crate::metrics::{Gauges, Snapshot};
 use crate::redis::{Address, Fault, Reply};
 use crate::session::Session;
-use crate::store::{Depth, Discovery, Store, Survey, budget};
+use crate::store::{Depth, Discovery, Rest, Store, Survey, budget};
 use crate::text::counted;
 
 /// A health check or a scrape must answer while Redis does not.
@@ -37,6 +37,8 @@ pub struct Stats {
     #[serde(skip_serializing_if = "is_zero")]
     pub held_groups: u64,
     pub paused: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rest: Option<Rest>,
     pub oldest_waiting_ms: u64,
     pub oldest_active_ms: u64,
     pub consumers: Vec<ConsumerStats>,
@@ -108,6 +110,7 @@ pub(super) async fn stats_from(context: &Context, store: Store<'_>, roster: &Ros
         dead: survey.dead,
         held_groups: survey.holds,
         paused: survey.paused,
+        rest: survey.rest.clone().filter(|rest| rest.until > *now_ms),
         oldest_waiting_ms: age(survey.first_unread),
         oldest_active_ms: age(survey.first_held),
         consumers: consumers(roster, context.config.foreign_lease),
@@ -147,7 +150,7 @@ fn consumers(roster: &Roster, foreign_lease: Duration) -> Vec<ConsumerStats> {
             active: in_group.map_or(0, |consumer| consumer.held),
             idle_ms,
             live,
-            ignores_limits: has_rules && live && record.is_none_or(|stored| !stored.record.admits),
+            ignores_limits: has_rules && live && record.is_none(),
             blocked: roster.records_of(name).any(|stored| stored.record.blocked && roster.is_live(stored)),
             lease: record.map(|stored| stored.record.lease),
         }

@@ -18,6 +18,8 @@ pub struct Page {
     pub filter: Filter,
     /// A search ends after bounded work, however few it has found.
     pub is_step: bool,
+    /// For groups, which else come by backlog.
+    pub is_by_name: bool,
 }
 
 impl Page {
@@ -43,7 +45,7 @@ impl Line {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pending {
-    pub id: String,
+    pub id: EntryId,
     pub message_id: String,
     pub consumer: String,
     pub deliveries: u64,
@@ -81,7 +83,7 @@ impl From<Option<HeldStage>> for Stage {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Listed<Details> {
-    pub id: String,
+    pub id: EntryId,
     pub message_id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
@@ -120,33 +122,42 @@ pub struct Since {
 }
 
 pub async fn waiting(store: Store<'_>, page: &Page) -> Result<Step<Listed<Since>>> {
-    let describe =
-        |row: Row| listed(Since { waiting_since: row.id.parse().map_or(0, |id: EntryId| id.ms) }, row);
+    let describe = |row: Row| listed(Since { waiting_since: row.since }, row);
     Ok(rows(store, Place::Waiting, page).await?.map(describe))
 }
 
 pub async fn pending(store: Store<'_>, page: &Page) -> Result<Step<Pending>> {
     let (rows, has_content) = (rows(store, Place::Held, page).await?, page.content_bytes > 0);
     let (notes, now) = tokio::try_join!(store.held_notes(), store.now_ms()).map_err(about(store))?;
-    let describe =
-        |Row { id, message_id, consumer, idle_ms, deliveries, group, priority, content, is_cut, .. }| {
-            let entry = id.parse::<EntryId>().unwrap_or_default();
-            let note = notes.get(&entry);
-            let held_ms = note.map_or(0, |note| now.saturating_sub(note.since)).max(idle_ms);
-            Pending {
-                id,
-                message_id,
-                consumer,
-                deliveries,
-                age_ms: now.saturating_sub(entry.ms),
-                held_ms,
-                idle_ms,
-                content: content.filter(|_| has_content),
-                truncated: is_cut && has_content,
-                stage: note.and_then(|note| note.stage).into(),
-                line: Line::of(group, priority),
-            }
-        };
+    let describe = |Row {
+                        id,
+                        message_id,
+                        consumer,
+                        idle_ms,
+                        deliveries,
+                        group,
+                        priority,
+                        content,
+                        is_cut,
+                        since,
+                        ..
+                    }| {
+        let note = notes.get(&id);
+        let held_ms = note.map_or(0, |note| now.saturating_sub(note.since)).max(idle_ms);
+        Pending {
+            id,
+            message_id,
+            consumer,
+            deliveries,
+            age_ms: now.saturating_sub(since),
+            held_ms,
+            idle_ms,
+            content: content.filter(|_| has_content),
+            truncated: is_cut && has_content,
+            stage: note.and_then(|note| note.stage).into(),
+            line: Line::of(group, priority),
+        }
+    };
     Ok(rows.map(describe))
 }
 
@@ -155,24 +166,23 @@ pub async fn dead_letters(store: Store<'_>, page: &Page) -> Result<Step<Listed<D
 }
 
 pub async fn chosen_dead_letters(store: Store<'_>, selection: &Selection) -> Result<Vec<Listed<Death>>> {
-    let (ids, mut letters) = (selection.ids(store, Place::Dead).await?.unwrap_or_default(), Vec::new());
-    let mut rest = ids.as_slice();
-    while !rest.is_empty() {
-        let (rows, covered) = store.list_dead_letters(rest, Page::WHOLE).await.map_err(about(store))?;
-        letters.extend(rows.into_iter().map(dead_letter));
-        rest = rest.get(covered..).unwrap_or_default();
-    }
-    Ok(letters)
+    let ids = selection.ids(store, Place::Dead).await?;
+    Ok(store
+        .list_dead_letters(&ids, Page::WHOLE)
+        .await
+        .map_err(about(store))?
+        .into_iter()
+        .map(dead_letter)
+        .collect())
 }
 
 fn dead_letter(row: Row) -> Listed<Death> {
-    let dead_at = row.id.parse().map_or(0, |id: EntryId| id.ms);
     let (reason, error, options) = (row.reason.clone(), row.error.clone(), row.options().to_owned());
-    listed(Death { reason, error, dead_at, options, is_mended: row.is_mended }, row)
+    listed(Death { reason, error, dead_at: row.since, options, is_mended: row.is_mended }, row)
 }
 
 pub async fn delayed(store: Store<'_>, page: &Page) -> Result<Step<Listed<Due>>> {
-    Ok(rows(store, Place::Delayed, page).await?.map(|row| listed(Due { due_at: row.due }, row)))
+    Ok(rows(store, Place::Delayed, page).await?.map(|row| listed(Due { due_at: row.since }, row)))
 }
 
 fn listed<Details>(details: Details, row: Row) -> Listed<Details> {

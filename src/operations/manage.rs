@@ -1,144 +1,155 @@
 //! Replaying, purging, requeueing and the like. "All" means those that were there when it was asked.
 
+use std::time::{Duration, Instant};
+
 use serde::Serialize;
 
-use super::{Selection, about, is_zero};
+use super::scan::Scan;
+use super::{Filter, Selection, about, is_zero};
+use crate::consumer::Roster;
 use crate::error::Result;
-use crate::message::EntryId;
 use crate::redis::Reply;
-use crate::store::{Depth, Place, Store, Target, budget};
+use crate::store::{Action, Depth, Mark, Place, Progress, Row, Store};
+
+/// Three surveys, so a holder that hears no notices answers in time too.
+pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_millis(1500);
+/// Polls begin at once, and slow down to this.
+pub(super) const MAX_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Replayed {
     pub replayed: u64,
     pub remaining: u64,
-    /// Those of the remaining whose caller's id another message has now. The others found no room.
+    /// Why they remain: another message has their caller's id now.
     #[serde(skip_serializing_if = "is_zero")]
     pub id_in_use: u64,
 }
 
-#[derive(Serialize)]
-pub struct Hastened {
-    pub moved: u64,
-    /// They found no room.
-    pub remaining: u64,
-}
-
 /// What a question before `clear` has counted.
 pub struct Clearing {
-    pub last_entries: [EntryId; 2],
+    pub waiting: Mark,
     pub delayed: Selection,
 }
 
 pub async fn requeue(store: Store<'_>, selection: &Selection) -> Result<u64> {
-    let ids = match selection.ids(store, Place::Held).await? {
-        Some(ids) => ids,
-        None => held_ids(store).await.map_err(about(store))?,
+    let rows = match selection {
+        Selection::Named(..) => selection.ids(store, Place::Held).await?.into_iter().map(Row::of).collect(),
+        _ => held_now(store).await.map_err(about(store))?,
     };
-    store.change().requeue(&ids).await.map_err(about(store))
+    let mut total = Progress::default();
+    store.change().apply(Action::Requeue, Place::Held, &rows, &mut total).await.map_err(about(store))?;
+    Ok(total.moved)
 }
 
-async fn held_ids(store: Store<'_>) -> Reply<Vec<String>> {
-    let (count, mut ids) = (store.survey(Depth::Brief).await?.held as usize, Vec::<String>::new());
-    while ids.len() < count {
-        let rows = store.list(Place::Held, ids.last().map(String::as_str), count - ids.len(), 0).await?;
+async fn held_now(store: Store<'_>) -> Reply<Vec<Row>> {
+    let (count, mut all) = (store.survey(Depth::Brief).await?.held as usize, Vec::<Row>::new());
+    while all.len() < count {
+        let rows = store.list(Place::Held, all.last().map(|row| row.id), count - all.len(), None).await?;
         if rows.is_empty() {
             break;
         }
-        ids.extend(rows.into_iter().map(|row| row.id));
+        all.extend(rows);
     }
-    Ok(ids)
+    Ok(all)
 }
 
 pub async fn clear(store: Store<'_>, counted: Option<Clearing>) -> Result<u64> {
-    let (delayed, lasts) = match counted {
-        Some(counted) => (remove_delayed(store, &counted.delayed).await?, Some(counted.last_entries)),
-        None => (0, None),
+    let all = Filter::default();
+    let mark = match &counted {
+        Some(counted) => counted.waiting,
+        None => store.change().mark(Place::Waiting).await.map_err(about(store))?.0,
     };
-    Ok(delayed + store.change().clear(lasts).await.map_err(about(store))?)
-}
-
-pub async fn purge(store: Store<'_>, selection: &Selection) -> Result<u64> {
-    let last = selection.all_dead_up_to(store).await?;
-    if last.is_none()
-        && let Some(targets) = selection.targets(store, Place::Dead).await?
-    {
-        return store.change().delete(Place::Dead, &targets).await.map_err(about(store));
-    }
-    let count = store.change().delete_all(Place::Dead, last).await.map_err(about(store))?;
-    // Deleted all at once, they have not let their groups go on.
-    if count > 0 {
-        store.sweep_all().await.map_err(about(store))?;
-    }
-    Ok(count)
-}
-
-pub async fn remove_delayed(store: Store<'_>, selection: &Selection) -> Result<u64> {
-    let count = match selection.targets(store, Place::Delayed).await? {
-        Some(targets) => store.change().delete(Place::Delayed, &targets).await,
-        None => store.change().delete_all(Place::Delayed, None).await,
+    let delete_all = async |place| {
+        let scan = Scan::for_ids(store, place, &all, None, Some(mark))?;
+        Result::Ok(apply_to_scan(store, Action::Delete, place, scan, |_| {}).await?.moved)
     };
-    let count = count.map_err(about(store))?;
-    selection.forget(store).await;
-    Ok(count)
-}
-
-pub async fn run_delayed(store: Store<'_>, selection: &Selection, watch: impl Fn(u64)) -> Result<Hastened> {
-    let mut change = store.change();
-    let targets = match selection.targets(store, Place::Delayed).await? {
-        Some(targets) => targets,
-        None => change.mark_delayed().await.map_err(about(store))?.into_iter().map(Target::from).collect(),
+    // The waiting ones first, or those behind a delayed retry would start.
+    let waiting = delete_all(Place::Waiting).await?;
+    let delayed = match &counted {
+        Some(counted) => remove_delayed(store, &counted.delayed).await?,
+        None => delete_all(Place::Delayed).await?,
     };
-    let progress = change.run_delayed(&targets, watch).await.map_err(about(store))?;
-    selection.forget(store).await;
-    Ok(Hastened { moved: progress.moved, remaining: targets.len().saturating_sub(progress.seen) as u64 })
+    let read_ahead = clear_read_ahead(store, mark).await.map_err(about(store))?;
+    // A holder may have handed some back before it heard.
+    Ok(waiting + delayed + read_ahead + delete_all(Place::Waiting).await?)
 }
 
-pub async fn replay(store: Store<'_>, selection: &Selection, watch: impl Fn(u64)) -> Result<Replayed> {
-    let last = selection.all_dead_up_to(store).await?;
-    if last.is_none()
-        && let Some(ids) = selection.ids(store, Place::Dead).await?
-    {
-        return replay_these(store, &ids, watch).await.map_err(about(store));
+/// A holder that does not answer in time deletes them when it hears, uncounted.
+async fn clear_read_ahead(store: Store<'_>, mark: Mark) -> Reply<u64> {
+    let (survey, now_ms) = tokio::try_join!(store.survey(Depth::Brief), store.now_ms())?;
+    let roster = Roster { survey: &survey, now_ms };
+    let holders = survey.consumers.iter().filter(|consumer| consumer.held > 0);
+    let records =
+        holders.flat_map(|holder| roster.records_of(&holder.name)).filter(|stored| roster.is_live(stored));
+    let tokens = Vec::from_iter(records.map(|stored| &stored.token));
+    if tokens.is_empty() {
+        return Ok(0);
     }
-    replay_all(store, last, watch).await.map_err(about(store))
-}
-
-async fn replay_all(store: Store<'_>, last: Option<EntryId>, watch: impl Fn(u64)) -> Reply<Replayed> {
-    let mut change = store.change();
-    let last = Some(match last {
-        Some(last) => last,
-        None => change.mark_dead_letters().await?.1,
-    });
-    let (mut replayed, mut id_in_use, mut after) = (0, 0, None::<String>);
+    store.announce_clear(mark).await?;
+    let start = Instant::now();
     loop {
-        let mut rows = store.list(Place::Dead, after.as_deref(), budget::MAX_ENTRIES, 0).await?;
-        rows.retain(|row| row.id.parse::<EntryId>().ok() <= last);
-        let Some(row) = rows.last() else {
-            return Ok(Replayed { replayed, remaining: id_in_use, id_in_use });
-        };
-        after = Some(row.id.clone());
-        let progress = change.replay(&rows).await?;
-        replayed += progress.moved;
-        id_in_use += progress.id_in_use;
-        watch(replayed);
-        if progress.seen < rows.len() {
-            return Ok(Replayed { replayed, remaining: store.dead_letter_count().await?, id_in_use });
+        tokio::time::sleep(start.elapsed().min(MAX_PAUSE)).await;
+        let records = store.survey(Depth::Roster).await?.records;
+        let asked = records.iter().filter(|stored| tokens.contains(&&stored.token));
+        let answers = Vec::from_iter(asked.map(|stored| stored.record.cleared.filter(|(of, _)| *of == mark)));
+        if answers.iter().all(Option::is_some) || start.elapsed() > ANSWER_TIMEOUT {
+            return Ok(answers.into_iter().flatten().map(|(_, count)| count).sum());
         }
     }
 }
 
-async fn replay_these(store: Store<'_>, mut ids: &[String], watch: impl Fn(u64)) -> Reply<Replayed> {
-    let (mut change, mut total) = (store.change(), Replayed::default());
-    while !ids.is_empty() {
-        let (rows, covered) = store.list_dead_letters(ids, 0).await?;
-        let progress = change.replay(&rows).await?;
-        total.replayed += progress.moved;
-        total.remaining += rows.len().saturating_sub(progress.seen) as u64 + progress.id_in_use;
-        total.id_in_use += progress.id_in_use;
-        watch(total.replayed);
-        ids = ids.get(covered..).unwrap_or_default();
+pub async fn purge(store: Store<'_>, selection: &Selection) -> Result<u64> {
+    Ok(apply(store, Action::Delete, Place::Dead, selection, |_| {}).await?.moved)
+}
+
+pub async fn remove_delayed(store: Store<'_>, selection: &Selection) -> Result<u64> {
+    Ok(apply(store, Action::Delete, Place::Delayed, selection, |_| {}).await?.moved)
+}
+
+pub async fn run_delayed(store: Store<'_>, selection: &Selection, watch: impl Fn(u64)) -> Result<u64> {
+    Ok(apply(store, Action::Run, Place::Delayed, selection, watch).await?.moved)
+}
+
+pub async fn replay(store: Store<'_>, selection: &Selection, watch: impl Fn(u64)) -> Result<Replayed> {
+    let Progress { moved, id_in_use, .. } =
+        apply(store, Action::Replay, Place::Dead, selection, watch).await?;
+    Ok(Replayed { replayed: moved, remaining: id_in_use, id_in_use })
+}
+
+async fn apply(
+    store: Store<'_>,
+    action: Action,
+    place: Place,
+    selection: &Selection,
+    watch: impl Fn(u64),
+) -> Result<Progress> {
+    if let Some(narrowed) = selection.narrowed() {
+        let mark = narrowed.bound(store, place).await?.0;
+        let scan = Scan::for_ids(store, place, &narrowed.filter, None, Some(mark))?;
+        return apply_to_scan(store, action, place, scan, watch).await;
+    }
+    let (ids, mut total) = (selection.ids(store, place).await?, Progress::default());
+    let rows = match action {
+        Action::Replay => store.list_dead_letters(&ids, 0).await.map_err(about(store))?,
+        _ => ids.into_iter().map(Row::of).collect(),
+    };
+    store.change().apply(action, place, &rows, &mut total).await.map_err(about(store))?;
+    Ok(total)
+}
+
+async fn apply_to_scan(
+    store: Store<'_>,
+    action: Action,
+    place: Place,
+    mut scan: Scan<'_>,
+    watch: impl Fn(u64),
+) -> Result<Progress> {
+    let (mut change, mut total) = (store.change(), Progress::default());
+    while scan.has_more() {
+        let rows = scan.next(usize::MAX).await?;
+        change.apply(action, place, &rows, &mut total).await.map_err(about(store))?;
+        watch(total.moved);
     }
     Ok(total)
 }

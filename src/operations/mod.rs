@@ -21,7 +21,7 @@ mod settings;
 pub use self::choice::Narrowed;
 pub use self::dead_errors::{dead_errors, dead_errors_step};
 pub use self::filter::Filter;
-pub use self::follow::{Details, Status, message, settled, status};
+pub use self::follow::{Attempt, Details, Status, message, settled, status};
 pub use self::groups::{groups, groups_step};
 pub use self::history::history;
 pub use self::inspect::{
@@ -37,7 +37,7 @@ pub use self::scan::Step;
 pub use self::schedule_figures::next_run;
 pub use self::schedules::{ListedSchedule, schedules, schedules_step};
 pub use self::selection::{Naming, Selection};
-pub use self::settings::{policy, settings};
+pub use self::settings::settings;
 use crate::error::{Error, Result};
 use crate::redis::Fault;
 use crate::store::Store;

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use tokio::time::timeout;
 use tracing::info;
 
-use super::manage::{self, Clearing, Hastened, Replayed};
+use super::manage::{self, Clearing, Replayed};
 use super::{Filter, Selection, about, follow, schedules, settings};
 use crate::channel::Channel;
 use crate::config::Fields;
@@ -56,10 +56,10 @@ impl<'a> Operator<'a> {
         self.logged(format!("purge {}", described(selection, "dead letter")), result, deleted).await
     }
 
-    pub async fn run_delayed(&self, selection: &Selection, watch: impl Fn(u64)) -> Result<Hastened> {
+    pub async fn run_delayed(&self, selection: &Selection, watch: impl Fn(u64)) -> Result<u64> {
         let result = manage::run_delayed(self.store(), selection, watch).await;
         let what = format!("run {}", described(selection, "delayed message"));
-        self.logged(what, result, |result| moved(&result.moved)).await
+        self.logged(what, result, moved).await
     }
 
     pub async fn remove_delayed(&self, selection: &Selection) -> Result<u64> {

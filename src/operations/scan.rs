@@ -7,7 +7,7 @@ use super::{Filter, Page, about};
 use crate::error::{Error, Result};
 use crate::message::EntryId;
 use crate::runtime::compute;
-use crate::store::{Place, Row, Store, budget};
+use crate::store::{Mark, Place, Row, Store, budget};
 
 /// A step ends after so many scripts or bytes.
 const SCRIPTS_PER_STEP: usize = 4;
@@ -32,11 +32,11 @@ pub struct Scan<'a> {
     store: Store<'a>,
     place: Place,
     filter: &'a Filter,
-    /// None when only ids and due times are wanted.
+    /// None when only ids are wanted.
     content_bytes: Option<u64>,
-    /// Entries after this one are not looked at.
-    last: Option<EntryId>,
-    after: Option<String>,
+    /// Messages that came after it are passed over.
+    mark: Option<Mark>,
+    after: Option<EntryId>,
     has_ended: bool,
     scanned: usize,
     scripts: usize,
@@ -51,27 +51,29 @@ impl<'a> Scan<'a> {
         })
     }
 
+    pub fn with_contents(self) -> Self {
+        Self { content_bytes: Some(Page::WHOLE), ..self }
+    }
+
     pub fn for_ids(
         store: Store<'a>,
         place: Place,
         filter: &'a Filter,
         after: Option<&str>,
-        last: Option<EntryId>,
+        mark: Option<Mark>,
     ) -> Result<Self> {
         if filter.error.is_some() && place != Place::Dead {
             return Err(Error::argument("only dead letters have an error"));
         }
-        let after = match after {
-            Some(after) if place != Place::Delayed => Some(entry_id("after", after)?.to_string()),
-            after => after.map(str::to_owned),
-        };
-        let content_bytes = None;
+        let after = after.map(|after| entry_id("after", after)).transpose()?;
+        // Their errors and options are wanted too.
+        let content_bytes = (place == Place::Dead).then_some(0);
         Ok(Self {
             store,
             place,
             filter,
             content_bytes,
-            last,
+            mark,
             after,
             has_ended: false,
             scanned: 0,
@@ -95,10 +97,11 @@ impl<'a> Scan<'a> {
         self.scripts += 1;
         self.bytes += rows.iter().map(|row| row.size).sum::<u64>();
         let (filter, content_bytes) = (self.filter.clone(), self.content_bytes.unwrap_or(0));
-        let sift = move || Ok(sift(rows, &filter, limit, content_bytes));
+        let mark = self.mark;
+        let sift = move || Ok(sift(rows, &filter, mark, limit, content_bytes));
         let (found, scanned, last) = if self.filter.finds_all() { sift() } else { compute(sift).await }?;
         self.scanned += scanned;
-        self.after = last.or(self.after.take());
+        self.after = last.or(self.after);
         Ok(found)
     }
 
@@ -106,18 +109,20 @@ impl<'a> Scan<'a> {
         let all = Filter::default();
         let peek = Scan { filter: &all, content_bytes: None, ..self };
         let has_more = peek.has_more() && !peek.read(1).await?.is_empty();
-        Ok(Step { items, next: peek.after.filter(|_| has_more), scanned: peek.scanned })
+        Ok(Step {
+            items,
+            next: peek.after.filter(|_| has_more).map(|id| id.to_string()),
+            scanned: peek.scanned,
+        })
     }
 
     async fn read(&self, limit: usize) -> Result<Vec<Row>> {
-        let (store, after) = (self.store, self.after.as_deref());
-        let rows = match self.content_bytes {
-            _ if self.filter.search.is_some() => store.list(self.place, after, limit, Page::WHOLE).await,
-            None if self.place == Place::Delayed => store.list_due_times(after, limit).await,
-            bytes => store.list(self.place, after, limit, bytes.unwrap_or(0)).await,
-        };
-        let mut rows = rows.map_err(about(store))?;
-        rows.retain(|row| self.last.is_none() || row.id.parse().ok() <= self.last);
+        let content_bytes = if self.filter.search.is_some() { Some(Page::WHOLE) } else { self.content_bytes };
+        let mut rows =
+            self.store.list(self.place, self.after, limit, content_bytes).await.map_err(about(self.store))?;
+        // Delayed messages do not stand in order of arrival.
+        let end = self.mark.filter(|_| self.place != Place::Delayed);
+        rows.retain(|row| end.is_none_or(|mark| !mark.ends_before(row.id)));
         Ok(rows)
     }
 }
@@ -126,13 +131,14 @@ impl<'a> Scan<'a> {
 fn sift(
     rows: Vec<Row>,
     filter: &Filter,
+    mark: Option<Mark>,
     limit: usize,
     content_bytes: u64,
-) -> (Vec<Row>, usize, Option<String>) {
+) -> (Vec<Row>, usize, Option<EntryId>) {
     let (passes, mut found, mut scanned, mut last) = (filter.test(), Vec::new(), 0, None);
     for mut row in rows {
-        (scanned, last) = (scanned + 1, Some(row.id.clone()));
-        if passes(&row) {
+        (scanned, last) = (scanned + 1, Some(row.id));
+        if mark.is_none_or(|mark| mark.covers(row.id)) && passes(&row) {
             row.cut(content_bytes);
             found.push(row);
         }

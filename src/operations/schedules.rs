@@ -98,7 +98,7 @@ pub async fn run_schedule(store: Store<'_>, id: &str) -> Result<String> {
             message_id: Some(message_id.clone()),
             skips_overlap: false,
         };
-        match store.fire(&[firing], Receipt::new(store.channel).next()).await.map_err(about(store))?.first() {
+        match store.fire(&[firing], Receipt::new().next()).await.map_err(about(store))?.first() {
             Some(Fired::Published) => return Ok(message_id),
             Some(Fired::Full) => {
                 return fail(Code::QueueFull, "can not publish: the channel or its group has reached maxLen");

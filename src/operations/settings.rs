@@ -3,18 +3,12 @@
 use serde_json::{Map, Value};
 
 use super::about;
-use crate::channel::{Policy, Settings, SettingsChange, stored_object};
+use crate::channel::{SettingsChange, stored_object};
 use crate::error::Result;
 use crate::store::Store;
 
 pub async fn settings(store: Store<'_>, group: Option<&str>) -> Result<Map<String, Value>> {
     Ok(stored_object(&store.stored_settings(group).await.map_err(about(store))?))
-}
-
-/// The bounds that hold: the adapter's, unless settings override them.
-pub async fn policy(store: Store<'_>) -> Result<Policy> {
-    let stored = store.stored_settings(None).await.map_err(about(store))?;
-    Ok(Settings::from_stored(&stored).policy(store.channel.policy))
 }
 
 /// Returns the settings as they are now. Changes that are made at the same time all take effect.
@@ -25,7 +19,7 @@ pub async fn configure(store: Store<'_>, given: Value, group: Option<&str>) -> R
         let text = checked.applied_to(&as_seen)?;
         if change.configure(group, &as_seen, &text, &checked.names()).await.map_err(about(store))? {
             if checked.concerns_all_groups() && text != as_seen {
-                store.sweep_all().await.map_err(about(store))?;
+                store.sweep_all(true).await.map_err(about(store))?;
             }
             return Ok(stored_object(&text));
         }

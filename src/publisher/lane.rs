@@ -19,7 +19,7 @@ use crate::health::FaultTracker;
 use crate::mailbox::Event;
 use crate::metrics::ChannelMetrics;
 use crate::redis::{Fault, Reply};
-use crate::store::{Bound, Flush, Flushed, PlainOutlook, Published, Store, budget};
+use crate::store::{Bound, Flush, Flushed, Outlook, Published, Store, budget};
 use crate::text::counted;
 
 /// A lane that has had nothing to send for this long ends.
@@ -51,7 +51,7 @@ pub struct Lane {
     pub(super) batch: Vec<Option<Publish>>,
     overflow: OverflowReport,
     has_stored: bool,
-    plain: PlainOutlook,
+    outlook: Outlook,
     /// Of its flushes so far.
     quickest: Duration,
 }
@@ -69,7 +69,7 @@ impl Lane {
             batch: Vec::new(),
             overflow: OverflowReport::default(),
             has_stored: false,
-            plain: PlainOutlook::new(),
+            outlook: Outlook::new(),
             quickest: Duration::MAX,
         }
     }
@@ -161,9 +161,9 @@ impl Lane {
             was_kept: false,
         };
         let store = Store { channel: &channel, link: &context.publishing };
-        let (mut plain, sent) = (self.plain, Instant::now());
-        let flushed = self.while_expiring(pin!(store.publish(&flush, &context.config, &mut plain))).await?;
-        (self.plain, self.quickest) = (plain, self.quickest.min(sent.elapsed()));
+        let (mut outlook, sent) = (self.outlook, Instant::now());
+        let flushed = self.while_expiring(pin!(store.publish(&flush, &context.config, &mut outlook))).await?;
+        (self.outlook, self.quickest) = (outlook, self.quickest.min(sent.elapsed()));
         Ok(flushed)
     }
 
@@ -289,8 +289,8 @@ fn describe_full(bound: Bound, Policy { max_len, overflow, .. }: Policy) -> Stri
         Bound::Stream | Bound::Ruled => format!("it has reached maxLen ({max_len})"),
         Bound::Group => "the message's group has reached the maxLen of its settings".to_owned(),
         Bound::Delayed => format!("its delayed messages have reached maxLen ({max_len})"),
-        Bound::Retries => {
-            format!("with the retries that wait for their backoff, it has reached twice maxLen ({max_len})")
+        Bound::Both => {
+            format!("with its delayed messages and retries, it has reached twice maxLen ({max_len})")
         }
     };
     format!("the channel is full: {cause}")

@@ -28,6 +28,10 @@ pub enum FaultKind {
     NoGroup,
     /// The URL names another topology or database than the server has.
     WrongUrl,
+    /// An older release still consumes the channel.
+    OlderRelease,
+    /// A newer release has stored the channel.
+    NewerFormat,
     /// We closed the connection, for good.
     Closed,
     Other,
@@ -170,7 +174,8 @@ impl From<Fault> for Error {
             FaultKind::WrongType => Code::WrongType,
             FaultKind::WrongUrl => Code::InvalidUrl,
             FaultKind::Closed => Code::Closed,
-            FaultKind::NoGroup | FaultKind::Other => Code::RedisError,
+            FaultKind::OlderRelease => Code::Unavailable,
+            FaultKind::NoGroup | FaultKind::NewerFormat | FaultKind::Other => Code::RedisError,
             _ => return Self::new(Code::Unavailable, format!("Redis is unavailable: {fault}")),
         };
         Self::new(code, fault.text)

@@ -31,6 +31,7 @@ impl Script {
     }
 }
 
+#[derive(Clone)]
 pub struct Request {
     pub command: Cmd,
     script: Option<&'static Script>,

@@ -8,7 +8,7 @@ use serde_bytes::ByteBuf;
 
 use super::Store;
 use super::scripts::{Resend, Script};
-use crate::channel::{Channel, Policy, Prefix};
+use crate::channel::{Policy, Prefix};
 use crate::config::random_token;
 use crate::redis::{Fault, Reply, Request, reply};
 
@@ -23,10 +23,10 @@ pub(super) struct Call {
     attachments: usize,
 }
 
-/// Names one request among a sender's, which go one at a time. `library/once.lua` is the other side.
+/// Names one request among a sender's, which go one at a time. `once` in `library/expiries.lua` is the other side.
 #[derive(Clone, Serialize)]
 pub struct Receipt {
-    pub(super) key: String,
+    pub(super) token: String,
     pub(super) life_ms: u64,
     pub(super) sequence: u64,
     /// Whether a Redis that is out of memory should refuse it.
@@ -34,13 +34,8 @@ pub struct Receipt {
 }
 
 impl Receipt {
-    pub fn new(channel: &Channel) -> Self {
-        Self {
-            key: channel.keys.receipt(&random_token()),
-            life_ms: RECEIPT_LIFE_MS,
-            sequence: 0,
-            adds_data: false,
-        }
+    pub fn new() -> Self {
+        Self { token: random_token(), life_ms: RECEIPT_LIFE_MS, sequence: 0, adds_data: false }
     }
 
     /// For the sender's next request.
@@ -51,17 +46,8 @@ impl Receipt {
 }
 
 impl Store<'_> {
-    /// `further_keys` are those that the request itself names.
-    pub(super) fn call(
-        self,
-        script: &'static Script,
-        receipt: Option<Receipt>,
-        further_keys: impl IntoIterator<Item = String>,
-    ) -> Call {
-        let own_keys = self.keys_of(script);
-        let keys: Vec<_> =
-            own_keys.chain(receipt.iter().map(|receipt| receipt.key.clone())).chain(further_keys).collect();
-        let mut request = script.lua.call(&keys);
+    pub(super) fn call(self, script: &'static Script, receipt: Option<Receipt>) -> Call {
+        let mut request = script.linked.lua.call(&self.keys_of(script));
         request.may_resend = match script.resend {
             Resend::Never => false,
             Resend::Receipt => receipt.is_some(),
@@ -71,12 +57,12 @@ impl Store<'_> {
         Call { request, policy: self.channel.policy, prefix, receipt, attachments: 0 }
     }
 
-    pub(super) fn keys_of(self, script: &'static Script) -> impl Iterator<Item = String> {
-        script.keys.iter().copied().flatten().map(move |key| self.channel.keys.get(*key))
+    pub(super) fn keys_of(self, script: &'static Script) -> Vec<String> {
+        script.linked.keys.iter().map(|key| self.channel.keys.get(*key)).collect()
     }
 
     pub(super) async fn run(self, script: &'static Script, request: &impl Serialize) -> Reply<Value> {
-        self.send(&self.call(script, None, []).with(request)).await
+        self.send(&self.call(script, None).with(request)).await
     }
 
     pub(super) async fn run_once(
@@ -85,7 +71,7 @@ impl Store<'_> {
         receipt: Receipt,
         request: &impl Serialize,
     ) -> Reply<Value> {
-        self.send(&self.call(script, Some(receipt), []).with(request)).await
+        self.send(&self.call(script, Some(receipt)).with(request)).await
     }
 }
 

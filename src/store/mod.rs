@@ -1,11 +1,12 @@
 //! What a queue asks of Redis. Each change of a message's state has a folder, with its commands beside its
-//! scripts. Every script is listed in `scripts`, and moves messages through `library/enter.lua` and `leave.lua`.
+//! scripts. Every script is listed in `scripts`, and moves messages through `library/moves.lua`.
 
 mod admin;
 mod follow;
 mod history;
 mod inspect;
 mod lease;
+mod migration;
 mod publish;
 mod restore;
 mod schedule;
@@ -14,6 +15,7 @@ mod take;
 
 pub mod budget;
 mod call;
+mod clock;
 mod linking;
 mod notices;
 mod scripts;
@@ -21,18 +23,24 @@ mod scripts;
 use ::redis::Value;
 use serde::{Deserialize, Serialize};
 
-pub use self::admin::{LoggedChange, Target};
+pub use self::admin::{Action, LoggedChange, Mark};
 pub use self::call::Receipt;
-pub use self::follow::{CancelAnswer, Cancelling, MessageState, Standing, Whole};
+pub use self::clock::RedisClock;
+pub use self::follow::{Attempt, CancelAnswer, Cancelling, MessageState, Standing, Whole};
 pub use self::history::Minute;
-pub use self::inspect::{Depth, Discovery, GroupConsumer, GroupRow, Registry, Row, StoredRecord, Survey};
+pub use self::inspect::{
+    Depth, Discovery, GroupConsumer, GroupRow, Registry, Rest, Row, StoredRecord, Survey,
+};
 pub use self::lease::{Delivery, HeldNote, HeldStage, LeaseRecord, Renewed};
+pub use self::migration::{FORMAT, older_release};
 pub use self::notices::{Heard, Notice, listen, send_echo};
-pub use self::publish::{Bound, Flush, Flushed, PlainOutlook, Published};
+pub use self::publish::{Bound, Flush, Flushed, Outlook, Published};
 pub use self::restore::{KeptView, Looked, Restorer, era_in};
 pub use self::schedule::{DueSchedule, Fired, Firing, ScheduleRow};
-pub use self::settle::Moved;
-pub use self::take::{Admission, AdmitRequest, Claim, Claimed, HeldEntry, await_entries};
+pub use self::settle::{Confirmation, Holder, Moved};
+pub use self::take::{
+    Admission, Claim, Claimed, Follower, HeldEntry, Recovered, Sweep, Turn, TurnRequest, await_entries,
+};
 use crate::channel::Channel;
 use crate::redis::{FaultKind, Link, Reply, Request, command, reply};
 
@@ -54,29 +62,31 @@ pub enum Place {
     Dead,
 }
 
-/// How far a script got with the messages that it was given.
+/// How far a change got with the messages that it was given.
 #[derive(Default, Deserialize)]
 pub struct Progress {
     pub seen: usize,
     pub moved: u64,
-    /// After moving delayed messages: when the first one that is left is due.
-    #[serde(default, deserialize_with = "call::optional_number")]
-    pub first_due: Option<u64>,
-    /// After a requeue: the `messageId`s of those that stayed, because they are cancelled.
-    #[serde(default)]
-    pub cancelled: Vec<String>,
     /// After a replay: how many stayed, because another message has their caller's id.
-    #[serde(default)]
     pub id_in_use: u64,
 }
 
 impl Store<'_> {
-    /// Redis's clock, rounded down. Hosted Redis may forbid `TIME` in scripts, so they are handed the time.
+    /// Redis's clock, rounded down. A script that writes has it from `now` in `library/state.lua`.
     pub async fn now_ms(self) -> Reply<u64> {
         reply::time_ms(self.send(&command!("TIME")).await?)
     }
 
     async fn send(self, request: &Request) -> Reply<Value> {
+        match self.send_as_it_is(request).await {
+            Err(fault) if migration::is_called_for(&fault) => {
+                Box::pin(self.send_after_migration(request, fault, false)).await
+            }
+            reply => reply,
+        }
+    }
+
+    async fn send_as_it_is(self, request: &Request) -> Reply<Value> {
         match self.link.send(self.channel.keys.slot, request).await {
             Err(fault) if fault.is_about_key_rule() => {
                 Err(Box::pin(self.name_missing_key_rules(fault)).await)

@@ -10,7 +10,7 @@ pub enum Notice {
     Due,
     /// A survey would tell of a pause, new settings, a cancelled message, a new consumer or fewer dead letters.
     Survey,
-    /// The channel is ruled, and may have something to admit.
+    /// The channel has become ruled, or plain again.
     Ready,
     /// There is a new first schedule.
     Schedule,

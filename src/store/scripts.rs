@@ -1,18 +1,23 @@
-//! The table of scripts: each one's file, the keys that it declares, and whether it may be sent again.
+//! The table of scripts: each one's file, why it may be sent again, and what it needs of the channel.
 //!
-//! A script declares no more keys than it needs: while a slot migrates, one that does not exist holds it up.
+//! A script declares the keys that it can reach. While a slot migrates, only one with a single key gets through.
 
 use std::sync::LazyLock;
 
+use super::FORMAT;
 use super::budget::{MAX_BYTES, MAX_ENTRIES};
-use super::linking::link;
-use crate::channel::Key::{self, *};
+use super::linking::{link, names};
+use crate::channel::Key;
 use crate::redis;
 
 pub struct Script {
-    pub lua: LazyLock<redis::Script>,
-    pub keys: &'static [&'static [Key]],
+    pub linked: LazyLock<Linked>,
     pub resend: Resend,
+}
+
+pub struct Linked {
+    pub lua: redis::Script,
+    pub keys: Vec<Key>,
 }
 
 /// Why running a script twice does no harm, as happens when its reply is lost.
@@ -29,95 +34,116 @@ pub enum Resend {
     Never,
 }
 
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Needs {
+    Nothing,
+    /// It knows one stream, and is given that of the turns.
+    Turns,
+    State,
+    /// The channel is migrated first.
+    Format,
+    /// So is one of format 1 with no more than its stream and dead letters.
+    Names,
+}
+
 macro_rules! scripts {
-    ($($name:ident: $file:literal, $resend:ident, [$($key:ident),*] $(+ $more:ident)?;)*) => {$(
+    ($($name:ident: $file:literal, $resend:ident, $needs:ident;)*) => {$(
         pub static $name: Script = Script {
-            lua: LazyLock::new(|| assemble(include_str!($file), $name.keys)),
-            keys: &[&[$($key),*], $($more)?],
+            linked: LazyLock::new(|| assemble(include_str!($file), Needs::$needs)),
             resend: Resend::$resend,
         };
     )*};
 }
 
-/// For a script that may move a message with a group or priority. It gets `library/lines.lua` too.
-const LINES: &[Key] = &[Settings, GroupSettings, Ruled, RuledMark, Lines, Ready];
-
 scripts! {
-    PUBLISH:           "publish/publish.lua",      Receipt,    [Stream, StreamIndex, DeadLetters, DeadIndex, Delayed, DelayedMessages, DelayedIndex] + LINES;
-    CREATE_GROUP:      "take/create_group.lua",    Idempotent, [Stream];
-    MEASURE:           "take/measure.lua",         ReadsOnly,  [Stream];
-    CLAIM:             "take/claim.lua",           Never,      [Stream];
-    CLAIM_RULED:       "take/claim.lua",           Never,      [RuledAlone];
-    ADMIT:             "take/admit.lua",           Never,      [Stream, StreamIndex, Cancelled, Progress, Resting, Rests, RateTimes, Era] + LINES;
-    SWEEP:             "take/sweep.lua",           Idempotent, [Stream, DeadLetters, Resting] + LINES;
-    PROMOTE:           "take/promote.lua",         Idempotent, [Stream, StreamIndex, Delayed, DelayedMessages, DelayedIndex, DelayedGone] + LINES;
-    ACKNOWLEDGE:       "settle/acknowledge.lua",   Idempotent, [Stream];
-    ACKNOWLEDGE_FULLY: "settle/acknowledge.lua",   Idempotent, [Stream, StreamIndex, Cancelled, Progress] + LINES;
-    PUT_BACK:          "settle/put_back.lua",      Receipt,    [Stream, Progress];
-    MOVE_TO_TAIL:      "settle/move.lua",          Fenced,     [Stream, StreamIndex, Cancelled, Progress] + LINES;
-    MOVE_TO_DELAYED:   "settle/move.lua",          Fenced,     [Stream, StreamIndex, Cancelled, Progress, Delayed, DelayedMessages, DelayedIndex, Rests] + LINES;
-    MOVE_TO_DEAD:      "settle/move.lua",          Fenced,     [Stream, StreamIndex, Cancelled, Progress, DeadLetters, DeadIndex] + LINES;
-    END_CANCELLED:     "settle/end_cancelled.lua", Fenced,     [Stream, StreamIndex, Cancelled, Progress] + LINES;
-    RENEW:             "lease/renew.lua",          Idempotent, [Stream];
-    RENEW_RULED:       "lease/renew.lua",          Idempotent, [RuledAlone];
-    REGISTER:          "lease/register.lua",       Idempotent, [Stream, StreamIndex, Cancelled, Progress, Leases, HeldSince, Ruled];
-    FORGET:            "lease/forget.lua",         Idempotent, [Stream, Leases, HeldSince, Ruled];
-    STATUS:            "follow/status.lua",        ReadsOnly,  [Stream, StreamIndex, Progress, Delayed, DelayedMessages, DelayedIndex, DeadLetters, DeadIndex, Ruled];
-    NOTE_PROGRESS:     "follow/progress.lua",      Fenced,     [Stream, Progress, Ruled];
-    CANCEL:            "follow/cancel.lua",        Receipt,    [Stream, StreamIndex, Cancelled, Progress, Delayed, DelayedMessages, DelayedIndex, DelayedGone, DeadLetters, DeadIndex] + LINES;
-    SET_SCHEDULE:      "schedule/set.lua",         Idempotent, [Stream, Schedules, ScheduleMessages, ScheduleTimes, Era, EraChanges];
-    REMOVE_SCHEDULE:   "schedule/remove.lua",      Receipt,    [Stream, Schedules, ScheduleMessages, ScheduleRuns, ScheduleTimes, Era, EraChanges];
-    DUE_SCHEDULES:     "schedule/due.lua",         ReadsOnly,  [Paused, ResumedAt, Schedules, ScheduleTimes];
-    FIRE:              "schedule/fire.lua",        Receipt,    [Stream, StreamIndex, DelayedMessages, DelayedIndex, Schedules, ScheduleMessages, ScheduleRuns, ScheduleTimes] + LINES;
-    LIST_SCHEDULES:    "schedule/list.lua",        ReadsOnly,  [Schedules, ScheduleRuns, ScheduleTimes];
-    LOOK:              "restore/look.lua",         Idempotent, [Era, EraChanges, Paused, Settings, GroupSettings, Schedules, ScheduleMessages, ScheduleTimes];
-    RESTORE:           "restore/restore.lua",      Idempotent, [Stream, Era, EraChanges, Paused, GroupSettings, Schedules, ScheduleMessages, ScheduleRuns, ScheduleTimes];
-    RECORD_WORK:       "history/record.lua",       Receipt,    [Stream, Ruled, History];
-    SURVEY:            "inspect/survey.lua",       ReadsOnly,  [Stream, Cancelled, DeadLetters, Delayed, Paused, Leases, Settings, GroupSettings, Ruled, RuledMark, Lines, ScheduleTimes, Era];
-    IS_CHANNEL:        "inspect/is_channel.lua",   ReadsOnly,  [Stream];
-    LIST:              "inspect/list.lua",         ReadsOnly,  [Stream, DeadLetters, Delayed, DelayedMessages, DelayedGone, Ruled];
-    LIST_GROUPS:       "inspect/groups.lua",       ReadsOnly,  [Resting, Rests] + LINES;
-    FIND:              "inspect/find.lua",         ReadsOnly,  [Stream, StreamIndex, DeadLetters, DeadIndex, DelayedMessages, DelayedIndex, Ruled];
-    MARK:              "admin/mark.lua",           Receipt,    [DeadLetters, Delayed];
-    NOTE_CHOSEN:       "admin/note_chosen.lua",    Receipt,    [];
-    LOG_CHANGE:        "admin/log.lua",            Never,      [Changes];
-    PAUSE:             "admin/pause.lua",          Receipt,    [Stream, Paused, ResumedAt, ScheduleTimes, Era, EraChanges] + LINES;
-    CONFIGURE:         "admin/configure.lua",      Receipt,    [Stream, Resting, Rests, RateTimes, Era, EraChanges] + LINES;
-    REQUEUE:           "admin/requeue.lua",        Receipt,    [Stream, StreamIndex, Cancelled, Progress] + LINES;
-    REPLAY:            "admin/replay.lua",         Receipt,    [Stream, StreamIndex, DeadLetters, DeadIndex, DelayedMessages, DelayedIndex] + LINES;
-    RUN_DELAYED:       "admin/run_delayed.lua",    Receipt,    [Stream, StreamIndex, Delayed, DelayedMessages, DelayedIndex, DelayedGone] + LINES;
-    DELETE:            "admin/delete.lua",         Receipt,    [Stream, DeadLetters, DeadIndex, Delayed, DelayedMessages, DelayedIndex, DelayedGone] + LINES;
-    CLEAR:             "admin/clear.lua",          Receipt,    [Stream, StreamIndex, Cancelled, Progress, Delayed, DelayedMessages, DelayedIndex, DelayedGone] + LINES;
+    PUBLISH:         "publish/publish.lua",    Receipt,    Format;
+    PUBLISH_PLAIN:   "publish/plain.lua",      Receipt,    Nothing;
+    CREATE_GROUP:    "take/create_group.lua",  Idempotent, Nothing;
+    MEASURE:         "take/measure.lua",       ReadsOnly,  Nothing;
+    CLAIM:           "take/claim.lua",         Never,      Nothing;
+    TURNS:           "take/turns.lua",         Never,      Format;
+    RECOVER:         "take/recover.lua",       Never,      State;
+    SWEEP:           "take/sweep.lua",         Idempotent, Format;
+    PROMOTE:         "take/promote.lua",       Idempotent, Format;
+    ACKNOWLEDGE:     "settle/acknowledge.lua", Idempotent, Nothing;
+    SUCCEED:         "settle/succeed.lua",     Idempotent, State;
+    PUT_BACK:        "settle/put_back.lua",    Receipt,    State;
+    MOVE:            "settle/move.lua",        Fenced,     State;
+    RENEW:           "lease/renew.lua",        Idempotent, Nothing;
+    RENEW_TURNS:     "lease/renew.lua",        Idempotent, Turns;
+    REGISTER:        "lease/register.lua",     Idempotent, Nothing;
+    FORGET:          "lease/forget.lua",       Idempotent, Nothing;
+    STATUS:          "follow/status.lua",      ReadsOnly,  Names;
+    NOTE_PROGRESS:   "follow/progress.lua",    Fenced,     State;
+    CANCEL:          "follow/cancel.lua",      Receipt,    Names;
+    ANSWER:          "follow/answer.lua",      Idempotent, Nothing;
+    SET_SCHEDULE:    "schedule/set.lua",       Idempotent, Nothing;
+    REMOVE_SCHEDULE: "schedule/remove.lua",    Receipt,    State;
+    DUE_SCHEDULES:   "schedule/due.lua",       ReadsOnly,  Nothing;
+    FIRE:            "schedule/fire.lua",      Receipt,    Format;
+    LIST_SCHEDULES:  "schedule/list.lua",      ReadsOnly,  Nothing;
+    LOOK:            "restore/look.lua",       Idempotent, Nothing;
+    RESTORE:         "restore/restore.lua",    Idempotent, Nothing;
+    RECORD_WORK:     "history/record.lua",     Receipt,    State;
+    SURVEY:          "inspect/survey.lua",     ReadsOnly,  Format;
+    IS_CHANNEL:      "inspect/is_channel.lua", ReadsOnly,  Nothing;
+    LIST:            "inspect/list.lua",       ReadsOnly,  Format;
+    LIST_GROUPS:     "inspect/groups.lua",     ReadsOnly,  Format;
+    FIND:            "inspect/find.lua",       ReadsOnly,  Names;
+    MARK:            "admin/mark.lua",         Receipt,    Format;
+    CHANGE:          "admin/change.lua",       Receipt,    Format;
+    CLEARED:         "admin/cleared.lua",      Idempotent, State;
+    LOG_CHANGE:      "admin/log.lua",          Never,      Nothing;
+    PAUSE:           "admin/pause.lua",        Receipt,    Format;
+    CONFIGURE:       "admin/configure.lua",    Receipt,    State;
+    BEGIN_FORMAT:    "migration/begin.lua",    Idempotent, State;
+    MIGRATE:         "migration/migrate.lua",  Idempotent, State;
 }
 
-/// The one script without the library.
-pub static PUBLISH_PLAIN: Script = Script {
-    lua: LazyLock::new(|| redis::Script::new(link(&[], include_str!("publish/plain.lua")))),
-    keys: &[&[Stream, Delayed, Settings, RuledMark]],
-    resend: Resend::Receipt,
-};
+/// Each may use those before it.
+const LIBRARY: [&str; 14] = [
+    include_str!("library/keys.lua"),
+    include_str!("library/writes.lua"),
+    include_str!("library/notify.lua"),
+    include_str!("library/era.lua"),
+    include_str!("library/state.lua"),
+    include_str!("library/entries.lua"),
+    include_str!("library/limits.lua"),
+    include_str!("library/lines.lua"),
+    include_str!("library/names.lua"),
+    include_str!("library/messages.lua"),
+    include_str!("library/expiries.lua"),
+    include_str!("library/moves.lua"),
+    include_str!("library/room.lua"),
+    include_str!("library/turns.lua"),
+];
 
-const LINES_LIBRARY: &str = include_str!("library/lines.lua");
+fn assemble(body: &str, needs: Needs) -> Linked {
+    let state = if needs >= Needs::State { "load_state()" } else { "" };
+    let guard = if needs >= Needs::Format { include_str!("migration/guard.lua") } else { "" };
+    let constants = format!(
+        "local MAX_ENTRIES, MAX_BYTES, FORMAT, NEEDS_NAMES = {MAX_ENTRIES}, {MAX_BYTES}, {FORMAT}, {}",
+        needs == Needs::Names
+    );
+    let code = link(&[&[constants.as_str()], &LIBRARY[..]].concat(), &[state, guard, body].join("\n"));
+    let is_used = |key: &Key| names(&code, &format!("keys.{}", key.names().0));
+    let keys = Vec::from_iter(Key::ALL.iter().copied().filter(is_used));
+    let by_name: String =
+        keys.iter().zip(1..).map(|(key, at)| format!("{} = KEYS[{at}], ", key.names().0)).collect();
+    Linked {
+        lua: redis::Script::new(format!("local keys = {{ {by_name}}}\n{code}")),
+        keys: if needs == Needs::Turns { vec![Key::Turns] } else { keys },
+    }
+}
 
-fn assemble(body: &str, keys: &[&[Key]]) -> redis::Script {
-    let named = |(key, at): (&Key, usize)| format!("{} = KEYS[{at}], ", key.names().0);
-    let by_name: String = keys.concat().iter().zip(1..).map(named).collect();
-    let constants =
-        format!("local keys, MAX_ENTRIES, MAX_BYTES = {{ {by_name}}}, {MAX_ENTRIES}, {MAX_BYTES}");
-    let library = [
-        constants.as_str(),
-        include_str!("library/keys.lua"),
-        include_str!("library/settings.lua"),
-        include_str!("library/entries.lua"),
-        include_str!("library/notify.lua"),
-        include_str!("library/era.lua"),
-        if keys.contains(&LINES) { LINES_LIBRARY } else { "" },
-        include_str!("library/leave.lua"),
-        include_str!("library/enter.lua"),
-        include_str!("library/locate.lua"),
-        include_str!("library/move_each.lua"),
-        include_str!("library/once.lua"),
-        include_str!("library/succeed.lua"),
-    ];
-    redis::Script::new(link(&library, body))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_must_work_in_a_slot_migration_has_one_key() {
+        for script in [&ACKNOWLEDGE, &RENEW, &RENEW_TURNS, &CLAIM, &MEASURE, &CREATE_GROUP] {
+            assert_eq!(script.linked.keys.len(), 1, "{:?}", script.linked.keys);
+        }
+    }
 }

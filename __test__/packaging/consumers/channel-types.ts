@@ -1,8 +1,11 @@
 // Only compiled. The compiler must refuse each line that follows a `@ts-expect-error`, and accept the rest.
 import Plugin, { RedisQueueAdapter, RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import type {
+  Attempt,
   Channel,
+  GroupPage,
   GroupStats,
+  Rest,
   ScheduleDefinition,
   StoredSchedule,
 } from 'digiforce-plugin-queue-adapter-redis';
@@ -117,6 +120,29 @@ export async function groups() {
   void new RetryLater('30s');
   // @ts-expect-error
   void new RetryLater(1000, { scope: 'queue' });
+}
+
+export async function historyAndRests() {
+  const status = (await mail.status('a'))!;
+  typeOf(status.key).is<string>(true);
+  typeOf(status.publishedAt).is<number>(true);
+  typeOf(status.endedAt).is<number | undefined>(true);
+  typeOf((await mail.message('a'))?.attempts).is<Attempt[] | undefined>(true);
+  typeOf(status.attempts![0]).is<{ startedAt: number; endedAt: number; instance: string; error?: string }>(
+    true,
+  );
+  queue.channel('a').subscribe({ process: (_, { key }) => typeOf(key).is<string>(true) });
+
+  const byName: GroupPage = { order: 'name', limit: 10 };
+  const [{ delayed, rest }] = await mail.groups(byName);
+  typeOf(delayed).is<number | undefined>(true);
+  typeOf(rest!).is<{ until: number; cause: 'retryLater' | 'backoff' | 'delay' | 'rate' }>(true);
+  typeOf((await mail.stats()).rest).is<Rest | undefined>(true);
+
+  // @ts-expect-error
+  void mail.groups({ order: 'age' });
+  // @ts-expect-error
+  void mail.publish({ to: 'a' }, { key: 'a' });
 }
 
 export function schemas() {

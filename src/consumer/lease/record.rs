@@ -12,7 +12,7 @@ use crate::consumer::ledger::Account;
 use crate::consumer::state::State;
 use crate::consumer::timers::{BLOCKED_AFTER, LAST_WRITE_TIMEOUT, in_ms};
 use crate::redis::Reply;
-use crate::store::{HeldNote, LeaseRecord, Store};
+use crate::store::{FORMAT, HeldNote, LeaseRecord, Store};
 
 #[derive(Default)]
 pub struct Record {
@@ -84,7 +84,7 @@ impl Record {
     pub async fn refresh(&self, state: &State) -> Reply<()> {
         let sent = Instant::now();
         let seen = state.redis_clock.ms_at(sent);
-        let record = self.as_seen_at(state, seen, state.read(|ledger| ledger.hung_handlers(sent)));
+        let record = self.as_seen_at(state, seen, &state.read(|ledger| ledger.account(sent)));
         if state.store().refresh_record(&self.token, &record).await? {
             self.last_seen.store(seen, Relaxed);
             let mut last = self.last_write.lock();
@@ -97,14 +97,15 @@ impl Record {
         Ok(())
     }
 
-    fn as_seen_at(&self, state: &State, seen: u64, hung: usize) -> LeaseRecord {
+    fn as_seen_at(&self, state: &State, seen: u64, account: &Account) -> LeaseRecord {
         LeaseRecord {
             name: state.name().to_owned(),
             lease: in_ms(state.timers.lease),
             seen,
-            admits: true,
+            format: Some(FORMAT),
+            cleared: account.cleared,
             since: Some(*self.first_seen.get_or_init(|| seen)),
-            hung,
+            hung: account.hung,
             blocked: is_blocked(state),
         }
     }
@@ -116,7 +117,7 @@ impl Record {
         let account = state.read(|ledger| ledger.account(sent));
         let note = |&(id, arrived, stage)| (id, HeldNote { since: state.redis_clock.ms_at(arrived), stage });
         let notes = Vec::from_iter(account.long_held.iter().map(note));
-        let record = self.as_seen_at(state, seen, account.hung);
+        let record = self.as_seen_at(state, seen, &account);
         // Two writes of ours may overtake each other.
         let expected = self.last_seen.load(Relaxed).saturating_sub(in_ms(state.timers.max_interruption));
         let result = store.register(&self.token, &record, &notes).await.map(|before| {

@@ -36,9 +36,9 @@ impl<'a> Roster<'a> {
         let reaches =
             |stored: &&StoredRecord| self.silence_ms(stored).saturating_sub(*idle_ms) <= in_ms(RECORD_REACH);
         let lease_ms = self.records_of(owner).filter(reaches).map(|stored| stored.record.lease).max();
-        // No foreign consumer holds a ruled entry. An earlier release, which can not see it, has removed the record.
+        // No foreign consumer has turns, so its record is lost.
         lease_ms.or_else(|| {
-            self.survey.records.iter().map(|stored| stored.record.lease).max().filter(|_| id.is_ruled())
+            self.survey.records.iter().map(|stored| stored.record.lease).max().filter(|_| id.is_in_turn())
         })
     }
 
@@ -59,6 +59,10 @@ impl<'a> Roster<'a> {
             self.silence_ms(stored) <= in_ms(heartbeat + 2 * UPKEEP_INTERVAL)
         };
         self.survey.records.iter().filter(is_on_time).filter_map(|stored| stored.record.since).min()
+    }
+
+    pub fn has_older_release(&self) -> bool {
+        self.survey.records.iter().any(|stored| stored.record.format.is_none() && self.is_live(stored))
     }
 
     pub fn shortest_lease_ms(&self) -> Option<u64> {
@@ -112,7 +116,8 @@ mod tests {
                 name: name.into(),
                 lease,
                 seen: NOW - silence,
-                admits: true,
+                format: None,
+                cleared: None,
                 since: None,
                 hung: 0,
                 blocked: false,

@@ -6,7 +6,7 @@ use super::taking::MAX_ENTRIES_PER_READ;
 use super::{Held, Ledger, Ownership, Stage};
 use crate::consumer::timers::{HUNG_AFTER, LISTED_AFTER};
 use crate::message::{EntryId, chosen_timeout};
-use crate::store::HeldStage;
+use crate::store::{HeldStage, Mark};
 
 #[derive(Default, PartialEq)]
 pub struct Account {
@@ -14,6 +14,7 @@ pub struct Account {
     pub long_held: Vec<(EntryId, Instant, Option<HeldStage>)>,
     /// With those whose messages have gone on without them.
     pub hung: usize,
+    pub cleared: Option<(Mark, u64)>,
 }
 
 impl Ledger {
@@ -51,6 +52,6 @@ impl Ledger {
             };
             (held.message.id, held.arrived, stage)
         };
-        Account { long_held: oldest.into_iter().map(describe).collect(), hung }
+        Account { long_held: oldest.into_iter().map(describe).collect(), hung, cleared: self.cleared() }
     }
 }

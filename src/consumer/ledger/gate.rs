@@ -66,7 +66,7 @@ impl Ledger {
         self.change_gate(|gate| gate.is_paused = is_paused);
     }
 
-    /// Once Redis has the rest, admission sees to it.
+    /// Once Redis has the rest, no turn is given during it.
     pub(super) fn update_rest(&mut self) {
         let is_resting = self
             .outbox
@@ -75,7 +75,7 @@ impl Ledger {
             .any(|each| each.to.rests() == Some(Scope::Channel));
         self.change_gate(|gate| gate.is_resting = is_resting);
         if !is_resting {
-            self.ask_for_admission();
+            self.ask_for_turns();
             self.request_fill();
         }
     }

@@ -55,8 +55,9 @@ impl Ledger {
             self.aborted.in_slots.pop_front();
             if let Some(run) = self.running.get(&attempt).copied()
                 && self.held.get(&run.entry).is_some_and(|held| held.ownership == Ownership::Lost)
-                && let Some(held) = self.held.remove(&run.entry)
+                && let Some(mut held) = self.held.remove(&run.entry)
             {
+                self.turns.let_go(&mut held);
                 self.running.remove(&attempt);
                 self.pace.finished(now, !self.running.is_empty());
                 self.gate.awaits_fill = true;

@@ -30,7 +30,10 @@ impl Ledger {
         self.held
             .values()
             .filter(is_due)
-            .map(|held| Delivery { id: held.message.id, count: held.message.count })
+            .map(|Held { message, .. }| {
+                let key = message.id.is_in_turn().then(|| message.key().into_owned());
+                Delivery { id: message.id, count: message.count, key }
+            })
             .collect()
     }
 
@@ -57,7 +60,7 @@ impl Ledger {
                 }
                 (Renewed::Lost, Stage::Unstarted) => {
                     (self.unstarted_bytes, lost) = (self.unstarted_bytes - held.message.size(), lost + 1);
-                    self.held.remove(&id);
+                    self.forget(id);
                 }
             }
         }

@@ -2,8 +2,8 @@
 //! `finish`, then `acknowledged` or `moved`. The consumer's decisions are made here, with no I/O and no clock.
 
 mod account;
-mod admission;
 mod cancelling;
+mod clearing;
 mod gate;
 mod hung;
 mod leases;
@@ -14,10 +14,12 @@ mod outbox;
 mod overdue;
 mod pace;
 mod progress;
+mod punctuality;
 mod quiet;
 mod releasing;
 mod suspects;
 mod taking;
+mod turns;
 mod watching;
 
 #[cfg(test)]
@@ -32,26 +34,28 @@ use std::time::{Duration, Instant};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::account::Account;
-use self::admission::Admitting;
-pub use self::admission::Sweep;
+use self::clearing::Clearing;
 use self::gate::Gate;
 use self::hung::Aborted;
-pub use self::needs::{Need, Notification};
+pub use self::needs::{Need, Notification, Sweeping};
 pub use self::orphans::{Orphan, OrphanKind, Orphans};
 pub use self::outages::Outages;
 use self::outbox::Outbox;
 use self::overdue::Overdue;
 use self::pace::Pace;
+use self::punctuality::{Punctuality, StartBy};
 use self::quiet::Activity;
 use self::suspects::is_suspect;
-pub use self::suspects::{SuspectPermit, SuspectPermits};
+pub use self::suspects::{SuspectPermit, SuspectPermits, suspect_deliveries};
 pub use self::taking::{Cut, Step};
+pub use self::turns::Request;
+use self::turns::{HeldTurn, Turns};
 use super::timers::{SUSPECT_DELAY, Timers, in_ms};
 use crate::channel::Settings;
 use crate::config::Backoff;
 use crate::mailbox::AttemptId;
 use crate::message::{
-    DeadReason, Destination, EntryId, KeptOutcome, Message, Move, Returned, Scope, Settlement, Success,
+    DeadReason, Destination, EntryId, KeptOutcome, Message, Move, Ran, Returned, Scope, Settlement, Success,
     plan_retry,
 };
 use crate::store::Moved;
@@ -59,6 +63,7 @@ use crate::text::gist;
 
 #[derive(Clone, Debug)]
 pub struct Rules {
+    pub name: String,
     pub slots: usize,
     pub read_ahead: usize,
     pub interval: Duration,
@@ -80,7 +85,10 @@ pub struct Ledger {
     rules: Rules,
     gate: Gate,
     pace: Pace,
-    admitting: Admitting,
+    turns: Turns,
+    punctuality: Punctuality,
+    clearing: Option<Clearing>,
+    sweep: Option<Sweeping>,
     activity: Activity,
     held: FxHashMap<EntryId, Held>,
     unstarted: VecDeque<EntryId>,
@@ -111,6 +119,11 @@ struct Held {
     is_cancelled: bool,
     /// JSON text.
     progress: Option<Arc<str>>,
+    ran: Option<Ran>,
+    /// It counts towards a lease of turns.
+    has_lease: bool,
+    turn: Option<Box<HeldTurn>>,
+    start_by: Option<StartBy>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -133,6 +146,8 @@ enum Ownership {
 #[derive(Clone, Copy)]
 pub struct Run {
     pub entry: EntryId,
+    /// When its message began to wait, by Redis's clock.
+    pub since: u64,
     pub started: Instant,
     /// Set once it has ended in a failure that counts.
     pub will_retry: Option<bool>,
@@ -186,7 +201,10 @@ impl Ledger {
             gate: Gate::new(rules.interval),
             // With one delivery, a crash would kill every message that was read ahead.
             pace: Pace::new(if rules.max_deliveries == 1 { 0 } else { rules.read_ahead }),
-            admitting: Admitting::default(),
+            turns: Turns::default(),
+            punctuality: Punctuality::default(),
+            clearing: None,
+            sweep: None,
             activity: Activity::Recent,
             rules,
             held: FxHashMap::default(),
@@ -207,12 +225,13 @@ impl Ledger {
         }
     }
 
+    /// `id` is an entry's, or stands for a lease of turns.
     pub fn holds(&self, id: EntryId) -> bool {
-        self.held.contains_key(&id)
+        if id.is_in_turn() { self.holds_lease(id.lease()) } else { self.held.contains_key(&id) }
     }
 
     pub fn held_ids(&self) -> FxHashSet<EntryId> {
-        self.held.keys().copied().collect()
+        self.held.keys().copied().chain(self.leases().map(|lease| lease.in_turn(0))).collect()
     }
 
     pub fn held_count(&self) -> usize {
@@ -233,7 +252,6 @@ impl Ledger {
     }
 
     pub fn admit(&mut self, Arrival { messages, asked, sent, mut permit }: Arrival, now: Instant) {
-        self.is_reading = false;
         self.pace.arrived(messages.len(), messages.iter().map(Message::size).sum(), asked);
         self.pace.grow_back(now);
         if !messages.is_empty() {
@@ -243,40 +261,56 @@ impl Ledger {
             }
         }
         for message in messages {
-            let (id, size, message) = (message.id, message.size(), Arc::new(message));
-            self.reattach(id);
-            if let Some(held) = self.held.get_mut(&id) {
-                // Never started twice: the attempt that we have stands for this delivery too.
-                if held.stage == Stage::Unstarted {
-                    self.unstarted_bytes = self.unstarted_bytes + size - held.message.size();
-                }
-                let was_lost = matches!(held.ownership, Ownership::Lost | Ownership::Regained);
-                held.ownership = if was_lost { Ownership::Regained } else { Ownership::Kept };
-                (held.message, held.arrived, held.confirmed) = (message, now, sent);
-                continue;
+            self.hold(message, sent, &mut permit, now);
+        }
+    }
+
+    fn hold(&mut self, message: Message, sent: Instant, permit: &mut Option<SuspectPermit>, now: Instant) {
+        let (id, size, message) = (message.id, message.size(), Arc::new(message));
+        self.reattach(id);
+        if let Some(held) = self.held.get_mut(&id) {
+            // Never started twice: the attempt that we have stands for this delivery too.
+            if held.stage == Stage::Unstarted {
+                self.unstarted_bytes = self.unstarted_bytes + size - held.message.size();
             }
-            let is_suspect = self.is_suspect(&message);
-            let permit = is_suspect.then(|| permit.take().or_else(|| self.rules.permits.take())).flatten();
-            let refusal = self.refusal(&message, is_suspect && permit.is_none());
-            let held = Held {
-                message,
-                stage: Stage::Unstarted,
-                ownership: Ownership::Kept,
-                arrived: now,
-                confirmed: sent,
-                permit,
-                is_cancelled: false,
-                progress: None,
-            };
-            self.held.insert(id, held);
-            match refusal {
-                Some(Move::Release { wait_ms: 0 }) => self.release(id),
-                Some(to) => self.settle(id, to),
-                None => {
-                    self.unstarted_bytes += size;
-                    if is_suspect { self.unstarted.push_front(id) } else { self.unstarted.push_back(id) }
-                }
+            let was_lost = matches!(held.ownership, Ownership::Lost | Ownership::Regained);
+            held.ownership = if was_lost { Ownership::Regained } else { Ownership::Kept };
+            (held.message, held.arrived, held.confirmed) = (message, now, sent);
+            return;
+        }
+        let is_suspect = self.is_suspect(&message);
+        let permit = is_suspect.then(|| permit.take().or_else(|| self.rules.permits.take())).flatten();
+        let refusal = self.refusal(&message, sent, is_suspect && permit.is_none());
+        let mut held = Held {
+            message,
+            stage: Stage::Unstarted,
+            ownership: Ownership::Kept,
+            arrived: now,
+            confirmed: sent,
+            permit,
+            is_cancelled: false,
+            progress: None,
+            ran: None,
+            has_lease: false,
+            turn: None,
+            start_by: None,
+        };
+        self.turns.take_on(&mut held);
+        self.held.insert(id, held);
+        match refusal {
+            Some(Move::Release { wait_ms: 0 }) => self.release(id),
+            Some(to) => self.settle(id, to),
+            None => {
+                self.unstarted_bytes += size;
+                if is_suspect { self.unstarted.push_front(id) } else { self.unstarted.push_back(id) }
             }
+        }
+    }
+
+    /// The one way by which a message is held no more.
+    fn forget(&mut self, id: EntryId) {
+        if let Some(mut held) = self.held.remove(&id) {
+            self.turns.let_go(&mut held);
         }
     }
 
@@ -299,7 +333,7 @@ impl Ledger {
                 .is_some_and(|held| held.permit.is_some())
     }
 
-    fn refusal(&self, message: &Message, lacks_permit: bool) -> Option<Move> {
+    fn refusal(&mut self, message: &Message, sent: Instant, lacks_permit: bool) -> Option<Move> {
         if !self.cancelled.is_empty() && self.cancelled.contains(&message.id) {
             Some(Move::Cancel { has_started: message.count > 1 })
         } else if let Some(defect) = message.defect {
@@ -308,16 +342,20 @@ impl Ledger {
             let crashes = message.deliveries() - 1;
             let error = format!("its process died or lost the lease on each of {crashes} deliveries");
             Some(Move::DeadLetter { reason: DeadReason::Crashed, error })
+        } else if self.clearing.as_mut().is_some_and(|clearing| clearing.takes(message, sent)) {
+            Some(Move::Clear)
         } else if self.gate.turns_away()
-            || (self.is_putting_back() && message.count == 1 && !message.id.is_ruled())
-            || message.is_out_of_line()
+            || (self.is_putting_back() && message.count == 1 && !message.id.is_in_turn())
             || (message.count > 1
-                && (message.id.is_ruled() || self.settings.has_limits)
-                && !self.is_suspect(message))
+                && (self.settings.has_rate || self.settings.has_limits && !self.is_suspect(message)))
         {
-            // Where rules apply, a recovered message is admitted anew: its start counts, and its group may be paused.
-            // A suspect stays, since admission would hand out several at once.
+            // Under a limit a recovered message is asked for anew, so that its start counts. Without a rate a
+            // suspect stays, since several would come at once.
             Some(Move::Release { wait_ms: 0 })
+        } else if self.has_live_peer
+            && message.avoids.as_ref().is_some_and(|(_, name)| *name == self.rules.name)
+        {
+            Some(Move::PassBy)
         } else {
             lacks_permit.then_some(Move::Release { wait_ms: in_ms(SUSPECT_DELAY) })
         }
@@ -337,12 +375,18 @@ impl Ledger {
         if held.ownership != Ownership::Trimmed && now >= held.confirmed + self.rules.timers.lease {
             return None;
         }
+        if held.start_by.is_some_and(|by| !self.punctuality.allows(by, now)) {
+            self.release_late();
+            return None;
+        }
         self.unstarted.pop_front();
         self.unstarted_bytes -= held.message.size();
         self.last_attempt += 1;
         held.stage = Stage::Running(self.last_attempt);
-        self.running
-            .insert(self.last_attempt, Run { entry: held.message.id, started: now, will_retry: None });
+        self.running.insert(
+            self.last_attempt,
+            Run { entry: held.message.id, since: held.message.since(), started: now, will_retry: None },
+        );
         self.pace.started(now);
         Some((self.last_attempt, held.message.clone(), now))
     }
@@ -360,21 +404,23 @@ impl Ledger {
         self.gate.awaits_fill |= self.unstarted.is_empty();
         let (id, held) = (run.entry, self.held.get_mut(&run.entry)?);
         let outcome = if self.gate.has_aborted { Outcome::Released } else { outcome };
+        held.ran = Some(Ran(run.started, now));
         let is_past_deadline = matches!(outcome, Outcome::PastDeadline { .. });
         match (outcome, held.ownership) {
             (Outcome::Succeeded(returned), _) => {
                 held.stage = Stage::Settling;
-                let Held { message, progress, is_cancelled, .. } = held;
-                self.outbox.successes.push(Success {
-                    id,
-                    message_id: message.message_id.clone(),
-                    // An earlier holder may have left some.
-                    has_notes: *is_cancelled || progress.is_some() || message.count > 1,
-                    ruled: id.is_ruled().then(|| message.clone()),
-                    kept: KeptOutcome::of(message, progress, returned).map(Arc::new),
-                });
+                let Held { message, progress, is_cancelled, ran, .. } = &*held;
+                let kept = KeptOutcome::of(message, progress, returned, *ran).map(Arc::new);
+                // An earlier holder may have left progress.
+                let has_notes = *is_cancelled || progress.is_some() || message.count > 1;
+                let may_have_record = has_notes || kept.is_some() || message.message_id.is_some();
+                let next = if self.gate.is_halted() { None } else { self.turns.next_after(held, now) };
+                let success = Success { id, message: may_have_record.then(|| message.clone()), kept, next };
+                // With the request for the next message, it takes one round trip less.
+                let is_asked = id.is_in_turn() || self.turns.is_limited;
+                if is_asked { &mut self.turns.successes } else { &mut self.outbox.successes }.push(success);
             }
-            (_, Ownership::Lost) => drop(self.held.remove(&id)),
+            (_, Ownership::Lost) => self.forget(id),
             _ if held.is_cancelled => self.settle(id, Move::Cancel { has_started: true }),
             // We aborted its signal, so the failure is not the message's.
             (_, Ownership::Regained) => self.settle(id, Move::Release { wait_ms: 0 }),
@@ -425,6 +471,7 @@ impl Ledger {
                 message: held.message.clone(),
                 to,
                 trimmed,
+                ran: held.ran,
                 progress: held.progress.clone(),
             });
         }
@@ -432,15 +479,10 @@ impl Ledger {
 
     /// Redis has the first `count` successes of the outbox.
     pub fn acknowledged(&mut self, count: usize) {
-        self.outbox.is_acknowledging = false;
-        self.forget_successes(count);
-        self.may_have_freed();
-    }
-
-    fn forget_successes(&mut self, count: usize) {
         for success in self.outbox.successes.drain(..count) {
             self.held.remove(&success.id);
         }
+        self.may_have_freed();
     }
 
     /// Redis has answered for the first moves of the outbox, which were `sent` so. Returns those that it made.
@@ -451,12 +493,12 @@ impl Ledger {
             // A renewal may have found it trimmed while this batch was under way.
             let is_newly_trimmed = result == Moved::NotHeld && settlement.trimmed && !as_sent.trimmed;
             if result == Moved::Cancelled {
-                let has_started = !matches!(settlement.to, Move::Release { .. });
+                let has_started = !matches!(settlement.to, Move::Release { .. } | Move::PassBy);
                 self.outbox.push(Settlement { to: Move::Cancel { has_started }, ..settlement });
             } else if (result == Moved::Trimmed || is_newly_trimmed) && settlement.message.defect.is_none() {
                 self.outbox.push(Settlement { trimmed: true, ..settlement });
             } else {
-                self.held.remove(&settlement.message.id);
+                self.forget(settlement.message.id);
                 done.extend((result == Moved::Done).then_some(settlement));
             }
         }
@@ -468,16 +510,16 @@ impl Ledger {
             self.request_fill();
         }
         self.is_promotion_due |= to == Destination::Delayed;
+        self.is_survey_due |= sent.iter().any(|each| each.to == Move::Clear);
         done
     }
 
     /// Their handlers are gone for good, so they are left to run out like those of a crashed process.
     pub fn forget_running(&mut self) {
-        for (_, run) in self.running.drain() {
-            self.held.remove(&run.entry);
-        }
-        for id in std::mem::take(&mut self.overdue).keys() {
-            self.held.remove(id);
+        let overdue = std::mem::take(&mut self.overdue).into_keys();
+        for id in Vec::from_iter(self.running.drain().map(|(_, run)| run.entry).chain(overdue)) {
+            self.turns.abandon(id);
+            self.forget(id);
         }
     }
 

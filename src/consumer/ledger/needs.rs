@@ -15,6 +15,12 @@ pub enum Need {
     Take,
     /// A blocked read must end.
     EndRead,
+    /// So must one that waits for the bell.
+    EndListening,
+    /// A request for turns is called for.
+    Ask,
+    /// Successes of turns are to be written with no such request.
+    WriteApart,
     Acknowledge,
     PutBack,
     Move(Destination),
@@ -33,6 +39,14 @@ pub enum Need {
     Stop,
     HandlersDone,
     AllSettled,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
+pub enum Sweeping {
+    /// The next few lines and records.
+    Some,
+    /// A lease was found deleted, and nothing tells whose lines it blocks.
+    All,
 }
 
 /// What JavaScript must hear.
@@ -59,12 +73,14 @@ impl Ledger {
                 self.gate.turns_away()
                     || self.is_putting_back()
                     || self.is_ruled()
-                    || self.orphans.has_confirmed()
-                    || self.may_claim_suspect()
+                    || self.has_orphan_to_claim()
             }
-            Need::Acknowledge => !self.outbox.successes.is_empty() && self.outbox.carried == 0,
+            Need::EndListening => self.gate.is_stopped || !self.is_ruled() || self.has_orphan_to_claim(),
+            Need::Ask => self.has_request(),
+            Need::WriteApart => self.has_write_apart(),
+            Need::Acknowledge => !self.outbox.successes.is_empty(),
             // A read that is under way may bring later entries, which must go back first.
-            Need::PutBack => self.is_putting_back() && !self.is_reading,
+            Need::PutBack => self.is_putting_back() && !self.is_reading && !self.turns.is_asking,
             Need::Move(to) => !self.outbox.moves(to).is_empty(),
             Need::WriteProgress => !self.unwritten_progress.is_empty(),
             Need::Renew => !self.held.is_empty(),
@@ -73,13 +89,18 @@ impl Ledger {
             }
             Need::Survey => self.is_survey_due,
             Need::Upkeep => !self.is_quiet(),
-            Need::Sweep => self.is_sweep_due(),
+            Need::Sweep => self.sweep.is_some(),
             Need::Schedule => self.is_scheduling_due && self.orphans.is_surveyed,
             Need::Promote => self.is_promotion_due,
             Need::Surveyed => self.orphans.is_surveyed,
             Need::Stop => self.gate.is_stopped,
             Need::HandlersDone => self.gate.is_stopped && self.running.is_empty(),
-            Need::AllSettled => self.gate.is_stopped && self.held.is_empty(),
+            Need::AllSettled => {
+                self.gate.is_stopped
+                    && self.held.is_empty()
+                    && !self.turns.is_asking
+                    && !self.turns.has_unwritten()
+            }
         }
     }
 
@@ -88,7 +109,7 @@ impl Ledger {
         match notice {
             Notice::Schedule => self.is_scheduling_due = true,
             Notice::Due => self.is_promotion_due = true,
-            Notice::Ready => self.ask_for_admission(),
+            Notice::Ready => self.ask_for_turns(),
             Notice::Survey => self.is_survey_due = true,
             Notice::Era => {}
         }
@@ -97,6 +118,14 @@ impl Ledger {
     /// A notice that comes after this calls for another survey.
     pub fn begin_survey(&mut self) {
         (self.is_survey_due, self.activity) = (false, Activity::NoneSinceSurvey);
+    }
+
+    pub fn ask_for_sweep(&mut self, sweep: Option<Sweeping>) {
+        self.sweep = self.sweep.max(sweep);
+    }
+
+    pub fn take_sweep(&mut self) -> Option<Sweeping> {
+        self.sweep.take()
     }
 
     pub fn begin_scheduling(&mut self) {

@@ -27,6 +27,8 @@ pub enum OrphanKind {
     /// It stands under our own name.
     Own,
     Other,
+    /// A lease of turns, of which only suspects are left.
+    Suspects,
 }
 
 #[derive(Default)]
@@ -87,7 +89,7 @@ impl Orphans {
     }
 
     fn queue_for(&mut self, orphan: &Orphan) -> &mut VecDeque<Orphan> {
-        if is_suspect(orphan.entry.count + 1, self.max_deliveries) {
+        if orphan.kind == OrphanKind::Suspects || is_suspect(orphan.entry.count + 1, self.max_deliveries) {
             &mut self.suspects
         } else if orphan.kind == OrphanKind::Own {
             &mut self.own

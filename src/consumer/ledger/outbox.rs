@@ -9,9 +9,6 @@ use crate::store::budget;
 #[derive(Default)]
 pub struct Outbox {
     pub successes: Vec<Success>,
-    /// The first of them are on their way to Redis, by themselves or with a request for admission.
-    pub(super) is_acknowledging: bool,
-    pub(super) carried: usize,
     /// Released to the head of the stream.
     pub(super) put_backs: BTreeSet<EntryId>,
     tail: VecDeque<Settlement>,
@@ -21,14 +18,11 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    /// The next batch, which is empty if admission has taken it meanwhile.
-    pub fn begin_acknowledging(&mut self) -> Vec<Success> {
-        let successes = if self.carried > 0 { &[] } else { self.successes.as_slice() };
-        let is_plain = |each: &&Success| each.kept.is_none() && each.ruled.is_none();
-        let plain = successes.iter().take(budget::MAX_IDS).take_while(is_plain).count();
-        let count = plain.max(budget::within(successes, |each| each.size()).count());
-        self.is_acknowledging = count > 0;
-        successes.iter().take(count).cloned().collect()
+    pub fn next_successes(&self) -> Vec<Success> {
+        let plain =
+            self.successes.iter().take(budget::MAX_IDS).take_while(|each| each.message.is_none()).count();
+        let count = plain.max(budget::within(&self.successes, |each| each.size()).count());
+        self.successes.iter().take(count).cloned().collect()
     }
 
     pub fn moves(&self, to: Destination) -> &VecDeque<Settlement> {

@@ -98,6 +98,7 @@ impl World {
     fn new(slots: usize, read_ahead: usize) -> Self {
         let (now, permits) = (Instant::now(), &*Box::leak(Box::default()));
         let rules = Rules {
+            name: String::new(),
             slots,
             read_ahead,
             interval: Duration::from_millis(250),
@@ -248,7 +249,7 @@ impl World {
                 Move::Release { .. } | Move::Later { .. } => (settlement.message.id, End::Released),
                 Move::Retry(_) => (settlement.message.id, End::Retried),
                 Move::DeadLetter { reason, .. } => (settlement.message.id, End::Dead(reason)),
-                Move::Cancel { .. } => unreachable!("nothing is cancelled here"),
+                Move::Cancel { .. } | Move::Clear | Move::PassBy => unreachable!("no operator acts here"),
             }));
         }
         for (id, end) in ends {

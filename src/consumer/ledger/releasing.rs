@@ -1,5 +1,7 @@
-//! Giving messages back. On a pause or a stop they go to the head of the stream, so that their order holds. Those
+//! Giving messages back. On a pause or a stop, or under a rate, they go to the head of the stream, so that their order holds. Those
 //! of a consumer that is only busy or slow go to the tail, as do any that Redis can not put back.
+
+use rustc_hash::FxHashSet;
 
 use super::{Ledger, Ownership, Stage};
 use crate::message::{EntryId, Move};
@@ -9,11 +11,11 @@ const TO_TAIL: Move = Move::Release { wait_ms: 0 };
 
 impl Ledger {
     pub(super) fn release_unstarted(&mut self) {
+        self.pace.start_over();
         self.release_unstarted_if(|_| true);
     }
 
     pub(super) fn release_unstarted_if(&mut self, is_chosen: impl Fn(EntryId) -> bool) {
-        self.pace.start_over();
         self.unstarted_bytes = 0;
         for id in std::mem::take(&mut self.unstarted) {
             if is_chosen(id) {
@@ -30,12 +32,24 @@ impl Ledger {
         !self.outbox.put_backs.is_empty()
     }
 
+    /// Those under a rate, once the first has missed its time.
+    pub(super) fn release_late(&mut self) {
+        let has_rate = |id: &&EntryId| self.held.get(id).is_some_and(|held| held.start_by.is_some());
+        let late = FxHashSet::from_iter(self.unstarted.iter().filter(has_rate).copied());
+        self.release_unstarted_if(|id| late.contains(&id));
+        self.request_fill();
+    }
+
     pub(super) fn release(&mut self, id: EntryId) {
-        // One of the ruled stream keeps its place in its line anyway.
-        let keeps_order = (self.gate.is_halted() || self.is_putting_back()) && !id.is_ruled();
-        match self.held.get_mut(&id) {
+        let keeps_order = self.gate.is_halted() || self.is_putting_back();
+        // One in a turn keeps its place in its line anyway.
+        match self
+            .held
+            .get_mut(&id)
+            .filter(|held| !id.is_in_turn() && (keeps_order || held.start_by.is_some()))
+        {
             // Put back, a recovered entry would lose its count of deliveries.
-            Some(held) if keeps_order && held.message.count == 1 && held.ownership == Ownership::Kept => {
+            Some(held) if held.message.count == 1 && held.ownership == Ownership::Kept => {
                 held.stage = Stage::Settling;
                 self.outbox.put_backs.insert(id);
             }

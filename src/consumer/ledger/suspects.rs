@@ -1,5 +1,6 @@
 //! A process runs one suspect at a time, so that a poison message takes no other with it.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Debug, Default)]
@@ -32,6 +33,10 @@ impl Drop for SuspectPermit {
 }
 
 /// A suspect has been recovered more than once, or has been recovered and is on its last delivery.
+pub fn suspect_deliveries(max_deliveries: u64) -> RangeInclusive<u64> {
+    max_deliveries.clamp(2, 3)..=max_deliveries
+}
+
 pub fn is_suspect(deliveries: u64, max_deliveries: u64) -> bool {
-    deliveries >= max_deliveries.clamp(2, 3) && deliveries <= max_deliveries
+    suspect_deliveries(max_deliveries).contains(&deliveries)
 }

@@ -3,8 +3,7 @@
 use std::time::Instant;
 
 use super::{Ledger, Orphan, SuspectPermit};
-use crate::message::Success;
-use crate::store::{AdmitRequest, HeldEntry, budget};
+use crate::store::{HeldEntry, budget};
 
 pub const MAX_ENTRIES_PER_READ: usize = 1000;
 /// A read of up to this many beyond the free slots is sized by the messages before it alone.
@@ -17,7 +16,8 @@ const MAX_SETTLING: usize = 2048;
 
 pub enum Step {
     Read(usize),
-    Admit(AdmitRequest, Vec<Success>),
+    /// Wait for the bell of a ruled channel.
+    Listen,
     Claim(Vec<Orphan>, Option<SuspectPermit>),
 }
 
@@ -79,8 +79,10 @@ impl Ledger {
         }
         self.orphans.put_back(claimed);
         if !has_twin {
-            self.orphans
-                .put_back(delivered.into_iter().map(|entry| Orphan::unreceived(entry, now)).collect());
+            let (leases, entries): (Vec<_>, Vec<_>) =
+                delivered.into_iter().partition(|entry| entry.id.is_in_turn());
+            leases.iter().for_each(|lease| self.end_unreceived_lease(lease.id.lease()));
+            self.orphans.put_back(entries.into_iter().map(|entry| Orphan::unreceived(entry, now)).collect());
         }
         cut
     }
@@ -88,11 +90,13 @@ impl Ledger {
     /// How many messages to ask Redis for. The read-ahead is refilled by halves, so that reads stay large.
     pub(super) fn wanted(&self) -> usize {
         let free = self.free_slots().min(MAX_ENTRIES_PER_READ);
-        let (window, unstarted) =
-            (if self.admitting.is_limited { 0 } else { self.pace.window() }, self.unstarted.len());
-        let settling = self.held.len() - unstarted - self.running.len();
-        if (unstarted > window / 2 && unstarted >= free) || settling >= MAX_SETTLING || !self.gate.may_take()
-        {
+        let window = if self.turns.is_limited { 0 } else { self.pace.window() };
+        // A turn that goes on has its next message here already.
+        let unstarted = self.unstarted.len() + self.turns.going_on;
+        let settling = self.held.len().saturating_sub(unstarted + self.running.len());
+        // One request brings only a few long turns, so those are refilled sooner.
+        let enough = if self.turns.going_on > 0 { window * 7 / 8 } else { window / 2 };
+        if (unstarted > enough && unstarted >= free) || settling >= MAX_SETTLING || !self.gate.may_take() {
             return 0;
         }
         (free + window)
@@ -101,7 +105,16 @@ impl Ledger {
             .min(MAX_ENTRIES_PER_READ)
     }
 
-    pub(super) fn may_claim_suspect(&self) -> bool {
+    pub(super) fn has_orphan_to_claim(&self) -> bool {
+        self.orphans.has_confirmed() || self.may_claim_suspect()
+    }
+
+    /// Whether something must come before any new message.
+    pub(super) fn has_older_work(&self) -> bool {
+        self.is_putting_back() || self.has_orphan_to_claim() || self.orphans.holds_up_reading()
+    }
+
+    fn may_claim_suspect(&self) -> bool {
         self.orphans.has_suspect() && self.rules.permits.has_free()
     }
 
@@ -114,18 +127,22 @@ impl Ledger {
                 self.free_slots() > self.unstarted.len()
             } else {
                 self.orphans.has_confirmed()
-                    || (!self.orphans.holds_up_reading() && (self.is_admission_due() || !self.is_ruled()))
+                    || (!self.orphans.holds_up_reading() && (self.is_listening() || !self.is_ruled()))
             }
     }
 
+    pub fn read_ended(&mut self) {
+        self.is_reading = false;
+    }
+
     pub fn read_failed(&mut self) {
-        (self.is_reading, self.outbox.carried) = (false, 0);
+        self.read_ended();
         self.may_have_freed();
         self.wake();
     }
 
     /// Orphans come before new messages.
-    pub fn next_step(&mut self, now: Instant) -> Option<Step> {
+    pub fn next_step(&mut self) -> Option<Step> {
         if !self.has_step() {
             return None;
         }
@@ -135,8 +152,7 @@ impl Ledger {
         } else if self.orphans.has_confirmed() {
             (self.orphans.take(self.wanted().min(budget::MAX_ENTRIES)), None)
         } else if self.is_ruled() {
-            self.is_reading = true;
-            return Some(Step::Admit(self.begin_admission(now), self.carry_successes()));
+            return Some(Step::Listen);
         } else {
             self.is_reading = true;
             let is_large = self.pace.typical_size() >= LARGE_BYTES;

@@ -1,6 +1,6 @@
 //! The ledger's decisions, one by one.
 
-mod admission;
+mod turns;
 
 use std::time::{Duration, Instant};
 
@@ -29,6 +29,7 @@ fn failure() -> Outcome {
 impl Bench {
     fn new(slots: usize, adjust: impl FnOnce(&mut Rules)) -> Self {
         let mut rules = Rules {
+            name: String::new(),
             slots,
             read_ahead: 512,
             interval: Duration::from_millis(250),
@@ -55,6 +56,7 @@ impl Bench {
             let (id, options) = (entry(self.last_id), options.to_owned());
             Message { id, count: deliveries, content: "1".into(), options, ..Message::default() }
         }));
+        self.ledger.read_ended();
         self.ledger.admit(Arrival { messages, asked: count, sent: self.now, permit: None }, self.now);
     }
 
@@ -105,8 +107,8 @@ impl Bench {
     }
 
     fn next_claim(&mut self) -> Option<Vec<u64>> {
-        match self.ledger.next_step(self.now)? {
-            Step::Admit(..) => unreachable!("the channel is not ruled"),
+        match self.ledger.next_step()? {
+            Step::Listen => unreachable!("the channel is not ruled"),
             Step::Claim(orphans, _) => Some(orphans.iter().map(|orphan| orphan.entry.id.ms).collect()),
             Step::Read(_) => None,
         }
@@ -292,7 +294,7 @@ fn a_notice_during_a_promotion_calls_for_another() {
 fn a_pause_puts_messages_back_once_the_read_has_ended_and_the_tail_takes_the_rest() {
     let mut bench = Bench::with_slots(5);
     bench.deliver(2);
-    assert!(matches!(bench.ledger.next_step(bench.now), Some(Step::Read(3))));
+    assert!(matches!(bench.ledger.next_step(), Some(Step::Read(3))));
     bench.ledger.set_paused(true);
     assert!(bench.ledger.has(Need::EndRead) && !bench.ledger.has(Need::PutBack));
     bench.deliver(1);
@@ -339,7 +341,7 @@ fn what_a_lost_reply_held_is_fetched_at_once_and_unspent_unless_there_is_a_twin(
     assert_eq!(cut(&[1], false), Cut::NothingLost);
     assert_eq!(cut(&[1, 2], true), Cut::Shrunk { is_first: true });
     assert_eq!(cut(&[4, 3], false), Cut::Shrunk { is_first: false });
-    let Some(Step::Claim(orphans, _)) = bench.ledger.next_step(bench.now) else { panic!("no claim") };
+    let Some(Step::Claim(orphans, _)) = bench.ledger.next_step() else { panic!("no claim") };
     let claims = orphans.iter().map(|orphan| (orphan.entry.id.ms, orphan.claim(bench.now).new_count));
     assert_eq!(Vec::from_iter(claims), [(3, 1), (4, 1)]);
 }
@@ -349,7 +351,7 @@ fn a_message_that_no_reply_can_carry_is_passed_over() {
     let mut bench = Bench::with_slots(5);
     let mut cut = bench.ledger.cut(Vec::new(), delivered(&[1, 2]), false, bench.now);
     while cut != Cut::TooLarge {
-        let Some(Step::Claim(orphans, _)) = bench.ledger.next_step(bench.now) else { panic!("no claim") };
+        let Some(Step::Claim(orphans, _)) = bench.ledger.next_step() else { panic!("no claim") };
         cut = bench.ledger.cut(orphans, delivered(&[1]), false, bench.now);
     }
     assert_eq!([(); 2].map(|()| bench.next_claim()), [Some(vec![2]), None]);
@@ -425,7 +427,7 @@ fn a_cancelled_handler_that_succeeds_is_done_and_its_note_goes() {
         bench.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), bench.now);
     }
     assert_eq!(
-        Vec::from_iter(bench.ledger.outbox.successes.iter().map(|each| each.has_notes)),
+        Vec::from_iter(bench.ledger.outbox.successes.iter().map(|each| each.message.is_some())),
         [true, false]
     );
     assert!(bench.moves(Destination::Cancelled).is_empty());
@@ -498,30 +500,6 @@ fn one_measure_serves_several_reads_only_for_a_consumer_that_is_alone_and_only_b
     bench.ledger.has_live_peer = false;
     bench.wait(50);
     assert!(must_measure(&bench, 60));
-}
-
-#[test]
-fn a_success_that_admission_carries_is_written_once_or_else_by_itself() {
-    for is_answered in [true, false] {
-        let mut bench = Bench::with_slots(1);
-        let ruled = crate::store::Admission { is_ruled: true, ..Default::default() };
-        bench.ledger.admitted(&ruled, bench.now);
-        bench.deliver(1);
-        let attempt = bench.fill()[0];
-        bench.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), bench.now);
-        bench.fill();
-        assert!(
-            matches!(bench.ledger.next_step(bench.now), Some(Step::Admit(_, carried)) if carried.len() == 1)
-        );
-        assert!(!bench.ledger.has(Need::Acknowledge) && bench.ledger.outbox.begin_acknowledging().is_empty());
-        if is_answered {
-            bench.ledger.admitted(&ruled, bench.now)
-        } else {
-            bench.ledger.read_failed()
-        }
-        assert_eq!(bench.ledger.has(Need::Acknowledge), !is_answered);
-        assert_eq!(bench.ledger.held_count(), usize::from(!is_answered));
-    }
 }
 
 #[test]

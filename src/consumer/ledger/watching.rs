@@ -40,7 +40,7 @@ impl Ledger {
     }
 
     /// An instance that is alone keeps the plain ones, in order. The others keep their places anyway, and a pause
-    /// or rest of their groups holds only for those that have not been admitted. But one that has a slot, and waits
+    /// or rest of their groups holds only for those that are not held. But one that has a slot, and waits
     /// only for the event loop, must not cost its group a turn.
     fn release_behind_slow_handler(&mut self, now: Instant, blocked_for: Duration) -> bool {
         let is_long_ago = |since: Instant| now.saturating_duration_since(since) >= MAX_UNSTARTED;
@@ -50,10 +50,11 @@ impl Ledger {
         let must_release = could_start
             && first.is_some_and(|held| is_long_ago(held.arrived))
             && (self.has_live_peer
-                || (self.free_slots() == 0 && self.unstarted.iter().any(|id| id.is_ruled())));
+                || (self.free_slots() == 0 && self.unstarted.iter().any(|id| id.is_in_turn())));
         if must_release {
             let has_live_peer = self.has_live_peer;
-            self.release_unstarted_if(|id| has_live_peer || id.is_ruled());
+            self.pace.start_over();
+            self.release_unstarted_if(|id| has_live_peer || id.is_in_turn());
             self.gate.awaits_fill = true;
         }
         must_release

@@ -21,7 +21,7 @@ pub struct Runner(Arc<State>);
 pub struct Attempt {
     pub id: AttemptId,
     pub message: Arc<Message>,
-    /// Since it entered the stream.
+    /// Since it took its place in the stream or its line.
     pub waited_ms: u64,
 }
 
@@ -47,7 +47,11 @@ impl Runner {
 
     pub fn start_next(&self) -> Option<Attempt> {
         let (id, message, now) = self.0.change(|ledger| ledger.start_next(Instant::now))?;
-        Some(Attempt { id, waited_ms: self.0.redis_clock.ms_at(now).saturating_sub(message.id.ms), message })
+        Some(Attempt {
+            id,
+            waited_ms: self.0.redis_clock.ms_at(now).saturating_sub(message.since()),
+            message,
+        })
     }
 
     pub fn set_progress(&self, attempt: AttemptId, json: &str) -> Result<()> {
@@ -86,8 +90,8 @@ impl Runner {
     }
 }
 
-fn measure(state: &State, Run { entry, started, .. }: Run, ended: Instant) {
-    let waited_ms = state.redis_clock.ms_at(started).saturating_sub(entry.ms);
+fn measure(state: &State, Run { since, started, .. }: Run, ended: Instant) {
+    let waited_ms = state.redis_clock.ms_at(started).saturating_sub(since);
     state.metrics.waiting_time.observe(Duration::from_millis(waited_ms));
     state.metrics.running_time.observe(ended.saturating_duration_since(started));
 }

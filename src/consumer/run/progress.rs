@@ -15,7 +15,8 @@ pub async fn keep_writing_progress(state: Arc<State>) {
         let all = state.change(Ledger::take_progress);
         let mut rest = all.as_slice();
         while !rest.is_empty() {
-            let count = budget::within(rest, |progress| progress.text.len()).count();
+            // Redis reads the entry of a message in the stream.
+            let count = budget::within(rest, |it| it.text.len() + it.message.size()).count();
             let (batch, later) = rest.split_at(count);
             match state.store().note_progress(state.name(), batch).await {
                 Ok(()) => {}

@@ -13,22 +13,15 @@ use crate::store::{Receipt, budget};
 pub async fn acknowledge(state: Arc<State>) {
     loop {
         state.until(Need::Acknowledge).await;
-        if state.read(Ledger::may_carry_successes) {
-            // The task that takes messages goes first, if it is ready to.
-            tokio::task::yield_now().await;
-        }
-        let batch = state.change(|ledger| ledger.outbox.begin_acknowledging());
-        if batch.is_empty() {
-            continue;
-        }
-        state.persist(|| state.store().acknowledge(state.name(), &batch)).await;
+        let batch = state.read(|ledger| ledger.outbox.next_successes());
+        state.persist(|| state.store().acknowledge(state.holder(), &batch)).await;
         state.metrics.done.add(batch.len());
         state.change(|ledger| ledger.acknowledged(batch.len()));
     }
 }
 
 pub async fn put_back(state: Arc<State>) {
-    let mut receipt = Receipt::new(&state.channel);
+    let mut receipt = Receipt::new();
     loop {
         state.until(Need::PutBack).await;
         let (ids, receipt) = (state.read(Ledger::next_to_put_back), receipt.next());
@@ -43,7 +36,7 @@ pub async fn move_to(state: Arc<State>, to: Destination) {
     let send = || async {
         let batch: Vec<_> = state
             .read(|ledger| budget::within(ledger.outbox.moves(to), |each| each.size()).cloned().collect());
-        state.store().move_held(state.name(), to, &batch).await.map(|moves| (batch, moves))
+        state.store().move_held(state.holder(), to, &batch).await.map(|moves| (batch, moves))
     };
     loop {
         state.until(Need::Move(to)).await;

@@ -12,7 +12,8 @@ pub fn report(state: &State, moved: &[Settlement], evicted: u64) {
     let (metrics, channel) = (&state.metrics, &state.channel.name);
     for Settlement { message, to, .. } in moved {
         match to {
-            Move::Release { .. } => metrics.released.add(1),
+            Move::Release { .. } | Move::PassBy => metrics.released.add(1),
+            Move::Clear => {}
             Move::Later { wait_ms, put_off: PutOff { count, .. }, misfit, .. } => {
                 metrics.released.add(1);
                 metrics.put_off.add(1);

@@ -5,11 +5,14 @@ use std::time::Instant;
 use tokio::time::sleep;
 use tracing::warn;
 
-use crate::consumer::ledger::{Arrival, Ledger, Orphan, OrphanKind, SuspectPermit, Sweep};
+use crate::consumer::ledger::{
+    Arrival, Ledger, Orphan, OrphanKind, SuspectPermit, Sweeping, suspect_deliveries,
+};
 use crate::consumer::state::State;
 use crate::consumer::timers::RECOVERY_WARNING_INTERVAL;
+use crate::message::Message;
 use crate::redis::Reply;
-use crate::store::{Claim, Claimed, Delivery, Renewed, Store};
+use crate::store::{Claim, Claimed, Delivery, Recovered, Renewed, Store};
 use crate::text::counted;
 
 #[derive(Default)]
@@ -26,25 +29,23 @@ impl Claimer {
         permit: Option<SuspectPermit>,
     ) -> Reply<Arrival> {
         let sent = Instant::now();
-        let claims: Vec<_> = orphans.iter().map(|orphan| orphan.claim(sent)).collect();
-        let (results, confirmed) = claim_and_renew(state, store, &claims).await?;
-        let not_reached = orphans.iter().skip(results.len()).cloned().collect();
+        let is_alike =
+            |one: &Orphan, other: &Orphan| one.entry.id.is_in_turn() == other.entry.id.is_in_turn();
+        let alike = orphans.chunk_by(is_alike).next().unwrap_or_default();
+        let claims: Vec<_> = alike.iter().map(|orphan| orphan.claim(sent)).collect();
+        let Taken { reached, recovered, messages, confirmed } = match alike.first() {
+            Some(first) if first.entry.id.is_in_turn() => {
+                end_leases(state, store, alike, &claims, permit.is_some()).await?
+            }
+            _ => claim_entries(state, store, &claims).await?,
+        };
+        let not_reached = orphans.iter().skip(reached).cloned().collect();
         state.change(|ledger| ledger.orphans.put_back(not_reached));
 
         let channel = &state.channel.name;
-        let deleted = results.iter().filter(|result| matches!(result, Claimed::Deleted)).count();
-        if deleted > 0 {
-            state.change(|ledger| ledger.ask_for_sweep(Sweep::All));
-            let count = counted(deleted, "message");
-            warn!(
-                "redis queue channel ({channel}): {count} could not be recovered: trimmed or deleted while held"
-            );
-        }
-        let taken = |result| if let Claimed::Taken(message) = result { Some(message) } else { None };
-        let messages: Vec<_> = results.into_iter().filter_map(taken).collect();
-        let first = orphans.first().filter(|orphan| orphan.kind != OrphanKind::Unreceived);
-        state.metrics.recovered.add(first.map_or(0, |_| messages.len()));
-        if let Some(orphan) = first.filter(|_| !messages.is_empty())
+        let first = orphans.first().filter(|orphan| orphan.kind != OrphanKind::Unreceived && recovered > 0);
+        state.metrics.recovered.add(first.map_or(0, |_| recovered));
+        if let Some(orphan) = first
             && self.warned_at.is_none_or(|at| at.elapsed() > RECOVERY_WARNING_INTERVAL)
         {
             self.warned_at = Some(sent);
@@ -57,6 +58,50 @@ impl Claimer {
     }
 }
 
+struct Taken {
+    reached: usize,
+    recovered: u64,
+    messages: Vec<Message>,
+    confirmed: Instant,
+}
+
+async fn claim_entries(state: &State, store: Store<'_>, claims: &[Claim]) -> Reply<Taken> {
+    let (results, confirmed) = claim_and_renew(state, store, claims).await?;
+    let (reached, deleted) =
+        (results.len(), results.iter().filter(|result| matches!(result, Claimed::Deleted)).count());
+    if deleted > 0 {
+        let (channel, count) = (&state.channel.name, counted(deleted, "message"));
+        warn!(
+            "redis queue channel ({channel}): {count} could not be recovered: trimmed or deleted while held"
+        );
+    }
+    let taken = |result| if let Claimed::Taken(message) = result { Some(message) } else { None };
+    let messages: Vec<_> = results.into_iter().filter_map(taken).collect();
+    Ok(Taken { reached, recovered: messages.len() as u64, messages, confirmed })
+}
+
+/// Their messages go back to their lines. Only a suspect comes here, since a request for turns would bring several.
+async fn end_leases(
+    state: &State,
+    store: Store<'_>,
+    orphans: &[Orphan],
+    claims: &[Claim],
+    has_permit: bool,
+) -> Reply<Taken> {
+    let (confirmed, suspects) = (Instant::now(), suspect_deliveries(state.context.config.max_deliveries));
+    let (results, count, suspect) = store.recover(state.name(), claims, suspects, has_permit).await?;
+    let staying = orphans.iter().zip(&results).filter(|(_, result)| **result == Recovered::Suspects);
+    let staying =
+        staying.map(|(orphan, _)| Orphan { kind: OrphanKind::Suspects, ..orphan.clone() }).collect();
+    state.change(|ledger| {
+        ledger.orphans.put_back(staying);
+        ledger.ask_for_sweep(results.contains(&Recovered::Deleted).then_some(Sweeping::All));
+        ledger.may_have_freed();
+    });
+    let messages = Vec::from_iter(suspect);
+    Ok(Taken { reached: results.len(), recovered: count + messages.len() as u64, messages, confirmed })
+}
+
 /// Renews for as long as the reply is on its way. Instances would otherwise take a message that needs longer than
 /// a lease to arrive from each other for ever. Also gives the last time that all taken were surely ours.
 async fn claim_and_renew(
@@ -66,8 +111,10 @@ async fn claim_and_renew(
 ) -> Reply<(Vec<Claimed>, Instant)> {
     let (sent, mut renewal) = (Instant::now(), None);
     let renewing = async {
-        let deliveries: Vec<_> =
-            claims.iter().map(|claim| Delivery { id: claim.entry.id, count: claim.new_count }).collect();
+        let deliveries: Vec<_> = claims
+            .iter()
+            .map(|claim| Delivery { id: claim.entry.id, count: claim.new_count, key: None })
+            .collect();
         loop {
             sleep(state.timers.renewal).await;
             let at = Instant::now();

@@ -22,8 +22,9 @@ pub async fn find_unreceived(
     record: &Record,
     claimed: Vec<Orphan>,
     sent: Instant,
+    with_turns: bool,
 ) -> Reply<Cut> {
-    let (delivered, has_twin) = unreceived(state, record, sent).await?;
+    let (delivered, has_twin) = unreceived(state, record, sent, with_turns).await?;
     let cut = state.change(|ledger| ledger.cut(claimed, delivered, has_twin, Instant::now()));
     if cut == (Cut::Shrunk { is_first: true }) {
         let channel = &state.channel.name;
@@ -35,10 +36,15 @@ pub async fn find_unreceived(
 }
 
 /// What Redis has put under our name since `sent` and we do not hold, and whether another process has that name.
-pub async fn unreceived(state: &State, record: &Record, sent: Instant) -> Reply<(Vec<HeldEntry>, bool)> {
+pub async fn unreceived(
+    state: &State,
+    record: &Record,
+    sent: Instant,
+    with_turns: bool,
+) -> Reply<(Vec<HeldEntry>, bool)> {
     // These may be settled before the answer is here, and would then look unreceived.
     let received = state.read(Ledger::held_ids);
-    let mut delivered = delivered_since(state, sent).await?;
+    let mut delivered = delivered_since(state, sent, with_turns).await?;
     delivered.retain(|entry| !received.contains(&entry.id));
     let has_twin = !delivered.is_empty() && {
         let records = state.store().survey(Depth::Roster).await?.records;
@@ -47,11 +53,11 @@ pub async fn unreceived(state: &State, record: &Record, sent: Instant) -> Reply<
     Ok((delivered, has_twin))
 }
 
-async fn delivered_since(state: &State, sent: Instant) -> Reply<Vec<HeldEntry>> {
+async fn delivered_since(state: &State, sent: Instant, with_turns: bool) -> Reply<Vec<HeldEntry>> {
     let (mut from, mut delivered) = (Some(EntryId::default()), Vec::new());
-    let is_ruled = state.read(Ledger::is_ruled);
     while let Some(first) = from {
-        let page = state.store().held_entries(Some(state.name()), is_ruled, first, ENTRIES_PER_PAGE).await?;
+        let page =
+            state.store().held_entries(Some(state.name()), with_turns, first, ENTRIES_PER_PAGE).await?;
         from = page.last().filter(|_| page.len() == ENTRIES_PER_PAGE).and_then(|last| last.id.next());
         let max_idle_ms = in_ms(sent.elapsed() + IDLE_TOLERANCE);
         delivered.extend(page.into_iter().filter(|entry| entry.idle_ms <= max_idle_ms));

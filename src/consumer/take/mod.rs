@@ -1,27 +1,31 @@
-//! Brings messages in: orphans first, then new ones.
+//! Brings messages in: orphans first, then new ones. On a ruled channel `turns` asks for those, and the reading
+//! connection waits for the bell.
 
 mod claim;
 mod cut;
 mod shared;
+mod turns;
 
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
-use tokio::time::{sleep, timeout, timeout_at};
+use tokio::time::{sleep, timeout};
 use tracing::info;
 
 use self::claim::Claimer;
 use self::shared::SharedReader;
+pub use self::turns::keep_asking;
 use super::lease::Record;
 use super::ledger::{Arrival, Cut, Ledger, Need, Orphan, Step};
 use super::restoring;
 use super::state::State;
 use super::timers::{HANG_UP_TIMEOUT, READ_GRACE, RECENT_ARRIVAL};
+use crate::channel::Key;
 use crate::health::FaultTracker;
-use crate::message::{Message, Success};
+use crate::message::Message;
 use crate::redis::{Fault, FaultKind, Reply};
-use crate::store::{AdmitRequest, Store};
+use crate::store::Store;
 
 struct Taker<'a> {
     state: &'a State,
@@ -36,6 +40,10 @@ struct Taker<'a> {
     was_cut: bool,
     has_connected: bool,
     last_arrival: Option<Instant>,
+}
+
+fn end_of(stream: Key) -> Need {
+    if stream == Key::Bell { Need::EndListening } else { Need::EndRead }
 }
 
 /// Returns once the consumer is stopped.
@@ -70,19 +78,17 @@ impl Taker<'_> {
         let Some(prepared) = state.unless_stopped(self.prepare()).await else { return Ok(()) };
         prepared?;
         let sent = Instant::now();
-        let step = state.change(|ledger| ledger.next_step(sent));
-        self.shared.take_if(|_| state.read(|ledger| ledger.has(Need::EndRead)));
+        let step = state.change(|ledger| ledger.next_step());
+        self.shared.take_if(|reader| state.read(|ledger| ledger.has(end_of(reader.stream))));
         let (taken, claimed) = match step {
             Some(Step::Read(count)) => (self.read(count).await, Vec::new()),
-            Some(Step::Admit(request, successes)) => {
-                (self.admit(request, &successes, sent).await, Vec::new())
-            }
+            Some(Step::Listen) => return self.listen().await,
             Some(Step::Claim(orphans, permit)) => {
                 (self.claimer.claim(state, self.store, &orphans, permit).await, orphans)
             }
             None => {
                 self.faults.succeeded();
-                state.unless_stopped(self.until_wanted()).await;
+                state.unless_stopped(state.until(Need::Take)).await;
                 return Ok(());
             }
         };
@@ -95,26 +101,34 @@ impl Taker<'_> {
         if !arrival.messages.is_empty() {
             self.last_arrival = Some(now);
         }
-        state.change(|ledger| ledger.admit(arrival, now));
+        state.change(|ledger| {
+            ledger.read_ended();
+            ledger.admit(arrival, now);
+        });
         self.faults.succeeded();
         Ok(())
     }
 
-    async fn until_wanted(&self) {
-        let wanted = self.state.until(Need::Take);
-        let Some(at) = self.state.read(Ledger::admission_due_at) else { return wanted.await };
-        if timeout_at(at.into(), wanted).await.is_err() {
-            self.state.change(Ledger::admission_came_due);
+    async fn listen(&mut self) -> Reply<()> {
+        let state = self.state;
+        match self.wait_for(Key::Bell, 1).await {
+            Ok(Some(rings)) if rings.is_empty() => {}
+            // A ring may have been lost with the reply.
+            Ok(_) => state.change(Ledger::hear_bell),
+            // The channel is plain again, or a request must make the bell anew.
+            Err(fault) if fault.kind == FaultKind::NoGroup => state.change(Ledger::lacks_consumer_group),
+            Err(fault) => {
+                state.change(Ledger::may_have_freed);
+                // Servers and proxies close quiet connections. That is no outage if a new one works.
+                if fault.kind != FaultKind::Disconnected || std::mem::replace(&mut self.was_cut, true) {
+                    return Err(fault);
+                }
+                return Ok(());
+            }
         }
-    }
-
-    async fn admit(&self, request: AdmitRequest, successes: &[Success], sent: Instant) -> Reply<Arrival> {
-        let (admission, messages) =
-            self.store.admit(self.state.name(), self.state.restorer.era(), request, successes).await?;
-        self.state.metrics.done.add(successes.len());
-        self.state.change(|ledger| ledger.admitted(&admission, Instant::now()));
-        // Less than was asked for means here that groups are busy, not that the backlog has ended.
-        Ok(Arrival { asked: messages.len(), messages, sent, permit: None })
+        self.was_cut = false;
+        self.faults.succeeded();
+        Ok(())
     }
 
     /// Passes the fault on, unless it was only one connection's.
@@ -128,7 +142,7 @@ impl Taker<'_> {
             return Err(fault);
         }
         let was_cut = std::mem::replace(&mut self.was_cut, true);
-        match state.unless_stopped(cut::find_unreceived(state, self.record, claimed, sent)).await {
+        match state.unless_stopped(cut::find_unreceived(state, self.record, claimed, sent, false)).await {
             None | Some(Ok(Cut::Shrunk { .. })) => Ok(()),
             // Servers and proxies close quiet connections. That is no outage if a new one works.
             Some(Ok(Cut::NothingLost)) if !was_cut => Ok(()),
@@ -172,33 +186,41 @@ impl Taker<'_> {
         let Some(count) = measured else {
             return Ok(Arrival { messages: Vec::new(), asked: 0, sent, permit: None });
         };
-        // After a failure a quick answer tells sooner that the outage is over.
-        let may_wait = !self.faults.is_failing();
-        if self.state.context.config.shares_reads {
-            let reader = self.shared.get_or_insert_with(|| SharedReader::new(self.state));
-            let messages = reader.read(self.state, self.store, count, may_wait).await?;
-            return Ok(Arrival { messages, asked: count, sent, permit: None });
-        }
-        let timers = self.state.timers;
-        let block = if self.state.read(Ledger::is_quiet) { timers.quiet } else { timers.block };
-        let (state, store) = (self.state, self.store);
-        let mut reading = pin!(store.read(state.name(), count, may_wait.then_some(block)));
-        let messages = tokio::select! {
-            biased;
-            messages = &mut reading => messages?,
-            () = self.state.until(Need::EndRead) => match self.end_read(reading).await {
-                Some(messages) => messages,
-                // If this fails, the lease sees to them.
-                None => timeout(HANG_UP_TIMEOUT, self.fetch_dropped(sent)).await.ok().and_then(Result::ok).unwrap_or_default(),
-            },
+        let messages = match self.wait_for(Key::Stream, count).await? {
+            Some(messages) => messages,
+            // If this fails, the lease sees to them.
+            None => timeout(HANG_UP_TIMEOUT, self.fetch_dropped(sent))
+                .await
+                .ok()
+                .and_then(Result::ok)
+                .unwrap_or_default(),
         };
         Ok(Arrival { messages, asked: count, sent, permit: None })
+    }
+
+    /// Reads entries, and may wait for them. None when the read was ended, and Redis has dropped its reply.
+    async fn wait_for(&mut self, stream: Key, count: usize) -> Reply<Option<Vec<Message>>> {
+        let (state, store) = (self.state, self.store);
+        // After a failure a quick answer tells sooner that the outage is over.
+        let may_wait = !self.faults.is_failing();
+        if state.context.config.shares_reads {
+            self.shared.take_if(|reader| reader.stream != stream);
+            let reader = self.shared.get_or_insert_with(|| SharedReader::new(state, stream));
+            return reader.read(state, store, count, may_wait).await.map(Some);
+        }
+        let block = if state.read(Ledger::is_quiet) { state.timers.quiet } else { state.timers.block };
+        let mut reading = pin!(store.read(stream, state.name(), count, may_wait.then_some(block)));
+        tokio::select! {
+            biased;
+            messages = &mut reading => messages.map(Some),
+            () = state.until(end_of(stream)) => Ok(self.end_read(reading).await),
+        }
     }
 
     /// Redis drops a reply that it has made as we hang up, though its messages are ours by then.
     async fn fetch_dropped(&mut self, sent: Instant) -> Reply<Vec<Message>> {
         let state = self.state;
-        let (delivered, has_twin) = cut::unreceived(state, self.record, sent).await?;
+        let (delivered, has_twin) = cut::unreceived(state, self.record, sent, false).await?;
         if delivered.is_empty() || has_twin {
             return Ok(Vec::new());
         }

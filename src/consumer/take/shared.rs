@@ -4,6 +4,8 @@ use std::time::Instant;
 
 use tokio::time::sleep;
 
+use super::end_of;
+use crate::channel::Key;
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::{MIN_POLL, UPKEEP_INTERVAL};
@@ -13,6 +15,7 @@ use crate::redis::Reply;
 use crate::store::Store;
 
 pub struct SharedReader {
+    pub stream: Key,
     seat: Seat,
     /// The last entry that anybody has read, unless somebody else may have read further.
     last_read: Option<EntryId>,
@@ -20,8 +23,13 @@ pub struct SharedReader {
 }
 
 impl SharedReader {
-    pub fn new(state: &State) -> Self {
-        Self { seat: state.context.lookout.seat(&state.channel), last_read: None, last_arrival: None }
+    pub fn new(state: &State, stream: Key) -> Self {
+        Self {
+            stream,
+            seat: state.context.lookout.seat(&state.channel, stream),
+            last_read: None,
+            last_arrival: None,
+        }
     }
 
     /// With no message to give, it returns once there may be one.
@@ -32,13 +40,13 @@ impl SharedReader {
         count: usize,
         may_wait: bool,
     ) -> Reply<Vec<Message>> {
-        let messages = store.read(state.name(), count, None).await?;
+        let messages = store.read(self.stream, state.name(), count, None).await?;
         if let Some(last) = messages.last() {
             (self.last_read, self.last_arrival) = (Some(last.id), Some(Instant::now()));
         } else if may_wait {
             tokio::select! {
                 biased;
-                () = state.until(Need::EndRead) => {}
+                () = state.until(end_of(self.stream)) => {}
                 waited = self.until_entry(state) => waited?,
             }
         }
@@ -48,7 +56,7 @@ impl SharedReader {
     async fn until_entry(&mut self, state: &State) -> Reply<()> {
         let after = match self.last_read {
             Some(id) => id,
-            None => state.store().last_read().await?,
+            None => state.store().last_read(self.stream).await?,
         };
         self.last_read = Some(after);
         let poll = self
@@ -62,7 +70,10 @@ impl SharedReader {
         tokio::select! {
             is_told = self.seat.until_entry(after, poll) => if is_told {
                 self.last_read = None;
-                state.change(Ledger::wake);
+                // The bell is for the one that reads it.
+                if self.stream == Key::Stream {
+                    state.change(Ledger::wake);
+                }
             },
             () = may_be_put_back => {}
         }

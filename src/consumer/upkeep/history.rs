@@ -14,7 +14,7 @@ use crate::store::Receipt;
 
 /// Returns once the consumer has stopped and its last work is written.
 pub async fn keep_history(state: Arc<State>) {
-    let mut receipt = Receipt::new(&state.channel);
+    let mut receipt = Receipt::new();
     let given_up = async {
         state.until(Need::AllSettled).await;
         sleep(LAST_WRITE_TIMEOUT).await;

@@ -22,12 +22,12 @@ use self::recovery::Recovery;
 pub use self::schedules::keep_scheduling;
 pub use self::sweeping::keep_sweeping;
 use super::lease::{Record, Roster};
-use super::ledger::{Ledger, Need, Sweep};
+use super::ledger::{Ledger, Need, Sweeping};
 use super::restoring;
 use super::state::State;
 use super::timers::{PROMOTION_HORIZON, UPKEEP_INTERVAL, in_ms};
 use crate::redis::{FaultKind, Reply};
-use crate::store::{Depth, Notice};
+use crate::store::{Depth, Notice, older_release};
 
 pub async fn run(state: Arc<State>, record: Arc<Record>) {
     let mut faults = state.context.fault_tracker(&state.channel);
@@ -40,6 +40,14 @@ pub async fn run(state: Arc<State>, record: Arc<Record>) {
             Ok(()) => {
                 faults.succeeded();
                 (recovery.next_due().into_iter().fold(next_round(&state), Instant::min), true)
+            }
+            Err(fault) if matches!(fault.kind, FaultKind::OlderRelease | FaultKind::NewerFormat) => {
+                state.change(|ledger| {
+                    ledger.set_paused(true);
+                    // So that the next survey has the consumers.
+                    ledger.served_since = None;
+                });
+                (Instant::now() + faults.failed(&fault, true).max(UPKEEP_INTERVAL), true)
             }
             Err(fault) => (
                 Instant::now() + faults.failed(&fault, fault.is_outage()),
@@ -72,19 +80,23 @@ async fn round(
     recovery.answered(started);
 
     let roster = Roster { survey: &survey, now_ms: state.redis_clock.ms_at(Instant::now()) };
-    for id in state.change(|ledger| ledger.cancel(&survey.cancelled, Instant::now())) {
-        // Without an answer, the caller takes the same for granted.
-        let _ = state.store().answer_signalled(id).await;
+    let signalled = state.change(|ledger| ledger.cancel(&survey.cancelled, Instant::now()));
+    // Without an answer, the caller takes the same for granted.
+    let _ = state.store().answer_signalled(&signalled).await;
+    if roster.has_older_release() {
+        return Err(older_release());
     }
     let is_stopped = state.change(|ledger| {
         ledger.set_paused(survey.paused);
         ledger.settings = survey.settings;
-        if survey.is_ruled {
-            ledger.ask_for_admission();
-            ledger.ask_for_sweep(Sweep::Some);
-        } else {
-            ledger.may_have_freed();
+        survey.cleared.inspect(|mark| ledger.clear(*mark, Instant::now()));
+        // The bell or an alarm has called one consumer, which may have died.
+        let may_start = survey.next_start.is_some_and(|at| at <= roster.now_ms) && !survey.paused;
+        if survey.is_ruled != ledger.is_ruled() || (survey.is_ruled && may_start) {
+            ledger.ask_for_turns();
         }
+        let has_expired = survey.first_expiry.is_some_and(|at| at <= roster.now_ms);
+        ledger.ask_for_sweep((survey.is_ruled || survey.is_untidy || has_expired).then_some(Sweeping::Some));
         if survey.held > 0 || depth == Depth::Roster {
             ledger.has_live_peer =
                 roster.has_other_live(&record.token, state.name(), in_ms(state.timers.lease));

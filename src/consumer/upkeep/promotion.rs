@@ -1,4 +1,4 @@
-//! Moves delayed messages to the stream when Redis's clock says that they are due.
+//! Ends the delays of messages when Redis's clock says that they are due.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,8 +7,7 @@ use tokio::time::timeout;
 
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
-use crate::consumer::timers::{FULL_STREAM_WAIT, PROMOTION_HORIZON};
-use crate::redis::Reply;
+use crate::consumer::timers::PROMOTION_HORIZON;
 
 pub async fn keep_promoting(state: Arc<State>) {
     let mut wait = None;
@@ -20,21 +19,8 @@ pub async fn keep_promoting(state: Arc<State>) {
                 None => state.until(Need::Promote).await,
             }
             state.change(Ledger::begin_promotion);
-            wait = state.persist(|| promote(&state)).await.filter(|time| *time <= PROMOTION_HORIZON);
+            wait = state.persist(|| state.store().promote()).await.filter(|time| *time <= PROMOTION_HORIZON);
         }
     };
     state.unless_stopped(promoting).await;
-}
-
-/// Returns the time until the next one is due.
-async fn promote(state: &State) -> Reply<Option<Duration>> {
-    let now = state.store().now_ms().await?;
-    let progress = state.store().promote(now).await?;
-    Ok(progress.first_due.map(|due| {
-        if due <= now && progress.seen == 0 {
-            FULL_STREAM_WAIT
-        } else {
-            Duration::from_millis(due.saturating_sub(now))
-        }
-    }))
 }

@@ -1,11 +1,12 @@
-//! Upkeep of an empty channel, since hosted Redis charges for each command. Notices tell of all but one thing: that
-//! another consumer has taken a message, and may die with it. So it gives a sign of life and counts the entries,
-//! once within the shortest lease.
+//! Upkeep of a channel on which this consumer holds nothing and nothing can start, since hosted Redis charges for each command.
+//! Notices tell of all but one thing: that another consumer has taken a message, and may die with it. So it gives a
+//! sign of life and looks for that, once within the shortest lease.
 
 use std::future::pending;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use serde_bytes::ByteBuf;
 use tokio::time::sleep_until;
 
 use super::recovery::Recovery;
@@ -23,57 +24,85 @@ use crate::redis::{FaultKind, Reply};
 pub struct Quiet<'a> {
     state: &'a State,
     record: &'a Record,
-    was_empty: bool,
+    was_still: bool,
+    is_any_held: bool,
     plan: Option<Plan>,
     /// The part of an interval before the first look. Chance spreads out the channels that start together.
     first_share: f64,
-    /// Under a limit no read is blocked, and a publisher that knows nothing of limits sends no notice.
+    /// On a ruled channel no read is blocked on the stream, and the original adapter rings no bell.
     seat: Option<Seat>,
 }
 
-#[derive(Clone, Copy)]
 struct Plan {
     interval: Duration,
-    /// When a delayed message or a schedule comes near.
+    /// When a time comes near at which there is something to do.
     end: Option<Instant>,
+    look: Look,
+}
+
+/// What shows that something has happened.
+enum Look {
+    Entries,
+    /// It is no longer this.
+    State(Option<ByteBuf>),
 }
 
 impl<'a> Quiet<'a> {
     pub fn new(state: &'a State, record: &'a Record) -> Self {
-        Self { state, record, was_empty: false, plan: None, first_share: fastrand::f64(), seat: None }
+        Self {
+            state,
+            record,
+            was_still: false,
+            is_any_held: false,
+            plan: None,
+            first_share: fastrand::f64(),
+            seat: None,
+        }
     }
 
     /// A channel that may fall quiet must know its consumers' leases.
     pub fn wants_roster(&self) -> bool {
-        self.was_empty && self.state.context.hears_notices.load(Relaxed)
+        self.was_still && self.state.context.hears_notices.load(Relaxed)
     }
 
     /// `shortest_lease` is known if the survey has the consumers.
     pub fn surveyed(&mut self, Roster { survey, now_ms }: &Roster, shortest_lease: Option<Duration>) {
         let state = self.state;
-        // Without a limit, the mark of a ruled channel is about to be removed.
-        self.was_empty = survey.length + survey.held == 0 && (!survey.is_ruled || survey.settings.has_limits);
-        if !survey.is_ruled {
-            self.seat = None;
-        }
+        let next_start = survey.next_start.filter(|_| !survey.paused);
+        self.is_any_held = survey.held + survey.leases > 0;
+        self.was_still = !survey.is_untidy
+            && (survey.is_ruled || (!self.is_any_held && (survey.length == 0 || survey.paused)))
+            && next_start.is_none_or(|at| at > *now_ms);
         self.plan = shortest_lease.filter(|_| self.wants_roster()).map(|lease| {
             let interval = Timers::new(lease).quiet.min(state.timers.quiet).max(UPKEEP_INTERVAL);
-            let until_near = |due: u64| {
-                Duration::from_millis(due.saturating_sub(*now_ms)).saturating_sub(PROMOTION_HORIZON)
+            let until = |time: u64| Duration::from_millis(time.saturating_sub(*now_ms));
+            let max_wait_ms = Some(state.context.config.alerts.oldest_waiting_ms).filter(|ms| *ms > 0);
+            let alert =
+                survey.first_unread.zip(max_wait_ms).map(|(id, ms)| id.ms + ms).filter(|at| at >= now_ms);
+            let times = [survey.first_due, survey.first_scheduled, next_start, alert].into_iter().flatten();
+            let ends = times.map(|time| until(time).saturating_sub(PROMOTION_HORIZON));
+            let end = ends.chain(survey.first_expiry.map(|time| until(time).max(interval))).min();
+            let look = match survey.is_ruled || survey.length > 0 {
+                true => Look::State(survey.state.clone()),
+                false => Look::Entries,
             };
-            let first_due = survey.first_due.into_iter().chain(survey.first_scheduled).min();
-            Plan { interval, end: first_due.and_then(|due| Instant::now().checked_add(until_near(due))) }
+            Plan { interval, end: end.and_then(|end| Instant::now().checked_add(end)), look }
         });
-        if survey.is_ruled && self.plan.is_some() {
-            self.seat.get_or_insert_with(|| state.context.lookout.seat(&state.channel));
+        if !survey.is_ruled || survey.stream_length > 0 {
+            self.seat = None;
+        } else if self.plan.is_some() {
+            self.seat.get_or_insert_with(|| state.context.lookout.seat(&state.channel, Key::Stream));
         }
     }
 
     /// Returns when the channel is quiet no more, with the time for the next survey. None if it never was.
     pub async fn wait(&mut self, recovery: &mut Recovery<'_>, faults: &mut FaultTracker) -> Option<Instant> {
         let state = self.state;
-        let plan = self.plan.take().filter(|plan| plan.end.is_none_or(|end| end > next_round(state)))?;
-        if faults.is_failing() || recovery.next_due().is_some() {
+        let mut plan = self.plan.take()?;
+        // What others hold must be looked at before its lease can have run out.
+        let next_scan = recovery.last_scan().filter(|_| self.is_any_held).map(|at| at + plan.interval);
+        plan.end = [plan.end, next_scan, recovery.next_due()].into_iter().flatten().min();
+        if faults.is_failing() || plan.end.is_some_and(|end| end <= next_round(state)) {
             return None;
         }
         if !state.change(Ledger::fall_quiet) {
@@ -97,7 +126,7 @@ impl<'a> Quiet<'a> {
     async fn until_entry(&self) {
         let Some(seat) = &self.seat else { return pending().await };
         while !seat.until_entry(EntryId::default(), UPKEEP_INTERVAL).await {
-            if !matches!(self.state.store().has_entries(Key::Stream).await, Ok(false)) {
+            if !matches!(self.state.store().has_entries().await, Ok(false)) {
                 return;
             }
         }
@@ -105,7 +134,7 @@ impl<'a> Quiet<'a> {
 
     async fn keep_looking(
         &self,
-        Plan { interval, end }: Plan,
+        Plan { interval, end, look }: Plan,
         first_share: f64,
         recovery: &mut Recovery<'_>,
     ) -> Reply<()> {
@@ -121,14 +150,20 @@ impl<'a> Quiet<'a> {
             }
             sleep_until(at.into()).await;
             let asked = Instant::now();
-            // With a seat, the lookout sees to the plain stream.
-            let stream = if self.seat.is_some() { Key::Ruled } else { Key::Stream };
-            let looked = tokio::try_join!(self.record.refresh(state), store.has_entries(stream));
+            let has_changed = async {
+                match &look {
+                    Look::Entries => store.has_entries().await,
+                    Look::State(before) => {
+                        store.has_changed(before.as_ref().map(|bytes| bytes.as_slice())).await
+                    }
+                }
+            };
+            let looked = tokio::try_join!(self.record.refresh(state), has_changed);
             // Whatever made the answer slow may have begun just after the last one.
             let since = if asked.elapsed() > state.timers.max_interruption { answered } else { asked };
-            let ((), has_entries) = looked.inspect_err(|_| recovery.failed(since))?;
+            let ((), has_changed) = looked.inspect_err(|_| recovery.failed(since))?;
             recovery.answered(since);
-            if has_entries || self.record.whole_since().is_none() {
+            if has_changed || self.record.whole_since().is_none() {
                 return Ok(());
             }
             (answered, next) = (Instant::now(), asked + interval);

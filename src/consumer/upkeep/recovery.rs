@@ -50,6 +50,10 @@ impl<'a> Recovery<'a> {
         })
     }
 
+    pub fn last_scan(&self) -> Option<Instant> {
+        self.last_scan
+    }
+
     pub fn shortest_lease(&self, roster: &Roster) -> Duration {
         let config = &self.state.context.config;
         roster.shortest_lease_ms().map_or(config.lease, Duration::from_millis).min(config.foreign_lease)
@@ -91,7 +95,7 @@ impl<'a> Recovery<'a> {
             || self.next_expiry.is_some_and(|at| now >= at);
         if is_due {
             self.next_expiry = None;
-            if roster.survey.held > 0 {
+            if roster.survey.held + roster.survey.leases > 0 {
                 self.scan(roster).await?;
             }
             self.last_scan = Some(now);

@@ -27,7 +27,7 @@ struct Scheduler<'a> {
 }
 
 pub async fn keep_scheduling(state: Arc<State>) {
-    let receipt = Receipt::new(&state.channel);
+    let receipt = Receipt::new();
     let mut scheduler =
         Scheduler { state: &state, receipt, started: Instant::now(), unreadable: HashSet::new() };
     let scheduling = async {

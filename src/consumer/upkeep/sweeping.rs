@@ -1,19 +1,33 @@
-//! Walks through a ruled channel's lines, a few after each survey, so that no group stays stuck for any cause.
+//! Sweeps a channel, a little after each survey that calls for it, so that nothing stays or sticks for any cause.
 
 use std::sync::Arc;
 
-use crate::consumer::ledger::{Ledger, Need, Sweep};
+use crate::consumer::ledger::{Ledger, Need, Sweeping};
 use crate::consumer::state::State;
+use crate::store::Sweep;
 
 pub async fn keep_sweeping(state: Arc<State>) {
     let sweeping = async {
-        let mut after = None::<Vec<u8>>;
+        let (store, mut faults, mut sweep) =
+            (state.store(), state.context.fault_tracker(&state.channel), Sweep::default());
         loop {
             state.until(Need::Sweep).await;
-            if state.change(Ledger::take_sweep) == Some(Sweep::All) {
-                state.persist(|| state.store().sweep_all()).await;
-            } else {
-                after = state.persist(|| state.store().sweep(after.as_deref())).await;
+            if state.change(Ledger::take_sweep) == Some(Sweeping::All) {
+                state.persist(|| store.sweep_all(false)).await;
+                continue;
+            }
+            match store.sweep(&mut sweep).await {
+                Ok(has_more) => {
+                    faults.succeeded();
+                    state.change(|ledger| ledger.ask_for_sweep(has_more.then_some(Sweeping::Some)));
+                }
+                // The next survey calls for it again.
+                Err(fault) if fault.is_outage() => {}
+                // The same fault may have kept a group from being woken. That looks quiet, so no survey is near.
+                Err(fault) => {
+                    tokio::time::sleep(faults.failed(&fault, false)).await;
+                    state.change(|ledger| ledger.ask_for_sweep(Some(Sweeping::Some)));
+                }
             }
         }
     };

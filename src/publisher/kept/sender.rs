@@ -15,7 +15,7 @@ use crate::channel::Channel;
 use crate::health::FaultTracker;
 use crate::publisher::overflow::OverflowReport;
 use crate::redis::{Fault, FaultKind, Reply};
-use crate::store::{Flush, Flushed, PlainOutlook, Published, Store};
+use crate::store::{Flush, Flushed, Outlook, Published, Store};
 use crate::text::counted;
 
 /// Each try at a full channel leaves a receipt, so the pause doubles while none stores anything.
@@ -114,7 +114,7 @@ impl Sender {
             was_kept: true,
         };
         let flushed = Store { channel, link: &context.publishing }
-            .publish(&flush, &context.config, &mut PlainOutlook::new())
+            .publish(&flush, &context.config, &mut Outlook::new())
             .await?;
         let metrics = context.metrics.channel(&channel.name);
         let is_stored =

@@ -3,6 +3,6 @@
 --   max_len, life_ms  the bounds of the log
 
 -- Without this permission the log would stay for good.
-call('PEXPIRE', keys.changes, request.life_ms)
+call('PEXPIRE', keys.changes, request.life_ms .. '')
 call('XADD', keys.changes, 'MAXLEN', request.max_len, '*', 'by', request.by, 'change', request.change)
-return call('PEXPIRE', keys.changes, request.life_ms)
+return call('PEXPIRE', keys.changes, request.life_ms .. '')

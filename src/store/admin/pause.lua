@@ -1,26 +1,48 @@
--- Pauses or resumes.
+-- Pauses, or resumes. That also ends a rest, and the delays of the messages that asked for it.
 --   is_paused
 --   group      only this one
---   now        by Redis's clock, to resume a channel
 --   new_era    for `note_change`
+-- Returns 'more' if it must be called again.
+
+local line = request.group and line_named(request.group) or CHANNEL
+
+local function end_rest()
+  if line == CHANNEL and state.rest then
+    state.rest = nil
+    save_state()
+    ring()
+  elseif line ~= CHANNEL then
+    -- The end of a pause does not cut a backoff short.
+    local head = not call('ZSCORE', keys.lines, line .. 'p') and members(line, 'w', 'x', '1')[1]
+    local retry = head and message_by_key((key_at(sub(head, #line + 2))))
+    if retry and retry.record.is_awaited and not retry.record.rests then fall_due(retry) end
+    write('ZREM', keys.lines, line .. 'p', members(line, 's', 't', '1')[1])
+    wake(line, true)
+  end
+  for _, key in ipairs(stored_state and named('s', line, MAX_ENTRIES .. '') or {}) do
+    local message = message_by_key(key)
+    if message then fall_due(message) else write('ZREM', keys.names, name_prefix('s', line) .. key) end
+    spend(message and message.fields)
+    if not has_budget() then return 'more' end
+  end
+end
 
 return once(function()
   -- Fails when the name belongs to a key of another type.
   call('XLEN', keys.stream)
-  if request.group then
-    local line = line_named(request.group)
+  if not request.group then note_change('p') end
+  local reply = not request.is_paused and end_rest() or ''
+  if request.group and request.is_paused then
     become_ruled()
-    if request.is_paused then call('ZADD', keys.lines, 0, line .. 'p') else call('ZREM', keys.lines, line .. 'p') end
-    make_ready(line)
-    notify('ready')
-    return ''
+    end_turns()
+    write('ZADD', keys.lines, '0', line .. 'p')
+  elseif request.is_paused then
+    write('SET', keys.paused, '1')
+  elseif not request.group then
+    -- Schedules have missed their times up to now.
+    if call('EXISTS', keys.paused, keys.schedule_times) == 2 then write('SET', keys.resumed_at, now() .. '') end
+    call('UNLINK', keys.paused)
   end
-  note_change('p')
-  -- Schedules have missed their times up to now. After an hour those are missed anyway, for being late.
-  if request.now and call('EXISTS', keys.paused, keys.schedule_times) == 2 then
-    call('SET', keys.resumed_at, string.format('%.0f', request.now), 'PX', 3600000)
-  end
-  if request.is_paused then call('SET', keys.paused, '1') else call('UNLINK', keys.paused) end
-  notify('pause')
-  return ''
+  if not request.group then notify('pause') end
+  return reply
 end)

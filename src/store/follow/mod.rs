@@ -1,13 +1,14 @@
 //! Following one message by its `messageId`: where it stands, its progress, and cancelling it.
 
+use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::call::{optional_number, optional_text, unpack};
+use super::call::{number, optional_number, optional_text, text, unpack};
 use super::{Place, Receipt, Store, budget, scripts};
 use crate::message::{EntryId, NewProgress};
 use crate::redis::reply::{self, Items};
-use crate::redis::{Fault, Reply, command};
+use crate::redis::{Fault, Reply};
 
 /// Longer than a caller waits for it.
 pub(super) const ANSWER_LIFE_MS: u64 = 3000;
@@ -24,9 +25,21 @@ pub enum MessageState {
 }
 
 /// Where a message stands. A kept outcome is stored in this form.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Standing {
     pub state: MessageState,
+    #[serde(default, deserialize_with = "optional_text")]
+    pub key: Option<String>,
+    /// Unless that is the time of its key.
+    #[serde(default, deserialize_with = "optional_number")]
+    pub published: Option<u64>,
+    #[serde(default, deserialize_with = "optional_number")]
+    pub ended: Option<u64>,
+    /// A kept outcome may stay a little longer, until it is swept.
+    #[serde(default, deserialize_with = "optional_number")]
+    expires: Option<u64>,
+    #[serde(default)]
+    pub attempts: Vec<Attempt>,
     #[serde(default, deserialize_with = "optional_text")]
     pub options: Option<String>,
     #[serde(default, deserialize_with = "optional_text")]
@@ -41,15 +54,30 @@ pub struct Standing {
     /// Why it is dead, or why its result is not there.
     #[serde(default, deserialize_with = "optional_text")]
     pub error: Option<String>,
-    #[serde(default, deserialize_with = "optional_number", skip_serializing)]
+    #[serde(default, deserialize_with = "optional_number")]
     pub due: Option<u64>,
-    #[serde(default, deserialize_with = "optional_text", skip_serializing)]
+    #[serde(default, deserialize_with = "optional_text")]
     pub put_off: Option<String>,
     /// For one that has not ended: whether its outcome will be kept.
-    #[serde(default, skip_serializing)]
+    #[serde(default)]
     pub is_kept: bool,
-    #[serde(default, skip_serializing)]
+    #[serde(default)]
     pub whole: Option<Box<Whole>>,
+}
+
+/// One that has ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Attempt {
+    #[serde(deserialize_with = "number")]
+    pub started: u64,
+    #[serde(deserialize_with = "number")]
+    pub ended: u64,
+    #[serde(deserialize_with = "text")]
+    pub instance: String,
+    #[serde(default, deserialize_with = "optional_text")]
+    pub error: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_put_off: bool,
 }
 
 /// The rest of a message that is still stored. `content` is its JSON text.
@@ -85,11 +113,17 @@ pub enum Cancelling {
     Asked(EntryId),
 }
 
+/// `find` in `library/messages.lua` takes it.
 #[derive(Serialize)]
-struct Name<'a> {
+pub(super) struct Name<'a> {
     text: &'a str,
     is_entry_id: bool,
-    outcome_key: String,
+}
+
+impl<'a> Name<'a> {
+    pub fn of(text: &'a str) -> Self {
+        Self { text, is_entry_id: EntryId::is_exactly(text) }
+    }
 }
 
 impl Store<'_> {
@@ -109,55 +143,67 @@ impl Store<'_> {
         place: Option<Place>,
         is_whole: bool,
     ) -> Reply<Vec<Option<Standing>>> {
-        let names = Vec::from_iter(message_ids.iter().take(budget::MAX_ENTRIES).map(|id| self.name_of(id)));
-        let call = self.call(&scripts::STATUS, None, names.iter().map(|name| name.outcome_key.clone()));
+        let names = Vec::from_iter(message_ids.iter().take(budget::MAX_ENTRIES).map(|id| Name::of(id)));
         let request = json!({ "names": names, "place": place, "is_whole": is_whole });
-        let standings = Items::of(self.send(&call.with(&request)).await?)?;
-        let read = |value| (value != ::redis::Value::Nil).then(|| unpack(value)).transpose();
-        let standings: Vec<_> = standings.map(read).collect::<Reply<_>>()?;
+        let (now_ms, found) = tokio::try_join!(self.now_ms(), self.run(&scripts::STATUS, &request))?;
+        let standing_in =
+            |value| (value != ::redis::Value::Nil).then(|| unpack::<Standing>(value)).transpose();
+        let has_expired = |standing: &Standing| standing.expires.is_some_and(|at| at <= now_ms);
+        let read = async |(value, name): (_, &String)| {
+            let mut standing = standing_in(value)?;
+            // A dead letter may have the same id.
+            if standing.as_ref().is_some_and(has_expired) && !EntryId::is_exactly(name) {
+                let request = json!({ "names": [Name::of(name)], "is_whole": is_whole, "now": now_ms });
+                standing = standing_in(Items::of(self.run(&scripts::STATUS, &request).await?)?.value())?;
+            }
+            match standing.filter(|standing| !has_expired(standing)) {
+                standing
+                    if place.is_none()
+                        && standing.as_ref().is_none_or(|it| it.state == MessageState::Dead) =>
+                {
+                    Ok(self.older_outcome(name).await?.or(standing))
+                }
+                standing => Reply::Ok(standing),
+            }
+        };
+        let standings = try_join_all(Items::of(found)?.zip(message_ids).map(read)).await?;
         if standings.is_empty() { Err(Fault::unexpected_reply()) } else { Ok(standings) }
     }
 
-    /// `asked` is from the call before. With `takes_held`, a held message is removed as a waiting one is.
+    /// `asked` is from the call before.
     pub async fn cancel(
         self,
         message_id: &str,
         asked: Option<EntryId>,
-        takes_held: bool,
         receipt: Receipt,
     ) -> Reply<Cancelling> {
-        let (name, answer_key) =
-            (self.name_of(message_id), asked.map(|id| self.channel.keys.cancel_answer(id)));
-        let further_keys = answer_key.iter().chain([&name.outcome_key]).cloned();
-        let call = self.call(&scripts::CANCEL, Some(receipt), further_keys);
-        let asked = asked.map(|id| json!({ "id": id, "answer_key": answer_key }));
-        let request = json!({ "name": name, "asked": asked, "takes_held": takes_held });
-        let word = reply::text(self.send(&call.with(&request)).await?)?;
+        let request = json!({ "name": Name::of(message_id), "asked": asked });
+        let word = reply::text(self.run_once(&scripts::CANCEL, receipt, &request).await?)?;
+        if word == "unknown" && self.older_outcome(message_id).await?.is_some() {
+            return Ok(Cancelling::Answered(CancelAnswer::Finished));
+        }
         (word.parse().map(Cancelling::Asked))
             .or_else(|()| serde_json::from_value(word.into()).map(Cancelling::Answered))
             .map_err(|_| Fault::unexpected_reply())
     }
 
-    /// Tells whoever cancelled this entry that it was running, and that its signal is aborted.
-    pub async fn answer_signalled(self, id: EntryId) -> Reply<()> {
-        let key = self.channel.keys.cancel_answer(id);
-        self.send(&command!("SET", key, "signalled", "PX", ANSWER_LIFE_MS)).await.map(drop)
+    /// Tells whoever cancelled these messages that they were running, and that their signals are aborted.
+    pub async fn answer_signalled(self, ids: &[EntryId]) -> Reply<()> {
+        for ids in ids.chunks(budget::MAX_ENTRIES) {
+            self.run(&scripts::ANSWER, &json!({ "ids": ids, "life_ms": ANSWER_LIFE_MS })).await?;
+        }
+        Ok(())
     }
 
     pub async fn note_progress(self, consumer: &str, all: &[NewProgress]) -> Reply<()> {
         let entries = Vec::from_iter(all.iter().map(|NewProgress { message, text }| {
-            let message_id = message.keep_ms.map(|_| message.message_id());
-            json!({ "id": message.id, "count": message.count, "progress": &**text, "message_id": message_id })
+            json!({
+                "id": message.id, "key": message.key(), "count": message.count,
+                "progress": &**text, "is_kept": message.keep_ms.is_some(),
+            })
         }));
-        let call = self.call(&scripts::NOTE_PROGRESS, None, []);
-        self.send_to_group(&call.with(&json!({ "consumer": consumer, "entries": entries }))).await.map(drop)
-    }
-
-    fn name_of(self, text: &str) -> Name<'_> {
-        Name {
-            text,
-            is_entry_id: EntryId::is_exactly(text),
-            outcome_key: self.channel.keys.kept_outcome(text),
-        }
+        self.run(&scripts::NOTE_PROGRESS, &json!({ "consumer": consumer, "entries": entries }))
+            .await
+            .map(drop)
     }
 }

@@ -1,13 +1,14 @@
 -- Notes the progress of running messages.
 --   consumer  who holds them
---   entries   each with id, count (its deliveries), progress, and message_id if it is kept
+--   entries   each with id, key, count (its deliveries), progress, and is_kept
 
-local followed = {}
 for _, entry in ipairs(request.entries) do
-  if held_by(entry.id, request.consumer, entry.count) then
-    call('HSET', keys.progress, entry.id, entry.progress)
-    followed[#followed + 1] = entry.message_id
+  local message = message_held_by(request.consumer, entry)
+  if message then
+    message.record.progress = entry.progress
+    save(message)
+    if entry.is_kept then notify_followers(message_id_of(message)) end
   end
 end
-notify_followers(followed)
+commit()
 return 1

@@ -1,58 +1,56 @@
 -- Where messages stand. It writes nothing.
---   names     each with text (a messageId), is_entry_id and outcome_key
---   place     the texts are ids in this place
+--   names     each as `find` takes it
+--   place     their texts are ids in this place
 --   is_whole  with all that is stored of each
+--   now       by Redis's clock, if the caller knows it yet
 -- Returns for each name that it got to a `Standing`, or nothing.
 
 local STATES = { waiting = 'waiting', held = 'active', delayed = 'delayed', dead = 'dead' }
 
-local function whole(place, id, fields)
-  local delivery = place == 'held' and delivery_of(id)
+local function whole(message, fields)
+  local delivery = message.place == 'held' and delivery_for(message)
   return {
-    id = id,
-    message_id = message_id_of(id, fields),
+    id = message.id,
+    message_id = message_id_of(message),
     content = value_of(fields, 'content'),
-    reason = place == 'dead' and (value_of(fields, 'reason') or 'failed') or nil,
+    reason = message.place == 'dead' and (value_of(fields, 'reason') or 'failed') or nil,
     consumer = delivery and delivery.consumer or nil,
     deliveries = delivery and delivery.count + crashes_of(fields) or nil,
   }
 end
 
-local function describe(place, id, fields)
+local function describe(message)
+  local record, fields = message.record, fields_of(message) or {}
   bytes_left = bytes_left - size_of(fields)
-  local progress = place == 'held' and redis.pcall('HGET', keys.progress, id)
   return cmsgpack.pack({
-    state = STATES[place],
+    state = STATES[message.place],
+    key = message.key,
+    published = record.published,
+    ended = record.dead and time_of(record.dead),
+    attempts = record.attempts,
+    progress = record.progress,
+    due = record.due and time_of(record.due),
     options = value_of(fields, 'options'),
     is_kept = value_of(fields, 'keep') ~= nil,
-    progress = type(progress) == 'string' and progress or value_of(fields, 'progress'),
-    error = place == 'dead' and value_of(fields, 'error') or nil,
-    due = place == 'delayed' and due_of(id) or place == 'waiting' and tonumber(value_of(fields, 'queueNotBefore') or '') or nil,
+    error = record.dead and value_of(fields, 'error'),
     put_off = value_of(fields, 'putOff'),
     group = value_of(fields, 'queueGroup'),
     priority = value_of(fields, 'queuePriority'),
-    whole = request.is_whole and whole(place, id, fields) or nil,
+    whole = request.is_whole and whole(message, fields) or nil,
   })
 end
 
-local function standing_in(place, id)
-  local fields = fields_in(place, id)
-  -- One that waited may be held by now, and a held entry may have been trimmed.
-  if place == 'waiting' or place == 'held' then
-    place = delivery_of(id) and 'held' or 'waiting'
-    fields = fields or place == 'held' and {}
-  end
-  return fields and describe(place, id, fields) or false
-end
-
 local function standing_of(name)
-  if request.place then return standing_in(request.place, name.text) end
-  local place, id, fields = locate(name)
-  if place then return describe(place, id, fields) end
-  local kept = call('GET', name.outcome_key)
-  if kept then return kept end
-  id, fields = look_up('dead', name)
-  return id and describe('dead', id, fields) or false
+  local place, message, outcome = request.place, nil, nil
+  if not place then
+    message, outcome = find(name, request.now)
+  elseif place == 'waiting' or place == 'held' then
+    -- One that waited may be held by now.
+    message = message_at('waiting', name.text) or message_at('held', name.text) or #name.text == ID_LENGTH and message_by_id(name.text)
+  else
+    message = message_at(place, name.text)
+  end
+  return message and describe(message) or outcome or false
 end
 
 local standings = {}

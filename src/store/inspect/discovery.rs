@@ -13,10 +13,10 @@ use crate::redis::{Address, FaultKind, Link, Reply, command};
 use crate::store::{Store, budget, scripts};
 
 /// A channel may have these before it has a stream.
-const EARLY_KEYS: [Key; 3] = [Key::Delayed, Key::Paused, Key::Schedules];
-/// Fits the ends of all three, so that one scan finds them.
-const EARLY_KEY_END: &str = ":[dps][eac][luh]*";
-const STREAM_KEYS: [Key; 3] = [Key::DeadLetters, Key::Ruled, Key::Stream];
+const EARLY_KEYS: [Key; 4] = [Key::Due, Key::Paused, Key::Schedules, Key::OldDelayed];
+/// Fits the ends of them all, so that one scan finds them.
+const EARLY_KEY_END: &str = ":[qpsd][uace][euhl]*";
+const STREAM_KEYS: [Key; 5] = [Key::DeadLetters, Key::Turns, Key::Bell, Key::OldRuled, Key::Stream];
 
 pub struct Discovery<'a> {
     pub link: &'a Link,
@@ -117,7 +117,7 @@ impl Store<'_> {
         match self.run(&scripts::IS_CHANNEL, &()).await {
             Ok(Value::Int(1)) => Ok(true),
             Err(fault) if fault.kind != FaultKind::WrongType => Err(fault),
-            _ => self.has_any([Key::DeadLetters, Key::Ruled].iter().chain(&EARLY_KEYS)).await,
+            _ => self.has_any([Key::DeadLetters, Key::Turns, Key::OldRuled].iter().chain(&EARLY_KEYS)).await,
         }
     }
 

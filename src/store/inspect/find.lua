@@ -1,28 +1,27 @@
--- Looks names up in one place, both as ids and as messageIds. It writes nothing.
+-- Looks names up in one place. It writes nothing.
 --   place  'held', 'delayed' or 'dead'
---   names  each with text, and is_entry_id if it has that form
--- Returns is_indexed (every message there is in the index), and found for the names that it got to: each with
--- message_id (of the message with that id), and by_message_id (an id).
+--   names  each as `find` takes it
+-- Returns for the names that it got to: is_id, and up to two ids of the messages that have it as their messageId.
 
 local place, found = request.place, {}
 
-local function message_id_at(id)
-  local is_there = place ~= 'held' or delivery_of(id)
-  local fields = is_there and fields_in(place, id)
-  if fields then bytes_left = bytes_left - size_of(fields) end
-  -- A held entry may have been trimmed.
-  return fields and message_id_of(id, fields) or place == 'held' and is_there and id
+local function ids_of(name)
+  local ids, stage = {}, place == 'dead' and 'a' or 'c'
+  local function add(message)
+    if message and message.place == place and message_id_of(message) == name.text then ids[#ids + 1] = message.id end
+    bytes_left = bytes_left - size_of(message and message.fields or {})
+  end
+  add(name.is_entry_id and message_by_id(name.text))
+  for _, ending in ipairs(named('i', name.text, '8')) do
+    if sub(ending, 1, 1) == stage and #ids < 2 then add(message_by_key(sub(ending, 2))) end
+  end
+  return ids
 end
 
-local is_empty = place == 'held' and held_count() == 0
 for at, name in ipairs(request.names) do
   if not has_budget() then break end
-  local indexed = not is_empty and call('HGET', index_of(place), name.text)
-  local own = not is_empty and (name.is_entry_id or place == 'delayed') and message_id_at(name.text)
-  found[at] = {
-    message_id = own or nil,
-    by_message_id = own == name.text and own or indexed and message_id_at(indexed) == name.text and indexed or nil,
-  }
+  local message = name.is_entry_id and message_at(place, name.text)
+  found[at] = { is_id = message and true, ids = ids_of(name) }
+  spend(message and message.fields)
 end
-local is_indexed = is_empty or place == 'dead' and call('HLEN', keys.dead_index) == call('XLEN', keys.dead_letters)
-return cmsgpack.pack({ found = found, is_indexed = is_indexed })
+return cmsgpack.pack(found)

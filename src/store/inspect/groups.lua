@@ -1,30 +1,57 @@
--- Lists some groups, in the order of their lines. It writes nothing.
---   after  the last line of the call before, as an attachment
---   now    by Redis's clock
--- Returns the last line that it got to (nothing at the end), and then a `GroupRow` for each.
+-- Describes some groups. It writes nothing.
+--   groups  these; or else
+--   limit   so many, in the order of their lines,
+--   after   this group
+--   now     by Redis's clock
+-- Returns a `GroupRow` for each that it got to.
 
-local function state_of(line, head, active)
-  local stage = stage_of(line, members(line, '', 'x', 1)[1])
-  if stage == 'h' then return 'held' elseif stage == 'p' then return 'paused' elseif active > 0 then return 'running' end
-  local start = math.max(head and head.not_before or 0, tonumber(call('ZSCORE', keys.rests, line) or 0))
-  if limits_of(line).rate then start = math.max(start, tonumber(call('ZSCORE', keys.resting, line) or 0)) end
-  return start > request.now and 'resting' or 'ready'
-end
-
-local reply, line = { false }, request.after and attachments[request.after]
-for _ = 1, MAX_ENTRIES / 2 do
-  line = line_after(line)
-  if not line then break end
-  if group_of(line) then
-    local member, active = members(line, 'w', 'x', 1)[1], count_members(line, 'r', 's')
-    reply[#reply + 1] = cmsgpack.pack({
-      group = group_of(line),
-      waiting = member and count_members(line, 'w', 'x') or 0,
-      active = active,
-      state = state_of(line, member and read_waiting(line, member), active),
-      first_ms = member and tonumber(string.match(member, '^%d+', #line + 2) or 0) or nil,
-    })
+-- The longest of the group's waits for a time, by Redis's clock.
+local function rest_of(line, head, rest_end)
+  local rate, longest = head and limits_of(line).rate, { ['until'] = request.now }
+  local function consider(cause, ending)
+    if ending > longest['until'] then longest = { cause = cause, ['until'] = math.ceil(ending) } end
   end
+  local message = head and traits_of(line, head) == 'd' and message_by_key((key_at(sub(head, #line + 2))))
+  if message and message.place == 'delayed' then
+    local attempts = message.record.attempts
+    consider(not attempts and 'delay' or attempts[#attempts].is_put_off and 'retryLater' or 'backoff', time_of(message.id))
+  end
+  if rest_end then consider('retryLater', rest_end - (state.skew or 0)) end
+  local pace = rate and pace_of(line, rate)
+  if pace then consider('rate', pace.next_start - pace.early - (state.skew or 0)) end
+  return longest.cause and longest or nil
 end
-reply[1] = line or false
-return reply
+
+local function describe(line)
+  local stage, rest_end = stage_of(line, members(line, '', 'x', '1')[1]), members(line, 's', 't', '1')[1]
+  if not stage then return nil end
+  local head, all = members(line, 'w', 'x', '1')[1], count_members(line, 'w', 'x')
+  local is_head_delayed = head and traits_of(line, head) == 'd'
+  -- A delayed message has the place of its time, but for a retry, which keeps the first.
+  local later = math.max(request.now, state.ms or 0) + 1
+  local delayed = all > 0 and count_members(line, 'w' .. later, 'x') or 0
+  if is_head_delayed and time_of(sub(head, #line + 2)) < later then delayed = delayed + 1 end
+  local first = all > delayed and (is_head_delayed and members(line, 'w', 'x', '2')[2] or head)
+  local row = {
+    group = group_of(line),
+    waiting = all - delayed,
+    delayed = delayed,
+    active = stage < 's' and count_members(line, 'r', 's') or 0,
+    rest = rest_of(line, head, rest_end and tonumber(sub(rest_end, #line + 2))),
+    first_ms = first and time_of(sub(first, #line + 2)) or nil,
+  }
+  row.state = stage == 'h' and 'held' or stage == 'p' and 'paused' or stage == 'r' and 'running' or row.rest and 'resting' or 'ready'
+  return cmsgpack.pack(row)
+end
+
+local rows = {}
+if request.groups then
+  for _, group in ipairs(request.groups) do rows[#rows + 1] = describe(line_named(group)) end
+  return rows
+end
+-- The ungrouped lines come first.
+local line = line_after(request.after and line_named(request.after) or UNGROUPED .. '~')
+while line and #rows < request.limit do
+  rows[#rows + 1], line = describe(line), line_after(line)
+end
+return rows

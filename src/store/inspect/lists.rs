@@ -1,24 +1,23 @@
-//! Lists of held messages, delayed messages and dead letters.
+//! Lists of messages.
 
 use std::string::FromUtf8Error;
 
 use ::redis::Value;
 use serde::Deserialize;
-use serde_bytes::ByteBuf;
 use serde_json::json;
 
 use crate::message::EntryId;
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, Reply};
 use crate::store::call::{number, optional_text, text, unpack};
+use crate::store::follow::Name;
 use crate::store::{Place, Store, budget, scripts};
 
 /// A listed message. What its place does not have is empty.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Row {
-    #[serde(deserialize_with = "text")]
-    pub id: String,
+    pub id: EntryId,
     #[serde(deserialize_with = "text")]
     pub message_id: String,
     #[serde(skip)]
@@ -40,8 +39,9 @@ pub struct Row {
     pub reason: String,
     #[serde(deserialize_with = "text")]
     pub error: String,
+    /// When it began to wait, is due, or died.
     #[serde(deserialize_with = "number")]
-    pub due: u64,
+    pub since: u64,
     #[serde(deserialize_with = "text")]
     pub consumer: String,
     #[serde(deserialize_with = "number")]
@@ -51,6 +51,10 @@ pub struct Row {
 }
 
 impl Row {
+    pub fn of(id: EntryId) -> Self {
+        Self { id, ..Self::default() }
+    }
+
     /// Options that are not UTF-8 count as none, so that a replay never writes a mended copy over them.
     pub fn options(&self) -> &str {
         str::from_utf8(&self.options).unwrap_or_default()
@@ -75,63 +79,47 @@ impl Row {
 }
 
 impl Store<'_> {
-    /// Some of the rows after an id; none only at the end of the list.
+    /// Some of the rows after an id; none only at the end of the list. Without `content_bytes` they have only ids.
     pub async fn list(
         self,
         place: Place,
-        after: Option<&str>,
+        after: Option<EntryId>,
         limit: usize,
-        content_bytes: u64,
+        content_bytes: Option<u64>,
     ) -> Reply<Vec<Row>> {
-        let after = match (place, after.filter(|after| !after.is_empty())) {
-            (Place::Held, Some(after)) => match after.parse().ok().and_then(EntryId::next) {
-                Some(first) => Some(first.to_string()),
-                None => return Ok(Vec::new()),
-            },
-            (_, after) => after.map(str::to_owned),
-        };
         let limit = limit.min(budget::MAX_ENTRIES);
         let request =
             json!({ "place": place, "after": after, "limit": limit, "content_bytes": content_bytes });
         Items::of(self.run(&scripts::LIST, &request).await?)?.map(Row::read).collect()
     }
 
-    /// The same for delayed messages, with only their ids and due times.
-    pub async fn list_due_times(self, after: Option<&str>, limit: usize) -> Reply<Vec<Row>> {
-        let request = json!({ "place": Place::Delayed, "after": after, "limit": limit.min(budget::MAX_IDS) });
-        Items::of(self.run(&scripts::LIST, &request).await?)?.map(Row::read).collect()
-    }
-
-    /// Those that exist of the first `ids`, and how many of `ids` that covers.
-    pub async fn list_dead_letters(self, ids: &[String], content_bytes: u64) -> Reply<(Vec<Row>, usize)> {
-        let ids = ids.chunks(budget::MAX_ENTRIES).next().unwrap_or_default();
-        let request = json!({ "ids": ids, "limit": ids.len(), "content_bytes": content_bytes });
-        let rows: Vec<_> =
-            Items::of(self.run(&scripts::LIST, &request).await?)?.map(Row::read).collect::<Reply<_>>()?;
-        let last = rows.last().and_then(|row| ids.iter().position(|id| *id == row.id));
-        Ok((rows, last.map_or(ids.len(), |last| last + 1)))
-    }
-
-    /// Looks the first of `names` up, as ids and as messageIds. Also tells whether the index has every message.
-    pub async fn find(self, place: Place, names: &[String]) -> Reply<(Vec<Found>, bool)> {
-        #[derive(Deserialize)]
-        struct Findings {
-            found: Vec<Found>,
-            is_indexed: bool,
+    /// Those of them that exist.
+    pub async fn list_dead_letters(self, mut ids: &[EntryId], content_bytes: u64) -> Reply<Vec<Row>> {
+        let mut all = Vec::new();
+        while let Some(some) = ids.chunks(budget::MAX_ENTRIES).next() {
+            let request = json!({ "place": Place::Dead, "ids": some, "limit": some.len(), "content_bytes": content_bytes });
+            let rows: Vec<_> =
+                Items::of(self.run(&scripts::LIST, &request).await?)?.map(Row::read).collect::<Reply<_>>()?;
+            let last = rows.last().and_then(|row| some.iter().position(|id| *id == row.id));
+            ids = ids.get(last.map_or(some.len(), |last| last + 1)..).unwrap_or_default();
+            all.extend(rows);
         }
-        let describe = |name: &String| json!({ "text": name, "is_entry_id": EntryId::is_exactly(name) });
-        let names: Vec<_> = names.iter().take(budget::MAX_ENTRIES).map(describe).collect();
-        let Findings { found, is_indexed } =
+        Ok(all)
+    }
+
+    /// Looks the first of `names` up, as ids and as messageIds.
+    pub async fn find(self, place: Place, names: &[String]) -> Reply<Vec<Found>> {
+        let names = Vec::from_iter(names.iter().take(budget::MAX_ENTRIES).map(|name| Name::of(name)));
+        let found: Vec<_> =
             unpack(self.run(&scripts::FIND, &json!({ "place": place, "names": names })).await?)?;
-        if found.is_empty() { Err(Fault::unexpected_reply()) } else { Ok((found, is_indexed)) }
+        if found.is_empty() { Err(Fault::unexpected_reply()) } else { Ok(found) }
     }
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Found {
-    /// That of the message that has the name as its id.
-    pub message_id: Option<ByteBuf>,
-    /// The id of the message that has the name as its `messageId`.
-    pub by_message_id: Option<String>,
+    pub is_id: bool,
+    /// Of the messages that have the name as their `messageId`; at most two.
+    pub ids: Vec<EntryId>,
 }

@@ -9,7 +9,7 @@ mod schedules;
 mod survey;
 
 pub use self::discovery::Discovery;
-pub use self::groups::GroupRow;
+pub use self::groups::{GroupRow, Rest};
 pub use self::lists::Row;
 pub use self::registry::Registry;
 pub use self::survey::{Depth, GroupConsumer, StoredRecord, Survey};

@@ -46,6 +46,7 @@ const PROBES: &[&str] = &[
     "HGET K a",
     "HGETALL K",
     "HLEN K",
+    "HMGET K a",
     "HSCAN K 0",
     "HSET K a b c",
     "MGET K",
@@ -76,9 +77,8 @@ const PROBES: &[&str] = &[
     "ZRANGE K 0 0",
     "ZRANGEBYLEX K - +",
     "ZRANGEBYSCORE K 0 0",
-    "ZRANK K a",
     "ZREM K a",
-    "ZREVRANGEBYSCORE K 0 0",
+    "ZREVRANGEBYLEX K + -",
     "ZSCORE K a",
 ];
 
@@ -109,7 +109,7 @@ impl Store<'_> {
     /// Connecting has already tried `AUTH`, `SELECT` and `PING`.
     pub async fn find_missing(self, waits_for_replicas: bool) -> Reply<Missing> {
         let (prefix, server) = (&self.channel.keys.prefix, self.link.server());
-        let (key, topic) = (self.channel.keys.receipt("probe"), prefix.topic());
+        let (key, topic) = (self.channel.keys.get(Key::Clock), prefix.topic());
         let request = |probe: &str| {
             let mut command = redis::Cmd::new();
             for word in probe.split(' ') {

@@ -1,5 +1,5 @@
 -- A channel at one instant. It writes nothing.
---   depth  'brief' (consumers only when entries are held), 'roster' (consumers always) or 'full' (exact counts too)
+--   depth  'brief' (consumers only when messages are held), 'roster' (consumers always) or 'full' (exact counts too)
 -- Returns a `Survey`.
 
 local stream, depth = keys.stream, request.depth
@@ -10,19 +10,24 @@ local function size(command, key)
   return type(reply) == 'number' and reply or 0
 end
 
+local function first_of(key)
+  return unpack(redis.pcall('ZRANGE', key, '0', '0', 'WITHSCORES'))
+end
+
 local length = call('XLEN', stream)
-local group = (length > 0 or depth ~= 'brief') and consumer_group() or { held = 0 }
-local stored = call('MGET', keys.paused, keys.settings, keys.ruled_mark, keys.era)
--- One look for both, since most channels have neither.
-local has_timed = call('EXISTS', keys.delayed, keys.schedule_times) > 0
+local group = (length > 0 or depth ~= 'brief') and consumer_group(stream) or { held = 0 }
 local survey = {
-  paused = stored[1] ~= false,
-  settings = stored[2] or nil,
-  era = stored[4] or nil,
+  paused = call('EXISTS', keys.paused) == 1,
+  settings = stored_settings or nil,
+  era = stored_era or nil,
+  state = stored_state or nil,
+  cleared = state.cleared,
   length = length,
+  stream_length = length,
   held = group.held,
-  delayed = has_timed and size('ZCARD', keys.delayed) or 0,
-  first_scheduled = has_timed and tonumber(redis.pcall('ZRANGE', keys.schedule_times, 0, 0, 'WITHSCORES')[2]) or nil,
+  delayed = stored_state and size('ZCARD', keys.due) or 0,
+  first_scheduled = tonumber(select(2, first_of(keys.schedule_times)) or ''),
+  first_expiry = tonumber(select(2, first_of(keys.expiries)) or ''),
   dead = size('XLEN', keys.dead_letters),
   first_unread = length > 0 and entries_after(stream, group.last_read)() or nil,
   records = {},
@@ -36,7 +41,7 @@ local function count_waiting()
   if not survey.first_unread then return 0 end
   if depth ~= 'full' then return nil end
   local read = 0
-  for id, fields in entries_after(stream, '0-0') do
+  for id, fields in entries_after(stream, NO_ID) do
     if id == survey.first_unread then return length - read end
     read = read + 1
     spend(fields)
@@ -44,52 +49,77 @@ local function count_waiting()
   end
 end
 
-survey.waiting = count_waiting()
-if survey.delayed > 0 then survey.first_due = tonumber(call('ZRANGE', keys.delayed, 0, 0, 'WITHSCORES')[2]) end
-if depth == 'full' and group.held > 0 then survey.first_held = call('XPENDING', stream, GROUP, '-', '+', 1)[1][1] end
-if depth == 'full' and length > 0 then survey.first_entry = call('XRANGE', stream, '-', '+', 'COUNT', 1)[1][1] end
-
--- Held entries stand among the waiting ones. Past the budget, the last of them stands for the first that waits.
-local function first_ruled_waiting()
-  for id, fields in entries_after(keys.ruled, '0-0') do
-    entries_left = entries_left - 7
-    spend(fields)
-    if not (has_budget() and pending_row(id)) then return id end
-  end
-end
+survey.waiting, survey.next_start = count_waiting(), survey.first_unread and 0
+if survey.delayed > 0 then survey.first_due = time_of((first_of(keys.due))) end
+if depth == 'full' and group.held > 0 then survey.first_held = call('XPENDING', stream, GROUP, '-', '+', '1')[1][1] end
+if depth == 'full' and length > 0 then survey.first_entry = call('XRANGE', stream, '-', '+', 'COUNT', '1')[1][1] end
 
 local function earlier(id, other)
   return other and not (id and is_before(id, other)) and other or id
 end
 
-local ruled = stored[3] and consumer_group(keys.ruled) or {}
-if stored[3] then
-  local ruled_length = call('XLEN', keys.ruled)
-  local waiting = math.max(ruled_length - ruled.held, 0)
-  survey.is_ruled, survey.holds = true, call('ZLEXCOUNT', keys.lines, '[!', '("')
-  survey.length, survey.held = length + ruled_length, group.held + ruled.held
+local turns, active = { held = 0 }, 0
+
+local function add_lines()
+  local waiting, skew = call('ZCARD', keys.waiting), state.skew or 0
+  turns, active = consumer_group(keys.turns), call('HLEN', keys.active)
+  survey.is_ruled, survey.holds, survey.leases = true, count_members(CHANNEL, '', '~'), turns.held
+  survey.length, survey.held = length + waiting + active, group.held + active
   survey.waiting = survey.waiting and survey.waiting + waiting
-  if waiting > 0 then survey.first_unread = earlier(survey.first_unread, first_ruled_waiting()) end
-  if depth == 'full' and ruled.held > 0 then
-    survey.first_held = earlier(survey.first_held, call('XPENDING', keys.ruled, GROUP, '-', '+', 1)[1][1])
+  survey.is_retry_awaited = survey.delayed > 0 and call('ZLEXCOUNT', keys.names, '[k', '(l') > 0
+  local start = next_start(survey.first_unread, survey.held)
+  survey.next_start = start and math.max(start - skew, 0)
+  if waiting > 0 then survey.first_unread = earlier(survey.first_unread, sub(first_of(keys.waiting), 1, ID_LENGTH)) end
+  if depth ~= 'full' then return end
+  if turns.held > 0 then survey.first_held = earlier(survey.first_held, call('XPENDING', keys.turns, GROUP, '-', '+', '1')[1][1]) end
+  local rate = survey.first_unread and limits_of(CHANNEL).rate
+  local pace = rate and pace_of(CHANNEL, rate)
+  local paced = pace and math.ceil(pace.next_start - pace.early) or 0
+  local ending = math.max(state.rest or 0, paced)
+  survey.rest = ending > 0 and { cause = ending == paced and 'rate' or 'retryLater', ['until'] = math.max(ending - skew, 0) } or nil
+end
+
+if state.is_ruled then add_lines() end
+if depth == 'full' then survey.has_lines = survey.length > length or call('EXISTS', keys.group_settings) == 1 end
+survey.is_untidy = size('HLEN', keys.records) > survey.length + survey.delayed + survey.dead
+  or active > 0 and turns.held == 0
+  or (is_ruled_in_vain() or is_state_unused()) and true
+  or false
+
+local notes = survey.length > 0 and redis.pcall('HGETALL', keys.cancelled) or {}
+for at = 1, #notes, 2 do survey.cancelled[#survey.cancelled + 1] = match(notes[at], '^%d+%-%d+$') end
+
+local by_name = {}
+
+local function add_consumers(key)
+  local holding = {}
+  for _, info in ipairs(call('XINFO', 'CONSUMERS', key, GROUP)) do
+    local name, idle_ms = value_of(info, 'name'), value_of(info, 'idle')
+    local consumer = by_name[name] or { name = name, held = 0, idle_ms = idle_ms }
+    if not by_name[name] then by_name[name], survey.consumers[#survey.consumers + 1] = consumer, consumer end
+    consumer.idle_ms, holding[consumer] = math.min(consumer.idle_ms, idle_ms), value_of(info, 'pending')
+  end
+  return holding
+end
+
+-- A lease has any number of messages. Those of the first leases are counted, and the rest shared out.
+local function count_turns(leases)
+  local leases_left = turns.held
+  for _, row in ipairs(depth == 'full' and pending_rows(keys.turns, '-', '+', '32') or {}) do
+    local consumer, count = by_name[row[2]], #keys_under(row[1])
+    consumer.held, leases[consumer] = consumer.held + count, leases[consumer] - 1
+    active, leases_left = active - count, leases_left - 1
+  end
+  for consumer, count in pairs(leases) do
+    local share = count > 0 and math.ceil(active * count / leases_left) or 0
+    consumer.held, active, leases_left = consumer.held + share, active - share, leases_left - count
   end
 end
 
-if depth == 'full' then survey.has_lines = survey.length > length or call('EXISTS', keys.group_settings) == 1 end
-
-local notes = survey.length > 0 and redis.pcall('HGETALL', keys.cancelled) or {}
-for at = 1, #notes, 2 do survey.cancelled[#survey.cancelled + 1] = string.match(notes[at], '^%d+%-%d+$') end
-
-if survey.held > 0 or depth ~= 'brief' then
-  local records, by_name = call('HGETALL', keys.leases), {}
+if survey.held + turns.held > 0 or depth ~= 'brief' then
+  local records = call('HGETALL', keys.leases)
   for at = 1, #records, 2 do survey.records[#survey.records + 1] = { token = records[at], text = records[at + 1] } end
-  for key, exists in pairs({ [stream] = group.exists, [keys.ruled] = ruled.exists }) do
-    for _, info in ipairs(exists and call('XINFO', 'CONSUMERS', key, GROUP) or {}) do
-      local name = value_of(info, 'name')
-      local consumer = by_name[name] or { name = name, held = 0, idle_ms = value_of(info, 'idle') }
-      consumer.held, consumer.idle_ms = consumer.held + value_of(info, 'pending'), math.min(consumer.idle_ms, value_of(info, 'idle'))
-      if not by_name[name] then by_name[name], survey.consumers[#survey.consumers + 1] = consumer, consumer end
-    end
-  end
+  for consumer, count in pairs(group.exists and add_consumers(stream) or {}) do consumer.held = count end
+  if turns.exists then count_turns(add_consumers(keys.turns)) end
 end
 return cmsgpack.pack(survey)

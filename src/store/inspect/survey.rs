@@ -1,13 +1,14 @@
 //! A channel's counts, consumers and lease records at one instant.
 
 use serde::{Deserialize, Deserializer, Serialize};
+use serde_bytes::ByteBuf;
 use serde_json::json;
 
 use crate::channel::Settings;
 use crate::message::EntryId;
 use crate::redis::Reply;
 use crate::store::call::{number, optional_number, text, unpack};
-use crate::store::{LeaseRecord, Store, scripts};
+use crate::store::{LeaseRecord, Mark, Rest, Store, scripts};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,12 +31,30 @@ pub struct Survey {
     pub era: String,
     /// Entries that were cancelled while they were held.
     pub cancelled: Vec<EntryId>,
-    /// The figures are then of both streams.
+    /// Of the last `clear`.
+    pub cleared: Option<Mark>,
+    /// As it is stored. It changes with all that happens to a ruled channel.
+    pub state: Option<ByteBuf>,
     pub is_ruled: bool,
+    /// A sweep has something to remove.
+    pub is_untidy: bool,
+    /// When a message can next start, unless a pause or the lack of a consumer hinders it. 0 for now.
+    #[serde(deserialize_with = "optional_number")]
+    pub next_start: Option<u64>,
+    /// It may be over. Known at `Depth::Full`.
+    pub rest: Option<Rest>,
+    /// A group waits for a delayed retry.
+    pub is_retry_awaited: bool,
+    /// Those of turns.
+    pub leases: u64,
+    #[serde(deserialize_with = "optional_number")]
+    pub first_expiry: Option<u64>,
+    pub stream_length: u64,
     /// Dead letters that hold their groups.
     pub holds: u64,
     /// A message has a group or priority, or a group has settings of its own. Known at `Depth::Full`.
     pub has_lines: bool,
+    /// Waiting and held messages, in the stream and in lines.
     pub length: u64,
     /// None when it was too much work to count.
     pub waiting: Option<u64>,

@@ -6,7 +6,7 @@
 
 if request.as_seen and call('HGET', keys.leases, request.token) ~= request.as_seen then return 0 end
 local name, streams = attachments[request.name], {}
-for _, stream in ipairs(request.has_twin and {} or { keys.stream, keys.ruled }) do
+for _, stream in ipairs(request.has_twin and {} or { keys.stream, keys.turns }) do
   if consumer_group(stream).exists then
     if call('XPENDING', stream, GROUP, '-', '+', 1, name)[1] then return 0 end
     streams[#streams + 1] = stream

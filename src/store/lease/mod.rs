@@ -1,13 +1,13 @@
 //! Renewing leases, and the record in which each consumer states its own.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::call::unpack;
 use super::scripts::Script;
-use super::{Store, scripts};
+use super::{Mark, Store, scripts};
 use crate::channel::Key;
 use crate::message::EntryId;
 use crate::redis::reply::{self, Items};
@@ -20,10 +20,13 @@ pub struct LeaseRecord {
     pub lease: u64,
     /// Its last sign of life, by Redis's clock.
     pub seen: u64,
-    /// It asks for admission, and so obeys limits. The first release stores no such field.
+    /// The one that it stores. Formats 1 and 2 do not say.
     #[serde(default)]
-    pub admits: bool,
-    /// Since when it has served the channel's schedules. A release that has none leaves it out.
+    pub format: Option<u32>,
+    /// The last `clear` that it has obeyed, and how many messages it deleted for it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cleared: Option<(Mark, u64)>,
+    /// Since when it has served the channel's schedules.
     #[serde(default)]
     pub since: Option<u64>,
     /// Its handlers that go on after their timeout or another abort.
@@ -55,10 +58,13 @@ impl HeldStage {
 }
 
 /// With the consumer's name, the fence.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Delivery {
     pub id: EntryId,
     pub count: u64,
+    /// For a message in a turn.
+    #[serde(skip)]
+    pub key: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -71,16 +77,37 @@ pub enum Renewed {
 
 impl Store<'_> {
     pub async fn renew(self, consumer: &str, entries: &[Delivery]) -> Reply<Vec<Renewed>> {
-        let (ruled, plain): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| entry.id.is_ruled());
-        let (ruled, plain) = tokio::try_join!(
-            self.renew_with(&scripts::RENEW_RULED, consumer, &ruled),
+        let (in_turns, plain): (Vec<_>, Vec<_>) = entries.iter().partition(|entry| entry.id.is_in_turn());
+        let (in_turns, plain) = tokio::try_join!(
+            self.renew_turns(consumer, &in_turns),
             self.renew_with(&scripts::RENEW, consumer, &plain)
         )?;
-        let (mut ruled, mut plain) = (ruled.into_iter(), plain.into_iter());
+        let (mut in_turns, mut plain) = (in_turns.into_iter(), plain.into_iter());
         Ok(entries
             .iter()
-            .map_while(|entry| if entry.id.is_ruled() { ruled.next() } else { plain.next() })
+            .map_while(|entry| if entry.id.is_in_turn() { in_turns.next() } else { plain.next() })
             .collect())
+    }
+
+    /// A message can be taken from under a lease that it shares. Each command has one key, as a slot migration needs.
+    async fn renew_turns(self, consumer: &str, entries: &[&Delivery]) -> Reply<Vec<Renewed>> {
+        if entries.is_empty() {
+            return Ok(Vec::new());
+        }
+        let leases = BTreeSet::from_iter(entries.iter().map(|entry| entry.id.lease()));
+        let leases = Vec::from_iter(leases.into_iter().map(|id| Delivery { id, count: 1, key: None }));
+        let keys = Vec::from_iter(entries.iter().map(|entry| entry.key.as_deref().unwrap_or_default()));
+        let (asked, request) =
+            (Vec::from_iter(&leases), command!("HMGET", self.channel.keys.get(Key::Active), keys));
+        let (renewed, active) =
+            tokio::try_join!(self.renew_with(&scripts::RENEW_TURNS, consumer, &asked), self.send(&request))?;
+        let renewed = HashMap::<_, _>::from_iter(leases.iter().map(|lease| lease.id).zip(renewed));
+        let result = |(entry, active): (&&Delivery, _)| {
+            let is_active = reply::text(active).is_ok_and(|text| text.starts_with(&entry.id.to_string()));
+            let is_kept = is_active && renewed.get(&entry.id.lease()) == Some(&Renewed::Kept);
+            if is_kept { Renewed::Kept } else { Renewed::Lost }
+        };
+        Ok(entries.iter().zip(Items::of(active)?).map(result).collect())
     }
 
     async fn renew_with(
@@ -103,7 +130,6 @@ impl Store<'_> {
         record: &LeaseRecord,
         notes: &[(EntryId, HeldNote)],
     ) -> Reply<Option<LeaseRecord>> {
-        // The stage is a word of its own, which the first release passes over.
         let words = notes.iter().map(|(id, HeldNote { since, stage })| {
             match HeldStage::WORDS.iter().find(|(known, _)| Some(*known) == *stage) {
                 Some((_, word)) => format!("{id}={since} {word}"),
@@ -149,7 +175,7 @@ impl Store<'_> {
         as_seen: Option<&str>,
         has_twin: bool,
     ) -> Reply<()> {
-        let mut call = self.call(&scripts::FORGET, None, []);
+        let mut call = self.call(&scripts::FORGET, None);
         let request =
             json!({ "name": call.attach(name), "token": token, "as_seen": as_seen, "has_twin": has_twin });
         self.send(&call.with(&request)).await.map(drop)

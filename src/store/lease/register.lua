@@ -11,8 +11,6 @@ call('HSET', keys.leases, request.token, request.record)
 -- Quiet consumers look as often as the shortest lease calls for.
 if not before then notify('lease') end
 if request.held_since ~= '' then call('HSET', keys.held_since, request.token, request.held_since) end
--- What an earlier release settles, or a slot migration cuts short, stays in the index and the notes.
-if redis.pcall('XLEN', keys.stream) == 0 and redis.pcall('XLEN', keys.ruled) == 0 then
-  redis.pcall('UNLINK', keys.stream_index, keys.cancelled, keys.progress)
-end
+-- The original adapter settles a cancelled message, and leaves its note.
+if redis.pcall('XLEN', keys.stream) == 0 and redis.pcall('XLEN', keys.turns) == 0 then redis.pcall('UNLINK', keys.cancelled) end
 return before or ''

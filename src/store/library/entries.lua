@@ -1,4 +1,4 @@
--- Reads entries and the consumer group. `fields` is always a list of names and values, as Redis gives it.
+-- Reads entries and consumer groups. `fields` is always a list of names and values, as Redis gives it.
 
 local function value_of(fields, name)
   for i = #fields - 1, 1, -2 do
@@ -12,12 +12,7 @@ local function size_of(fields)
   return size
 end
 
--- A message's first entry has no such field: its id serves.
-local function message_id_of(id, fields)
-  return value_of(fields, 'messageId') or id
-end
-
--- Deliveries of the message's earlier entries that ended in a crash.
+-- The message's earlier deliveries that ended in a crash.
 local function crashes_of(fields)
   return tonumber(value_of(fields, 'crashes') or 0) or 0
 end
@@ -44,67 +39,21 @@ local function changed(fields, changes)
   return result
 end
 
--- Each stream numbers its entries within a millisecond from its own start, so that no id is in two of them.
-local FIRST_RULED_SEQUENCE, FIRST_DEAD_SEQUENCE = 500000000, 1000000000
-
-local function is_ruled_id(id)
-  if not keys.ruled then return false end
-  -- Nine digits, of which the first is 5 or more. A pattern would take several times as long.
-  local dash, digit = string.byte(id, -10, -9)
-  return dash == 45 and digit >= 53
-end
-
-local function stream_of(id)
-  return is_ruled_id(id) and keys.ruled or keys.stream
-end
-
--- Redis tells a script the time only by giving an id. Returns its two parts.
-local function probe(stream)
-  local id = call('XADD', stream, '*', 'content', '')
-  call('XDEL', stream, id)
-  local ms, sequence = string.match(id, '^(%d+)-(%d+)$')
-  return ms, tonumber(sequence)
-end
-
--- Returns a function that gives the next id for a stream whose sequences start at `first`.
-local function numbering(stream, first)
-  local ms, sequence = probe(stream)
-  sequence = math.max(sequence, first - 1)
-  return function()
-    sequence = sequence + 1
-    return string.format('%s-%d', ms, sequence)
-  end
-end
-
-local function fields_of(stream, id)
+local function entry_fields(stream, id)
   local entry = call('XRANGE', stream, id, id)[1]
   return entry and entry[2]
 end
 
-local function delayed_fields_of(id)
-  local packed = call('HGET', keys.delayed_messages, id)
-  if not packed then return nil end
-  local is_whole, fields = pcall(cmsgpack.unpack, packed)
-  -- A damaged one goes on without content, and so ends as a malformed dead letter.
-  return is_whole and type(fields) == 'table' and fields[2] and fields or { 'packedFields', packed }
-end
-
-local function due_of(id)
-  local rank = call('ZRANK', keys.delayed, id)
-  return rank and tonumber(call('ZRANGE', keys.delayed, rank, rank, 'WITHSCORES')[2])
-end
-
--- True without a time.
-local function is_due_at(id, due)
-  return not due or math.floor(due_of(id) or 0) == due
+local function parts_of(id)
+  return match(id, '^(%d+)-(%d+)$')
 end
 
 -- The entry after an id. Entries are read one at a time, since any of them may be large.
 local function entry_after(stream, id)
-  local ms, sequence = string.match(id, '^(%d+)-(%d+)$')
+  local ms, sequence = parts_of(id)
   -- Redis 5.0 has no exclusive ranges, and Lua counts exactly only up to 15 digits.
-  if #sequence < 15 then return call('XRANGE', stream, ms .. '-' .. (sequence + 1), '+', 'COUNT', 1)[1] end
-  local entries = call('XRANGE', stream, id, '+', 'COUNT', 2)
+  if #sequence < 15 then return call('XRANGE', stream, ms .. '-' .. (sequence + 1), '+', 'COUNT', '1')[1] end
+  local entries = call('XRANGE', stream, id, '+', 'COUNT', '2')
   return entries[entries[1] and entries[1][1] == id and 2 or 1]
 end
 
@@ -118,14 +67,13 @@ local function entries_after(stream, id)
 end
 
 local function is_before(id, other)
-  local ms, sequence = string.match(id, '^(%d+)-(%d+)$')
-  local other_ms, other_sequence = string.match(other, '^(%d+)-(%d+)$')
+  local ms, sequence = parts_of(id)
+  local other_ms, other_sequence = parts_of(other)
   if ms == other_ms then return tonumber(sequence) < tonumber(other_sequence) end
   return tonumber(ms) < tonumber(other_ms)
 end
 
 local function consumer_group(stream)
-  stream = stream or keys.stream
   if call('EXISTS', stream) == 1 then
     for _, group in ipairs(call('XINFO', 'GROUPS', stream)) do
       if value_of(group, 'name') == GROUP then
@@ -133,74 +81,43 @@ local function consumer_group(stream)
       end
     end
   end
-  return { exists = false, last_read = '0-0', held = 0 }
+  return { exists = false, last_read = NO_ID, held = 0 }
 end
 
-local function held_count()
-  return consumer_group().held + consumer_group(keys.ruled).held
+local function create_group(stream)
+  -- The deletion comes first, which lets the rest through at maxmemory.
+  call('XDEL', stream, NO_ID)
+  if not consumer_group(stream).exists then call('XGROUP', 'CREATE', stream, GROUP, '0', 'MKSTREAM') end
 end
 
-local function pending_row(id)
-  local stream = stream_of(id)
-  local rows = redis.pcall('XPENDING', stream, GROUP, id, id, 1)
-  if not rows.err then return rows[1] end
+local function pending_rows(stream, first, last, count)
+  local rows = redis.pcall('XPENDING', stream, GROUP, first, last, count)
   -- With no consumer group nothing is held. Any other fault is the caller's to hear.
-  if not string.find(rows.err, 'NOGROUP') then call('XPENDING', stream, GROUP, id, id, 1) end
+  if rows.err and not string.find(rows.err, 'NOGROUP') then call('XPENDING', stream, GROUP, first, last, count) end
+  return rows
 end
 
 local function delivery_from(row)
   return row and { id = row[1], consumer = row[2], idle_ms = row[3], count = row[4] }
 end
 
-local function delivery_of(id)
-  return delivery_from(pending_row(id))
+local function delivery_of(stream, id)
+  return delivery_from(pending_rows(stream, id, id, '1')[1])
 end
 
 -- The fence. A name proves nothing, since two processes may share one, so the delivery count must match too.
-local function is_row_of(row, consumer, count)
-  return row and row[2] == consumer and row[4] == count
-end
-
-local function held_by(id, consumer, count)
-  local row = pending_row(id)
-  return is_row_of(row, consumer, count) and delivery_from(row)
-end
-
-local function fields_in(place, id)
-  if place == 'delayed' then return delayed_fields_of(id) end
-  return fields_of(place == 'dead' and keys.dead_letters or stream_of(id), id)
+local function held_by(stream, id, consumer, count)
+  local delivery = delivery_of(stream, id)
+  return delivery and delivery.consumer == consumer and delivery.count == count and delivery
 end
 
 -- A script stops when its budget is spent and reports how far it got, so it never holds Redis long.
 local entries_left, bytes_left = MAX_ENTRIES, MAX_BYTES
 
 local function spend(fields)
-  entries_left, bytes_left = entries_left - 1, bytes_left - size_of(fields)
+  entries_left, bytes_left = entries_left - 1, bytes_left - (fields and size_of(fields) or 0)
 end
 
 local function has_budget()
   return entries_left > 0 and bytes_left > 0
-end
-
--- The waiting entries of the ruled stream after an id. Held ones stand among them.
-local function ruled_waiting_after(id)
-  local entries = entries_after(keys.ruled, id)
-  return function()
-    for next_id, fields in entries do
-      if not pending_row(next_id) then return next_id, fields end
-    end
-  end
-end
-
--- The waiting entries of both streams after an id, oldest first.
-local function waiting_after(id)
-  local last_read = consumer_group().last_read
-  local sources = { entries_after(keys.stream, is_before(last_read, id) and id or last_read), ruled_waiting_after(id) }
-  local heads = { { sources[1]() }, { sources[2]() } }
-  return function()
-    local at = heads[2][1] and not (heads[1][1] and is_before(heads[1][1], heads[2][1])) and 2 or 1
-    local head = heads[at]
-    if head[1] then heads[at] = { sources[at]() } end
-    return head[1], head[2]
-  end
 end

@@ -34,7 +34,7 @@ end
 local function note_change(name)
   local token, era = open_era()
   era.count = era.count + 1
-  call('ZADD', keys.era_changes, string.format('%.0f', era.count), name)
+  call('ZADD', keys.era_changes, sprintf('%.0f', era.count), name)
   if call('ZCARD', keys.era_changes) > 4 * MAX_ENTRIES then
     local oldest = call('ZRANGE', keys.era_changes, '0', '0', 'WITHSCORES')
     call('ZREM', keys.era_changes, oldest[1])

@@ -8,10 +8,10 @@ use ::redis::Value;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::Serialize;
 
-use super::{Receipt, Store, scripts};
-use crate::channel::Settings;
+use super::{FORMAT, Receipt, Store, migration, scripts};
+use crate::channel::{Key, Settings};
 use crate::config::Config;
-use crate::message::{Outgoing, PublishExtras};
+use crate::message::{Debounce, Dedupe, Outgoing, PublishExtras, stored_priority};
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, FaultKind, Reply, Request, command};
 
@@ -33,21 +33,24 @@ pub struct Flush<'a> {
     pub was_kept: bool,
 }
 
-/// Tells a sender when `plain.lua` is worth a try. One that it declines costs a round trip.
+/// What a sender has learnt of its channel.
 #[derive(Clone, Copy)]
-pub struct PlainOutlook {
+pub struct Outlook {
+    /// Before `plain.lua` is worth another try. One that it declines costs a round trip.
     flushes_to_skip: u32,
+    /// The channel has never had another format.
+    has_no_past: bool,
 }
 
-impl PlainOutlook {
+impl Outlook {
     const SKIPPED_AFTER_DECLINE: u32 = 100;
 
     /// A sender's first flush has no receipt before it.
     pub fn new() -> Self {
-        Self { flushes_to_skip: 1 }
+        Self { flushes_to_skip: 1, has_no_past: false }
     }
 
-    fn is_good(&mut self) -> bool {
+    fn may_be_plain(&mut self) -> bool {
         let skipped = self.flushes_to_skip.checked_sub(1);
         self.flushes_to_skip = skipped.unwrap_or(0);
         skipped.is_none()
@@ -70,8 +73,8 @@ pub enum Published<'a> {
 pub enum Bound {
     Stream,
     Delayed,
-    /// Of the stream and the delayed messages together, once retries have taken those past their own.
-    Retries,
+    /// Of the waiting and the delayed messages together, once either have gone past their own.
+    Both,
     /// The stream's, met by a message with a group or priority.
     Ruled,
     Group,
@@ -100,7 +103,7 @@ impl Flushed {
             "!delayed" => Published::Full(Bound::Delayed),
             "!ruled" => Published::Full(Bound::Ruled),
             "!group" => Published::Full(Bound::Group),
-            "!retries" => Published::Full(Bound::Retries),
+            "!both" => Published::Full(Bound::Both),
             "!size" => Published::TooLarge,
             word => match word.strip_prefix('=') {
                 Some(word) => Published::Duplicate(id(word)),
@@ -125,32 +128,46 @@ struct PublishRequest<'a> {
 
 #[derive(Serialize)]
 struct Extras<'a> {
-    #[serde(flatten)]
-    given: &'a PublishExtras,
     #[serde(skip_serializing_if = "Option::is_none")]
-    dedupe_key: Option<String>,
+    group: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    due: Option<u64>,
+    priority: Option<i16>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    delayed_id: Option<String>,
+    delay_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     id_word: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    outcome_key: Option<String>,
+    dedupe: Option<&'a Dedupe>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    debounce: Option<&'a Debounce>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    duplicate_of: Option<String>,
+}
+
+impl<'a> Extras<'a> {
+    fn of(given: &'a PublishExtras, duplicate_of: Option<String>) -> Self {
+        Self {
+            group: given.group.as_deref(),
+            priority: given.priority.as_deref().map(stored_priority).filter(|priority| *priority != 0),
+            delay_ms: Some(given.delay_ms).filter(|ms| *ms > 0),
+            id: given.id.as_deref(),
+            id_word: given.id.as_deref().map(word_of),
+            dedupe: given.dedupe.as_ref(),
+            debounce: given.debounce.as_ref(),
+            duplicate_of,
+        }
+    }
 }
 
 impl Store<'_> {
     /// A flush that is too large for the server is sent with fewer messages, until its first stands alone. All
     /// tries share a receipt, so one that was stored after all is reported and not repeated.
-    pub async fn publish(
-        self,
-        flush: &Flush<'_>,
-        config: &Config,
-        plain: &mut PlainOutlook,
-    ) -> Reply<Flushed> {
+    pub async fn publish(self, flush: &Flush<'_>, config: &Config, outlook: &mut Outlook) -> Reply<Flushed> {
         let mut messages = flush.messages;
         let words = loop {
-            match self.send_flush(&Flush { messages, ..*flush }, config, plain).await {
+            match self.send_flush(&Flush { messages, ..*flush }, config, outlook).await {
                 Err(fault) if fault.kind == FaultKind::TooLarge && messages.iter().any(Option::is_some) => {
                     // Most likely it is the one that took the flush past its budget.
                     let count = messages.len();
@@ -168,24 +185,30 @@ impl Store<'_> {
 
     /// What became of a flush, if Redis has had it.
     pub async fn receipt(self, token: &str, sequence: u64) -> Reply<Option<Flushed>> {
-        let stored = match self.send(&command!("GET", self.channel.keys.receipt(token))).await? {
-            Value::Nil => return Ok(None),
+        let stored = match self.send(&command!("HGET", self.channel.keys.get(Key::Receipts), token)).await? {
+            Value::Nil => return Ok(self.older_receipt(token, sequence).await?.map(Flushed)),
             stored => reply::text(stored)?,
         };
-        Ok(stored.strip_prefix(&format!("{sequence} ")).map(|words| Flushed(words.to_owned())))
+        let words = stored.split_once(' ').and_then(|(_, rest)| rest.strip_prefix(&format!("{sequence} ")));
+        Ok(words.map(|words| Flushed(words.to_owned())))
     }
 
-    async fn send_flush(self, flush: &Flush<'_>, config: &Config, plain: &mut PlainOutlook) -> Reply<String> {
-        if let Some(request) = plain.is_good().then(|| self.plain_request(config, flush)).flatten() {
+    async fn send_flush(self, flush: &Flush<'_>, config: &Config, outlook: &mut Outlook) -> Reply<String> {
+        if let Some(request) = outlook.may_be_plain().then(|| self.plain_request(config, flush)).flatten() {
             match self.send_and_await_replicas(request, config).await? {
-                Value::Nil => plain.flushes_to_skip = PlainOutlook::SKIPPED_AFTER_DECLINE,
+                Value::Nil => outlook.flushes_to_skip = Outlook::SKIPPED_AFTER_DECLINE,
                 words => return reply::text(words),
             }
         }
-        let has_delays = flush.messages.iter().flatten().any(|message| message.is_delayed());
-        // Rounded up, and read after the publish was called: a message is never early.
-        let now = if has_delays { self.now_ms().await? + 1 } else { 0 };
-        reply::text(self.send_and_await_replicas(self.publish_request(config, flush, now), config).await?)
+        if flush.was_kept
+            && let Some(words) = self.older_receipt(flush.token, flush.sequence).await?
+        {
+            return Ok(words);
+        }
+        let duplicates = self.older_duplicates(flush.messages, &mut outlook.has_no_past).await?;
+        reply::text(
+            self.send_and_await_replicas(self.publish_request(config, flush, duplicates), config).await?,
+        )
     }
 
     async fn send_and_await_replicas(self, mut request: Request, config: &Config) -> Reply<Value> {
@@ -193,7 +216,13 @@ impl Store<'_> {
             request.follow_up =
                 Some(redis::cmd("WAIT").arg(config.wait_replicas).arg(REPLICA_WAIT_MS).clone());
         }
-        let reply = self.send(&request).await?;
+        let reply = match self.send_as_it_is(&request).await {
+            // A publish does not wait for an older release to go.
+            Err(fault) if migration::is_called_for(&fault) => {
+                Box::pin(self.send_after_migration(&request, fault, true)).await
+            }
+            reply => reply,
+        }?;
         if config.wait_replicas == 0 {
             return Ok(reply);
         }
@@ -209,7 +238,7 @@ impl Store<'_> {
     fn receipt_of(self, flush: &Flush, config: &Config) -> Receipt {
         let margin_ms = if flush.may_be_kept { KEPT_RECEIPT_MARGIN_MS } else { RECEIPT_MARGIN_MS };
         Receipt {
-            key: self.channel.keys.receipt(flush.token),
+            token: flush.token.to_owned(),
             life_ms: config.publish_timeout.as_millis() as u64 + margin_ms,
             sequence: flush.sequence,
             adds_data: true,
@@ -226,34 +255,40 @@ impl Store<'_> {
             .sum::<Option<usize>>()
             .filter(|bytes| *bytes > 0)?;
         let (script, receipt) = (&scripts::PUBLISH_PLAIN, self.receipt_of(flush, config));
-        let keys = Vec::from_iter(self.keys_of(script).chain([receipt.key]));
-        let mut request = script.lua.call_with_room(&keys, 3 + 2 * flush.messages.len(), bytes);
-        request.arg(receipt.sequence).arg(receipt.life_ms).arg(self.channel.policy.max_len);
+        let arguments = 5 + 2 * flush.messages.len();
+        let mut request = script.linked.lua.call_with_room(&self.keys_of(script), arguments, bytes);
+        request.arg(receipt.token).arg(receipt.sequence).arg(receipt.life_ms);
+        request.arg(self.channel.policy.max_len).arg(FORMAT);
         messages.flatten().for_each(|message| _ = request.arg(&message.content).arg(&message.options));
         Some(request)
     }
 
-    fn publish_request(self, config: &Config, flush: &Flush, now: u64) -> Request {
-        let (keys, receipt) = (&self.channel.keys, self.receipt_of(flush, config));
-        let extras = flush.messages.iter().enumerate().filter_map(|(index, message)| {
-            let given = message.as_ref()?.extras.as_deref()?;
-            let due = (given.delay_ms > 0).then_some(now + given.delay_ms);
-            // Ids that sort in call order keep that order among messages due in the same millisecond.
-            let delayed_id = due.map(|_| format!("{}-{:012}{index:03}", flush.token, flush.sequence));
-            let dedupe_key = given.dedupe.as_ref().map(|dedupe| keys.dedupe(&dedupe.key));
-            let id_word = given.id.as_deref().map(word_of);
-            let outcome_key = given.id.as_ref().map(|id| keys.kept_outcome(id));
-            Some((index + 1, Extras { given, dedupe_key, due, delayed_id, id_word, outcome_key }))
-        });
-        let extras: BTreeMap<_, _> = extras.collect();
-        let further_keys =
-            extras.values().flat_map(|extras| extras.dedupe_key.iter().chain(&extras.outcome_key)).cloned();
-        let mut call = self.call(&scripts::PUBLISH, Some(receipt), further_keys);
-        let options = flush.messages.iter().map(|message| {
-            call.attach(message.as_ref().map_or(b"", |message| message.content.as_bytes()));
-            message.as_ref().map_or("", |message| &message.options)
-        });
-        let request = PublishRequest { options: options.collect(), extras, was_kept: flush.was_kept };
+    /// `duplicates` has, by place, the ids of the messages that some are known to duplicate.
+    fn publish_request(
+        self,
+        config: &Config,
+        flush: &Flush,
+        mut duplicates: BTreeMap<usize, String>,
+    ) -> Request {
+        let mut call = self.call(&scripts::PUBLISH, Some(self.receipt_of(flush, config)));
+        let mut request =
+            PublishRequest { options: Vec::new(), extras: BTreeMap::new(), was_kept: flush.was_kept };
+        let mut body = Vec::new();
+        for (index, message) in flush.messages.iter().enumerate() {
+            let (attachment, options) = match message.as_deref() {
+                None => (&[][..], ""),
+                Some(Outgoing { content, options, extras: None }) => (content.as_bytes(), options.as_str()),
+                Some(message @ Outgoing { extras: Some(given), .. }) => {
+                    request.extras.insert(index + 1, Extras::of(given, duplicates.remove(&index)));
+                    body.clear();
+                    // Plain data into memory does not fail.
+                    _ = rmp_serde::encode::write(&mut body, &message.fields());
+                    (body.as_slice(), "")
+                }
+            };
+            call.attach(attachment);
+            request.options.push(options);
+        }
         call.with(&request)
     }
 }

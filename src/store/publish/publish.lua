@@ -1,140 +1,166 @@
 -- Stores one flush of one publisher, once however often it is sent.
---   options  each message's; its content is the attachment in the same place, '' if it has timed out
---   extras   by place, for the messages that have any: those of `PublishExtras` in Rust, with `dedupe_key`,
---            `due` and `delayed_id`; and for a caller's id `id_word` and `outcome_key`
+--   options   each plain message's. Its content is the attachment in the same place, '' if it has timed out.
+--   extras    by place, for the other messages, whose attachments have all their fields, packed: group, priority,
+--             delay_ms, id and id_word, dedupe (key, ttl_ms), debounce (key, max_wait_ms) and duplicate_of
 --   was_kept  it comes from the host's storage, with the channel's later publishes behind it. So it waits only for
---            room in the stream, and passes the bounds of a group and of the delayed messages.
+--             room in the stream.
 -- Returns words: the number of entries that overflowed, then for each message that it got to its id, '=' and the
 -- id of the message that it duplicates, '!' and what is full, or '-'. Where a bound was met, a second line
 -- has the stored settings.
 
--- Extras that are stored, each with its field's name.
-local EXTRA_FIELDS = { 'traceparent', 'traceparent', 'keep', 'keep', 'group', 'queueGroup', 'priority', 'queuePriority' }
-
 local count, options, all_extras = #request.options, request.options, request.extras
-local results, overflowed, was_full = { 0 }, 0, false
-local to_stream, to_delayed, to_dead, last_read
+local words, stored_count, overflowed, was_full = { 0 }, 0, 0, false
+-- Delayed messages are overdue that this script does not get to. Plain ones must stand behind them.
+local is_behind
 
--- A message that goes past the bound pushes out one waiting entry, the oldest. That may be itself.
-local function enter_past_bound(fields, message)
-  last_read = last_read or consumer_group().last_read
-  if to_dead == nil then
-    to_dead = policy.overflow ~= 'drop' and way_in('dead_letter', count)
-    check_leaving('waiting')
-  end
-  local oldest = entry_after(keys.stream, last_read)
-  local id = enter(to_stream, fields, message)
-  oldest = oldest or entry_after(keys.stream, last_read)
-  local message_id = message_id_of(oldest[1], oldest[2])
-  if to_dead then
-    local error_text = 'the stream was longer than maxLen (' .. policy.max_len .. ')'
-    enter(to_dead, oldest[2], { message_id = message_id, reason = 'overflow', error = error_text })
-  end
-  overflowed, last_read = overflowed + leave('waiting', { oldest[1] }, { message_id }), oldest[1]
-  spend(oldest[2])
-  return id
+local function catch_up()
+  if is_behind ~= nil then return end
+  commit()
+  local first = stored_state and promote()
+  is_behind, entries_left, bytes_left = first and first <= now() or false, MAX_ENTRIES, MAX_BYTES
 end
 
-local function enter_stream(fields, message)
-  if to_stream.entered < to_stream.free or not has_room(to_stream) then return enter(to_stream, fields, message) end
-  return enter_past_bound(fields, message)
-end
-
-local function refuse(way)
-  was_full = true
-  return '!' .. way.full
-end
-
-local function enter_later(fields, id, message_id, due)
-  to_delayed = to_delayed or way_in(request.was_kept and 'backoff' or 'delay', count)
-  return enter(to_delayed, fields, { id = id, message_id = message_id, due = due })
-end
-
--- All publishes with one key have one id among the delayed messages, so each takes the place of the last.
-local function store_debounced(fields, extras)
-  local id = 'debounce:' .. extras.debounce.key
-  local earlier = delayed_fields_of(id)
-  local latest = earlier and tonumber(value_of(earlier, 'latestDue') or '')
-    or extras.debounce.max_wait_ms and extras.due - extras.delay_ms + extras.debounce.max_wait_ms
-  fields = changed(fields, { 'latestDue', latest and string.format('%.0f', latest) or false })
-  local due = math.min(extras.due, latest or math.huge)
-  if not earlier then return enter_later(fields, id, extras.delayed_id, due) and extras.delayed_id or refuse(to_delayed) end
-  local message_id = message_id_of(id, earlier)
-  enter(way_in('backoff', 1), fields, { id = id, message_id = message_id, due = due })
-  return '=' .. message_id
-end
-
--- Such a message evicts none, and is never evicted.
-local function refusal_in_line(line)
-  if limits_of(line).max_len and not request.was_kept then
-    finish_joining()
-    if is_line_full(line) then return refuse({ full = 'group' }) end
-  end
-  if to_stream.entered >= math.min(to_stream.free, to_stream.room) then
-    return refuse({ full = to_stream.full == 'stream' and 'ruled' or to_stream.full })
-  end
-end
-
-local function store_with_extras(fields, extras)
-  local first = extras.dedupe and call('MGET', extras.dedupe_key)[1]
-  if first then return '=' .. first end
-  if extras.id and locate({ text = extras.id }) then return '=' .. extras.id_word end
-  if extras.group or extras.priority then check_line_commands() end
-  local length = 4
-  -- The gaps reserve room for one more field.
-  fields = { fields[1], fields[2], fields[3], fields[4], nil, nil }
-  for at = 1, #EXTRA_FIELDS, 2 do
-    local value = extras[EXTRA_FIELDS[at]]
-    if value then fields[length + 1], fields[length + 2], length = EXTRA_FIELDS[at + 1], value, length + 2 end
-  end
-  if extras.debounce then return store_debounced(fields, extras) end
-  local id
-  if extras.due then
-    id = enter_later(fields, extras.delayed_id, extras.id or extras.delayed_id, extras.due)
-  elseif extras.group or extras.priority then
-    local priority = tonumber(extras.priority) or 0
-    local line = line_named(extras.group, priority)
-    local refusal = refusal_in_line(line)
-    if refusal then return refusal end
-    id = enter(to_stream, fields, { message_id = extras.id, line = line, priority = priority })
+local function evict_oldest()
+  local oldest = entry_after(keys.stream, consumer_group(keys.stream).last_read)
+  if not oldest then return false end
+  local message = message_in_entry('waiting', oldest[1], oldest[2])
+  if policy.overflow == 'drop' then
+    finish(message)
   else
-    id = enter_stream(fields, extras.id and { message_id = extras.id })
+    bury(message, 'overflow', 'the stream was longer than maxLen (' .. policy.max_len .. ')')
   end
-  if not id then return refuse(extras.due and to_delayed or to_stream) end
-  -- An id names its latest message.
-  if extras.id then call('UNLINK', extras.outcome_key) end
-  local word = extras.id_word or id
-  if extras.dedupe then call('SET', extras.dedupe_key, word, 'PX', extras.dedupe.ttl_ms) end
+  commit()
+  spend(oldest[2])
+  overflowed = overflowed + 1
+  return true
+end
+
+-- A message that goes past the bound pushes out the oldest waiting entry. With none there, that is itself.
+local evicts_itself = false
+
+local function refusal_of(line, is_delayed)
+  local full = take_room(line, is_delayed, request.was_kept)
+  if full == 'stream' and (policy.overflow == 'drop' or policy.overflow ~= 'reject' and dead_letter_room() > 0) then
+    evicts_itself = not evict_oldest()
+    return nil
+  end
+  was_full = was_full or full
+  return full and '!' .. full
+end
+
+local function append(fields)
+  if not is_behind then
+    if additions[1] or removals[1] then commit() end
+    local id = call('XADD', keys.stream, '*', unpack(fields))
+    ring()
+    return id
+  end
+  local message = new_message(id_at(now()), cmsgpack.pack(fields))
+  delay(message, message.key)
+  return message.key
+end
+
+-- The key's message that no other waits for.
+local function last_debounced(key)
+  local messages, is_awaited = {}, {}
+  for _, message_key in ipairs(named('b', key, '4')) do
+    local message = message_by_key(message_key)
+    if message then messages[#messages + 1], is_awaited[message.record.after or ''] = message, true end
+  end
+  for _, message in ipairs(messages) do
+    if not is_awaited[message.key] then return message end
+  end
+end
+
+local function replace(message, body, line, extras)
+  local record, due = message.record, now() + 1 + extras.delay_ms
+  -- Past its maxWait it keeps its place. An entry can not be changed, so one of the stream goes to a line for that.
+  local place = message.place == 'waiting' and record.latest and record.latest <= now()
+    and (record.line == line and place_of(message) or id_at(time_of(message.id)))
+  leave(message)
+  message.body, message.fields, message.is_changed = body, nil, true
+  if record.name then change_fields(message, { 'messageId', record.name }) end
+  record.line, record.priority, record.is_overdue = line or place and line_named(nil, 0) or nil, extras.priority, nil
+  if place then enqueue(message, place) else delay(message, id_at(math.min(due, record.latest or due))) end
+  return '=' .. message_id_of(message)
+end
+
+local function store_with_extras(body, extras)
+  local line = (extras.group or extras.priority) and line_named(extras.group, extras.priority)
+  local dedupe, debounce = extras.dedupe, extras.debounce
+  if extras.duplicate_of then return '=' .. extras.duplicate_of end
+  if dedupe then
+    local expires, first = match(named('d', dedupe.key, '1')[1] or '', '^(%d+) (.*)')
+    if expires and tonumber(expires) > now() then return '=' .. first end
+  end
+  if extras.id and is_id_in_use(extras.id) then return '=' .. extras.id_word end
+  local before = debounce and last_debounced(debounce.key)
+  if before and before.place ~= 'held' and not before.record.attempts then return replace(before, body, line, extras) end
+
+  if not (line or extras.delay_ms) then catch_up() end
+  local refusal = refusal_of(line, extras.delay_ms)
+  if refusal then return refusal end
+  local word
+  -- A key tells when its message was published, unless the clock has been set back.
+  if line and not (extras.delay_ms or extras.id or debounce) and (state.ms or 0) <= now() then
+    word = enqueue_bare(body, line, extras.priority)
+  elseif line or extras.delay_ms or extras.id then
+    local wait_ms = extras.delay_ms and math.min(extras.delay_ms, debounce and debounce.max_wait_ms or math.huge)
+    local due = wait_ms and due_in(wait_ms) or not line and is_behind and id_at(now())
+    local message = new_message(due or next_place(), body, line, extras.priority)
+    local record = message.record
+    if extras.id then forget_outcomes_of(extras.id) end
+    record.name = extras.id
+    if debounce then
+      record.debounce, record.after = debounce.key, before and before.key
+      record.latest = debounce.max_wait_ms and now() + 1 + debounce.max_wait_ms
+    end
+    if due then delay(message, due) else enqueue(message, message.key) end
+    word = extras.id_word or message.key
+  else
+    if dedupe then rehearse('ZADD', keys.names) end
+    word = append(unpacked(body))
+  end
+  if dedupe then
+    local ending = now() + dedupe.ttl_ms .. ''
+    local member = name_prefix('d', dedupe.key) .. ending .. ' ' .. word
+    write('ZADD', keys.names, '0', member)
+    write('ZADD', keys.expiries, ending, 'n' .. member)
+    after_commit(function() forget_expired(2) end)
+  end
   return word
 end
 
 local function store(first, last)
-  local fields, free = { 'content', '', 'options', '' }, math.min(to_stream.free, to_stream.room)
+  local fields = { 'content', '', 'options', '' }
   for at = first, last do
     if overflowed > 0 and not has_budget() then break end
-    fields[2], fields[4] = attachments[at], options[at]
-    if fields[2] == '' then
-      results[at + 1] = '-'
-    elseif all_extras[at] then
-      results[at + 1] = store_with_extras(fields, all_extras[at])
-    elseif to_stream.entered < free then
-      results[at + 1] = enter(to_stream, fields)
+    local extras = all_extras[at]
+    if attachments[at] == '' then
+      words[at + 1] = '-'
+    elseif extras then
+      words[at + 1] = store_with_extras(attachments[at], extras)
     else
-      results[at + 1] = enter_stream(fields) or refuse(to_stream)
+      catch_up()
+      fields[2], fields[4] = attachments[at], options[at]
+      words[at + 1] = refusal_of() or append(fields)
+    end
+    -- The next message may go by the same name.
+    if evicts_itself or extras and (extras.id or extras.dedupe or extras.debounce) then commit() end
+    if not additions[1] then stored_count = at end
+    if evicts_itself then
+      evicts_itself = false
+      if not pcall(evict_oldest) then discard() end
     end
   end
-end
-
-local function open()
-  to_stream = way_in('publish', count)
+  commit()
+  stored_count = #words - 1
 end
 
 return once(function()
   store(1, math.min(count, 1))
-  finish_joining()
   -- What is stored is reported. A message that fails comes first in the next flush, and fails there.
-  pcall(store, 2, count)
-  finish_joining()
-  results[1] = overflowed
-  return table.concat(results, ' ') .. ((was_full or overflowed > 0) and '\n' .. stored_settings or '')
-end, open)
+  if not pcall(store, 2, count) then discard() end
+  words[1] = overflowed
+  return table.concat(words, ' ', 1, stored_count + 1) .. ((was_full or overflowed > 0) and '\n' .. (stored_settings or '') or '')
+end)

@@ -21,16 +21,14 @@ for lost in pairs(era.restored or {}) do look.past = look.past .. ' ' .. lost en
 
 local hashes, names, scan, since = { g = keys.group_settings, s = keys.schedules }, request.names, request.scan, request.since
 if not names[1] and scan then
-  -- The first release's ACL has no HSCAN, and serves a channel that needs none.
-  local hash, page = hashes[scan.kind], { '0', {} }
-  if call('EXISTS', hash) == 1 then page = call('HSCAN', hash, scan.cursor, 'COUNT', tostring(MAX_ENTRIES)) end
+  local page = call('HSCAN', hashes[scan.kind], scan.cursor, 'COUNT', tostring(MAX_ENTRIES))
   for at = 1, #page[2], 2 do names[#names + 1] = scan.kind .. page[2][at] end
   look.cursor = page[1]
 elseif not names[1] then
   -- A count goes back when Redis starts from an older file.
   look.is_behind = not since or since < era.floor or since > era.count
   if not look.is_behind then
-    local after = string.format('(%.0f', since)
+    local after = sprintf('(%.0f', since)
     local page = call('ZRANGEBYSCORE', keys.era_changes, after, '+inf', 'WITHSCORES', 'LIMIT', '0', tostring(MAX_ENTRIES))
     for at = 1, #page, 2 do names[#names + 1] = page[at] end
     look.reached = #names == MAX_ENTRIES and tonumber(page[#page]) or era.count

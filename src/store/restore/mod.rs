@@ -127,7 +127,7 @@ impl View {
         // From now, since any earlier time may have had its run.
         let next_at = move |text: &String| Schedule::from_stored(text).ok()?.first_time(now).ok()?;
         let times = compute(move || Ok(Vec::from_iter(texts.iter().map(next_at)))).await;
-        let mut call = store.call(&scripts::RESTORE, None, []);
+        let mut call = store.call(&scripts::RESTORE, None);
         let things =
             things.iter().zip(times.map_err(|_| Fault::unexpected_reply())?).map(|(thing, next_at)| {
                 let (message, next_at) = (call.attach(&thing.message), next_at.map(|at| at.to_string()));

@@ -31,7 +31,7 @@ if not request.into then
   for _, name in ipairs(call('ZRANGE', keys.era_changes, '0', '-1')) do
     reply.changed[#reply.changed + 1] = string.match(name, '^c(.*)')
   end
-  if is_newest and not call('ZRANK', keys.era_changes, 'p') then
+  if is_newest and not call('ZSCORE', keys.era_changes, 'p') then
     if request.is_paused then call('SET', keys.paused, '1') elseif may_replace then call('UNLINK', keys.paused) end
   end
 end
@@ -44,7 +44,7 @@ for _, thing in ipairs(request.things) do
   local is_schedule, id = string.sub(thing.name, 1, 1) == 's', string.sub(thing.name, 2)
   local hash = is_schedule and keys.schedules or keys.group_settings
   local stored = call('HGET', hash, id)
-  if (may_replace or not stored) and not call('ZRANK', keys.era_changes, thing.name) then
+  if (may_replace or not stored) and not call('ZSCORE', keys.era_changes, thing.name) then
     if is_schedule then
       if not thing.next_at then
         call('ZREM', keys.schedule_times, id)

@@ -82,20 +82,12 @@ impl Store<'_> {
         message: &Outgoing,
         next_at: Option<u64>,
     ) -> Reply<()> {
-        let mut fields = vec!["options", message.options.as_str()];
-        if let Some(extras) = &message.extras {
-            for (name, value) in
-                [("keep", &extras.keep), ("queueGroup", &extras.group), ("queuePriority", &extras.priority)]
-            {
-                fields.extend(value.as_deref().map(|value| [name, value]).into_iter().flatten());
-            }
-        }
-        let mut call = self.call(&scripts::SET_SCHEDULE, None, []);
+        let mut call = self.call(&scripts::SET_SCHEDULE, None);
         let request = json!({
             "id": id,
             "definition": json!(definition).to_string(),
             "content": call.attach(message.content.as_bytes()),
-            "fields": fields,
+            "fields": message.fields().get(2..),
             "next_at": next_at,
         "new_era": random_token(),
         });
@@ -103,9 +95,13 @@ impl Store<'_> {
     }
 
     pub async fn remove_schedule(self, id: &str) -> Reply<bool> {
-        let request = json!({ "id": id, "new_era": random_token() });
-        let removed =
-            self.run_once(&scripts::REMOVE_SCHEDULE, Receipt::new(self.channel).next(), &request).await?;
+        let removed = self
+            .run_once(
+                &scripts::REMOVE_SCHEDULE,
+                Receipt::new().next(),
+                &json!({ "id": id, "new_era": random_token() }),
+            )
+            .await?;
         Ok(reply::text(removed)? == "1")
     }
 

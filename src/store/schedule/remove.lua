@@ -8,5 +8,7 @@ return once(function()
   call('ZREM', keys.schedule_times, request.id)
   call('HDEL', keys.schedule_runs, request.id)
   call('HDEL', keys.schedule_messages, request.id)
-  return tostring(call('HDEL', keys.schedules, request.id))
+  local count = call('HDEL', keys.schedules, request.id)
+  if call('EXISTS', keys.schedules) == 0 then call('UNLINK', keys.resumed_at) end
+  return tostring(count)
 end)

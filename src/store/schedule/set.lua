@@ -15,11 +15,11 @@ for _, name in ipairs({ 'cron', 'every', 'timeZone', 'startAt' }) do is_same = i
 note_change('s' .. id)
 -- The time comes first: with a definition alone, the next try would take the old time for this timing's.
 if not is_same and next_at then
-  call('ZADD', keys.schedule_times, next_at, id)
+  call('ZADD', keys.schedule_times, next_at .. '', id)
 elseif not is_same then
   call('ZREM', keys.schedule_times, id)
 end
 call('HSET', keys.schedule_messages, id, cmsgpack.pack({ 'content', attachments[request.content], unpack(request.fields) }))
 call('HSET', keys.schedules, id, request.definition)
-if not is_same and call('ZRANK', keys.schedule_times, id) == 0 then notify('schedule') end
+if not is_same and call('ZRANGE', keys.schedule_times, '0', '0')[1] == id then notify('schedule') end
 return 1

@@ -1,15 +1,24 @@
 //! Settling held messages: a success is acknowledged, and any other outcome is a move.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::call::{Call, unpack};
 use super::follow::ANSWER_LIFE_MS;
-use super::{CancelAnswer, MessageState, Receipt, Standing, Store, scripts};
-use crate::message::{Destination, EntryId, KeptOutcome, Message, Move, PutOff, Scope, Settlement, Success};
-use crate::redis::{Fault, FaultKind, Reply, Request};
+use super::{Attempt, CancelAnswer, MessageState, Receipt, RedisClock, Store, scripts};
+use crate::message::{Destination, EntryId, KeptOutcome, Message, Move, PutOff, Ran, Settlement, Success};
+use crate::redis::{Fault, FaultKind, Reply};
+use crate::text::gist;
+
+/// The consumer that settles.
+#[derive(Clone, Copy)]
+pub struct Holder<'a> {
+    pub name: &'a str,
+    pub clock: &'a RedisClock,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,122 +39,140 @@ pub struct Moves {
     pub evicted: u64,
 }
 
+#[derive(Debug, Default, Deserialize)]
+pub struct Confirmation {
+    /// The places, from 1, of the successes whose turns go on.
+    pub going_on: Vec<usize>,
+    pub epoch: u64,
+    /// A line has become ready.
+    pub has_freed: bool,
+}
+
+/// `succeed.lua` describes the fields.
 #[derive(Serialize)]
-pub(super) struct AcknowledgeRequest<'a> {
+struct Successes<'a> {
     ids: Vec<EntryId>,
-    message_ids: BTreeMap<usize, &'a str>,
-    consumer: &'a str,
-    ruled: Option<BTreeMap<usize, RuledSuccess<'a>>>,
-    kept: Option<Vec<OutcomeToKeep>>,
+    keys: Vec<Cow<'a, str>>,
+    outcomes: BTreeMap<usize, Value>,
+    next_ids: Vec<Option<EntryId>>,
+    spots: Vec<Option<&'a str>>,
+    epochs: Vec<Option<u64>>,
+    ended: &'a [EntryId],
+    is_taking: bool,
 }
 
-#[derive(Serialize)]
-struct RuledSuccess<'a> {
-    count: u64,
-    group: Option<&'a str>,
-    priority: i16,
-}
-
-#[derive(Serialize)]
-struct OutcomeToKeep {
-    id: EntryId,
-    message_id: String,
-    key: String,
-    life_ms: u64,
-    outcome: usize,
-}
-
-#[derive(Serialize)]
-struct MoveRequest<'a> {
-    way: &'static str,
-    consumer: &'a str,
-    messages: Vec<MovedMessage<'a>>,
-}
-
-#[derive(Serialize)]
-struct MovedMessage<'a> {
-    id: EntryId,
-    count: u64,
-    message_id: String,
-    crashes: u64,
-    /// Text, as is `misfit_since`, since some servers write a large Lua number with an exponent.
-    put_off: Option<String>,
-    misfit_since: Option<String>,
-    due: u64,
-    options: Option<&'a str>,
-    reason: Option<&'static str>,
-    error: Option<&'a str>,
-    content: Option<usize>,
-    is_release: bool,
-    rests: Option<Scope>,
-    fields: Option<Vec<String>>,
-    progress: Option<&'a str>,
-    receipt: Option<String>,
-}
-
-impl<'a> AcknowledgeRequest<'a> {
-    /// Without the outcomes to keep.
-    pub(super) fn new(consumer: &'a str, successes: &'a [Success]) -> Self {
-        let message_ids =
-            (1..).zip(successes).filter_map(|(at, success)| Some((at, success.message_id.as_deref()?)));
-        let ruled = BTreeMap::from_iter((1..).zip(successes).filter_map(|(at, success)| {
-            let Message { count, group, priority, .. } = success.ruled.as_deref()?;
-            Some((at, RuledSuccess { count: *count, group: group.as_deref(), priority: *priority }))
-        }));
+impl<'a> Successes<'a> {
+    fn new(holder: Holder, successes: &'a [Success], ended: &'a [EntryId], is_taking: bool) -> Self {
+        let key = |success: &'a Success| {
+            success.message.as_deref().map_or_else(|| success.id.to_string().into(), Message::key)
+        };
+        let outcome = |(at, success): (_, &Success)| {
+            Some((at, holder.outcome(success.kept.as_deref()?, MessageState::Done)))
+        };
+        let nexts = || successes.iter().map(|success| success.next.as_ref());
         Self {
-            consumer,
-            ruled: Some(ruled).filter(|ruled| !ruled.is_empty()),
             ids: successes.iter().map(|success| success.id).collect(),
-            message_ids: message_ids.collect(),
-            kept: None,
+            keys: successes.iter().map(key).collect(),
+            outcomes: (1..).zip(successes).filter_map(outcome).collect(),
+            next_ids: nexts().map(|next| Some(next?.id)).collect(),
+            spots: nexts().map(|next| Some(&*next?.spot)).collect(),
+            epochs: nexts().map(|next| Some(next?.epoch)).collect(),
+            ended,
+            is_taking,
         }
+    }
+}
+
+impl Holder<'_> {
+    fn attempt(self, Ran(started, ended): Ran, error: Option<String>, is_put_off: bool) -> Attempt {
+        let (started, ended) = (self.clock.ms_at(started), self.clock.ms_at(ended));
+        Attempt { started, ended, instance: self.name.to_owned(), error, is_put_off }
+    }
+
+    /// As `finish` in `library/moves.lua` takes it.
+    fn outcome(self, kept: &KeptOutcome, state: MessageState) -> Value {
+        let error = (state == MessageState::Cancelled).then(|| "it was cancelled".to_owned());
+        json!({
+            "state": state,
+            "keep_ms": kept.life_ms,
+            "attempt": kept.ran.map(|ran| self.attempt(ran, error, false)),
+            "options": (kept.retried > 0).then(|| json!({ "retried": kept.retried }).to_string()),
+            "group": kept.group,
+            "priority": (kept.priority != 0).then(|| kept.priority.to_string()),
+            "progress": kept.progress.as_deref(),
+            "result": kept.result.as_ref().ok(),
+            "error": kept.result.as_ref().err(),
+        })
+    }
+
+    /// As `move.lua` takes it.
+    fn describe(
+        self,
+        Settlement { message, to, trimmed, ran, progress }: &Settlement,
+        call: &mut Call,
+    ) -> Value {
+        let failure = |error: String, is_put_off| ran.map(|ran| self.attempt(ran, Some(error), is_put_off));
+        let particular = match to {
+            Move::Release { .. } | Move::PassBy => json!({ "is_release": true }),
+            Move::Later { wait_ms, misfit, .. } => {
+                let error = misfit.clone().unwrap_or_else(|| format!("RetryLater: put off for {wait_ms} ms"));
+                json!({ "rests": to.rests(), "attempt": failure(error, true) })
+            }
+            Move::Retry(retry) => json!({ "attempt": failure(retry.error.clone(), false) }),
+            Move::DeadLetter { reason, error } => {
+                json!({ "reason": reason.name(), "error": error, "attempt": failure(gist(error), false) })
+            }
+            Move::Cancel { has_started } => json!({
+                "answer": if *has_started { CancelAnswer::Signalled } else { CancelAnswer::Removed },
+                "outcome": KeptOutcome::of(message, progress, Ok(None), *ran).map(|kept| self.outcome(&kept, MessageState::Cancelled)),
+            }),
+            Move::Clear => json!({}),
+        };
+        let mut described = json!({
+            "id": message.id,
+            "key": message.key(),
+            "count": message.count,
+            "changes": changes_for(message, to),
+            "wait_ms": to.wait_ms(),
+            "progress": progress.as_deref(),
+            "is_trimmed": *trimmed && !message.content.is_empty(),
+            "content": trimmed.then(|| call.attach(message.content.as_bytes())),
+            "fields": trimmed.then(|| further_fields(message)),
+        });
+        if let (Value::Object(described), Value::Object(particular)) = (&mut described, particular) {
+            described.extend(particular);
+        }
+        described
     }
 }
 
 impl Store<'_> {
-    pub async fn acknowledge(self, consumer: &str, successes: &[Success]) -> Reply<()> {
-        let mut request = AcknowledgeRequest::new(consumer, successes);
-        let kept = Vec::from_iter(successes.iter().filter_map(|success| success.kept.as_deref()));
-        if !kept.is_empty() || request.ruled.is_some() {
-            let keys = kept.iter().map(|kept| self.channel.keys.kept_outcome(&kept.message_id));
-            let mut call = self.call(&scripts::ACKNOWLEDGE_FULLY, None, keys);
-            request.kept =
-                Some(kept.iter().map(|kept| self.attach(&mut call, kept, MessageState::Done)).collect());
-            request.kept.take_if(|kept| kept.is_empty());
-            return self.send(&call.with(&request)).await.map(drop);
-        }
-        if successes.iter().any(|success| success.has_notes || success.message_id.is_some()) {
-            match self.run(&scripts::ACKNOWLEDGE_FULLY, &request).await {
-                // While the slot migrates, only a script on the stream alone gets through.
-                Err(fault) if fault.kind == FaultKind::NotServing => {}
+    pub async fn succeed(
+        self,
+        holder: Holder<'_>,
+        successes: &[Success],
+        ended: &[EntryId],
+        is_taking: bool,
+    ) -> Reply<Confirmation> {
+        unpack(self.run(&scripts::SUCCEED, &Successes::new(holder, successes, ended, is_taking)).await?)
+    }
+
+    pub async fn acknowledge(self, holder: Holder<'_>, successes: &[Success]) -> Reply<()> {
+        if successes.iter().any(|success| success.message.is_some()) {
+            match self.succeed(holder, successes, &[], false).await {
+                // While the slot migrates, only a script on the stream alone gets through. A sweep ends the records.
+                Err(fault)
+                    if fault.kind == FaultKind::NotServing
+                        && successes.iter().all(|each| each.kept.is_none()) => {}
                 result => return result.map(drop),
             }
         }
-        self.run(&scripts::ACKNOWLEDGE, &request).await.map(drop)
-    }
-
-    fn attach(self, call: &mut Call, kept: &KeptOutcome, state: MessageState) -> OutcomeToKeep {
-        let standing = Standing {
-            state,
-            options: (kept.retried > 0).then(|| json!({ "retried": kept.retried }).to_string()),
-            group: kept.group.clone(),
-            priority: (kept.priority != 0).then(|| kept.priority.to_string()),
-            progress: kept.progress.as_deref().map(str::to_owned),
-            result: kept.result.clone().ok().flatten(),
-            error: kept.result.as_ref().err().cloned(),
-            due: None,
-            put_off: None,
-            is_kept: true,
-            whole: None,
-        };
-        OutcomeToKeep {
-            id: kept.id,
-            message_id: kept.message_id.clone(),
-            key: self.channel.keys.kept_outcome(&kept.message_id),
-            life_ms: kept.life_ms,
-            // Plain data into memory does not fail.
-            outcome: call.attach(&rmp_serde::to_vec_named(&standing).unwrap_or_default()),
+        #[derive(Serialize)]
+        struct Request {
+            ids: Vec<EntryId>,
         }
+        let ids = successes.iter().map(|success| success.id).collect();
+        self.run(&scripts::ACKNOWLEDGE, &Request { ids }).await.map(drop)
     }
 
     /// Takes ids, newest first. Returns how many of them, from the first on, are back at the head of the stream.
@@ -158,101 +185,59 @@ impl Store<'_> {
 
     pub async fn move_held(
         self,
-        consumer: &str,
+        holder: Holder<'_>,
         to: Destination,
         settlements: &[Settlement],
     ) -> Reply<Moves> {
-        let (script, way, now) = match to {
-            Destination::Tail => (&scripts::MOVE_TO_TAIL, "tail", 0),
-            Destination::Delayed => (&scripts::MOVE_TO_DELAYED, "backoff", self.now_ms().await? + 1),
-            Destination::DeadLetters => (&scripts::MOVE_TO_DEAD, "dead_letter", 0),
-            Destination::Cancelled => return self.end_cancelled(consumer, settlements).await,
+        let way = match to {
+            Destination::Tail => "tail",
+            Destination::Delayed => "backoff",
+            Destination::DeadLetters => "dead_letter",
+            Destination::Cancelled => "end",
         };
-        let receipt = |Settlement { message, trimmed, .. }: &Settlement| {
-            (*trimmed && !message.content.is_empty()).then(|| self.channel.keys.move_receipt(message.id))
-        };
-        let mut call = self.call(script, None, settlements.iter().filter_map(receipt));
-        let messages = settlements.iter().map(|settlement| {
-            let (Settlement { message, to, trimmed, progress }, receipt) = (settlement, receipt(settlement));
-            let (crashes, options) = match to {
-                // An attempt that ended without a crash clears the message of suspicion.
-                Move::Retry(retry) => (0, Some(retry.options.as_str())),
-                _ => (message.deliveries().saturating_sub(1), trimmed.then_some(message.options.as_str())),
-            };
-            let put_off = match to {
-                Move::Later { put_off, .. } => *put_off,
-                Move::Release { .. } => message.put_off,
-                _ => PutOff::default(),
-            };
-            let (reason, error) = match to {
-                Move::DeadLetter { reason, error } => Some((reason.name(), error.as_str())),
-                _ => None,
-            }
-            .unzip();
-            MovedMessage {
-                id: message.id,
-                count: message.count,
-                message_id: message.message_id(),
-                crashes,
-                put_off: (put_off.count > 0).then(|| put_off.count.to_string()),
-                misfit_since: put_off.misfit_since.map(|ms| ms.to_string()),
-                due: now + to.wait_ms(),
-                options: options.filter(|options| !options.is_empty()),
-                reason,
-                error,
-                content: receipt.as_ref().map(|_| call.attach(message.content.as_bytes())),
-                is_release: matches!(to, Move::Release { .. }),
-                rests: to.rests(),
-                fields: trimmed.then(|| further_fields(message)),
-                progress: progress.as_deref(),
-                receipt,
-            }
-        });
-        let request = MoveRequest { way, consumer, messages: messages.collect() };
-        self.moves(&call.with(&request), settlements.len()).await
-    }
-
-    async fn end_cancelled(self, consumer: &str, settlements: &[Settlement]) -> Reply<Moves> {
-        let keys = &self.channel.keys;
-        let keys_of = |Settlement { message, .. }: &Settlement| {
-            [keys.cancel_answer(message.id), keys.kept_outcome(&message.message_id())]
-        };
-        let mut call = self.call(&scripts::END_CANCELLED, None, settlements.iter().flat_map(keys_of));
+        let mut call = self.call(&scripts::MOVE, None);
         let messages =
-            Vec::from_iter(settlements.iter().map(|Settlement { message, to, trimmed, progress }| {
-                let kept = KeptOutcome::of(message, progress, Ok(None));
-                let has_started = *to == Move::Cancel { has_started: true };
-                json!({
-                    "id": message.id,
-                    "count": message.count,
-                    "message_id": message.message_id(),
-                    "is_trimmed": trimmed,
-                    "answer": if has_started { CancelAnswer::Signalled } else { CancelAnswer::Removed },
-                    "answer_key": keys.cancel_answer(message.id),
-                    "kept": kept.map(|kept| self.attach(&mut call, &kept, MessageState::Cancelled)),
-                })
-            }));
-        let request = json!({ "consumer": consumer, "answer_life_ms": ANSWER_LIFE_MS, "messages": messages });
-        self.moves(&call.with(&request), settlements.len()).await
-    }
-
-    async fn moves(self, request: &Request, count: usize) -> Reply<Moves> {
-        let Some(reply) = self.send_to_group(request).await? else {
-            return Ok(Moves { results: vec![Moved::NotHeld; count], evicted: 0 });
-        };
-        Some(unpack::<Moves>(reply)?)
-            .filter(|moves| !moves.results.is_empty())
-            .ok_or_else(Fault::unexpected_reply)
+            Vec::from_iter(settlements.iter().map(|settlement| holder.describe(settlement, &mut call)));
+        let request = json!({ "way": way, "consumer": holder.name, "answer_life_ms": ANSWER_LIFE_MS, "messages": messages });
+        let moves: Moves = unpack(self.send(&call.with(&request)).await?)?;
+        if moves.results.is_empty() { Err(Fault::unexpected_reply()) } else { Ok(moves) }
     }
 }
 
-/// Those of an entry that must be made anew from our copy, beside its content and options.
+/// To the message's fields, as `changed` in `library/entries.lua` takes them.
+fn changes_for(message: &Message, to: &Move) -> Vec<Value> {
+    let counted = |count: u64| (count > 0).then(|| count.to_string());
+    let put_off = match to {
+        Move::Later { put_off, .. } => *put_off,
+        Move::Release { .. } | Move::PassBy => message.put_off,
+        _ => PutOff::default(),
+    };
+    let mut changes =
+        vec![("putOff", counted(put_off.count)), ("misfitSince", put_off.misfit_since.and_then(counted))];
+    match to {
+        // An attempt that ended without a crash clears the message of suspicion.
+        Move::Retry(retry) => changes.extend([("options", Some(retry.options.clone())), ("crashes", None)]),
+        Move::DeadLetter { .. } => {}
+        _ => changes.push(("crashes", counted(message.deliveries().saturating_sub(1)))),
+    }
+    if !matches!(to, Move::Release { .. }) {
+        let left = message.avoids.as_ref().filter(|(times, _)| *to == Move::PassBy && *times > 1);
+        changes.push(("queueAvoid", left.map(|(times, name)| format!("{} {name}", times - 1))));
+    }
+    changes
+        .into_iter()
+        .flat_map(|(name, value)| [name.into(), value.map_or(false.into(), Value::from)])
+        .collect()
+}
+
+/// Those of an entry that must be made anew from our copy, beside its content.
 fn further_fields(message: &Message) -> Vec<String> {
     let fields = [
+        ("options", Some(message.options.clone()).filter(|options| !options.is_empty())),
+        ("messageId", message.message_id.clone()),
+        ("queueKey", message.key.clone()),
         ("keep", message.keep_ms.map(|ms| ms.to_string())),
         ("scheduledAt", message.scheduled_at.map(|ms| ms.to_string())),
-        ("queueGroup", message.group.clone()),
-        ("queuePriority", (message.priority != 0).then(|| message.priority.to_string())),
     ];
     fields.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])).flatten().collect()
 }

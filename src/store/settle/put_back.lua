@@ -6,27 +6,27 @@
 
 local function is_last_read(id, last_read)
   local entry = call('XREVRANGE', keys.stream, last_read, '-', 'COUNT', 1)[1]
-  return entry and entry[1] == id and held_by(id, request.consumer, 1)
+  return entry and entry[1] == id and held_by(keys.stream, id, request.consumer, 1)
 end
 
 local function id_before(id)
-  local ms, sequence = string.match(id, '^(%d+)-(%d+)$')
+  local ms, sequence = parts_of(id)
   return sequence == '0' and (ms - 1) .. '-18446744073709551615' or ms .. '-' .. (sequence - 1)
 end
 
 local function put_back()
-  local ids, last_read = {}, consumer_group().last_read
+  local ids, last_read = {}, consumer_group(keys.stream).last_read
   for _, id in ipairs(request.ids) do
     if not is_last_read(id, last_read) then break end
     ids[#ids + 1], last_read = id, id_before(id)
   end
   if not ids[1] then return 0 end
-  check_leaving('held')
+  rehearse('XACK', keys.stream)
   -- Only a new entry wakes the reads that are blocked.
-  leave('waiting', { call('XADD', keys.stream, '*', 'content', '') })
+  call('XDEL', keys.stream, call('XADD', keys.stream, '*', 'content', ''))
   if redis.pcall('XGROUP', 'SETID', keys.stream, GROUP, last_read).err then return 0 end
   call('XACK', keys.stream, GROUP, unpack(ids))
-  redis.pcall('HDEL', keys.progress, unpack(ids))
+  ring()
   return #ids
 end
 

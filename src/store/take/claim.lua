@@ -1,4 +1,4 @@
--- The second look at orphans: takes over those that nobody has renewed or claimed since the first.
+-- The second look at orphans of the stream: takes over those that nobody has renewed or claimed since the first.
 --   consumer   who takes them
 --   entries    each with id, owner (an attachment), count (its deliveries), new_count and min_idle_ms
 --   max_bytes  of the reply, which only a lone entry may pass
@@ -7,16 +7,16 @@
 local results, bytes = {}, 0
 for at, entry in ipairs(request.entries) do
   if not has_budget() then break end
-  local delivery = held_by(entry.id, attachments[entry.owner], entry.count)
+  local delivery = held_by(keys.stream, entry.id, attachments[entry.owner], entry.count)
   local is_expired = delivery and delivery.idle_ms >= entry.min_idle_ms
-  local fields = is_expired and fields_of(keys.stream, entry.id)
+  local fields = is_expired and entry_fields(keys.stream, entry.id)
   if fields then
     if bytes > 0 and bytes + size_of(fields) > request.max_bytes then break end
     bytes = bytes + size_of(fields)
-    call('XCLAIM', keys.stream, GROUP, request.consumer, 0, entry.id, 'RETRYCOUNT', entry.new_count, 'JUSTID')
+    call('XCLAIM', keys.stream, GROUP, request.consumer, '0', entry.id, 'RETRYCOUNT', entry.new_count .. '', 'JUSTID')
     spend(fields)
   elseif is_expired then
-    leave('held', { entry.id })
+    call('XACK', keys.stream, GROUP, entry.id)
   end
   results[at] = fields or is_expired and 'deleted' or 'kept'
 end

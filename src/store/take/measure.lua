@@ -12,12 +12,7 @@ local function add(entries, size)
   count, bytes = count + entries, bytes + entries * size
 end
 
-local function parts_of(id)
-  local ms, sequence = id:match('(%d+)-(%d+)')
-  return ms, tonumber(sequence)
-end
-
-local after = consumer_group().last_read
+local after = consumer_group(keys.stream).last_read
 while count < request.count and bytes < request.bytes and has_budget() do
   local page, size = call('XRANGE', keys.stream, after, '+', 'COUNT', PAGE), 0
   for _, entry in ipairs(page) do
@@ -33,7 +28,7 @@ while count < request.count and bytes < request.bytes and has_budget() do
   -- To look at every entry would cost as much as to read it. One millisecond has room for few large ones, so
   -- the rest of a crowded one is judged by its ends.
   local ms, sequence = parts_of(after)
-  if sequence >= PAGE - 1 and bytes < request.bytes then
+  if tonumber(sequence) >= PAGE - 1 and bytes < request.bytes then
     local last = call('XREVRANGE', keys.stream, ms, ms, 'COUNT', 1)[1]
     add(select(2, parts_of(last[1])) - sequence, math.max(size, size_of(last[2])))
     spend(last[2])

@@ -1,17 +1,17 @@
-//! Taking messages: reading new ones, claiming orphans, and moving delayed ones to the stream.
+//! Taking messages: reading new ones, claiming orphans, and ending delays.
 
-mod admit;
 mod new_entries;
+mod turns;
 
 use std::time::Duration;
 
 use ::redis::Value;
 use serde_json::json;
 
-pub use self::admit::{Admission, AdmitRequest};
 pub use self::new_entries::await_entries;
-use super::call::unpack;
-use super::{GROUP, Progress, Store, scripts};
+pub use self::turns::{Admission, Follower, Recovered, Sweep, Turn, TurnRequest};
+use super::call::Call;
+use super::{GROUP, Store, scripts};
 use crate::channel::Key;
 use crate::message::{EntryId, Message};
 use crate::redis::reply::{self, Items};
@@ -44,6 +44,7 @@ pub enum Claimed {
 
 impl Store<'_> {
     pub async fn create_group(self) -> Reply<()> {
+        self.begin_format().await?;
         self.run(&scripts::CREATE_GROUP, &()).await.map(drop)
     }
 
@@ -56,28 +57,37 @@ impl Store<'_> {
     }
 
     /// This and `claim` are never sent again, so that the caller hears when a reply with messages was lost.
-    pub async fn read(self, consumer: &str, count: usize, block: Option<Duration>) -> Reply<Vec<Message>> {
-        let keys = &self.channel.keys;
+    /// `stream` is that of the messages, or the bell, whose entries nobody holds.
+    pub async fn read(
+        self,
+        stream: Key,
+        consumer: &str,
+        count: usize,
+        block: Option<Duration>,
+    ) -> Reply<Vec<Message>> {
+        let (keys, is_bell) = (&self.channel.keys, stream == Key::Bell);
+        let consumer = if is_bell { "any" } else { consumer };
         let mut request = command!("XREADGROUP", "GROUP", GROUP, consumer, "COUNT", count);
         if let Some(time) = block {
             request.block(time);
         }
-        request.arg("STREAMS").arg(&keys.stream).arg(">");
+        request.arg(is_bell.then_some("NOACK")).arg("STREAMS").arg(keys.get(stream)).arg(">");
         request.may_resend = false;
         messages_in(self.link.send_for_frame(keys.slot, &request).await?.cursor())
     }
 
-    /// Without a `consumer`, by anybody. A channel that `is_ruled` has them in two streams.
+    /// Without a `consumer`, by anybody. The leases of turns go by the ids of their first messages.
     pub async fn held_entries(
         self,
         consumer: Option<&str>,
-        is_ruled: bool,
+        with_turns: bool,
         from: EntryId,
         count: usize,
     ) -> Reply<Vec<HeldEntry>> {
         let mut entries = self.held_in(Key::Stream, consumer, from, count).await?;
-        if is_ruled {
-            entries.extend(self.held_in(Key::Ruled, consumer, from, count).await?);
+        if with_turns {
+            let leases = self.held_in(Key::Turns, consumer, from.first_lease_from(), count).await?;
+            entries.extend(leases.into_iter().map(|lease| HeldEntry { id: lease.id.in_turn(0), ..lease }));
             entries.sort_unstable_by_key(|entry| entry.id);
             entries.truncate(count);
         }
@@ -111,22 +121,8 @@ impl Store<'_> {
 
     /// The results for as many as the script got to.
     pub async fn claim(self, consumer: &str, claims: &[Claim], max_bytes: usize) -> Reply<Vec<Claimed>> {
-        let claims = claims
-            .chunk_by(|one, other| one.entry.id.is_ruled() == other.entry.id.is_ruled())
-            .next()
-            .unwrap_or_default();
-        let is_ruled = claims.first().is_some_and(|claim| claim.entry.id.is_ruled());
-        let mut call = self.call(if is_ruled { &scripts::CLAIM_RULED } else { &scripts::CLAIM }, None, []);
-        let entries: Vec<_> = claims
-            .iter()
-            .map(|Claim { entry, min_idle_ms, new_count }| {
-                let owner = call.attach(&entry.owner);
-                json!({
-                    "id": entry.id, "owner": owner, "count": entry.count,
-                    "new_count": new_count, "min_idle_ms": min_idle_ms,
-                })
-            })
-            .collect();
+        let mut call = self.call(&scripts::CLAIM, None);
+        let entries = described(claims, &mut call);
         let request = call.with(&json!({ "consumer": consumer, "entries": entries, "max_bytes": max_bytes }));
         let results = self.send(&request).await?;
         let claimed = |(result, Claim { entry, new_count, .. }): (Value, &Claim)| match result {
@@ -139,10 +135,24 @@ impl Store<'_> {
         Items::of(results)?.zip(claims).map(claimed).collect()
     }
 
-    /// Moves a batch of the delayed messages that are due at `now`.
-    pub async fn promote(self, now: u64) -> Reply<Progress> {
-        unpack(self.run(&scripts::PROMOTE, &json!({ "now": now })).await?)
+    /// Ends a batch of the delays that are over. Returns the time until the next one is.
+    pub async fn promote(self) -> Reply<Option<Duration>> {
+        match self.run(&scripts::PROMOTE, &()).await? {
+            Value::Nil => Ok(None),
+            wait => Ok(Some(Duration::from_millis(reply::number(wait)?))),
+        }
     }
+}
+
+fn described(claims: &[Claim], call: &mut Call) -> Vec<serde_json::Value> {
+    let describe = |Claim { entry, min_idle_ms, new_count }: &Claim| {
+        json!({
+            "id": if entry.id.is_in_turn() { entry.id.lease() } else { entry.id },
+            "owner": call.attach(&entry.owner), "count": entry.count,
+            "new_count": new_count, "min_idle_ms": min_idle_ms,
+        })
+    };
+    claims.iter().map(describe).collect()
 }
 
 /// The reply is nil, or `[[stream, [[id, [name, value, …]], …]]]`.

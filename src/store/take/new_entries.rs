@@ -11,8 +11,8 @@ use crate::store::{GROUP, Store};
 
 impl Store<'_> {
     /// Every entry after this one is waiting.
-    pub async fn last_read(self) -> Reply<EntryId> {
-        let groups = self.send(&command!("XINFO", "GROUPS", &self.channel.keys.stream)).await?;
+    pub async fn last_read(self, stream: Key) -> Reply<EntryId> {
+        let groups = self.send(&command!("XINFO", "GROUPS", self.channel.keys.get(stream))).await?;
         for group in Items::of(groups)? {
             let fields: HashMap<_, _> = Items::of(group)?.fields().collect();
             if fields.get(b"name".as_slice()).is_some_and(|name| name == GROUP.as_bytes()) {
@@ -22,8 +22,14 @@ impl Store<'_> {
         Ok(EntryId::default())
     }
 
-    pub async fn has_entries(self, stream: Key) -> Reply<bool> {
-        Ok(reply::number(self.send(&command!("XLEN", self.channel.keys.get(stream))).await?)? > 0)
+    pub async fn has_entries(self) -> Reply<bool> {
+        Ok(reply::number(self.send(&command!("XLEN", &self.channel.keys.stream)).await?)? > 0)
+    }
+
+    /// Whether the channel's state is no longer what a survey found.
+    pub async fn has_changed(self, state: Option<&[u8]>) -> Reply<bool> {
+        let stored = self.send(&command!("GET", self.channel.keys.get(Key::State))).await?;
+        Ok(reply::bytes(stored).ok().as_deref() != state)
     }
 }
 

@@ -1,47 +1,91 @@
--- Checks some lines against where their messages are, and makes those ready that may go on. Nothing that goes
--- through these scripts needs it, but new settings, a purge of all, an earlier release or a change by hand may.
---   after  the last line of the call before, as an attachment
--- Returns the last line that it got to, or nothing at the end.
+-- Forgets what has expired, and lets a channel go back to being plain. It also checks a few lines and records, which
+-- nothing that goes through these scripts needs, but the original adapter or a change by hand may.
+--   line          the last that was checked, as an attachment; false if they are done
+--   cursor        of the records, and then with a '+' that of the held messages; false if they are done
+--   wakes_all     the groups' limits have changed, so their times to rest may have too
+-- Returns the line and the cursor to go on from, each nothing at the end, and 1 if there is more to do at once.
 
-local function repair(line, member)
-  local stage, id = stage_of(line, member)
-  if stage == 'h' then
-    local fields = fields_of(keys.dead_letters, id)
-    if fields then spend(fields) else end_hold(line, id) end
-  elseif stage == 'r' and not pending_row(id) then
-    local fields = fields_of(keys.ruled, id)
-    if fields then call('ZADD', keys.lines, 0, waiting_member(line, id, fields)) end
-    call('ZREM', keys.lines, member)
+-- So that a channel with few grouped messages does not change back and forth.
+local LINGER_MS = 2000
+
+local function has_lease(id)
+  return is_turn_id(id) and delivery_of(keys.turns, (lease_of(id)))
+end
+
+local function check_line(line)
+  for _, member in ipairs(members(line, 'h', 's', '16')) do
+    local stage, id = stage_of(line, member), sub(member, #line + 2)
+    local letter = stage == 'h' and message_by_key(id)
+    if stage == 'h' and not letter then write('ZREM', keys.lines, member, CHANNEL .. id) end
+    -- Its message must be back in its place first, which the check of the records sees to.
+    if stage == 'r' and call('EXISTS', keys.active) == 0 then write('ZREM', keys.lines, member) end
+    spend(letter and letter.fields)
   end
+  -- Without its record, a delayed message would never leave the head of the line.
+  local head = members(line, 'w', 'x', '1')[1]
+  if head and traits_of(line, head) == 'd' and not call('HGET', keys.records, (key_at(sub(head, #line + 2)))) then write('ZREM', keys.lines, head) end
+  if request.wakes_all then write('ZREM', keys.resting, line) end
+  if request.wakes_all or not call('ZSCORE', keys.resting, line) then wake(line, true) end
 end
 
--- Admission would find that it is gone only once its wait is over.
-local function drop_deleted_head(line)
-  local member = members(line, 'w', 'x', 1)[1]
-  local head = member and read_waiting(line, member)
-  if not head or head.not_before == 0 then return end
-  local fields = fields_of(keys.ruled, head.id)
-  if fields then return spend(fields) end
-  call('ZREM', keys.lines, member)
-  call('ZREM', keys.ready, line)
-  call('ZREM', keys.resting, line)
+-- Returns whether it was wrong.
+local function check_record(key, stored)
+  local record = unpacked(stored)
+  local message = message_with(key, record)
+  spend(message.fields)
+  if not message.place or message.has_body and not record.line and not record.due then
+    finish(message)
+  elseif message.place == 'delayed' and not call('ZSCORE', keys.due, item_of(record.due, key)) then
+    finish(message)
+  else
+    return false
+  end
+  return true
 end
 
-load_settings()
-if not is_ruled then return false end
--- The deletion comes first, which lets the rest through at maxmemory.
-call('ZREM', keys.ready, '')
-local line, ready_before, looks_left = request.after and attachments[request.after], call('ZCARD', keys.ready), MAX_ENTRIES / 2
-while looks_left > 0 and has_budget() do
+local function check_held(key, active)
+  local message = not has_lease(sub(active, 1, TURN_ID_LENGTH)) and message_by_key(key)
+  if message then release(message, after_crash(message)) end
+  return message and true
+end
+
+local has_more = forget_expired(MAX_ENTRIES / 2)
+commit()
+
+-- Returns the next cursor, or false at the end.
+local function check_page(hash, cursor, check)
+  local page = call('HSCAN', hash, cursor, 'COUNT', '32')
+  for at = 1, #page[2], 2 do has_more = check(page[2][at], page[2][at + 1]) or has_more end
+  commit()
+  return page[1] ~= '0' and page[1]
+end
+
+local cursor = request.cursor
+if cursor and sub(cursor, 1, 1) ~= '+' then cursor = check_page(keys.records, cursor, check_record) or '+0' end
+if cursor and sub(cursor, 1, 1) == '+' then
+  cursor = check_page(keys.active, sub(cursor, 2), check_held)
+  cursor = cursor and '+' .. cursor
+end
+
+local line = request.line and attachments[request.line]
+for _ = 1, request.line ~= false and state.is_ruled and MAX_ENTRIES / 4 or 0 do
   line = line_after(line)
   if not line then break end
-  for _, member in ipairs(members(line, 'h', 'w', MAX_ENTRIES)) do
-    repair(line, member)
-    looks_left = looks_left - 1
-  end
-  drop_deleted_head(line)
-  make_ready(line)
-  looks_left = looks_left - 1
+  check_line(line)
+  if not has_budget() then break end
 end
-if call('ZCARD', keys.ready) > ready_before then notify('ready') end
-return line or false
+commit()
+
+if math.abs(now() - (state.used or 0)) >= LINGER_MS then
+  if is_ruled_in_vain() and consumer_group(keys.turns).held == 0 then
+    state.is_ruled, state.alarm = nil
+    save_state()
+    commit()
+    call('UNLINK', keys.turns, keys.bell, keys.ready, keys.resting, keys.waiting)
+    notify('ready')
+  end
+  -- A new state must count on behind this one. The clock's count starts over every few months.
+  local ahead = (state.count or 0) - first_count()
+  if is_state_unused() and (ahead < 0 or ahead > 1e10) then call('UNLINK', keys.state) end
+end
+return { state.is_ruled and line or false, cursor or false, has_more and 1 or 0 }

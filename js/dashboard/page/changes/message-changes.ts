@@ -1,5 +1,5 @@
 // What can be done to messages: the question of each change, and the words for its outcome.
-import type { Hastened, Narrowing, Selection } from '../../protocol';
+import type { Narrowing, Selection } from '../../protocol';
 import type { Call } from '../reading/client';
 import type { Words } from '../words/en';
 import { line } from '../words/text';
@@ -9,10 +9,6 @@ export interface OneMessage {
   id: string;
   messageId: string;
 }
-
-/** What a change calls a message. A debounced one's id passes to the next message with its key. */
-export const nameOf = ({ id, messageId }: OneMessage): string =>
-  id.startsWith('debounce:') ? messageId : id;
 
 /** One message, those that are ticked, or all that pass a filter. */
 export type Target = OneMessage | { ids: string[] } | Narrowing;
@@ -30,10 +26,9 @@ const KINDS: Record<Verb, Kind> = {
     place: 'dead',
     danger: false,
     async run(call, selection, outcomes) {
-      const { replayed, remaining, idInUse = 0 } = await call('replay', selection);
+      const { replayed, idInUse = 0 } = await call('replay', selection);
       const sentences = [outcomes.replayed(replayed)];
       if (idInUse > 0) sentences.push(outcomes.idInUse(idInUse));
-      if (remaining > idInUse) sentences.push(outcomes.noRoom(remaining - idInUse));
       return sentences.join(' ');
     },
   },
@@ -45,10 +40,7 @@ const KINDS: Record<Verb, Kind> = {
   runNow: {
     place: 'delayed',
     danger: false,
-    async run(call, selection, outcomes) {
-      const { moved, remaining } = (await call('runDelayed', { ...selection, explain: true })) as Hastened;
-      return remaining > 0 ? `${outcomes.moved(moved)} ${outcomes.noRoom(remaining)}` : outcomes.moved(moved);
-    },
+    run: async (call, selection, outcomes) => outcomes.moved(await call('runDelayed', selection)),
   },
   remove: {
     place: 'delayed',
@@ -66,7 +58,7 @@ export function changeOf(words: Words, verb: Verb, channel: string, target: Targ
 
   if ('id' in target) {
     const question = danger ? { ...asked, title: () => one(line(target.messageId)) } : undefined;
-    return { channel, question, run: withIds([nameOf(target)]) };
+    return { channel, question, run: withIds([target.id]) };
   }
   if ('ids' in target) {
     const question = { ...asked, title: () => many(target.ids.length, line(channel)) };

@@ -1,13 +1,22 @@
+import type { Rest } from '../../../types';
 import { usePage } from '../context';
 import { ChangeButton } from './change-button';
 
+interface Props {
+  channel: string;
+  group?: string;
+  paused?: boolean;
+  rest?: Rest;
+}
+
 /** Two buttons, since one that toggles would undo a click with the next. Both work while `paused` is unknown. */
-export function PauseButtons({ paused, ...scope }: { channel: string; group?: string; paused?: boolean }) {
+export function PauseButtons({ paused, rest, ...scope }: Props) {
   const { words } = usePage();
+  const canEndRest = rest?.cause === 'retryLater' || rest?.cause === 'backoff';
   const button = (action: 'pause' | 'resume', outcome: string, look?: string) => (
     <ChangeButton
       change={{ channel: scope.channel, run: (call) => call(action, scope).then(() => outcome) }}
-      disabled={paused === (action === 'pause')}
+      disabled={action === 'pause' ? paused : paused === false && !canEndRest}
       class={look}
     >
       {words.verbs[action]}

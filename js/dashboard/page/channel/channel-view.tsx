@@ -29,7 +29,7 @@ export function ChannelView({ channel }: { channel: string }) {
         {stats?.sight === 'all' && (
           <div class="channel-tools">
             <FindMessage channel={channel} />
-            <PauseButtons channel={channel} paused={stats.paused} />
+            <PauseButtons channel={channel} paused={stats.paused} rest={stats.rest} />
           </div>
         )}
       </div>

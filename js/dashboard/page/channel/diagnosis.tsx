@@ -1,9 +1,11 @@
+import type { Rest } from '../../../types';
 import { usePage } from '../context';
 import type { Tone } from '../parts/badge';
 import { Link } from '../parts/link';
 import { STATE_TONES } from '../parts/states';
 import type { State } from '../parts/states';
 import type { Words } from '../words/en';
+import type { Format } from '../words/format';
 import type { ChannelProps, Tab } from './tabs';
 
 // A consumer that renews nothing counts as live for `foreignLease`, whether it runs a long job or has died.
@@ -30,7 +32,19 @@ interface Finding {
   tab?: Tab;
 }
 
-function findings(stats: ChannelProps['stats'], { states, warnings }: Words): Finding[] {
+function restFinding({ cause, until }: Rest, { groups, rest }: Words, format: Format): Finding {
+  return {
+    name: groups.states.resting[0],
+    why: rest[cause](format.dateTime(until)),
+    tone: 'violet',
+    ...(cause === 'rate' ? { remedy: rest.raise, tab: 'settings' } : { remedy: rest.resume }),
+  };
+}
+
+function findings(stats: ChannelProps['stats'], words: Words, format: Format): Finding[] {
+  const { states, warnings } = words;
+  // These two say that nothing needs doing.
+  const shown = stats.summary.states.filter((state) => !stats.rest || (state !== 'busy' && state !== 'idle'));
   const living = stats.consumers.filter(({ live }) => live);
   const ignoring = living.filter(({ ignoresLimits }) => ignoresLimits).length;
   const areQuiet =
@@ -42,22 +56,23 @@ function findings(stats: ChannelProps['stats'], { states, warnings }: Words): Fi
     ...(areQuiet ? [warnings.quiet] : []),
   ];
   return [
-    ...stats.summary.states.map((state) => ({
+    ...shown.map((state) => ({
       ...states[state],
       tone: STATE_TONES[state],
       tab: state === 'overdue' && stats.delayed === 0 ? 'schedules' : NEXT_TAB[state],
     })),
+    ...(stats.rest ? [restFinding(stats.rest, words, format)] : []),
     ...ofConsumers.map((warning): Finding => ({ ...warning, tone: 'amber', tab: 'consumers' })),
   ];
 }
 
 /** What is wrong with a channel, why, and how to mend it. */
 export function Diagnosis({ channel, stats }: ChannelProps) {
-  const { words } = usePage();
+  const { words, format } = usePage();
   return (
     <section class="card diagnosis" aria-label={words.columns.state} tabIndex={0}>
       <ul>
-        {findings(stats, words).map(({ name, why, remedy, tone, tab }) => (
+        {findings(stats, words, format).map(({ name, why, remedy, tone, tab }) => (
           <li key={name} class={tone}>
             <p>
               <strong>{name}</strong> {why}

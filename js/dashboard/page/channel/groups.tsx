@@ -24,14 +24,15 @@ export function Groups({ channel }: ChannelProps) {
   const { columns, figures, groups } = words;
   const search = route.search || undefined;
 
-  function state({ state: which, group }: GroupStats) {
-    const [name, why] = groups.states[which];
+  function state({ state: which, group, rest }: GroupStats) {
+    const [name, meaning] = groups.states[which];
+    const why = rest && which === 'resting' ? words.rest[rest.cause](format.dateTime(rest.until)) : meaning;
     return (
       <>
         <div>
           <Badge tone={TONES[which]}>{name}</Badge>
         </div>
-        <div class="muted small">
+        <div class="muted small" title={why}>
           {which === 'held' ? <Link to={{ channel, tab: 'dead', search: group }}>{why}</Link> : why}
         </div>
       </>
@@ -60,6 +61,7 @@ export function Groups({ channel }: ChannelProps) {
           { title: columns.state, cell: state },
           { title: figures.waiting, size: 'number', cell: ({ waiting }) => format.count(waiting) },
           { title: figures.active, size: 'number', cell: ({ active }) => format.count(active) },
+          { title: figures.delayed, size: 'number', cell: ({ delayed = 0 }) => format.count(delayed) },
           {
             title: figures.oldestWaitingMs,
             size: 'number',
@@ -67,7 +69,7 @@ export function Groups({ channel }: ChannelProps) {
               oldestWaitingMs > 0 ? format.roughDuration(oldestWaitingMs) : '–',
           },
         ]}
-        actions={({ group, state: which }) => (
+        actions={({ group, state: which, rest }) => (
           <>
             <Link class="button" to={{ channel, tab: 'settings', group }}>
               {words.tabs.settings}
@@ -76,6 +78,7 @@ export function Groups({ channel }: ChannelProps) {
               channel={channel}
               group={group}
               paused={which === 'held' ? undefined : which === 'paused'}
+              rest={rest}
             />
           </>
         )}

@@ -51,7 +51,7 @@ export function RowDetails(params: { channel: string; place: Place; id: string }
 export function MessageDetails({ message }: { message: ShownMessage }) {
   const { words, format } = usePage();
   const labels = words.message;
-  const { state, reason, dueAt, deliveries, error } = message;
+  const { state, reason, publishedAt, dueAt, endedAt, deliveries, error } = message;
   const facts: [string, ComponentChildren][] = [
     [
       words.columns.state,
@@ -64,7 +64,9 @@ export function MessageDetails({ message }: { message: ShownMessage }) {
     [words.columns.consumer, line(message.consumer ?? '')],
     [labels.group, line(message.group ?? '')],
     [labels.priority, message.priority],
+    [labels.published, publishedAt && format.dateTime(publishedAt)],
     [labels.due, dueAt && format.dateTime(dueAt)],
+    [labels.ended, endedAt && format.dateTime(endedAt)],
   ];
   const json = (key: 'payload' | 'progress' | 'result' | 'options') => {
     const text = message[key];

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import type { Place } from '../../protocol';
 import { ChangeButton } from '../changes/change-button';
-import { changeOf, nameOf } from '../changes/message-changes';
+import { changeOf } from '../changes/message-changes';
 import type { OneMessage, Target, Verb } from '../changes/message-changes';
 import { usePage } from '../context';
 import { Link } from '../parts/link';
@@ -36,7 +36,10 @@ export function MessageList<Item extends OneMessage & { payload: string }>(props
   const { words, amend } = usePage();
   const { found, filter } = scan;
   const items = found?.items ?? [];
-  const ticks = useTicks(scan.subject, items.map(nameOf));
+  const ticks = useTicks(
+    scan.subject,
+    items.map(({ id }) => id),
+  );
   const payloads = items.map(({ payload }) => payload);
   const preview = previewer(payloads, filter.search);
 
@@ -65,11 +68,7 @@ export function MessageList<Item extends OneMessage & { payload: string }>(props
     cell: ({ id, messageId }) => (
       <div class="ticked">
         {verbs.length > 0 && (
-          <input
-            type="checkbox"
-            aria-label={words.list.tick(line(messageId))}
-            {...ticks.one(nameOf({ id, messageId }))}
-          />
+          <input type="checkbox" aria-label={words.list.tick(line(messageId))} {...ticks.one(id)} />
         )}
         <Link class="name code" to={{ channel, message: messageId }} title={line(messageId)}>
           {line(messageId)}

@@ -1,3 +1,4 @@
+import type { Attempt } from '../../../channel-types';
 import type { ShownMessage } from '../../protocol';
 import { ChangeButton } from '../changes/change-button';
 import { cancelOf, changeOf } from '../changes/message-changes';
@@ -5,6 +6,7 @@ import type { Verb } from '../changes/message-changes';
 import { usePage } from '../context';
 import { Link } from '../parts/link';
 import { Unread } from '../parts/problem';
+import { Table } from '../parts/table';
 import { usePoll } from '../reading/use-poll';
 import { line } from '../words/text';
 import { MessageDetails, restAfter } from './message-details';
@@ -44,8 +46,39 @@ export function MessageView({ channel, id }: { channel: string; id: string }) {
         {value && <Actions channel={channel} message={value} />}
       </div>
       {value && <MessageDetails message={value} />}
+      {value?.attempts && <Attempts attempts={value.attempts} />}
       {value === null && <p class="placeholder">{words.message.unknown(line(id))}</p>}
       {value === undefined && <Unread problem={problem} />}
+    </section>
+  );
+}
+
+function Attempts({ attempts }: { attempts: Attempt[] }) {
+  const { words, format } = usePage();
+  const { columns, history, message } = words;
+  return (
+    <section class="attempts" aria-label={message.attempts}>
+      <h3>{message.attempts}</h3>
+      <Table<Attempt>
+        items={attempts}
+        keyOf={(attempt) => `${attempts.indexOf(attempt)}`}
+        empty={null}
+        columns={[
+          { title: columns.when, size: 'time', cell: ({ startedAt }) => format.dateTime(startedAt) },
+          {
+            title: history.runMs,
+            size: 'time',
+            cell: ({ startedAt, endedAt }) => format.duration(endedAt - startedAt),
+          },
+          { title: message.instance, size: 'id', cell: ({ instance }) => line(instance) },
+          {
+            title: message.outcome,
+            cell: ({ error }) => (
+              <span title={error && line(error)}>{line(error ?? message.states.done)}</span>
+            ),
+          },
+        ]}
+      />
     </section>
   );
 }
@@ -53,7 +86,7 @@ export function MessageView({ channel, id }: { channel: string; id: string }) {
 /** Each button keeps its place in every state, so that none takes the place of another under the pointer. */
 function Actions({ channel, message }: { channel: string; message: ShownMessage }) {
   const { words } = usePage();
-  // By its id where it has one: an old dead letter's id can be this message's messageId.
+  // By its id where it has one: a later message can have the same messageId.
   const { messageId, id = messageId, state } = message;
   const button = (verb: Verb, appliesTo: ShownMessage['state']) => (
     <ChangeButton change={changeOf(words, verb, channel, { id, messageId })} disabled={state !== appliesTo}>

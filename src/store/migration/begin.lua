@@ -1,0 +1,5 @@
+-- Gives a channel that has nothing yet its format, before a consumer makes its stream.
+
+if not stored_format and call('EXISTS', keys.stream, keys.dead_letters) == 0 then write('SET', keys.format, FORMAT .. '') end
+commit()
+return 1
