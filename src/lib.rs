@@ -21,6 +21,7 @@ mod logging;
 mod lookout;
 mod mailbox;
 mod metrics;
+mod rankings;
 mod registrar;
 mod runtime;
 mod tasks;
@@ -35,7 +36,6 @@ mod message;
 mod schedule;
 
 // How to reach Redis.
-mod rankings;
 mod redis;
 
 mod error;

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, logged, range } from '../support/queue.mjs';
-import { GROUP, heldEntries, redisForTest } from '../support/redis.mjs';
+import { GROUP, heldEntries, readAs, redisForTest } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
 
@@ -61,7 +61,7 @@ export async function scenario(t, serverOptions) {
       await send('XGROUP', 'CREATE', CHANNEL, GROUP, 0, 'MKSTREAM').catch((error) =>
         assert.match(error.message, /BUSYGROUP/),
       );
-      await send('XREADGROUP', 'GROUP', GROUP, consumer, 'COUNT', count, 'STREAMS', CHANNEL, '>');
+      await readAs(redis.client, CHANNEL, consumer, count);
     },
 
     /** Waits until nothing is waiting or held. */

@@ -1,7 +1,7 @@
 // Puts channels into the states that an operator looks at.
 import { RedisQueueAdapter } from 'digiforce-plugin-queue-adapter-redis';
 import { publishAll, range, record } from '../support/queue.mjs';
-import { addEntry, GROUP } from '../support/redis.mjs';
+import { addEntry, GROUP, readAs } from '../support/redis.mjs';
 import { aborted, until } from '../support/wait.mjs';
 
 /** Would clear a terminal, retitle it, start a line and reverse what follows. */
@@ -50,17 +50,7 @@ export async function holdAsOriginal(client, channel, consumer, count) {
   await client.sendCommand(['XGROUP', 'CREATE', channel, GROUP, '0', 'MKSTREAM']).catch((error) => {
     if (!error.message.includes('BUSYGROUP')) throw error;
   });
-  await client.sendCommand([
-    'XREADGROUP',
-    'GROUP',
-    GROUP,
-    consumer,
-    'COUNT',
-    `${count}`,
-    'STREAMS',
-    channel,
-    '>',
-  ]);
+  await readAs(client, channel, consumer, count);
 }
 
 export async function untilStats(queue, channel, expected) {

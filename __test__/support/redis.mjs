@@ -66,6 +66,21 @@ export async function streamEntries(client, key) {
   return entries.map(([id, pairs]) => ({ id, fields: pairsToObject(pairs) }));
 }
 
+/** Reads new entries under a consumer's name, and leaves them held. */
+export function readAs(client, channel, consumer, count) {
+  return client.sendCommand([
+    'XREADGROUP',
+    'GROUP',
+    GROUP,
+    consumer,
+    'COUNT',
+    `${count}`,
+    'STREAMS',
+    channel,
+    '>',
+  ]);
+}
+
 /** Adds an entry with exactly these fields, and returns its id. */
 export function addEntry(client, key, fields) {
   return client.sendCommand(['XADD', key, '*', ...Object.entries(fields).flat()]);

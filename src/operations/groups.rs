@@ -45,8 +45,8 @@ pub async fn groups(context: &Context, channel: &Channel, page: &Page) -> Result
     if page.is_by_name {
         return Ok(by_name(store, page, page.limit, usize::MAX).await?.items);
     }
-    // It also brings an older format up to date.
     let now_ms = store.now_ms().await.map_err(about(store))?;
+    // It also brings an older format up to date.
     if store.list_groups(None, 1, now_ms).await.map_err(about(store))?.is_empty() {
         return Ok(Vec::new());
     }

@@ -78,12 +78,7 @@ impl Store<'_> {
     }
 
     async fn send(self, request: &Request) -> Reply<Value> {
-        match self.send_as_it_is(request).await {
-            Err(fault) if migration::is_called_for(&fault) => {
-                Box::pin(self.send_after_migration(request, fault, false)).await
-            }
-            reply => reply,
-        }
+        self.send_migrating(request, false).await
     }
 
     async fn send_as_it_is(self, request: &Request) -> Reply<Value> {

@@ -1,5 +1,5 @@
 // All that the model test knows of the scripts' requests and replies. src/store/*/*.rs is the original.
-import { GROUP, keyOf } from '../../support/redis.mjs';
+import { GROUP, keyOf, readAs } from '../../support/redis.mjs';
 import { DEAD_LETTER_MAX_LEN, SUSPECTS } from './model.mjs';
 import { pack, unpack } from './msgpack.mjs';
 import { CHANNEL } from './shipped.mjs';
@@ -128,17 +128,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
       const [packed, spots, bodies, entries] = await run('take/turns', request);
       const { is_ruled, is_plains_turn, lease, lengths, epoch = 0, has_more, ...told } = unpack(packed);
       if (!is_ruled) {
-        const read = await client.sendCommand([
-          'XREADGROUP',
-          'GROUP',
-          GROUP,
-          consumer,
-          'COUNT',
-          `${count}`,
-          'STREAMS',
-          CHANNEL,
-          '>',
-        ]);
+        const read = await readAs(client, CHANNEL, consumer, count);
         return { turns: (read?.[0][1] ?? []).map(inStream), hasMore: read?.[0][1].length === count };
       }
       isPlainsTurn = is_plains_turn;

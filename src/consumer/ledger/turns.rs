@@ -197,11 +197,12 @@ impl Ledger {
 
     /// Whatever was under way has failed.
     pub fn start_asking_over(&mut self) {
-        (self.turns.is_asking, self.turns.is_writing) = (false, false);
+        self.writing_ended();
         self.request_failed();
     }
 
     pub fn request_failed(&mut self) {
+        self.request_ended();
         self.lacks_consumer_group();
         self.wake();
     }

@@ -69,10 +69,7 @@ async fn ask(state: &State, record: &Record, store: Store<'_>) {
             }
             _ => false,
         };
-        state.change(|ledger| {
-            ledger.request_ended();
-            ledger.request_failed();
-        });
+        state.change(Ledger::request_failed);
         if !may_pass {
             record.doubt();
             sleep(faults.failed(&fault, fault.is_outage() && !request.successes.is_empty())).await;

@@ -14,7 +14,7 @@ local function end_rest()
   elseif line ~= CHANNEL then
     -- The end of a pause does not cut a backoff short.
     local head = not call('ZSCORE', keys.lines, line .. 'p') and members(line, 'w', 'x', '1')[1]
-    local retry = head and message_by_key((key_at(sub(head, #line + 2))))
+    local retry = head and message_by_key(key_in_line(line, head))
     if retry and retry.record.is_awaited and not retry.record.rests then fall_due(retry) end
     write('ZREM', keys.lines, line .. 'p', members(line, 's', 't', '1')[1])
     wake(line, true)

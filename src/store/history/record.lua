@@ -7,7 +7,7 @@ local AT, SINCE, FIRST_SUM, LAST_SUM, PEAK, PEAK_AT = 1, 2, 3, 7, 8, 9
 
 return once(function()
   local minute = request.work
-  minute[PEAK] = call('XLEN', keys.stream) + (state.is_ruled and call('ZCARD', keys.waiting) + call('HLEN', keys.active) or 0)
+  minute[PEAK] = count_live()
   local stored = decoded(call('HGET', keys.history, request.slot) or '')
   if stored[AT] == minute[AT] then
     minute[SINCE] = math.min(minute[SINCE], stored[SINCE])

@@ -11,7 +11,7 @@ local function rest_of(line, head, rest_end)
   local function consider(cause, ending)
     if ending > longest['until'] then longest = { cause = cause, ['until'] = math.ceil(ending) } end
   end
-  local message = head and traits_of(line, head) == 'd' and message_by_key((key_at(sub(head, #line + 2))))
+  local message = head and traits_of(line, head) == 'd' and message_by_key(key_in_line(line, head))
   if message and message.place == 'delayed' then
     local attempts = message.record.attempts
     consider(not attempts and 'delay' or attempts[#attempts].is_put_off and 'retryLater' or 'backoff', time_of(message.id))

@@ -24,7 +24,7 @@ local function leave_line(message)
   local key, record, line = message.key, message.record, message.record.line
   if message.turn then
     write('HDEL', keys.active, key)
-    if line and not message.keeps_turn and is_group(line) then
+    if not message.keeps_turn and is_group(line) then
       write('ZREM', keys.lines, line .. 'r' .. message.turn)
       wake(line)
     end
@@ -225,6 +225,12 @@ local function cancel(message)
   })
 end
 
+local function hold_group(letter)
+  letter.record.holds = true
+  write('ZADD', keys.lines, '0', letter.record.line .. 'h' .. letter.key)
+  write('ZADD', keys.lines, '0', CHANNEL .. letter.key)
+end
+
 local dead_count
 
 local function dead_letter_room()
@@ -244,11 +250,8 @@ local function bury(message, reason, error_text)
   end
   local holds = place_of(message) and limits_of(record.line).holds_on_dead
   come_to_end(message)
-  record.died, record.holds, dead_count = now(), holds or nil, dead_count + (oldest and 0 or 1)
-  if holds then
-    write('ZADD', keys.lines, '0', record.line .. 'h' .. message.key)
-    write('ZADD', keys.lines, '0', CHANNEL .. message.key)
-  end
+  record.died, dead_count = now(), dead_count + (oldest and 0 or 1)
+  if holds then hold_group(message) end
   store_entry(message, 'dead', { 'reason', reason, 'error', error_text })
   if value_of(fields_of(message) or {}, 'keep') then notify_followers(message_id_of(message)) end
   return oldest and 1 or 0

@@ -3,9 +3,14 @@
 local live, delayed
 local line_lengths = {}
 
+-- The waiting and the held messages.
+local function count_live()
+  return call('XLEN', keys.stream) + (state.is_ruled and call('ZCARD', keys.waiting) + call('HLEN', keys.active) or 0)
+end
+
 local function count_messages()
   if live then return end
-  live = call('XLEN', keys.stream) + (state.is_ruled and call('ZCARD', keys.waiting) + call('HLEN', keys.active) or 0)
+  live = count_live()
   delayed = stored_state and call('ZCARD', keys.due) or 0
 end
 

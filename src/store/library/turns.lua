@@ -22,6 +22,10 @@ local function key_at(spot)
   return key, place .. key
 end
 
+local function key_in_line(line, member)
+  return (key_at(sub(member, #line + 2)))
+end
+
 local function hold(line, spot, id, turn)
   local key, item = key_at(spot)
   write('ZREM', keys.lines, line .. 'w' .. spot)

@@ -100,9 +100,7 @@ local function walk(where, stream)
   if where == 'dead' and record.line and place and call('ZSCORE', keys.old_lines, record.line .. 'h' .. id) then
     become_ruled()
     set_place(message, place_from(id, place))
-    record.holds = true
-    write('ZADD', keys.lines, '0', record.line .. 'h' .. message.key)
-    write('ZADD', keys.lines, '0', CHANNEL .. message.key)
+    hold_group(message)
   end
   if record.line and message.place == 'waiting' then
     -- Format 1 knew no lines, and may have moved a message of one to the stream.

@@ -15,7 +15,7 @@ use crate::redis::{Fault, FaultKind, Reply, Request, command, reply};
 
 pub const FORMAT: u32 = 3;
 
-pub(super) fn is_called_for(fault: &Fault) -> bool {
+fn is_called_for(fault: &Fault) -> bool {
     fault.kind == FaultKind::Other
         && ["OLDERFORMAT", "NEWERFORMAT"].iter().any(|code| fault.text.starts_with(code))
 }
@@ -28,7 +28,16 @@ pub fn older_release() -> Fault {
 
 impl Store<'_> {
     /// With `may_not_wait`, the request also goes beside the data of an older release that is still at work.
-    pub(super) async fn send_after_migration(
+    pub(super) async fn send_migrating(self, request: &Request, may_not_wait: bool) -> Reply<Value> {
+        match self.send_as_it_is(request).await {
+            Err(fault) if is_called_for(&fault) => {
+                Box::pin(self.send_after_migration(request, fault, may_not_wait)).await
+            }
+            reply => reply,
+        }
+    }
+
+    async fn send_after_migration(
         self,
         request: &Request,
         mut refusal: Fault,

@@ -8,7 +8,7 @@ use ::redis::Value;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use serde::Serialize;
 
-use super::{FORMAT, Receipt, Store, migration, scripts};
+use super::{FORMAT, Receipt, Store, scripts};
 use crate::channel::{Key, Settings};
 use crate::config::Config;
 use crate::message::{Debounce, Dedupe, Outgoing, PublishExtras, stored_priority};
@@ -216,13 +216,8 @@ impl Store<'_> {
             request.follow_up =
                 Some(redis::cmd("WAIT").arg(config.wait_replicas).arg(REPLICA_WAIT_MS).clone());
         }
-        let reply = match self.send_as_it_is(&request).await {
-            // A publish does not wait for an older release to go.
-            Err(fault) if migration::is_called_for(&fault) => {
-                Box::pin(self.send_after_migration(&request, fault, true)).await
-            }
-            reply => reply,
-        }?;
+        // A publish does not wait for an older release to go.
+        let reply = self.send_migrating(&request, true).await?;
         if config.wait_replicas == 0 {
             return Ok(reply);
         }

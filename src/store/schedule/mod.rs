@@ -89,7 +89,7 @@ impl Store<'_> {
             "content": call.attach(message.content.as_bytes()),
             "fields": message.fields().get(2..),
             "next_at": next_at,
-        "new_era": random_token(),
+            "new_era": random_token(),
         });
         self.send(&call.with(&request)).await.map(drop)
     }

@@ -15,9 +15,9 @@ local way, results, evicted = request.way, {}, 0
 
 local function go_on(message, move)
   local line = message.record.line
-  local resting = move.rests == 'channel' and CHANNEL or move.rests and line and group_of(line) and line or nil
+  local resting = move.rests == 'channel' and CHANNEL or move.rests and line and is_group(line) and line or nil
   -- A group of one at a time waits for its message. In any other line, one that must wait steps aside.
-  local stays = line and (move.is_release and way == 'tail' or limits_of(line).concurrency == 1 or resting and group_of(line))
+  local stays = line and (move.is_release and way == 'tail' or limits_of(line).concurrency == 1 or resting and is_group(line))
   local place = stays and place_of(message) or nil
   if way == 'tail' then return enqueue(message, place) end
   delay(message, due_in(move.wait_ms), place, resting)

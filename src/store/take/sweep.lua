@@ -23,7 +23,7 @@ local function check_line(line)
   end
   -- Without its record, a delayed message would never leave the head of the line.
   local head = members(line, 'w', 'x', '1')[1]
-  if head and traits_of(line, head) == 'd' and not call('HGET', keys.records, (key_at(sub(head, #line + 2)))) then write('ZREM', keys.lines, head) end
+  if head and traits_of(line, head) == 'd' and not call('HGET', keys.records, key_in_line(line, head)) then write('ZREM', keys.lines, head) end
   if request.wakes_all then write('ZREM', keys.resting, line) end
   if request.wakes_all or not call('ZSCORE', keys.resting, line) then wake(line, true) end
 end
