@@ -8,8 +8,8 @@ import { assertSameMembers, CHANNEL, ENDLESS_LEASE, scenario } from './scenario.
 const BACKLOG = range(1000);
 
 /** One consumer works on a backlog, and stands at the first message from `from` on that has others read behind it. */
-async function stopMidway(stage, { from = 300 } = {}) {
-  await publishAll(stage.operator, CHANNEL, BACKLOG);
+async function stopMidway(stage, { from = 300, store = publishAll } = {}) {
+  await store(stage.operator, CHANNEL, BACKLOG);
   const worker = await stage.queue({ lease: ENDLESS_LEASE, instanceId: 'worker' });
   const { opened, open } = gate();
   let standsAt;
@@ -115,7 +115,11 @@ describe('one instance at concurrency 1 keeps publish order', { concurrency: 3 }
 describe('giving back what was read ahead', { concurrency: 3 }, () => {
   it('wakes a peer that is blocked in a read', async (t) => {
     const stage = await scenario(t);
-    const first = await stopMidway(stage, { from: BACKLOG.length - 5 });
+    // Each in a millisecond of its own, so that the consumer group goes back to the end of the one before.
+    const add = (number) =>
+      stage.send('XADD', CHANNEL, `${Date.UTC(2020, 0) + number}-0`, 'content', number, 'options', '{}');
+    const store = () => Promise.all(BACKLOG.map(add));
+    const first = await stopMidway(stage, { from: BACKLOG.length - 5, store });
     await until(async () => (await stage.operator.stats(CHANNEL)).waiting === 0, 'all is read');
     const peer = await connectClient(t, stage.redis.url);
     await peer.clientSetName('peer');

@@ -9,9 +9,10 @@ local function is_last_read(id, last_read)
   return entry and entry[1] == id and held_by(keys.stream, id, request.consumer, 1)
 end
 
+-- Not the greatest sequence: early Redis 5.0 wraps that around, and gives a blocked read the entries before it again.
 local function id_before(id)
   local ms, sequence = parts_of(id)
-  return sequence == '0' and (ms - 1) .. '-18446744073709551615' or ms .. '-' .. (sequence - 1)
+  return sequence == '0' and (ms - 1) .. '-18446744073709551614' or ms .. '-' .. (sequence - 1)
 end
 
 local function put_back()
