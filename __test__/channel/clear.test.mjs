@@ -97,6 +97,21 @@ describe('clear', { concurrency: true }, () => {
     assert.equal(started.length, COUNT / 2);
   });
 
+  it('deletes the plain messages that a stalled consumer hands back meanwhile', ONE_SERVER, async (t) => {
+    const { channel, connect, proxy, unstarted, finish } = await stopMidway(t, () => ({}), true);
+    const link = await proxy();
+    const { channel: operator } = await connect({ url: link.url });
+    const stalled = link.stallAfter(/brief/);
+    const cleared = operator.clear();
+    await stalled;
+    // A peer, for which they are handed back, and which takes none.
+    consume((await connect()).channel, () => {}, { idle: () => false });
+    await until(async () => (await channel.stats()).active === 1, 'the messages are handed back');
+    link.restore();
+    assert.equal(await cleared, unstarted.length);
+    assert.deepEqual(await finish(), []);
+  });
+
   it('does not count what cancel has removed from the messages read ahead', async (t) => {
     const { channel, published, unstarted, finish } = await stopMidway(t, () => ({}), true);
     assert.equal(await channel.cancel(published[unstarted[0]].id), 'removed');

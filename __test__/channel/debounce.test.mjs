@@ -26,6 +26,25 @@ async function passTime(channel, started) {
   await until(() => started.includes(MARKER, before), 'the message of another key');
 }
 
+/** Leaves a consumer stuck in a handler, with the draft read ahead behind it. */
+async function readAhead(t, options) {
+  // On a busy machine, a consumer may at some moment read nothing ahead.
+  for (;;) {
+    const { channel } = await open(t);
+    const { priority, group } = options;
+    const other = (name) => ({ priority, group: group && name });
+    await Promise.all(range(300).map((at) => channel.publish(MARKER, other(`other ${at}`))));
+    await channel.publish('stuck', other('stuck'));
+    const { id } = await channel.publish(1, options);
+    await channel.runDelayed([id]);
+    const stuck = gate();
+    const started = consume(channel, (message) => message === 'stuck' && stuck.opened);
+    await until(() => started.includes('stuck'), 'a handler that waits', { interval: 1 });
+    if ((await channel.status(id)).state === 'active') return { channel, id, started, goOn: stuck.open };
+    stuck.open();
+  }
+}
+
 for (const [kind, more] of Object.entries({
   ungrouped: {},
   grouped: { group: 'a' },
@@ -63,6 +82,32 @@ for (const [kind, more] of Object.entries({
       await untilDrafts(started, 1);
       await passTime(channel, started);
       assert.deepEqual(draftsIn(started), [2]);
+    });
+
+    for (const [when, maxWait] of [
+      ['before', HOUR],
+      ['after', 1],
+    ]) {
+      it(`takes a later payload when it is only read ahead, ${when} its maxWait`, async (t) => {
+        const options = { ...more, debounce: { ...debounce, maxWait } };
+        const { channel, id, started, goOn } = await readAhead(t, options);
+        for (const draft of [2, 3])
+          assert.deepEqual(await channel.publish(draft, options), { id, duplicate: true });
+        goOn();
+        await until(() => started.includes(3), 'the last payload');
+        await channel.settled({ timeout: 20_000 });
+        assert.deepEqual(draftsIn(started), ['stuck', 3]);
+      });
+    }
+
+    it('starts after its maxWait, however fast later payloads come', async (t) => {
+      const { channel } = await open(t);
+      const started = consume(channel);
+      const flood = async () => {
+        while (started.length < 3)
+          await channel.publish(1, { ...more, debounce: { ...debounce, wait: HOUR, maxWait: 20 } });
+      };
+      await Promise.all([flood(), flood(), untilDrafts(started, 3)]);
     });
 
     it('waits for one that awaits its retry, which keeps its payload', async (t) => {

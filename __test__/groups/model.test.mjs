@@ -7,7 +7,7 @@ import { runSeed } from './model/run.mjs';
 import { FILES } from './model/scripts.mjs';
 import { loadScripts, shippedScripts } from './model/shipped.mjs';
 
-const [FIRST, LAST = FIRST] = (process.env.MODEL_SEEDS ?? '1-5').split('-').map(Number);
+const [FIRST, LAST = FIRST] = (process.env.MODEL_SEEDS ?? '1-7').split('-').map(Number);
 const STEPS = 300;
 const RARE = [
   'a turn that goes on',

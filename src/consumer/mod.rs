@@ -140,6 +140,7 @@ async fn own_tasks(state: Arc<State>, finished: CancellationToken) {
     }
     keep_running(&others, &state, lease::keep_renewing);
     keep_running(&others, &state, run::watch);
+    keep_running(&others, &state, run::keep_asking_to_start);
     keep_running(&others, &state, run::keep_writing_progress);
     keep_running(&others, &state, upkeep::keep_promoting);
     keep_running(&others, &state, upkeep::keep_sweeping);

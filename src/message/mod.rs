@@ -62,7 +62,7 @@ pub struct Message {
     pub message_id: Option<String>,
     /// Only if that is not its `messageId`.
     pub key: Option<String>,
-    /// For a message in a turn, its place in its line.
+    /// Where it has waited, if not under its id: in its line, or in the stream before it was handed back.
     pub place: Option<EntryId>,
     /// After a requeue: how many more times it passes a consumer by, and which.
     pub avoids: Option<(u32, String)>,
@@ -74,6 +74,8 @@ pub struct Message {
     pub keep_ms: Option<u64>,
     pub group: Option<String>,
     pub priority: i16,
+    /// A later publish may replace it, so Redis is asked before it starts.
+    pub is_debounced: bool,
     /// For a schedule's message, its due time.
     pub scheduled_at: Option<i64>,
     /// Why the entry can not be given to a handler.
@@ -111,6 +113,8 @@ impl Message {
                 }
                 (b"queueGroup", Ok(text)) => message.group = check_group(&text).ok(),
                 (b"queuePriority", Ok(text)) => message.priority = stored_priority(&text),
+                (b"queuePlace", Ok(text)) => message.place = text.parse().ok(),
+                (b"debounced", _) => message.is_debounced = true,
                 (b"scheduledAt", Ok(text)) => message.scheduled_at = text.parse().ok(),
                 _ => {}
             }

@@ -63,7 +63,10 @@ impl Outgoing {
     /// Those of its entry, as names and values.
     pub fn fields(&self) -> Vec<&str> {
         let mut fields = vec!["content", &self.content, "options", &self.options];
-        if let Some(PublishExtras { traceparent, id, keep, group, priority, .. }) = self.extras.as_deref() {
+        if let Some(PublishExtras { traceparent, id, keep, group, priority, debounce, .. }) =
+            self.extras.as_deref()
+        {
+            fields.extend(debounce.iter().flat_map(|_| ["debounced", "1"]));
             let names = ["traceparent", "messageId", "keep", "queueGroup", "queuePriority"];
             for (name, value) in names.into_iter().zip([traceparent, id, keep, group, priority]) {
                 fields.extend(value.as_deref().map(|value| [name, value]).into_iter().flatten());

@@ -60,19 +60,20 @@ pub async fn clear(store: Store<'_>, counted: Option<Clearing>) -> Result<u64> {
         Some(counted) => counted.waiting,
         None => store.change().mark(Place::Waiting).await.map_err(about(store))?.0,
     };
-    let delete_all = async |place| {
+    let delete_all = async |place, mark| {
         let scan = Scan::for_ids(store, place, &all, None, Some(mark))?;
         Result::Ok(apply_to_scan(store, Action::Delete, place, scan, |_| {}).await?.moved)
     };
     // The waiting ones first, or those behind a delayed retry would start.
-    let waiting = delete_all(Place::Waiting).await?;
+    let waiting = delete_all(Place::Waiting, mark).await?;
     let delayed = match &counted {
         Some(counted) => remove_delayed(store, &counted.delayed).await?,
-        None => delete_all(Place::Delayed).await?,
+        None => delete_all(Place::Delayed, mark).await?,
     };
     let read_ahead = clear_read_ahead(store, mark).await.map_err(about(store))?;
     // A holder may have handed some back before it heard.
-    Ok(waiting + delayed + read_ahead + delete_all(Place::Waiting).await?)
+    let mark = mark.reaching(store.now_ms().await.map_err(about(store))?);
+    Ok(waiting + delayed + read_ahead + delete_all(Place::Waiting, mark).await?)
 }
 
 /// A holder that does not answer in time deletes them when it hears, uncounted.

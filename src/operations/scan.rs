@@ -138,7 +138,8 @@ fn sift(
     let (passes, mut found, mut scanned, mut last) = (filter.test(), Vec::new(), 0, None);
     for mut row in rows {
         (scanned, last) = (scanned + 1, Some(row.id));
-        if mark.is_none_or(|mark| mark.covers(row.id)) && passes(&row) {
+        let place = row.place.as_ref().and_then(|place| place.parse().ok()).unwrap_or(row.id);
+        if mark.is_none_or(|mark| mark.covers(place)) && passes(&row) {
             row.cut(content_bytes);
             found.push(row);
         }

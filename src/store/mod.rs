@@ -39,7 +39,7 @@ pub use self::restore::{KeptView, Looked, Restorer, era_in};
 pub use self::schedule::{DueSchedule, Fired, Firing, ScheduleRow};
 pub use self::settle::{Confirmation, Holder, Moved};
 pub use self::take::{
-    Admission, Claim, Claimed, Follower, HeldEntry, Recovered, Sweep, Turn, TurnRequest, await_entries,
+    Admission, Claim, Claimed, Follower, HeldEntry, Recovered, Start, Sweep, Turn, TurnRequest, await_entries,
 };
 use crate::channel::Channel;
 use crate::redis::{FaultKind, Link, Reply, Request, command, reply};

@@ -62,6 +62,7 @@ scripts! {
     MEASURE:         "take/measure.lua",       ReadsOnly,  Nothing;
     CLAIM:           "take/claim.lua",         Never,      Nothing;
     TURNS:           "take/turns.lua",         Never,      Format;
+    START:           "take/start.lua",         Idempotent, State;
     RECOVER:         "take/recover.lua",       Never,      State;
     SWEEP:           "take/sweep.lua",         Idempotent, Format;
     PROMOTE:         "take/promote.lua",       Idempotent, Format;

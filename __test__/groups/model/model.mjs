@@ -108,6 +108,7 @@ export class Model {
       assert.ok(starts.length <= rate.max + (rate.burst ?? 1), `${message.content} went over a rate`);
       this.paces.set(scope, { starts, last: this.now });
     }
+    message.isStarted = false;
     this.hand(message, delivery);
   }
 
@@ -184,8 +185,9 @@ export class Model {
       if (id && this.named(id).some(isLive)) return { duplicate: id };
       const chain = debounce ? this.messages.filter((each) => each.debounce === debounce.key) : [];
       const last = chain.at(-1);
-      if (last && last.state !== 'active' && !last.hasAttempts)
-        return this.#replace(last, given, debounce.wait);
+      const hasBegun =
+        last?.hasAttempts || (last?.state === 'active' && (last.isStarted || last.isCancelled));
+      if (last && !hasBegun) return this.#replace(last, given, debounce.wait);
 
       const line = lineOf(given);
       const wait = debounce ? Math.min(debounce.wait, debounce.maxWait ?? Infinity) : delay;
@@ -207,15 +209,15 @@ export class Model {
   }
 
   #replace(message, { content, keep, group, priority }, wait) {
-    const [line, isLate] = [
-      lineOf({ group, priority }),
-      message.state === 'waiting' && message.latest <= this.now,
-    ];
-    const place = line && line === message.line ? message.place : this.#moment(message.place.ms);
-    Object.assign(message, { content, keep, group, priority, crashes: 0, isOverdue: false });
-    message.line = line ?? (isLate ? 'priority 0' : undefined);
-    if (isLate) this.#enqueue(message, place);
-    else this.#delay(message, Math.min(this.now + 1 + wait, message.latest ?? Infinity));
+    const isLate = message.state !== 'delayed' && message.latest <= this.now;
+    const line = lineOf({ group, priority }) ?? (isLate ? 'priority 0' : undefined);
+    const isSameLine = line && line === message.line;
+    const place = isSameLine ? message.place : this.#moment(message.place.ms);
+    Object.assign(message, { content, keep, group, priority, line, crashes: 0, isOverdue: false });
+    if (!isLate) this.#delay(message, Math.min(this.now + 1 + wait, message.latest ?? Infinity));
+    // Its holder learns of that when it asks to start.
+    else if (isSameLine && message.state === 'active') message.holder.keep = keep;
+    else this.#enqueue(message, place);
     return { duplicate: message.name };
   }
 
@@ -269,10 +271,18 @@ export class Model {
     return this.inState('active').filter(({ holder }) => holder.lease === lease);
   }
 
-  /** Gives the suspects, which stay. */
+  /** Gives the suspects, which stay unless they must wait for a turn. */
   recover(lease) {
-    const isSuspect = ({ crashes, isCancelled }) =>
-      !isCancelled && crashes + 2 >= SUSPECTS[0] && crashes + 2 <= SUSPECTS[1];
+    const mustWait = (scope) =>
+      this.limitsOf(scope).rate ||
+      this.rests.get(scope) > this.now ||
+      (scope !== WHOLE &&
+        (this.paused.has(scope) || this.messages.some(({ group, holds }) => holds && group === scope)));
+    const isSuspect = (message) =>
+      !message.isCancelled &&
+      message.crashes + 2 >= SUSPECTS[0] &&
+      message.crashes + 2 <= SUSPECTS[1] &&
+      !this.#scopesOf(message).some(mustWait);
     for (const message of this.under(lease).filter((each) => !isSuspect(each))) {
       message.crashes += 1;
       this.release(message);

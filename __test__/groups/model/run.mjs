@@ -25,6 +25,7 @@ const DAY = 86_400_000;
 const WEIGHTS = {
   publish: 14,
   take: 16,
+  start: 5,
   succeed: 12,
   move: 9,
   settleLate: 4,
@@ -149,6 +150,17 @@ class Run {
       this.asksAnyway = true;
     }
     return reply;
+  }
+
+  /** A consumer asks whether a debounced message may start. */
+  async start() {
+    const delivery = this.pick(this.running.filter(({ message }) => message.debounce));
+    if (!delivery) return;
+    const [answer, { message }] = [await this.scripts.start(delivery), delivery];
+    this.note('start', delivery.content, answer);
+    assert.equal(answer, message.holder === delivery && (!delivery.lease || message.content));
+    if (answer) message.isStarted = true;
+    else this.retire([delivery]);
   }
 
   checkTurnTaking(turns) {

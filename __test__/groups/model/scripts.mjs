@@ -6,7 +6,7 @@ import { CHANNEL } from './shipped.mjs';
 
 export const FILES = Object.entries({
   publish: 'publish plain',
-  take: 'turns claim recover promote sweep',
+  take: 'turns start claim recover promote sweep',
   settle: 'succeed acknowledge move',
   admin: 'change pause configure',
   follow: 'cancel status',
@@ -213,6 +213,12 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
         owner,
       ]);
       return Array.isArray(fields) && { ...inStream([id, fields]), count: count + 1 };
+    },
+
+    /** Gives false if it was taken back, and else the latest content of one in a turn. */
+    async start({ consumer, id, key, count }) {
+      const [body] = await resent(() => run('take/start', { consumer, entries: [{ id, key, count }] }));
+      return !!body && (body.length === 0 || valueOf(unpack(body), 'content'));
     },
 
     promote: () => run('take/promote', {}),

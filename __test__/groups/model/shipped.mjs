@@ -20,7 +20,7 @@ async function useEveryScript(t, { url, client }) {
   await channel.publish('fails');
   await channel.cancel((await channel.publish('cancelled')).id);
   await channel.publish('grouped', { group: 'g' });
-  await channel.publish('delayed', { delay: 1 });
+  await channel.publish('delayed', { debounce: { key: 'k', wait: 1 } });
   await channel.configure({ deadLetterMaxLen: 10 });
   await channel.resume();
   await Promise.all([channel.status('unknown'), channel.groups(), channel.waiting()]);

@@ -39,7 +39,7 @@ impl Ledger {
 
     /// Returns how many leases were lost.
     pub fn renewed(&mut self, results: impl Iterator<Item = (EntryId, Renewed)>, sent: Instant) -> usize {
-        let (mut lost, mut attempts) = (0, Vec::new());
+        let (mut lost, mut attempts, held_before) = (0, Vec::new(), self.held.len());
         for (id, result) in results {
             // An answer about a delivery before the one that we hold now says nothing.
             let Some(held) = self.held.get_mut(&id).filter(|held| held.arrived <= sent) else { continue };
@@ -59,12 +59,14 @@ impl Ledger {
                     attempts.push(attempt);
                 }
                 (Renewed::Lost, Stage::Unstarted) => {
-                    (self.unstarted_bytes, lost) = (self.unstarted_bytes - held.message.size(), lost + 1);
+                    self.unstarted_bytes -= held.message.size();
+                    // Unless a later publish has taken it back, which is no fault.
+                    lost += usize::from(!held.message.is_debounced);
                     self.forget(id);
                 }
             }
         }
-        if lost > attempts.len() {
+        if self.held.len() < held_before {
             self.unstarted.retain(|id| self.held.contains_key(id));
         }
         self.abort(attempts, AbortReason::LeaseLost);

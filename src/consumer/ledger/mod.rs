@@ -4,6 +4,7 @@
 mod account;
 mod cancelling;
 mod clearing;
+mod debounced;
 mod gate;
 mod hung;
 mod leases;
@@ -101,6 +102,7 @@ pub struct Ledger {
     unwritten_progress: FxHashSet<EntryId>,
     last_attempt: AttemptId,
     is_reading: bool,
+    is_start_asked: bool,
     next_watch: Instant,
     is_survey_due: bool,
     is_promotion_due: bool,
@@ -117,6 +119,8 @@ struct Held {
     confirmed: Instant,
     permit: Option<SuspectPermit>,
     is_cancelled: bool,
+    /// It is debounced, and Redis has let it start.
+    is_allowed: bool,
     /// JSON text.
     progress: Option<Arc<str>>,
     ran: Option<Ran>,
@@ -217,6 +221,7 @@ impl Ledger {
             unwritten_progress: FxHashSet::default(),
             last_attempt: 0,
             is_reading: false,
+            is_start_asked: false,
             next_watch: now,
             is_survey_due: false,
             is_promotion_due: false,
@@ -289,6 +294,7 @@ impl Ledger {
             confirmed: sent,
             permit,
             is_cancelled: false,
+            is_allowed: false,
             progress: None,
             ran: None,
             has_lease: false,
@@ -373,6 +379,10 @@ impl Ledger {
         let (held, now) = (self.held.get_mut(self.unstarted.front()?)?, clock());
         // After a freeze or an outage it may be running elsewhere, so it waits for its renewal.
         if held.ownership != Ownership::Trimmed && now >= held.confirmed + self.rules.timers.lease {
+            return None;
+        }
+        if held.must_ask() {
+            self.is_start_asked = true;
             return None;
         }
         if held.start_by.is_some_and(|by| !self.punctuality.allows(by, now)) {

@@ -21,6 +21,7 @@ pub enum Need {
     Ask,
     /// Successes of turns are to be written with no such request.
     WriteApart,
+    AskToStart,
     Acknowledge,
     PutBack,
     Move(Destination),
@@ -78,6 +79,7 @@ impl Ledger {
             Need::EndListening => self.gate.is_stopped || !self.is_ruled() || self.has_orphan_to_claim(),
             Need::Ask => self.has_request(),
             Need::WriteApart => self.has_write_apart(),
+            Need::AskToStart => self.is_start_asked,
             Need::Acknowledge => !self.outbox.successes.is_empty(),
             // A read that is under way may bring later entries, which must go back first.
             Need::PutBack => self.is_putting_back() && !self.is_reading && !self.turns.is_asking,

@@ -1,11 +1,13 @@
 //! Starting and finishing attempts. These calls come from the JavaScript thread.
 
+mod debounced;
 mod progress;
 mod watch;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use self::debounced::keep_asking_to_start;
 pub use self::progress::keep_writing_progress;
 pub use self::watch::watch;
 use super::ledger::{Ledger, Outcome, Run};

@@ -18,6 +18,9 @@ use crate::store::{Place, Store, budget, scripts};
 #[serde(default)]
 pub struct Row {
     pub id: EntryId,
+    /// The id that a waiting one had before it was handed back.
+    #[serde(deserialize_with = "optional_text")]
+    pub place: Option<String>,
     #[serde(deserialize_with = "text")]
     pub message_id: String,
     #[serde(skip)]

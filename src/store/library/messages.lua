@@ -9,6 +9,7 @@
 --   published, died        times; the first only if it is not that of the key
 --   attempts, progress     what has become of it so far
 --   debounce, latest       its debounce key, and the end of its maxWait
+--   is_started             while a debounced one is held: its holder has been allowed to start it
 --   after, is_overdue      the key of the debounced message that it must not overlap; it waits only for that one
 --   rests, is_awaited      while it is delayed: the line that it has asked to rest; it has kept its place
 --

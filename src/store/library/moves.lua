@@ -60,7 +60,7 @@ local function leave(message)
     leave_line(message)
     if record.due then write('ZREM', keys.due, item_of(record.due, key)) end
   end
-  record.entry, record.dead, record.died, record.holds, record.due, record.rests, record.is_awaited = nil
+  record.entry, record.dead, record.died, record.holds, record.due, record.rests, record.is_awaited, record.is_started = nil
 end
 
 -- A message that is not stored yet. `body` has its fields, packed.

@@ -77,6 +77,7 @@ local function move_delayed()
     due = id_at(math.floor(math.min(math.max(tonumber(due), 1e12), 1e13 - 1)))
     local message = message_from(fields[2] and fields or { 'packedFields', packed }, id, due)
     message.record.debounce, message.record.latest = match(id, '^debounce:(.+)'), tonumber(value_of(fields, 'latestDue') or '')
+    if message.record.debounce then change_fields(message, { 'debounced', '1' }) end
     delay(message, due)
   end
   write('ZREM', keys.old_delayed, id)

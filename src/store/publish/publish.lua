@@ -72,16 +72,29 @@ local function last_debounced(key)
   end
 end
 
+-- One that is only read ahead has not, since its holder asks `start.lua` first.
+local function has_begun(message)
+  return message.record.attempts or message.place == 'held' and (message.record.is_started or is_cancelled(message.id))
+end
+
 local function replace(message, body, line, extras)
   local record, due = message.record, now() + 1 + extras.delay_ms
-  -- Past its maxWait it keeps its place. An entry can not be changed, so one of the stream goes to a line for that.
-  local place = message.place == 'waiting' and record.latest and record.latest <= now()
-    and (record.line == line and place_of(message) or id_at(time_of(message.id)))
-  leave(message)
+  -- Past its maxWait it keeps its place, and its holder. An entry can not be changed, so one of the stream goes to a line.
+  local is_late = message.place ~= 'delayed' and record.latest and record.latest <= now()
+  line = line or is_late and line_named(nil, 0) or nil
+  local place = is_late and (record.line == line and place_of(message) or id_at(time_of(place_of(message) or message.id)))
+  local stays = is_late and message.turn and record.line == line
+  if not stays then leave(message) end
   message.body, message.fields, message.is_changed = body, nil, true
   if record.name then change_fields(message, { 'messageId', record.name }) end
-  record.line, record.priority, record.is_overdue = line or place and line_named(nil, 0) or nil, extras.priority, nil
-  if place then enqueue(message, place) else delay(message, id_at(math.min(due, record.latest or due))) end
+  record.line, record.priority, record.is_overdue = line, extras.priority, nil
+  if stays then
+    store_body(message)
+  elseif place then
+    enqueue(message, place)
+  else
+    delay(message, id_at(math.min(due, record.latest or due)))
+  end
   return '=' .. message_id_of(message)
 end
 
@@ -95,7 +108,7 @@ local function store_with_extras(body, extras)
   end
   if extras.id and is_id_in_use(extras.id) then return '=' .. extras.id_word end
   local before = debounce and last_debounced(debounce.key)
-  if before and before.place ~= 'held' and not before.record.attempts then return replace(before, body, line, extras) end
+  if before and not has_begun(before) then return replace(before, body, line, extras) end
 
   if not (line or extras.delay_ms) then catch_up() end
   local refusal = refusal_of(line, extras.delay_ms)

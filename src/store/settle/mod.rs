@@ -220,6 +220,8 @@ fn changes_for(message: &Message, to: &Move) -> Vec<Value> {
         Move::DeadLetter { .. } => {}
         _ => changes.push(("crashes", counted(message.deliveries().saturating_sub(1)))),
     }
+    let is_handed_back = matches!(to, Move::Release { .. }) && !message.id.is_in_turn();
+    changes.push(("queuePlace", is_handed_back.then(|| message.place.unwrap_or(message.id).to_string())));
     if !matches!(to, Move::Release { .. }) {
         let left = message.avoids.as_ref().filter(|(times, _)| *to == Move::PassBy && *times > 1);
         changes.push(("queueAvoid", left.map(|(times, name)| format!("{} {name}", times - 1))));

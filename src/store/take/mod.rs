@@ -9,7 +9,7 @@ use ::redis::Value;
 use serde_json::json;
 
 pub use self::new_entries::await_entries;
-pub use self::turns::{Admission, Follower, Recovered, Sweep, Turn, TurnRequest};
+pub use self::turns::{Admission, Follower, Recovered, Start, Sweep, Turn, TurnRequest};
 use super::call::Call;
 use super::{GROUP, Store, scripts};
 use crate::channel::Key;

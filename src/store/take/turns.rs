@@ -82,6 +82,12 @@ pub enum Recovered {
     Suspects,
 }
 
+pub enum Start {
+    /// With its latest payload.
+    As(Arc<Message>),
+    TakenBack,
+}
+
 /// Where a sweep goes on.
 #[derive(Default)]
 pub struct Sweep {
@@ -118,6 +124,24 @@ impl Store<'_> {
             turns.push(Turn { message, followers, start_within });
         }
         Ok((admission, turns))
+    }
+
+    /// Asks whether debounced messages may start. Answers for as many as the script got to.
+    pub async fn start(self, consumer: &str, messages: &[Arc<Message>]) -> Reply<Vec<Start>> {
+        let describe = |it: &Arc<Message>| json!({ "id": it.id, "key": it.key(), "count": it.count });
+        let request =
+            json!({ "consumer": consumer, "entries": Vec::from_iter(messages.iter().map(describe)) });
+        let answer = |(body, held): (Value, &Arc<Message>)| match reply::bytes(body) {
+            Err(_) => Start::TakenBack,
+            Ok(body) if body.is_empty() => Start::As(held.clone()),
+            Ok(body) => Start::As(Arc::new(Message {
+                message_id: held.message_id.clone(),
+                key: held.key.clone(),
+                place: held.place,
+                ..message_in_body(held.id, &body)
+            })),
+        };
+        Ok(Items::of(self.run(&scripts::START, &request).await?)?.zip(messages).map(answer).collect())
     }
 
     /// Takes leases of turns. Gives the results for as many as the script got to, how many messages went back to their
@@ -183,11 +207,14 @@ impl Store<'_> {
 }
 
 /// A body that is missing or damaged gives a message with no content.
+fn message_in_body(id: EntryId, body: &[u8]) -> Message {
+    let fields: Vec<&Bytes> = rmp_serde::from_slice(body).unwrap_or_default();
+    Message::from_fields(id, 1, fields.as_chunks().0.iter().map(|&[name, value]| (name, value)))
+}
+
 fn follower_from(id: EntryId, spot: Value, body: Value) -> Reply<Follower> {
     let (spot, body) = (reply::text(spot)?, reply::bytes(body).unwrap_or_default());
-    let fields: Vec<&Bytes> = rmp_serde::from_slice(&body).unwrap_or_default();
-    let mut message =
-        Message::from_fields(id, 1, fields.as_chunks().0.iter().map(|&[name, value]| (name, value)));
+    let mut message = message_in_body(id, &body);
     let place = spot.get(..ID_LENGTH).ok_or_else(Fault::unexpected_reply)?;
     let key = spot.splitn(3, ' ').nth(2).filter(|key| !key.is_empty()).unwrap_or(place);
     message.place = place.parse().ok();
