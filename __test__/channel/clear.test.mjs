@@ -112,6 +112,24 @@ describe('clear', { concurrency: true }, () => {
     assert.deepEqual(await finish(), []);
   });
 
+  it('deletes the delayed messages that leave their place meanwhile', ONE_SERVER, async (t) => {
+    const { channel, connect, proxy } = await open(t);
+    const link = await proxy();
+    const { channel: operator } = await connect({ url: link.url });
+    await Promise.all(range(10).map((at) => channel.publish(at, { delay: HOUR })));
+    const stalled = link.stallAfter(/place.waiting.*limit|limit.*place.waiting/s);
+    const cleared = operator.clear();
+    await stalled;
+    assert.equal(await channel.runDelayed({ all: true }), 10);
+    const later = await channel.publish('later');
+    link.restore();
+    assert.equal(await cleared, 10);
+    assert.deepEqual(
+      (await channel.waiting()).map(({ id }) => id),
+      [later.id],
+    );
+  });
+
   it('does not count what cancel has removed from the messages read ahead', async (t) => {
     const { channel, published, unstarted, finish } = await stopMidway(t, () => ({}), true);
     assert.equal(await channel.cancel(published[unstarted[0]].id), 'removed');

@@ -3,8 +3,9 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fail, range } from '../support/queue.mjs';
+import { GROUP } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { channelsForFile, consume, HOUR, untilStatus } from './support.mjs';
+import { channelsForFile, consume, HOUR, ONE_SERVER, untilStatus } from './support.mjs';
 
 const open = await channelsForFile();
 const debounce = { key: 'draft', wait: 1 };
@@ -144,6 +145,30 @@ describe('the next message of a debounce key', { concurrency: true }, () => {
       await until(() => started.includes(2), 'the next message');
     });
   }
+
+  it('waits for one that the original adapter runs', async (t) => {
+    const { channel, call } = await open(t);
+    await channel.runDelayed([(await channel.publish(1, { debounce })).id]);
+    await call('XGROUP', 'CREATE', channel.name, GROUP, '0');
+    await call('XREADGROUP', 'GROUP', GROUP, 'original', 'STREAMS', channel.name, '>');
+    const started = consume(channel);
+    assert.equal((await channel.publish(2, { debounce })).duplicate, false);
+    await passTime(channel, started);
+    assert.deepEqual(draftsIn(started), []);
+  });
+
+  it('starts under a rate on a distant Redis, among other messages', ONE_SERVER, async (t) => {
+    const { channel, connect, proxy } = await open(t);
+    const link = await proxy();
+    const { channel: distant } = await connect({ url: link.url });
+    await channel.configure({ rate: { max: 100, per: 1000 } });
+    await Promise.all(range(4000).map((at) => channel.publish(MARKER, { group: `group ${at % 4}` })));
+    link.delay(20);
+    const started = consume(distant, () => {}, { concurrency: 10 });
+    await until(() => started.length >= 10, 'the first starts');
+    await channel.publish(1, { group: 'a', debounce });
+    await untilDrafts(started, 1);
+  });
 
   it('starts after one whose process was killed has run again', async (t) => {
     const { channel, worker } = await open(t, {}, { lease: 1000 });

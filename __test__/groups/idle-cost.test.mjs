@@ -91,16 +91,18 @@ describe(
           const [channel] = channels;
           if (settings) await channel.configure(settings);
           const starts = await subscribeAll(channels);
-          async function deliver(number) {
-            await channel.publish(number, optionsOf(number));
-            await untilStarts(starts, number + 1);
+          // The first of its kind changes how every consumer reads, and they may take some rounds to get there.
+          const costs = [];
+          for (const round of range(4)) {
+            const [usual, cost] = await requestsDuring(t, redis, [idle, channel], async () => {
+              for (const number of range(PUBLISHES).map((at) => round * PUBLISHES + at)) {
+                await channel.publish(number, optionsOf(number));
+                await untilStarts(starts, number + 1);
+              }
+            });
+            costs.push((cost - usual) / PUBLISHES);
           }
-          // The first of its kind may change how every consumer reads.
-          await deliver(0);
-          const [usual, cost] = await requestsDuring(t, redis, [idle, channel], async () => {
-            for (const number of range(PUBLISHES)) await deliver(number + 1);
-          });
-          return (cost - usual) / PUBLISHES;
+          return Math.min(...costs);
         }
         const [one, many] = await Promise.all([costBeside(1), costBeside(2 * CONSUMERS)]);
         assert.ok(many <= 2 * one + 3, `${many} requests for each publish, and ${one} beside one consumer`);

@@ -62,7 +62,8 @@ pub struct Message {
     pub message_id: Option<String>,
     /// Only if that is not its `messageId`.
     pub key: Option<String>,
-    /// Where it has waited, if not under its id: in its line, or in the stream before it was handed back.
+    /// Where it has waited, if not under its id: in its line, among the delayed, or in the stream before it was
+    /// handed back.
     pub place: Option<EntryId>,
     /// After a requeue: how many more times it passes a consumer by, and which.
     pub avoids: Option<(u32, String)>,
@@ -113,7 +114,7 @@ impl Message {
                 }
                 (b"queueGroup", Ok(text)) => message.group = check_group(&text).ok(),
                 (b"queuePriority", Ok(text)) => message.priority = stored_priority(&text),
-                (b"queuePlace", Ok(text)) => message.place = text.parse().ok(),
+                (b"waitedAs", Ok(text)) => message.place = text.parse().ok(),
                 (b"debounced", _) => message.is_debounced = true,
                 (b"scheduledAt", Ok(text)) => message.scheduled_at = text.parse().ok(),
                 _ => {}
@@ -140,7 +141,7 @@ impl Message {
 
     /// When it began to wait.
     pub fn since(&self) -> u64 {
-        self.place.unwrap_or(self.id).ms
+        self.place.filter(|_| self.id.is_in_turn()).unwrap_or(self.id).ms
     }
 
     pub fn deliveries(&self) -> u64 {

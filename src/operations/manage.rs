@@ -71,7 +71,7 @@ pub async fn clear(store: Store<'_>, counted: Option<Clearing>) -> Result<u64> {
         None => delete_all(Place::Delayed, mark).await?,
     };
     let read_ahead = clear_read_ahead(store, mark).await.map_err(about(store))?;
-    // A holder may have handed some back before it heard.
+    // Some may have fallen due meanwhile, or been handed back before their holder heard.
     let mark = mark.reaching(store.now_ms().await.map_err(about(store))?);
     Ok(waiting + delayed + read_ahead + delete_all(Place::Waiting, mark).await?)
 }

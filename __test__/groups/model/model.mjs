@@ -108,7 +108,7 @@ export class Model {
       assert.ok(starts.length <= rate.max + (rate.burst ?? 1), `${message.content} went over a rate`);
       this.paces.set(scope, { starts, last: this.now });
     }
-    message.isStarted = false;
+    message.isStarted = this.#scopesOf(message).some((scope) => this.limitsOf(scope).rate);
     this.hand(message, delivery);
   }
 

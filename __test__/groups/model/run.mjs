@@ -494,7 +494,7 @@ class Run {
     await this.step('wait', 2 * DAY);
     await this.step('take');
     await this.step('sweep');
-    const lasting = ['deadletter', 'queue-format', 'queue-era', 'queue-era-changes'].map((suffix) =>
+    const lasting = ['deadletter', 'leases', 'queue-format', 'queue-era', 'queue-era-changes'].map((suffix) =>
       keyOf(CHANNEL, suffix),
     );
     const keys = await this.client.keys('*');
@@ -510,6 +510,8 @@ class Run {
 /** `seen` counts the scripts that ran, and the rarer things that happened. */
 export async function runSeed({ client, send, seed, steps, seen }) {
   await client.flushAll();
+  for (const name of CONSUMERS)
+    await client.hSet(keyOf(CHANNEL, 'leases'), name, JSON.stringify({ name, format: 3 }));
   const run = new Run(client, send, seed, seen);
   try {
     await run.step('publish');

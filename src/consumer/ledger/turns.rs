@@ -239,7 +239,7 @@ impl Ledger {
         let has_rates = given.iter().any(|turn| turn.start_within.is_some());
         for (id, Turn { followers, start_within, .. }) in ids.into_iter().zip(given) {
             let Some(held) = self.held.get_mut(&id) else { continue };
-            held.start_by = start_within.and_then(&starts_by);
+            (held.start_by, held.is_allowed) = (start_within.and_then(&starts_by), start_within.is_some());
             if !followers.is_empty() {
                 self.turns.following_bytes += followers.iter().map(|each| each.message.size()).sum::<usize>();
                 held.turn = Some(Box::new(HeldTurn {

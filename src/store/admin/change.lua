@@ -31,7 +31,7 @@ function actions.replay(message, at)
     return false
   end
   if record.name then forget_outcomes_of(record.name) end
-  change_fields(message, { 'messageId', false, 'queueKey', false, 'reason', false, 'error', false, 'crashes', false, 'queuePlace', false })
+  change_fields(message, { 'messageId', false, 'queueKey', false, 'reason', false, 'error', false, 'crashes', false, 'waitedAs', false })
   if record.name then change_fields(message, { 'messageId', record.name }) end
   if request.options[at] then change_fields(message, { 'options', request.options[at] }) end
   record.progress = nil

@@ -21,7 +21,7 @@ impl Mark {
         if id.is_place() { id.sequence <= self.1 } else { id <= self.0 }
     }
 
-    /// For a search that must also find those that were handed back up to this time, and so have later ids.
+    /// For a search that must also find those that fell due or were handed back up to this time, and so have later ids.
     pub fn reaching(self, ms: u64) -> Self {
         Self(self.0, self.1, self.2.max(ms))
     }

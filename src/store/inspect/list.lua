@@ -20,7 +20,7 @@ end
 local function add(message)
   local fields = request.content_bytes and fields_of(message) or message.fields or {}
   local row, content = place == 'held' and delivery_for(message) or {}, false
-  row.id, row.size, row.place = message.id, size_of(fields), place == 'waiting' and value_of(fields, 'queuePlace') or nil
+  row.id, row.size, row.place = message.id, size_of(fields), place == 'waiting' and value_of(fields, 'waitedAs') or nil
   if request.content_bytes then
     content = value_of(fields, 'content') or false
     local key, name = identify(message.id, fields)

@@ -18,7 +18,7 @@ use crate::store::{Place, Store, budget, scripts};
 #[serde(default)]
 pub struct Row {
     pub id: EntryId,
-    /// The id that a waiting one had before it was handed back.
+    /// The id that a waiting one had while it was delayed, or before it was handed back.
     #[serde(deserialize_with = "optional_text")]
     pub place: Option<String>,
     #[serde(deserialize_with = "text")]

@@ -178,6 +178,7 @@ local function fall_due(message)
   record.is_overdue = before and before.place ~= 'dead' or nil
   if record.is_overdue then return delay(message, due_in(OVERDUE_WAIT_MS)) end
   record.after = nil
+  if not record.line then change_fields(message, { 'waitedAs', record.due }) end
   enqueue(message, place and time_of(place) <= math.max(now(), state.ms or 0) and place or nil)
 end
 

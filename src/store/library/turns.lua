@@ -33,6 +33,13 @@ local function hold(line, spot, id, turn)
   write('HSET', keys.active, key, active_of(id, turn, line))
 end
 
+-- From now on, no publish replaces a debounced message.
+local function allow_start(key, record)
+  if not (record and record.debounce) then return end
+  record.is_started = true
+  save({ key = key, record = record })
+end
+
 local function is_cancelled(id)
   return type(redis.pcall('HGET', keys.cancelled, id)) == 'string'
 end

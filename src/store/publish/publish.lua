@@ -72,9 +72,19 @@ local function last_debounced(key)
   end
 end
 
+-- The original adapter has no record of its lease.
+local function asks_to_start(consumer)
+  local records = call('HGETALL', keys.leases)
+  for at = 2, #records, 2 do
+    local record = decoded(records[at])
+    if record.name == consumer and record.format then return true end
+  end
+end
+
 -- One that is only read ahead has not, since its holder asks `start.lua` first.
 local function has_begun(message)
-  return message.record.attempts or message.place == 'held' and (message.record.is_started or is_cancelled(message.id))
+  if message.record.attempts or message.place ~= 'held' then return message.record.attempts end
+  return message.record.is_started or is_cancelled(message.id) or not (message.turn or asks_to_start(delivery_for(message).consumer))
 end
 
 local function replace(message, body, line, extras)

@@ -221,7 +221,7 @@ fn changes_for(message: &Message, to: &Move) -> Vec<Value> {
         _ => changes.push(("crashes", counted(message.deliveries().saturating_sub(1)))),
     }
     let is_handed_back = matches!(to, Move::Release { .. }) && !message.id.is_in_turn();
-    changes.push(("queuePlace", is_handed_back.then(|| message.place.unwrap_or(message.id).to_string())));
+    changes.push(("waitedAs", is_handed_back.then(|| message.place.unwrap_or(message.id).to_string())));
     if !matches!(to, Move::Release { .. }) {
         let left = message.avoids.as_ref().filter(|(times, _)| *to == Move::PassBy && *times > 1);
         changes.push(("queueAvoid", left.map(|(times, name)| format!("{} {name}", times - 1))));
@@ -239,6 +239,7 @@ fn further_fields(message: &Message) -> Vec<String> {
         ("messageId", message.message_id.clone()),
         ("queueKey", message.key.clone()),
         ("keep", message.keep_ms.map(|ms| ms.to_string())),
+        ("debounced", message.is_debounced.then(|| "1".to_owned())),
         ("scheduledAt", message.scheduled_at.map(|ms| ms.to_string())),
     ];
     fields.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])).flatten().collect()

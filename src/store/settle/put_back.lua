@@ -4,9 +4,10 @@
 --   ids       newest first, each on its first delivery
 -- Returns how many of them, from the first on, are waiting again.
 
+-- Returns its fields if it is.
 local function is_last_read(id, last_read)
   local entry = call('XREVRANGE', keys.stream, last_read, '-', 'COUNT', 1)[1]
-  return entry and entry[1] == id and held_by(keys.stream, id, request.consumer, 1)
+  return entry and entry[1] == id and held_by(keys.stream, id, request.consumer, 1) and entry[2]
 end
 
 -- Not the greatest sequence: early Redis 5.0 wraps that around, and gives a blocked read the entries before it again.
@@ -18,7 +19,13 @@ end
 local function put_back()
   local ids, last_read = {}, consumer_group(keys.stream).last_read
   for _, id in ipairs(request.ids) do
-    if not is_last_read(id, last_read) then break end
+    local fields = is_last_read(id, last_read)
+    if not fields then break end
+    if value_of(fields, 'debounced') then
+      local message = message_in_entry('held', id, fields)
+      message.record.is_started = nil
+      save(message)
+    end
     ids[#ids + 1], last_read = id, id_before(id)
   end
   if not ids[1] then return 0 end

@@ -12,10 +12,7 @@ local results = {}
 for at, entry in ipairs(request.entries) do
   if not has_budget() then break end
   local message = message_held_by(request.consumer, entry)
-  if message and message.record.debounce then
-    message.record.is_started = true
-    save(message)
-  end
+  if message then allow_start(message.key, message.record) end
   local fields = message and fields_of(message)
   results[at] = fields and message.turn and cmsgpack.pack(fields) or (message or is_trimmed(entry)) and ''
   spend(fields)

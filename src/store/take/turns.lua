@@ -78,10 +78,12 @@ local function fits(size)
   return not is_full
 end
 
-local function give(length, pace)
+local function give(length, pace, key)
   turn_count = turn_count + 1
   lengths[turn_count], is_full = length, is_full or turn_count >= count
   if not (pace or channel_pace) then return end
+  -- The question of `start.lua` would make it late.
+  allow_start(key, record_of(key))
   start_within[#start_within + 1] = { turn_count, count_start(pace, count_start(channel_pace)) }
   is_full = is_full or not is_allowed(channel_pace)
 end
@@ -91,7 +93,7 @@ local function give_plain()
   if not is_full then has_plain = entry and true end
   if not (entry and fits(size_of(entry[2]))) then return end
   entries[#entries + 1], last_given, is_plains_turn = entry, entry[1], false
-  give(0)
+  give(0, nil, channel_pace and identify(entry[1], entry[2]))
 end
 
 local has_changed_priority = false
@@ -113,7 +115,7 @@ local function give_turn(open, priority, pattern)
     spots[spot_count], message_keys[spot_count], heads[spot_count] = spot, key == '' and place or key, length == 1 and line
   end
   if length == 0 then return false end
-  give(length, open.pace)
+  give(length, open.pace, message_keys[spot_count])
   open.at, open.permits, is_plains_turn = first + length, open.permits - 1, is_plains_turn or priority == 0
   return open.permits > 0 and (not open.pace or is_allowed(open.pace))
 end
