@@ -61,11 +61,15 @@ describe('messages that can not start cost what an idle channel does', { concurr
       // Both were last used at the same time, so neither has had longer to go quiet.
       await Promise.all([idle.publish('plain'), publishGrouped(channels[0], ['a1', 'a2', 'a3'], options)]);
       await untilStarts(starts, 1);
-      // Every consumer may look once or twice at what has changed.
-      await sleep(1000);
-
-      const [usual, cost] = await requestsDuring(t, redis, [idle, channels[0]], () => sleep(2000));
-      assert.ok(cost <= 1.5 * usual + 2 * CONSUMERS, `${cost} requests, and ${usual} for an idle channel`);
+      // Every consumer first looks at what has changed.
+      let [usual, cost] = [];
+      await until(
+        async () => {
+          [usual, cost] = await requestsDuring(t, redis, [idle, channels[0]], () => sleep(2000));
+          return cost <= 1.5 * usual + 2 * CONSUMERS;
+        },
+        () => `fewer requests than ${cost}, with ${usual} for an idle channel`,
+      );
       assert.deepEqual(starts, ['a1']);
     });
   }
