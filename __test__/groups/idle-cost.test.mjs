@@ -98,13 +98,16 @@ describe(
           // The first of its kind changes how every consumer reads, and they may take some rounds to get there.
           const costs = [];
           for (const round of range(4)) {
+            const began = performance.now();
             const [usual, cost] = await requestsDuring(t, redis, [idle, channel], async () => {
               for (const number of range(PUBLISHES).map((at) => round * PUBLISHES + at)) {
                 await channel.publish(number, optionsOf(number));
                 await untilStarts(starts, number + 1);
               }
             });
-            costs.push((cost - usual) / PUBLISHES);
+            // Each consumer of a channel in use looks at it twice a second, however slow the machine is.
+            const looks = (count * (performance.now() - began)) / 500;
+            costs.push((cost - Math.max(usual, looks)) / PUBLISHES);
           }
           return Math.min(...costs);
         }

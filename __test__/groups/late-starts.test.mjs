@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { serverForFile } from '../channel/support.mjs';
 import { range } from '../support/queue.mjs';
-import { blockEventLoop } from '../support/wait.mjs';
+import { blockEventLoop, until } from '../support/wait.mjs';
 import { openChannels, recordStarts, untilStarts } from './support.mjs';
 
 const redis = await serverForFile();
@@ -44,5 +44,22 @@ for (const [whose, settings, options, instances] of [
       counts,
       range(COUNT).map(() => [0, 1]),
     );
+  });
+}
+
+const HOURLY = { max: 1, per: 3_600_000 };
+
+for (const [whose, settings] of [
+  ["a channel's rate", { rate: HOURLY }],
+  ["a group's rate", { groups: { rate: HOURLY } }],
+]) {
+  it(`a start that ${whose} has granted is not lost to a blocked event loop, beside another instance`, async (t) => {
+    const channels = await openChannels(t, redis, 2);
+    await channels[0].configure(settings);
+    const starts = recordStarts(channels);
+    await until(async () => (await channels[0].stats()).consumers.length === 2, 'both consumers');
+    await channels[0].publish('first', { group: 'a', delay: 700 });
+    blockEventLoop(1600);
+    await untilStarts(starts, 1);
   });
 }

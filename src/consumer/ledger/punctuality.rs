@@ -21,6 +21,12 @@ pub struct StartBy {
     granted: Duration,
 }
 
+impl StartBy {
+    pub fn is_ahead(self, now: Instant) -> bool {
+        now < self.usual
+    }
+}
+
 impl Punctuality {
     pub fn asked_ms(&self) -> u64 {
         self.lateness.as_millis() as u64

@@ -3,7 +3,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Ledger, Notification, Outcome, Run};
+use rustc_hash::FxHashSet;
+
+use super::{Held, Ledger, Notification, Outcome, Run};
 use crate::consumer::timers::{MAX_UNSTARTED, WATCH_INTERVAL};
 use crate::mailbox::{AbortReason, AttemptId};
 
@@ -46,15 +48,18 @@ impl Ledger {
         let is_long_ago = |since: Instant| now.saturating_duration_since(since) >= MAX_UNSTARTED;
         // While `idle` is false they have a whole `interval`, as long as it is being answered.
         let could_start = blocked_for >= MAX_UNSTARTED || self.gate.idle_since().is_some_and(is_long_ago);
-        let first = self.unstarted.front().and_then(|id| self.held.get(id));
+        // A start that a rate has granted is spent, so the message would only wait for the next.
+        let may_go = |held: &&Held| !held.start_by.is_some_and(|by| by.is_ahead(now));
+        let leaving = || self.unstarted.iter().filter_map(|id| self.held.get(id)).filter(may_go);
         let must_release = could_start
-            && first.is_some_and(|held| is_long_ago(held.arrived))
+            && leaving().next().is_some_and(|held| is_long_ago(held.arrived))
             && (self.has_live_peer
-                || (self.free_slots() == 0 && self.unstarted.iter().any(|id| id.is_in_turn())));
+                || (self.free_slots() == 0 && leaving().any(|held| held.message.id.is_in_turn())));
         if must_release {
-            let has_live_peer = self.has_live_peer;
+            let ids = leaving().map(|held| held.message.id);
+            let ids = FxHashSet::from_iter(ids.filter(|id| self.has_live_peer || id.is_in_turn()));
             self.pace.start_over();
-            self.release_unstarted_if(|id| has_live_peer || id.is_in_turn());
+            self.release_unstarted_if(|id| ids.contains(&id));
             self.gate.awaits_fill = true;
         }
         must_release
