@@ -86,7 +86,7 @@ end
 local function next_score(priority)
   state.place = (state.place or 0) % (PLACES - 1) + 1
   save_state()
-  return (MAX_PRIORITY - priority) * PLACES + state.place
+  return with_digits('', (MAX_PRIORITY - priority) * PLACES + state.place)
 end
 
 local function priority_in(score)

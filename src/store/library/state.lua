@@ -60,6 +60,11 @@ local function first_count()
   return FIRST_COUNT + now() % 7e9 * 100
 end
 
+-- Twice as quick as Lua's own way to text, and `%d` may have only 32 bits.
+local function with_digits(start, number)
+  return sprintf('%s%d%06d', start, number / 1e6, number % 1e6)
+end
+
 local function next_count()
   state.count = state.count and (state.count < LAST_COUNT and state.count + 1 or FIRST_COUNT) or first_count()
   save_state()
@@ -74,9 +79,7 @@ local function next_place()
     state.ms = math.max(now(), state.ms or 0)
     present = state.ms .. '-'
   end
-  local count = next_count()
-  -- Twice as quick as Lua's own way to text, and `%d` may have only 32 bits.
-  return sprintf('%s%d%06d', present, count / 1e6, count % 1e6)
+  return with_digits(present, next_count())
 end
 
 local function id_at(ms)

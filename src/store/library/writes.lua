@@ -1,6 +1,6 @@
 -- A script reads first, and gathers its writes until `commit`. So each command takes many messages, and a script that
 -- fails has changed nothing, though Redis undoes nothing. What is gathered can not be read before the commit, and in
--- it removals come before additions. Numbers but for scores must be given as text: Redis 7.2 writes a large one with an exponent.
+-- it removals come before additions. Numbers must be given as text: Redis 7.2 writes a large one with an exponent.
 
 local batches, removals, additions, late_values, afterwards = {}, {}, {}, {}, {}
 
