@@ -5,7 +5,7 @@ import { describe, test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
 import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, queueError, record } from '../support/queue.mjs';
-import { redisForTest } from '../support/redis.mjs';
+import { commandCalls, redisForTest } from '../support/redis.mjs';
 import { NEVER, startCluster, startSentinel } from '../support/topology.mjs';
 import { until } from '../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
@@ -46,6 +46,9 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
       const { url, client } = await serverWith(t, NARROWED);
       await exerciseEveryFeature(t, url, (index) => `jobs:${index}`);
       await publishTwiceOver(t, url);
+      // A shared read waits only on a channel that stays empty.
+      record(await connectQueue(t, { url, readConnections: 'shared' }), 'jobs:empty');
+      await until(() => commandCalls(client, 'xread'), 'a shared read waits');
       // Without the registry, which is not among these keys, channels are found by a scan.
       const refusals = refusalsIn(await client.sendCommand(['ACL', 'LOG']));
       assert.deepEqual(
