@@ -58,8 +58,7 @@ describe('the work of one script is bounded', { concurrency: true }, () => {
     const reads = scripts.flat().filter(([name]) => /^X(REV)?RANGE$/.test(name));
     const entries = (await Promise.all(reads.map((read) => stage.send(...read)))).flat();
     const large = entries.filter(([, fields]) => fields[1].length > LARGE.length).length;
-    // One is on the page, and up to two more tell whether another page follows.
-    assert.ok(large >= 1 && large <= 3, `${large} large entries were read`);
+    assert.ok(large >= 1 && large <= 2, `${large} large entries were read`);
   });
 
   for (const [what, fill, count, most] of [

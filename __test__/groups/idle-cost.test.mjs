@@ -3,11 +3,11 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { monitorLines } from '../support/monitor.mjs';
+import { linesSoFar, monitorLines } from '../support/monitor.mjs';
 import { fail, range } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from './support.mjs';
+import { HOUR, openChannels, publishGrouped, subscribeAll, untilStarts } from './support.mjs';
 
 const CONSUMERS = 10;
 
@@ -15,17 +15,8 @@ const CONSUMERS = 10;
 async function requestsDuring(t, { url, client }, channels, action) {
   const lines = await monitorLines(t, url);
   await action();
-  await client.echo('the end');
-  const isEnd = (line) => line.endsWith('"the end"');
-  await until(() => lines.some(isEnd), 'the monitor has shown every command');
-  const requests = lines.slice(0, lines.findIndex(isEnd)).filter((line) => !line.includes(' lua] '));
+  const requests = (await linesSoFar(client, lines)).filter((line) => !line.includes(' lua] '));
   return channels.map(({ name }) => requests.filter((line) => line.includes(name)).length);
-}
-
-async function subscribeAll(channels, process) {
-  const starts = recordStarts(channels, { process });
-  await until(async () => (await channels[0].stats()).consumers.length === channels.length, 'every consumer');
-  return starts;
 }
 
 async function idleChannel(t, redis, count, process) {

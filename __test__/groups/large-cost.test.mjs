@@ -2,10 +2,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { monitorLines } from '../support/monitor.mjs';
+import { linesSoFar, monitorLines } from '../support/monitor.mjs';
 import { range } from '../support/queue.mjs';
 import { keyOf, redisForTest } from '../support/redis.mjs';
-import { gate, until } from '../support/wait.mjs';
+import { gate } from '../support/wait.mjs';
 import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from './support.mjs';
 
 const MANY = 4000;
@@ -31,13 +31,8 @@ async function watchScripts(t, { url, client }) {
   return async (action) => {
     lines.length = 0;
     const answer = await action();
-    await client.echo('the end');
-    await until(
-      () => lines.some((line) => line.endsWith('"the end"')),
-      'the monitor has shown every command',
-    );
     let [commands, most] = [0, 0];
-    for (const line of lines) {
+    for (const line of await linesSoFar(client, lines)) {
       commands = line.includes(' lua] ') ? commands + 1 : 0;
       most = Math.max(most, commands);
     }

@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { serverForFile } from '../channel/support.mjs';
 import { range } from '../support/queue.mjs';
-import { blockEventLoop, until } from '../support/wait.mjs';
-import { openChannels, recordStarts, untilStarts } from './support.mjs';
+import { blockEventLoop } from '../support/wait.mjs';
+import { openChannels, recordStarts, subscribeAll, untilStarts } from './support.mjs';
 
 const redis = await serverForFile();
 const rate = { max: 10, per: 500, burst: 1 };
@@ -56,8 +56,7 @@ for (const [whose, settings] of [
   it(`a start that ${whose} has granted is not lost to a blocked event loop, beside another instance`, async (t) => {
     const channels = await openChannels(t, redis, 2);
     await channels[0].configure(settings);
-    const starts = recordStarts(channels);
-    await until(async () => (await channels[0].stats()).consumers.length === 2, 'both consumers');
+    const starts = await subscribeAll(channels);
     await channels[0].publish('first', { group: 'a', delay: 700 });
     blockEventLoop(1600);
     await untilStarts(starts, 1);

@@ -57,3 +57,10 @@ export async function untilPlain(server, channel) {
   );
   await assertAllExpires(await server.nodeOf(channel.name), channel);
 }
+
+/** As `recordStarts`, once Redis knows every consumer. */
+export async function subscribeAll(channels, process) {
+  const starts = recordStarts(channels, { process });
+  await until(async () => (await channels[0].stats()).consumers.length === channels.length, 'every consumer');
+  return starts;
+}

@@ -8,6 +8,14 @@ export async function monitorLines(t, url) {
   return lines;
 }
 
+/** Waits until the monitor has shown every command so far, and gives their lines. Once for each list. */
+export async function linesSoFar(client, lines) {
+  await client.echo('the end');
+  const isEnd = (line) => line.endsWith('"the end"');
+  await until(() => lines.some(isEnd), 'the monitor has shown every command');
+  return lines.slice(0, lines.findIndex(isEnd));
+}
+
 /**
  * Gives `of(channel)`: the commands so far that name the channel, those inside scripts too, as
  * `{ name, isInScript }`. And `untilLooks(channel, count)`, which waits for so many more looks at a quiet channel.

@@ -337,7 +337,14 @@ impl Command {
 impl Listing {
     pub fn page(&self, content_bytes: u64) -> Result<Page> {
         let (after, filter) = (self.after.clone(), self.narrowing.filter()?);
-        Ok(Page { after, limit: self.limit.into(), content_bytes, filter, ..Page::default() })
+        Ok(Page {
+            after,
+            limit: self.limit.into(),
+            content_bytes,
+            filter,
+            wants_next: true,
+            ..Page::default()
+        })
     }
 }
 

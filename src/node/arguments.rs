@@ -109,6 +109,7 @@ impl Unchecked<Option<Page>> {
                     .unwrap_or(content_bytes),
                 filter: filter_in(&fields)?,
                 is_step: false,
+                wants_next: false,
                 is_by_name: fields
                     .keyword("order", NO_VARIABLE, &[("backlog", false), ("name", true)])?
                     .unwrap_or(false),

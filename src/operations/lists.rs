@@ -18,6 +18,8 @@ pub struct Page {
     pub filter: Filter,
     /// A search ends after bounded work, however few it has found.
     pub is_step: bool,
+    /// To tell whether another page follows takes a further read. A step always tells.
+    pub wants_next: bool,
     /// For groups, which else come by backlog.
     pub is_by_name: bool,
 }
@@ -207,5 +209,5 @@ async fn rows(store: Store<'_>, place: Place, page: &Page) -> Result<Step<Row>> 
         bytes += more.iter().filter_map(|row| row.content.as_ref()).map(String::len).sum::<usize>();
         rows.extend(more);
     }
-    scan.end_step(rows).await
+    if page.is_step || page.wants_next { scan.end_step(rows).await } else { Ok(scan.end(rows)) }
 }

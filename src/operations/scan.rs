@@ -105,6 +105,11 @@ impl<'a> Scan<'a> {
         Ok(found)
     }
 
+    /// For a caller that does not go on.
+    pub fn end<Item>(self, items: Vec<Item>) -> Step<Item> {
+        Step { items, next: None, scanned: self.scanned }
+    }
+
     pub async fn end_step<Item>(self, items: Vec<Item>) -> Result<Step<Item>> {
         let all = Filter::default();
         let peek = Scan { filter: &all, content_bytes: None, ..self };

@@ -1,9 +1,7 @@
 //! Giving messages back. On a pause or a stop, or under a rate, they go to the head of the stream, so that their order holds. Those
 //! of a consumer that is only busy or slow go to the tail, as do any that Redis can not put back.
 
-use rustc_hash::FxHashSet;
-
-use super::{Ledger, Ownership, Stage};
+use super::{Held, Ledger, Ownership, Stage};
 use crate::message::{EntryId, Move};
 use crate::store::budget;
 
@@ -15,14 +13,15 @@ impl Ledger {
         self.release_unstarted_if(|_| true);
     }
 
-    pub(super) fn release_unstarted_if(&mut self, is_chosen: impl Fn(EntryId) -> bool) {
+    pub(super) fn release_unstarted_if(&mut self, is_chosen: impl Fn(&Held) -> bool) {
         self.unstarted_bytes = 0;
         for id in std::mem::take(&mut self.unstarted) {
-            if is_chosen(id) {
-                self.release(id);
-            } else {
-                self.unstarted_bytes += self.held.get(&id).map_or(0, |held| held.message.size());
-                self.unstarted.push_back(id);
+            match self.held.get(&id).filter(|held| !is_chosen(held)) {
+                Some(held) => {
+                    self.unstarted_bytes += held.message.size();
+                    self.unstarted.push_back(id);
+                }
+                None => self.release(id),
             }
         }
     }
@@ -34,9 +33,7 @@ impl Ledger {
 
     /// Those under a rate, once the first has missed its time.
     pub(super) fn release_late(&mut self) {
-        let has_rate = |id: &&EntryId| self.held.get(id).is_some_and(|held| held.start_by.is_some());
-        let late = FxHashSet::from_iter(self.unstarted.iter().filter(has_rate).copied());
-        self.release_unstarted_if(|id| late.contains(&id));
+        self.release_unstarted_if(|held| held.start_by.is_some());
         self.request_fill();
     }
 

@@ -3,8 +3,6 @@
 
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashSet;
-
 use super::{Held, Ledger, Notification, Outcome, Run};
 use crate::consumer::timers::{MAX_UNSTARTED, WATCH_INTERVAL};
 use crate::mailbox::{AbortReason, AttemptId};
@@ -49,17 +47,16 @@ impl Ledger {
         // While `idle` is false they have a whole `interval`, as long as it is being answered.
         let could_start = blocked_for >= MAX_UNSTARTED || self.gate.idle_since().is_some_and(is_long_ago);
         // A start that a rate has granted is spent, so the message would only wait for the next.
-        let may_go = |held: &&Held| !held.start_by.is_some_and(|by| by.is_ahead(now));
-        let leaving = || self.unstarted.iter().filter_map(|id| self.held.get(id)).filter(may_go);
+        let may_go = |held: &Held| !held.start_by.is_some_and(|by| by.is_ahead(now));
+        let leaving = || self.unstarted.iter().filter_map(|id| self.held.get(id)).filter(|held| may_go(held));
         let must_release = could_start
             && leaving().next().is_some_and(|held| is_long_ago(held.arrived))
             && (self.has_live_peer
                 || (self.free_slots() == 0 && leaving().any(|held| held.message.id.is_in_turn())));
         if must_release {
-            let ids = leaving().map(|held| held.message.id);
-            let ids = FxHashSet::from_iter(ids.filter(|id| self.has_live_peer || id.is_in_turn()));
+            let has_live_peer = self.has_live_peer;
             self.pace.start_over();
-            self.release_unstarted_if(|id| ids.contains(&id));
+            self.release_unstarted_if(|held| may_go(held) && (has_live_peer || held.message.id.is_in_turn()));
             self.gate.awaits_fill = true;
         }
         must_release

@@ -111,6 +111,14 @@ local function held_by(stream, id, consumer, count)
   return delivery and delivery.consumer == consumer and delivery.count == count and delivery
 end
 
+-- Whether some consumer's record of its lease passes the test.
+local function has_lease_record(test)
+  local records = call('HGETALL', keys.leases)
+  for at = 2, #records, 2 do
+    if test(decoded(records[at])) then return true end
+  end
+end
+
 -- A script stops when its budget is spent and reports how far it got, so it never holds Redis long.
 local entries_left, bytes_left = MAX_ENTRIES, MAX_BYTES
 

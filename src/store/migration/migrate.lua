@@ -3,18 +3,14 @@
 -- Returns 'done' or 'more'; or, while an older release consumes the channel, 'refused' if it has keys of its own
 -- there and else 'shared'.
 
-local function has_older_consumer()
-  local records = call('HGETALL', keys.leases)
-  for at = 2, #records, 2 do
-    local record = decoded(records[at])
-    -- A sign of life may be late by one round of upkeep.
-    if not record.format and now() - (tonumber(record.seen) or 0) <= (tonumber(record.lease) or 0) + 500 then return true end
-  end
+local function is_older_consumer(record)
+  -- A sign of life may be late by one round of upkeep.
+  return not record.format and now() - (tonumber(record.seen) or 0) <= (tonumber(record.lease) or 0) + 500
 end
 
 -- The caller's own script says so, if a newer release has come between.
 if (tonumber(match(stored_format or '', '^%d+') or '') or 0) > FORMAT then return 'newer' end
-if has_older_consumer() then return call('EXISTS', keys.old_delayed, keys.old_ruled_mark) > 0 and 'refused' or 'shared' end
+if has_lease_record(is_older_consumer) then return call('EXISTS', keys.old_delayed, keys.old_ruled_mark) > 0 and 'refused' or 'shared' end
 
 local walked_entry, walked_letter = match(stored_format or '', '^%d+ (%S+) (%S+)$')
 local walked = { entry = walked_entry or NO_ID, dead = walked_letter or NO_ID }

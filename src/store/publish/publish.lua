@@ -74,16 +74,13 @@ end
 
 -- The original adapter has no record of its lease.
 local function asks_to_start(consumer)
-  local records = call('HGETALL', keys.leases)
-  for at = 2, #records, 2 do
-    local record = decoded(records[at])
-    if record.name == consumer and record.format then return true end
-  end
+  return has_lease_record(function(record) return record.name == consumer and record.format end)
 end
 
 -- One that is only read ahead has not, since its holder asks `start.lua` first.
 local function has_begun(message)
-  if message.record.attempts or message.place ~= 'held' then return message.record.attempts end
+  if message.record.attempts then return true end
+  if message.place ~= 'held' then return false end
   return message.record.is_started or is_cancelled(message.id) or not (message.turn or asks_to_start(delivery_for(message).consumer))
 end
 

@@ -4,8 +4,7 @@
 --   ids       newest first, each on its first delivery
 -- Returns how many of them, from the first on, are waiting again.
 
--- Returns its fields if it is.
-local function is_last_read(id, last_read)
+local function fields_if_last_read(id, last_read)
   local entry = call('XREVRANGE', keys.stream, last_read, '-', 'COUNT', 1)[1]
   return entry and entry[1] == id and held_by(keys.stream, id, request.consumer, 1) and entry[2]
 end
@@ -19,7 +18,7 @@ end
 local function put_back()
   local ids, last_read = {}, consumer_group(keys.stream).last_read
   for _, id in ipairs(request.ids) do
-    local fields = is_last_read(id, last_read)
+    local fields = fields_if_last_read(id, last_read)
     if not fields then break end
     if value_of(fields, 'debounced') then
       local message = message_in_entry('held', id, fields)
