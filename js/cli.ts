@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 // dist/cli.js, which is to command.ts what entry.ts is to index.ts.
-import { oldNodeError } from './runtime';
+import { oldNodeError } from './queue/native/unsupported';
 
 const tooOld = oldNodeError();
 if (tooOld) {

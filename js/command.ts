@@ -2,8 +2,8 @@
 import { hostname, userInfo } from 'node:os';
 import { serveDashboard } from './dashboard/command';
 import type { DashboardSettings } from './dashboard/command';
-import { loadNative } from './native';
-import { nodeRoots } from './node-roots';
+import { loadNative } from './queue/native/load';
+import { nodeRoots } from './queue/native/node-roots';
 
 type CliResult = { exitCode: number } | { dashboard: DashboardSettings };
 

@@ -1,5 +1,5 @@
 // dist/index.js. It is apart from the package's code, and built for any Node.js, to say why that can not start.
-import { bundledError, oldNodeError } from './runtime';
+import { bundledError, oldNodeError } from './queue/native/unsupported';
 
 // In a bundle that is an ES module, the first `require` would fail with no word of the cause.
 if (typeof __dirname === 'undefined') throw bundledError();

@@ -1,9 +1,9 @@
-export { RedisQueueAdapter } from './adapter';
-export { PermanentError, QueueError, RetryLater } from './errors';
-export type { QueueErrorCode } from './errors';
+export { RedisQueueAdapter } from './queue/adapter';
+export { PermanentError, QueueError, RetryLater } from './queue/errors';
+export type { QueueErrorCode } from './queue/errors';
 export { default } from './plugin';
-export type * from './channel-types';
-export type * from './overview-types';
-export type { Received } from './received';
-export type * from './schedule-types';
-export type * from './types';
+export type * from './queue/types/channel';
+export type * from './queue/types/overview';
+export type { Received } from './queue/types/received';
+export type * from './queue/types/schedule';
+export type * from './queue/types/adapter';

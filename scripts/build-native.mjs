@@ -1,4 +1,4 @@
-// Builds the Rust core in release mode with `napi build`, and puts it where js/native.ts looks.
+// Builds the Rust core in release mode with `napi build`, and puts it where js/queue/native/load.ts looks.
 //   --target <triple>  another platform of npm/ (also CARGO_BUILD_TARGET)
 //   --zig              a cross build, as cross.mjs makes it
 //   --out <folder>     instead of the checkout

@@ -1,4 +1,4 @@
-// Generates js/addon.d.ts from the `#[napi]` items of src/, and index.d.ts from js/index.ts.
+// Generates js/queue/native/addon.d.ts from the `#[napi]` items of src/, and index.d.ts from js/index.ts.
 // With --check, fails instead when a committed file has drifted. With --addon, makes only the first.
 import fs from 'node:fs';
 import { join } from 'node:path';
@@ -10,10 +10,10 @@ import { fail, run } from './run.mjs';
 
 const isCheck = process.argv.includes('--check');
 
-const ADDON_PRELUDE = `import type { ChannelSettings, GroupOption } from './channel-types';
-import type { Narrowing, Place } from './dashboard/protocol';
-import type { ScheduleTiming } from './schedule-types';
-import type { Alert, CloseOptions, Logger, Page } from './types';
+const ADDON_PRELUDE = `import type { ChannelSettings, GroupOption } from '../types/channel';
+import type { Narrowing, Place } from '../../dashboard/protocol';
+import type { ScheduleTiming } from '../types/schedule';
+import type { Alert, CloseOptions, Logger, Page } from '../types/adapter';
 
 /** What a caller should give. Rust checks what it did give. */
 type Unchecked<Expected> = Expected;
@@ -68,5 +68,5 @@ async function emit(name, source, declarations) {
   }
 }
 
-await emit('js/addon.d.ts', 'src/', await addonTypes());
+await emit('js/queue/native/addon.d.ts', 'src/', await addonTypes());
 if (!process.argv.includes('--addon')) await emit('index.d.ts', 'js/index.ts', packageTypes());

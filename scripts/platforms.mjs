@@ -9,7 +9,7 @@ export const platforms = readdirSync(join(root, 'npm')).map((name) => {
   return { name, dir, manifest, rustTarget: /** @type {string} */ (manifest.config.rustTarget) };
 });
 
-/** This machine, named as js/native.ts names it. It need not be one of `platforms`. */
+/** This machine, named as js/queue/native/load.ts names it. It need not be one of `platforms`. */
 export function currentPlatform() {
   const base = `${process.platform}-${process.arch}`;
   if (process.platform === 'win32') return `${base}-msvc`;

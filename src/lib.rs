@@ -5,39 +5,28 @@ pub mod node;
 
 mod cli;
 
-// What an operator can ask, of a session, which owns the two loops and those who wait for results.
-mod operations;
+// What an operator can ask and do.
+mod admin;
 
+// An adapter from `connect` to `close`, which owns the two loops.
 mod session;
 
 mod consumer;
-mod followers;
 mod publisher;
 
 // What a session's tasks share.
 mod context;
-mod health;
-mod logging;
-mod lookout;
-mod mailbox;
-mod metrics;
-mod rankings;
-mod registrar;
-mod runtime;
-mod tasks;
 
 // What a queue asks of Redis.
 mod store;
 
-// Plain data. These know each other.
-mod channel;
+// The adapter's options.
 mod config;
-mod message;
-mod schedule;
 
-// How to reach Redis.
+// Plain data, and how to reach a server.
+mod model;
 mod redis;
 
 mod error;
-mod stand_in;
+mod runtime;
 mod text;

@@ -6,7 +6,6 @@ use std::sync::{LazyLock, OnceLock};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::error::{Code, Error, Result};
-use crate::stand_in::{background_sleeps, background_starts, background_wakes};
 
 /// Threads that look up host names, and end when they are idle.
 const MAX_RESOLVER_THREADS: usize = 4;
@@ -14,18 +13,11 @@ const MAX_RESOLVER_THREADS: usize = 4;
 pub fn handle() -> Result<Handle> {
     static HANDLE: OnceLock<io::Result<Handle>> = OnceLock::new();
     let started = HANDLE.get_or_init(|| {
-        let runtime = Builder::new_current_thread()
-            .enable_all()
-            .max_blocking_threads(MAX_RESOLVER_THREADS)
-            .on_thread_park(background_sleeps)
-            .on_thread_unpark(background_wakes)
-            .build()?;
+        let runtime =
+            Builder::new_current_thread().enable_all().max_blocking_threads(MAX_RESOLVER_THREADS).build()?;
         let handle = runtime.handle().clone();
         let thread = std::thread::Builder::new().name("digiforce-queue".to_owned());
-        thread.spawn(move || {
-            background_starts(runtime.handle());
-            runtime.block_on(std::future::pending::<()>())
-        })?;
+        thread.spawn(move || runtime.block_on(std::future::pending::<()>()))?;
         Ok(handle)
     });
     started

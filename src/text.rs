@@ -32,7 +32,7 @@ pub fn first_line(text: &str) -> String {
     shorten(text.lines().next().unwrap_or_default(), 200)
 }
 
-/// The message in a line that starts a cause, as `js/thrown.ts` labels them.
+/// The message in a line that starts a cause, as `js/queue/values/thrown.ts` labels them.
 pub fn cause_in(line: &str) -> Option<&str> {
     ["Caused by: ", "Inner error: "].iter().find_map(|label| line.strip_prefix(label))
 }

@@ -44,7 +44,7 @@ test('a payload is the stored text: cut in a list, whole on request, and found a
 
   for (const [action, place, state] of [
     ['waiting', 'waiting', 'waiting'],
-    ['pending', 'held', 'active'],
+    ['pending', 'active', 'active'],
     ['deadLetters', 'dead', 'dead'],
   ]) {
     const { items, next } = await ask(action, { channel, search: '"n": 9007199254740993 ' });
@@ -129,7 +129,7 @@ test('a request that has lost a part changes nothing', async () => {
     ['purge', { search: '1' }, /ids/],
     ['purge', { ids: [id], search: 'other' }, /not both/],
     ['choose', { place: 'dead', search: '' }, /empty/],
-    ['choose', { place: 'held' }, /dead or delayed/],
+    ['choose', { place: 'active' }, /dead or delayed/],
     ['choose', { place: 'dead', after: id }, /mark/],
     ['pause', { group: '' }, /group/],
     ['message', { id: '1', place: 'dead' }, /entry id/],

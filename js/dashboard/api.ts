@@ -1,5 +1,5 @@
-import type { RedisQueueAdapter } from '../adapter';
-import { QueueError } from '../errors';
+import type { RedisQueueAdapter } from '../queue/adapter';
+import { QueueError } from '../queue/errors';
 import { changeHandlers } from './changes';
 import { listingHandlers } from './listings';
 import { overviewHandlers } from './overview';

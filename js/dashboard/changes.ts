@@ -1,5 +1,5 @@
 // The actions that change a channel. Rust logs each with its `by`.
-import { CALL } from '../adapter';
+import { CALL } from '../queue/adapter';
 import { invalid } from './params';
 import type { Handlers } from './params';
 

@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { RedisQueueAdapter } from '../adapter';
-import { QueueError } from '../errors';
+import { RedisQueueAdapter } from '../queue/adapter';
+import { QueueError } from '../queue/errors';
 import { isLoopback } from './access';
 import { createDashboardServer } from './server';
 

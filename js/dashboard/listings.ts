@@ -1,7 +1,7 @@
 // The actions that show messages. Payloads stay the stored text: parsing would change a large number's digits.
-import { CALL } from '../adapter';
-import type { RedisQueueAdapter } from '../adapter';
-import type { DeadLetter } from '../types';
+import { CALL } from '../queue/adapter';
+import type { RedisQueueAdapter } from '../queue/adapter';
+import type { DeadLetter } from '../queue/types/adapter';
 import type { Handlers, Params } from './params';
 import type { Listing, Place, Shown, ShownMessage } from './protocol';
 
@@ -12,7 +12,7 @@ const MAX_ERROR_LENGTH = 8192;
 
 export const listingHandlers = {
   waiting: (queue, params) => list(queue, params, 'waiting'),
-  pending: (queue, params) => list(queue, params, 'held'),
+  pending: (queue, params) => list(queue, params, 'active'),
   delayed: (queue, params) => list(queue, params, 'delayed'),
 
   async deadLetters(queue, params) {
@@ -67,7 +67,7 @@ async function list<Item>(
     channel,
     place,
     page,
-    isStep: true,
+    isSlice: true,
   });
   return {
     ...step,

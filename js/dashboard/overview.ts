@@ -1,7 +1,7 @@
 // The actions that give figures, and no message. They need no more than the sight of a channel's counts.
-import { CALL } from '../adapter';
-import type { RedisQueueAdapter } from '../adapter';
-import { QueueError } from '../errors';
+import { CALL } from '../queue/adapter';
+import type { RedisQueueAdapter } from '../queue/adapter';
+import { QueueError } from '../queue/errors';
 import { invalid } from './params';
 import type { Params } from './params';
 import type { Actions } from './protocol';

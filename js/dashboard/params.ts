@@ -1,6 +1,6 @@
-import type { RedisQueueAdapter } from '../adapter';
-import type { GroupOption } from '../channel-types';
-import { QueueError } from '../errors';
+import type { RedisQueueAdapter } from '../queue/adapter';
+import type { GroupOption } from '../queue/types/channel';
+import { QueueError } from '../queue/errors';
 import type { Action, Actions, Narrowing, Place } from './protocol';
 
 export type Handlers = {
@@ -17,7 +17,7 @@ export interface Asker {
   sight?: (channel: string) => Sight;
 }
 
-const PLACES: Place[] = ['waiting', 'held', 'delayed', 'dead'];
+const PLACES: Place[] = ['waiting', 'active', 'delayed', 'dead'];
 
 const REFUSALS = {
   counts: "other apps share this channel, so only the main app's dashboard reads and changes its messages",

@@ -6,9 +6,9 @@ import type {
   MessageDetails,
   SettingsChange,
   WaitingMessage,
-} from '../channel-types';
-import type { ChannelSummary, HistoryMinute, SummaryRow } from '../overview-types';
-import type { StoredSchedule } from '../schedule-types';
+} from '../queue/types/channel';
+import type { ChannelSummary, HistoryMinute, SummaryRow } from '../queue/types/overview';
+import type { StoredSchedule } from '../queue/types/schedule';
 import type {
   ChannelStats,
   DeadError,
@@ -18,7 +18,7 @@ import type {
   LoggedChange,
   PendingMessage,
   ReplayResult,
-} from '../types';
+} from '../queue/types/adapter';
 
 export type ChannelOverview = { name: string; stats: ChannelStats } | { name: string; error: string };
 
@@ -51,7 +51,7 @@ export type ShownMessage = Omit<MessageDetails, 'content' | 'options' | 'progres
   result?: string;
 };
 
-export type Place = 'waiting' | 'held' | 'delayed' | 'dead';
+export type Place = 'waiting' | 'active' | 'delayed' | 'dead';
 
 export interface StepParams {
   channel: string;

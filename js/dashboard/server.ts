@@ -4,8 +4,8 @@ import type { IncomingMessage, OutgoingHttpHeaders, Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import type { RedisQueueAdapter } from '../adapter';
-import type { QueueError } from '../errors';
+import type { RedisQueueAdapter } from '../queue/adapter';
+import type { QueueError } from '../queue/errors';
 import { hasToken, isCrossOrigin, isLoopback, namesLoopback } from './access';
 import { callDashboard } from './api';
 

@@ -1,7 +1,7 @@
 // The memory queue saves its waiting messages to a file when it closes. They are published at the next start.
 import { readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { randomUUID } from 'node:crypto';
-import type { Logger, QueueOptions } from '../types';
+import type { Logger, QueueOptions } from '../queue/types/adapter';
 import type { HostAdapter } from './host';
 
 interface SavedMessage {

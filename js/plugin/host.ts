@@ -1,7 +1,7 @@
 // The parts of the host that the plugin uses. The host is no dependency: its npm scope differs between builds.
 import { dirname, join } from 'node:path';
 import { isMainThread } from 'node:worker_threads';
-import type { Logger, PublishOptions, QueueEvent, TelemetryOptions } from '../types';
+import type { Logger, PublishOptions, QueueEvent, TelemetryOptions } from '../queue/types/adapter';
 
 /** A shared channel belongs to every app, so its name in Redis lacks the app's. */
 export type HostEvent = QueueEvent & { shared?: boolean };

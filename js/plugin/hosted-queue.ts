@@ -1,5 +1,5 @@
-import { AROUND_CALL, CONNECT_HOSTED, PUBLISH_ONCE, RedisQueueAdapter } from '../adapter';
-import type { Logger, PublishOptions } from '../types';
+import { AROUND_CALL, CONNECT_HOSTED, PUBLISH_ONCE, RedisQueueAdapter } from '../queue/adapter';
+import type { Logger, PublishOptions } from '../queue/types/adapter';
 import { importBacklog } from './backlog';
 import { backlogFile, keptPublishesFolder, listenFirst, telemetryOf, usesMemoryAdapter } from './host';
 import type { HostAdapter, HostApp, HostEvent, HostEventQueue } from './host';
@@ -77,7 +77,7 @@ export class HostedQueue implements HostAdapter {
     // A restart that failed would leave the app answering 503 until its process is restarted.
     const isRestart = HAS_REACHED_REDIS in this.#app;
     try {
-      await this.adapter[CONNECT_HOSTED]({ keepIn: keptPublishesFolder(this.#app), isRestart });
+      await this.adapter[CONNECT_HOSTED]({ spoolIn: keptPublishesFolder(this.#app), isRestart });
     } catch (error) {
       startAgainWithRedis(this.#app, error, this.#log);
       throw error;

@@ -1,8 +1,8 @@
-import type { RedisQueueAdapter } from '../adapter';
-import type { Channel, ChannelOptions, PublishDefaults } from '../channel-types';
-import { QueueError } from '../errors';
-import { checkChannel } from '../publish';
-import type { Logger } from '../types';
+import type { RedisQueueAdapter } from '../queue/adapter';
+import type { Channel, ChannelOptions, PublishDefaults } from '../queue/types/channel';
+import { QueueError } from '../queue/errors';
+import { checkChannel } from '../queue/publish/options';
+import type { Logger } from '../queue/types/adapter';
 import { fullChannel, HostPlugin } from './host';
 import { HostedQueue } from './hosted-queue';
 import { defineRoutes } from './routes';

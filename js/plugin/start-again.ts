@@ -1,8 +1,8 @@
 // A host whose start has failed answers 503 for good. So when only Redis was missing, it is started again.
-import { RedisQueueAdapter } from '../adapter';
-import { now, setTimer } from '../clock';
-import type { QueueError } from '../errors';
-import type { Logger } from '../types';
+import { RedisQueueAdapter } from '../queue/adapter';
+import { now, setTimer } from '../queue/guest/clock';
+import type { QueueError } from '../queue/errors';
+import type { Logger } from '../queue/types/adapter';
 import { isServer, listenFirst } from './host';
 import type { HostApp } from './host';
 

@@ -1,13 +1,13 @@
 // Some messages only point to work that the host keeps in its database. What ends such a message ends its work too.
-import { CALL } from '../adapter';
-import type { RedisQueueAdapter } from '../adapter';
-import type { Operation } from '../addon';
+import { CALL } from '../queue/adapter';
+import type { RedisQueueAdapter } from '../queue/adapter';
+import type { Operation } from '../queue/native/addon';
 import type { Listing, Place } from '../dashboard/protocol';
-import { CrashedError, QueueError, RetryLater } from '../errors';
-import { parsedOrRaw } from '../json';
-import { aboutChannel } from '../logger';
-import { summarizeThrown } from '../thrown';
-import type { Logger, MessageContext, PendingMessage } from '../types';
+import { CrashedError, QueueError, RetryLater } from '../queue/errors';
+import { parsedOrRaw } from '../queue/values/json';
+import { aboutChannel } from '../queue/report/logger';
+import { summarizeThrown } from '../queue/values/thrown';
+import type { Logger, MessageContext, PendingMessage } from '../queue/types/adapter';
 import type { HostEvent } from './host';
 
 export type Message = Record<string, unknown>;

@@ -4,8 +4,8 @@ use clap::{Arg, Args, Parser, Subcommand, ValueEnum};
 
 use super::overview::Overview;
 use super::schedules::Schedules;
+use crate::admin::{Filter, Naming, Narrowed, Page, Selection};
 use crate::error::Result;
-use crate::operations::{Filter, Naming, Narrowed, Page, Selection};
 
 const NOT_BY_ID: [&str; 3] = ["all", "search", "error"];
 

@@ -9,8 +9,8 @@ use super::output::{Progress, confirm, note, table};
 use super::times::iso;
 use super::views::or_none;
 use super::{Cli, Exit};
+use crate::admin::{self, Clearing, Filter, Naming, Narrowed, Selection};
 use crate::error::Result;
-use crate::operations::{self, Clearing, Filter, Naming, Narrowed, Selection};
 use crate::store::{Place, Store};
 use crate::text::counted;
 
@@ -24,8 +24,7 @@ impl Cli {
     pub(super) async fn replay(&self, chosen: &Chosen) -> Result<Exit> {
         let (operator, selection) = (self.operator(&chosen.channel)?, chosen.selection()?);
         let store = operator.store();
-        let progress =
-            Progress::new("replayed", operations::stats(self.context(), store.channel).await?.dead);
+        let progress = Progress::new("replayed", admin::stats(self.context(), store.channel).await?.dead);
         let result = operator.replay(&selection, |count| progress.reached(count)).await?;
         self.output.show(&result, || vec![format!("replayed {}", counted(result.replayed, "dead letter"))]);
         if result.id_in_use > 0 {
@@ -50,8 +49,7 @@ impl Cli {
     pub(super) async fn run_delayed(&self, chosen: &Chosen) -> Result<Exit> {
         let (operator, selection) = (self.operator(&chosen.channel)?, chosen.selection()?);
         let store = operator.store();
-        let progress =
-            Progress::new("moved", operations::stats(self.context(), store.channel).await?.delayed);
+        let progress = Progress::new("moved", admin::stats(self.context(), store.channel).await?.delayed);
         let count = operator.run_delayed(&selection, |count| progress.reached(count)).await?;
         Ok(self.report("moved", count, "delayed message", &selection))
     }
@@ -70,7 +68,7 @@ impl Cli {
             let store = operator.store();
             let (count, delayed) = self.choose(store, Place::Delayed, Filter::default()).await?;
             let (mark, _) = store.change().mark(Place::Waiting).await?;
-            let waiting = operations::stats(self.context(), store.channel).await?.waiting;
+            let waiting = admin::stats(self.context(), store.channel).await?.waiting;
             let what = format!("{waiting} waiting and {}", counted(count, "delayed message"));
             let Some(delayed) = self.ask_about(store, &what, delayed)? else {
                 return Ok(Exit::Incomplete);
@@ -82,7 +80,7 @@ impl Cli {
     }
 
     pub(super) async fn changes(&self, name: &str) -> Result<Exit> {
-        let changes = operations::changes(self.context().store(&self.context().channel(name)?)).await?;
+        let changes = admin::changes(self.context().store(&self.context().channel(name)?)).await?;
         let rows = changes.iter().map(|each| [iso(each.at), each.by.clone(), each.change.clone()]);
         self.output.show(&changes, || or_none(table(["TIME", "BY", "CHANGE"], rows), "No changes."));
         Ok(Exit::Done)
@@ -93,7 +91,7 @@ impl Cli {
         self.operator(name)?.set_paused(None, is_paused).await?;
         let verb = if is_paused { "paused" } else { "resumed" };
         self.output.show(&json!({ "channel": name, "paused": is_paused }), || vec![format!("{verb} {name}")]);
-        let stats = operations::stats(self.context(), &channel).await?;
+        let stats = admin::stats(self.context(), &channel).await?;
         if is_paused && stats.consumers.is_empty() && stats.waiting + stats.delayed + stats.dead == 0 {
             note("warning: that channel has no consumers and no messages; `stats` lists the channels");
         }
@@ -118,7 +116,7 @@ impl Cli {
     }
 
     async fn choose(&self, store: Store<'_>, place: Place, filter: Filter) -> Result<(u64, Selection)> {
-        let stats = operations::stats(self.context(), store.channel).await?;
+        let stats = admin::stats(self.context(), store.channel).await?;
         let progress =
             Progress::new("looked at", if place == Place::Dead { stats.dead } else { stats.delayed });
         let (mut narrowed, mut after, mut count, mut scanned) = (Narrowed { filter, mark: None }, None, 0, 0);

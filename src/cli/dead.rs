@@ -9,8 +9,8 @@ use super::changes::all_found;
 use super::output::{duration, note, print_json, table};
 use super::views::{WithValues, content_of, error_lines, labelled, or_none, screenful};
 use super::{Cli, Exit};
+use crate::admin::{self, Death, Filter, Listed, Page, Selection};
 use crate::error::Result;
-use crate::operations::{self, Death, Filter, Listed, Page, Selection};
 use crate::store::Store;
 use crate::text::counted;
 
@@ -20,7 +20,7 @@ impl Cli {
     pub(super) async fn dead_errors(&self, name: &str) -> Result<Exit> {
         let channel = self.context().channel(name)?;
         let store = self.context().store(&channel);
-        let (errors, now) = (operations::dead_errors(store).await?, store.now_ms().await?);
+        let (errors, now) = (admin::dead_errors(store).await?, store.now_ms().await?);
         let ago = |time: u64| format!("{} ago", duration(now.saturating_sub(time)));
         let rows = errors
             .iter()
@@ -77,16 +77,17 @@ async fn each_letter(
         Selection::All => Filter::default(),
         Selection::Narrowed(narrowed) => narrowed.filter.clone(),
         Selection::Named(..) => {
-            let letters = operations::chosen_dead_letters(store, selection).await?;
+            let letters = admin::chosen_dead_letters(store, selection).await?;
             let count = letters.len() as u64;
             _ = letters.into_iter().all(show);
             return Ok(all_found(selection, count, "dead letter"));
         }
     };
-    let mut page = Page { limit: 1000, content_bytes: Page::WHOLE, filter, is_step: true, ..Page::default() };
+    let mut page =
+        Page { limit: 1000, content_bytes: Page::WHOLE, filter, is_slice: true, ..Page::default() };
     let mut count = 0;
     loop {
-        let step = operations::dead_letters(store, &page).await?;
+        let step = admin::dead_letters(store, &page).await?;
         (page.after, count) = (step.next, count + step.items.len() as u64);
         if !step.items.into_iter().all(&show) || page.after.is_none() {
             return Ok(all_found(selection, count, "dead letter"));

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::output::duration;
 use super::{Cli, Exit};
+use crate::admin::{self, Page, Stats};
 use crate::error::Result;
-use crate::operations::{self, Page, Stats};
 use crate::redis::ServerFacts;
 use crate::text::counted;
 
@@ -74,8 +74,7 @@ impl Cli {
                     .map(|finding| Finding { detail: format!("{place}{}", finding.detail), ..finding }),
             );
         }
-        let (channels, missing) =
-            tokio::join!(self.stats_of(&[]), operations::missing_shards(self.context()));
+        let (channels, missing) = tokio::join!(self.stats_of(&[]), admin::missing_shards(self.context()));
         let remedy = "start its primary, or promote a replica; its channels are not checked";
         findings.extend(missing.map(|missing| Finding::problem("shards", missing, remedy)));
         findings.extend(
@@ -121,10 +120,9 @@ impl Cli {
 
     async fn check_channel(&self, name: &str, stats: &Stats) -> Result<Vec<Finding>> {
         let channel = self.context().channel(name)?;
-        let held =
-            operations::pending(self.context().store(&channel), &Page { limit: 1000, ..Page::default() })
-                .await?
-                .items;
+        let held = admin::pending(self.context().store(&channel), &Page { limit: 1000, ..Page::default() })
+            .await?
+            .items;
         let mut findings = Vec::new();
         for consumer in stats.consumers.iter().filter(|consumer| consumer.active > 0) {
             let idle_ms = held

@@ -7,15 +7,15 @@ use super::output::{duration, note};
 use super::times::iso;
 use super::views::{WithValues, error_lines, labelled, screenful};
 use super::{Cli, Exit};
+use crate::admin::{self, Attempt, Details, Status};
 use crate::error::Result;
-use crate::operations::{self, Attempt, Details, Status};
 use crate::store::CancelAnswer;
 
 impl Cli {
     pub(super) async fn status(&self, OneMessage { channel, id }: &OneMessage) -> Result<Exit> {
         let channel = self.context().channel(channel)?;
         let store = self.context().store(&channel);
-        let Some(mut status) = operations::status(store, id).await? else {
+        let Some(mut status) = admin::status(store, id).await? else {
             self.output.show(&(), Vec::new);
             return Ok(not_found(id));
         };
@@ -28,7 +28,7 @@ impl Cli {
     pub(super) async fn message(&self, OneMessage { channel, id }: &OneMessage) -> Result<Exit> {
         let channel = self.context().channel(channel)?;
         let store = self.context().store(&channel);
-        let Some(mut message) = operations::message(store, id, None).await? else {
+        let Some(mut message) = admin::message(store, id, None).await? else {
             self.output.show(&(), Vec::new);
             return Ok(not_found(id));
         };

@@ -6,14 +6,14 @@ use super::arguments::Listing;
 use super::output::{duration, note, table};
 use super::views::{or_none, resting};
 use super::{Cli, Exit};
+use crate::admin;
 use crate::error::Result;
-use crate::message::check_group;
-use crate::operations;
+use crate::model::check_group;
 
 impl Cli {
     pub(super) async fn list_groups(&self, listing: &Listing) -> Result<Exit> {
         let (channel, page) = (self.context().channel(&listing.channel)?, listing.page(0)?);
-        let groups = operations::groups(self.context(), &channel, &page).await?;
+        let groups = admin::groups(self.context(), &channel, &page).await?;
         let rows = groups.iter().map(|each| {
             let oldest = if each.waiting == 0 { "-".to_owned() } else { duration(each.oldest_waiting_ms) };
             let state = each
@@ -40,7 +40,7 @@ impl Cli {
         let verb = if is_paused { "paused" } else { "resumed" };
         let result = json!({ "channel": name, "group": group, "paused": is_paused });
         self.output.show(&result, || vec![format!("{verb} group {group} of {name}")]);
-        if !is_paused && operations::stats(self.context(), &channel).await?.paused {
+        if !is_paused && admin::stats(self.context(), &channel).await?.paused {
             note("warning: the whole channel is still paused; `resume` it without --group");
         }
         Ok(Exit::Done)

@@ -8,8 +8,8 @@ use super::Cli;
 use super::arguments::{Command, Configure};
 use super::output::note;
 use super::schedules::Schedules;
+use crate::admin;
 use crate::error::{Error, Result};
-use crate::operations;
 use crate::text::nearest;
 
 /// Finding the other names scans the whole database, and a hint is not worth a long wait.
@@ -19,22 +19,22 @@ impl Cli {
     pub(super) async fn check_channels(&self, command: &Command) -> Result<()> {
         let context = self.context();
         for name in command.channels() {
-            if operations::exists(context.store(&context.channel(name)?)).await? {
+            if admin::exists(context.store(&context.channel(name)?)).await? {
                 continue;
             }
             // A kept outcome can be all that is left of a channel.
             if let Command::Status(message) | Command::Message(message) = command
-                && operations::status(context.store(&context.channel(name)?), &message.id).await?.is_some()
+                && admin::status(context.store(&context.channel(name)?), &message.id).await?.is_some()
             {
                 continue;
             }
             // So can the log of the change that emptied it.
             if let Command::Changes { .. } = command
-                && !operations::changes(context.store(&context.channel(name)?)).await?.is_empty()
+                && !admin::changes(context.store(&context.channel(name)?)).await?.is_empty()
             {
                 continue;
             }
-            let found = timeout(SEARCH_TIMEOUT, operations::channels(context)).await;
+            let found = timeout(SEARCH_TIMEOUT, admin::channels(context)).await;
             let known = found.ok().and_then(Result::ok).unwrap_or_default();
             let slip = known.iter().map(String::as_str).find(|known| is_slip(name, known));
             let hint = match slip.or_else(|| nearest(name, known.iter().map(String::as_str))) {

@@ -10,9 +10,9 @@ use serde_json::{Map, json};
 use super::arguments::Publish;
 use super::output::{Progress, note};
 use super::{Cli, Exit};
+use crate::context::mailbox::{CallId, Event};
 use crate::error::{Error, Result};
-use crate::mailbox::{CallId, Event};
-use crate::message::{Outgoing, PublishExtras, stored_timeout};
+use crate::model::{Outgoing, PublishExtras, stored_timeout};
 use crate::text::counted;
 
 /// Lines that are under way at once.

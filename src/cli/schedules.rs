@@ -8,12 +8,11 @@ use super::arguments::not_a_url;
 use super::output::{Output, duration, note, table};
 use super::times::{iso, local, read_time};
 use super::{Cli, Exit};
-use crate::config::Fields;
+use crate::admin::{self, ListedSchedule};
 use crate::error::{Error, Result};
-use crate::message::{Outgoing, PublishExtras, stored_timeout};
-use crate::operations::{self, ListedSchedule};
+use crate::model::schedule::{Pattern, Schedule, check_id, zone_named};
+use crate::model::{Fields, Outgoing, PublishExtras, stored_timeout};
 use crate::publisher::check_size;
-use crate::schedule::{Pattern, Schedule, check_id, zone_named};
 
 #[derive(Subcommand)]
 pub enum Schedules {
@@ -203,7 +202,7 @@ impl Cli {
     async fn list_schedules(&self, name: &str) -> Result<Exit> {
         let channel = self.context().channel(name)?;
         let store = self.context().store(&channel);
-        let (schedules, now) = (operations::schedules(store).await?, store.now_ms().await?);
+        let (schedules, now) = (admin::schedules(store).await?, store.now_ms().await?);
         self.output.show(&schedules, || match schedules.as_slice() {
             [] => vec!["No schedules.".to_owned()],
             all => table(
@@ -220,16 +219,12 @@ impl Cli {
         let operator = self.operator(channel)?;
         let store = operator.store();
         operator.set_schedule(id, &set.timing()?, &message).await?;
-        let next_at = operations::next_run(store, id).await?;
+        let next_at = admin::next_run(store, id).await?;
         self.output.show(&json!({ "id": id, "nextAt": next_at }), || match next_at {
             Some(time) => vec![format!("stored {id}; its next run is at {}", iso(time))],
             None => vec![format!("stored {id}; it has ended, and does not run")],
         });
-        if !operations::stats(self.context(), store.channel)
-            .await?
-            .consumers
-            .iter()
-            .any(|consumer| consumer.live)
+        if !admin::stats(self.context(), store.channel).await?.consumers.iter().any(|consumer| consumer.live)
         {
             note("warning: the channel has no subscriber, and its schedules run only while it has one");
         }

@@ -4,9 +4,9 @@ use serde_json::{Map, Value};
 
 use super::arguments::Configure;
 use super::{Cli, Exit};
+use crate::admin;
 use crate::error::{Error, Result};
-use crate::message::check_group;
-use crate::operations;
+use crate::model::check_group;
 use crate::text::shorten;
 
 impl Cli {
@@ -15,7 +15,7 @@ impl Cli {
         let (store, group) =
             (self.context().store(&channel), arguments.group.as_deref().map(check_group).transpose()?);
         let settings = match arguments.changes.as_slice() {
-            [] => operations::settings(store, group.as_deref()).await?,
+            [] => admin::settings(store, group.as_deref()).await?,
             words => self.operator(&arguments.channel)?.configure(parse(words)?, group.as_deref()).await?,
         };
         self.output.show(&settings, || {

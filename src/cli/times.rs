@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
 use crate::error::{Error, Result};
-use crate::schedule::MAX_TIME_MS;
+use crate::model::schedule::MAX_TIME_MS;
 use crate::text::shorten;
 
 /// ISO 8601. One with no offset is on the clock of `zone`.

@@ -11,9 +11,9 @@ use super::arguments::Listing;
 use super::output::{duration, note, table};
 use super::times::iso;
 use super::{Cli, Exit};
-use crate::channel::Prefix;
+use crate::admin::{self, Death, Line, Page, Slice, Stats};
 use crate::error::{Code, Result};
-use crate::operations::{self, Death, Line, Page, Stats, Step};
+use crate::model::Prefix;
 use crate::store::Rest;
 use crate::text::{counted, first_line, shorten};
 
@@ -49,12 +49,12 @@ impl Cli {
     pub(super) async fn stats_of(&self, channels: &[String]) -> Result<IndexMap<String, Stats>> {
         let context = self.context();
         let channels = if channels.is_empty() {
-            Vec::from_iter(operations::channels(context).await?)
+            Vec::from_iter(admin::channels(context).await?)
         } else {
             channels.to_vec()
         };
         let stats = try_join_all(
-            channels.iter().map(async |name| operations::stats(context, &context.channel(name)?).await),
+            channels.iter().map(async |name| admin::stats(context, &context.channel(name)?).await),
         )
         .await?;
         Ok(channels.into_iter().zip(stats).collect())
@@ -71,7 +71,7 @@ impl Cli {
     }
 
     pub(super) async fn note_missing_shards(&self) -> bool {
-        let missing = operations::missing_shards(self.context()).await;
+        let missing = admin::missing_shards(self.context()).await;
         missing
             .inspect(|missing| note(&format!("warning: channels may be missing, since {missing}")))
             .is_some()
@@ -99,7 +99,7 @@ impl Cli {
     pub(super) async fn pending(&self, listing: &Listing) -> Result<Exit> {
         let (channel, page) =
             (self.context().channel(&listing.channel)?, listing.page(self.content_bytes())?);
-        let held = operations::pending(self.context().store(&channel), &page).await?;
+        let held = admin::pending(self.context().store(&channel), &page).await?;
         let rows = held.items.iter().map(|item| {
             [
                 item.message_id.clone(),
@@ -132,7 +132,7 @@ impl Cli {
         let (channel, page) =
             (self.context().channel(&listing.channel)?, listing.page(self.content_bytes())?);
         let store = self.context().store(&channel);
-        let (letters, now) = (operations::dead_letters(store, &page).await?, store.now_ms().await?);
+        let (letters, now) = (admin::dead_letters(store, &page).await?, store.now_ms().await?);
         let rows = letters.items.iter().map(|item| {
             let Death { reason, error, dead_at, .. } = &item.details;
             [
@@ -156,7 +156,7 @@ impl Cli {
         let (channel, page) =
             (self.context().channel(&listing.channel)?, listing.page(self.content_bytes())?);
         let store = self.context().store(&channel);
-        let (messages, now) = (operations::waiting(store, &page).await?, store.now_ms().await?);
+        let (messages, now) = (admin::waiting(store, &page).await?, store.now_ms().await?);
         let rows = messages.items.iter().map(|item| {
             let age = duration(now.saturating_sub(item.details.waiting_since));
             [
@@ -178,7 +178,7 @@ impl Cli {
         let (channel, page) =
             (self.context().channel(&listing.channel)?, listing.page(self.content_bytes())?);
         let store = self.context().store(&channel);
-        let (messages, now) = (operations::delayed(store, &page).await?, store.now_ms().await?);
+        let (messages, now) = (admin::delayed(store, &page).await?, store.now_ms().await?);
         let rows = messages.items.iter().map(|item| {
             let due = item.details.due_at.checked_sub(now).map_or("now".to_owned(), duration);
             [
@@ -198,7 +198,7 @@ impl Cli {
 
     fn show_page<Item: Serialize>(
         &self,
-        page: Step<Item>,
+        page: Slice<Item>,
         content: fn(&mut Item) -> &mut Option<String>,
         lines: Vec<String>,
     ) -> Result<Exit> {

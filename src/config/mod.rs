@@ -1,9 +1,6 @@
 //! The adapter's settings: one table of names, variables, bounds and defaults.
 
-mod backoff;
 mod dialling;
-mod fields;
-mod misnamed;
 mod tls;
 
 use std::time::Duration;
@@ -11,19 +8,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-pub use self::backoff::Backoff;
-pub use self::fields::{Environment, Fields};
-pub use self::misnamed::{inert_option, unknown_option};
 pub use self::tls::NodeRoots;
-use crate::channel::{Channel, Overflow, Policy, Prefix};
 use crate::error::{Code, Error, Result};
-use crate::redis::{DialSettings, Target, Topology};
+use crate::model::{
+    Backoff, Environment, Fields, MAX_COUNT, MAX_WAIT_MS, NO_VARIABLE, Overflow, Policy, Prefix, random_token,
+};
+use crate::redis::{DialSettings, Target};
 
-/// Ten years. Anything longer is a mistake, such as a date given as a wait.
-pub const MAX_WAIT_MS: u64 = 10 * 365 * 24 * 3_600_000;
-/// For a setting that has no variable.
-pub const NO_VARIABLE: &str = "";
-pub const MAX_COUNT: u64 = 1_000_000_000;
 /// More than any Redis holds, and still exact in Lua.
 const NO_BOUND: u64 = 1 << 52;
 
@@ -96,10 +87,6 @@ const OPTIONS: &[&str] = &[
 ];
 
 impl Config {
-    pub fn channel(&self, name: &str) -> Result<Channel> {
-        Channel::new(&self.prefix, name, self.target.topology == Topology::Cluster, self.policy)
-    }
-
     pub fn parse(options: &str, environment: &Environment, node_roots: NodeRoots) -> Result<Self> {
         let fields = Fields::parse(options, OPTIONS, Some(environment))?;
         let whole = |name, variable, range, default| {
@@ -192,12 +179,6 @@ fn alerts(fields: &Fields) -> Result<AlertThresholds> {
         oldest_waiting_ms: threshold("oldestWaitingMs", "QUEUE_ALERT_OLDEST_WAITING_MS", 900_000)?,
         dead: threshold("dead", "QUEUE_ALERT_DEAD", 1_000)?,
     })
-}
-
-/// Unique among all processes. The hasher's keys come from the operating system's randomness.
-pub fn random_token() -> String {
-    use std::hash::{BuildHasher, RandomState};
-    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
 }
 
 /// What `subscribe` takes besides its callbacks.

@@ -29,13 +29,12 @@ pub use self::ledger::Outcome;
 use self::ledger::{Ledger, Need};
 pub use self::run::{Attempt, Runner};
 use self::state::State;
-use crate::channel::Channel;
 use crate::config::SubscriptionSettings;
 use crate::context::Context;
-use crate::mailbox::SubscriptionId;
-use crate::message::{Destination, Message};
-use crate::store::Notice;
-use crate::tasks::Tasks;
+use crate::context::mailbox::SubscriptionId;
+use crate::context::tasks::Tasks;
+use crate::model::{Destination, Message};
+use crate::store::{Channel, Notice};
 
 pub struct Consumer {
     /// The JavaScript thread's side.
@@ -63,8 +62,8 @@ impl Consumer {
         &self.state.channel
     }
 
-    pub fn held_count(&self) -> usize {
-        self.state.read(Ledger::held_count)
+    pub fn active_count(&self) -> usize {
+        self.state.read(Ledger::active_count)
     }
 
     /// Whether nothing is left of it: no task, and no handler.

@@ -7,9 +7,9 @@ use tracing::warn;
 
 use super::ledger::Ledger;
 use super::state::State;
-use crate::channel::Settings;
+use crate::model::Settings;
 use crate::redis::Reply;
-use crate::store::{Depth, KeptView, Looked, Notice, Survey, era_in};
+use crate::store::{Depth, Looked, Notice, SettingsView, Survey, era_in};
 
 /// Reading many schedules gives way to the rest of upkeep after this long.
 const TURN: Duration = Duration::from_millis(100);
@@ -45,7 +45,7 @@ pub async fn follow(state: &State, survey: &Survey) -> Reply<()> {
     let may_lack_era = survey.paused
         || survey.settings != Settings::default()
         || survey.first_scheduled.is_some()
-        || (survey.is_ruled && kept.looked_at.is_none());
+        || (survey.uses_turns && kept.looked_at.is_none());
     let is_due = kept.is_behind || kept.view.stamp != survey.era || (survey.era.is_empty() && may_lack_era);
     drop(kept);
     if is_due { catch_up(state).await } else { Ok(()) }
@@ -68,7 +68,7 @@ async fn catch_up(state: &State) -> Reply<()> {
     take_turn(state, &mut *state.restorer.kept.lock().await).await
 }
 
-async fn take_turn(state: &State, kept: &mut KeptView) -> Reply<()> {
+async fn take_turn(state: &State, kept: &mut SettingsView) -> Reply<()> {
     let (view, started) = (&mut kept.view, Instant::now());
     kept.is_behind = true;
     let looked = loop {

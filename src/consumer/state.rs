@@ -10,15 +10,14 @@ use parking_lot::Mutex;
 
 use super::ledger::{Ledger, Need, Notification, Rules, SuspectPermits};
 use super::timers::{Timers, in_ms};
-use crate::channel::Channel;
 use crate::config::SubscriptionSettings;
 use crate::context::Context;
-use crate::health::FaultTracker;
-use crate::mailbox::{Event, SubscriptionId};
-use crate::message::retried;
-use crate::metrics::ChannelMetrics;
+use crate::context::health::FaultTracker;
+use crate::context::mailbox::{Event, SubscriptionId};
+use crate::context::metrics::ChannelMetrics;
+use crate::model::retried;
 use crate::redis::{Link, Reply};
-use crate::store::{Holder, RedisClock, Restorer, Store};
+use crate::store::{Channel, Holder, RedisClock, Restorer, Store};
 
 pub struct State {
     pub context: Arc<Context>,

@@ -47,7 +47,7 @@ impl Timers {
 pub const RECENT_ARRIVAL: Duration = ms(1000);
 /// On a busy channel a read returns by itself this soon, which is safer than to hang up on it.
 pub const READ_GRACE: Duration = ms(25);
-/// The shortest time between two polls of a stream that the lookout does not cover. The longest is upkeep's.
+/// The shortest time between two polls of a stream that the watcher does not cover. The longest is upkeep's.
 pub const MIN_POLL: Duration = ms(5);
 /// For Redis to end a read on which we have hung up.
 pub const HANG_UP_TIMEOUT: Duration = ms(800);

@@ -6,11 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::config::{Fields, MAX_WAIT_MS, NO_VARIABLE};
+use crate::admin::{Filter, Naming, Narrowed, Page, Selection};
 use crate::error::{Code, Error, Result};
-use crate::message::check_group;
-use crate::operations::{Filter, Naming, Narrowed, Page, Selection};
-use crate::schedule::Schedule;
+use crate::model::schedule::Schedule;
+use crate::model::{Fields, MAX_WAIT_MS, NO_VARIABLE, check_group};
 use crate::store::Place;
 
 /// An argument as the caller gave it, so that a wrong one is refused by name. TypeScript sees `Expected`.
@@ -93,7 +92,7 @@ impl Unchecked<Option<Page>> {
             Place::Dead => {
                 self.check_among(&["after", "limit", "maxContentBytes", "search", "error"], Page::WHOLE)
             }
-            Place::Held => self.check_among(&["after", "limit", "maxContentBytes", "search"], 0),
+            Place::Active => self.check_among(&["after", "limit", "maxContentBytes", "search"], 0),
             _ => self.check(),
         }
     }
@@ -108,7 +107,7 @@ impl Unchecked<Option<Page>> {
                     .whole("maxContentBytes", NO_VARIABLE, 0..=Page::WHOLE)?
                     .unwrap_or(content_bytes),
                 filter: filter_in(&fields)?,
-                is_step: false,
+                is_slice: false,
                 wants_next: false,
                 is_by_name: fields
                     .keyword("order", NO_VARIABLE, &[("backlog", false), ("name", true)])?

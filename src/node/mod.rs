@@ -1,4 +1,4 @@
-//! The only module that calls N-API; elsewhere `#[napi]` merely declares a type for `js/addon.d.ts`.
+//! The only module that calls N-API; elsewhere `#[napi]` merely declares a type for `js/queue/native/addon.d.ts`.
 //! One thread-safe function wakes JavaScript for a whole batch of events. Everything else is a plain call on
 //! the JavaScript thread.
 
@@ -18,22 +18,19 @@ use napi_derive::napi;
 use parking_lot::Mutex;
 
 use self::operation::Operation;
-use crate::config::{self, Config, Environment, SubscriptionSettings};
+use crate::config::{Config, SubscriptionSettings};
 use crate::consumer::{Attempt, Consumer, Outcome};
 use crate::context::Context;
+use crate::context::mailbox::{AttemptId, CallId, Event, SubscriptionId};
+use crate::context::metrics::{self, Metrics};
 use crate::error::{Code, Error, Result};
-use crate::mailbox::{AttemptId, CallId, Event, SubscriptionId};
-use crate::message::{DeadReason, Outgoing, PublishExtras, Scope};
-use crate::metrics::{self, Metrics};
+use crate::model::{self, DeadReason, Environment, Outgoing, PublishExtras, Scope};
 use crate::redis::{Address, Topology};
-use crate::stand_in::StandIn;
-use crate::store::GROUP;
+use crate::store::{Channel, GROUP};
 use crate::text::shorten;
 use crate::{cli, session};
 
 const MAX_ERROR_LENGTH: usize = 16_000;
-/// A larger message takes longer to write than to hand over.
-const MAX_STAND_IN_BYTES: usize = 8 << 10;
 
 /// An error crosses as JSON in the message, and becomes a `QueueError` on the other side.
 impl From<Error> for napi::Error {
@@ -76,7 +73,7 @@ impl Adapter {
 
     #[napi(catch_unwind)]
     pub fn check_subscription(&self, channel: String, settings: String) -> napi::Result<()> {
-        self.config.channel(&channel)?;
+        Channel::by_url(&self.config, &channel)?;
         Ok(SubscriptionSettings::parse(&settings).map(drop)?)
     }
 
@@ -90,13 +87,13 @@ impl Adapter {
 
     #[napi(catch_unwind)]
     pub fn check_channel(&self, channel: String, publish_options: String) -> napi::Result<()> {
-        self.config.channel(&channel)?;
+        Channel::by_url(&self.config, &channel)?;
         Ok(PublishExtras::parse(&publish_options).map(drop)?)
     }
 
     #[napi(catch_unwind)]
     pub fn count_rejected(&self, channel: String) {
-        let is_valid = self.config.channel(&channel).is_ok();
+        let is_valid = Channel::by_url(&self.config, &channel).is_ok();
         self.metrics.channel(if is_valid { &channel } else { "" }).rejected.add(1);
     }
 
@@ -190,13 +187,7 @@ impl Session {
         extras: Option<String>,
     ) -> napi::Result<()> {
         let extras = extras.as_deref().map(PublishExtras::parse).transpose()?.map(Box::new);
-        let message = Outgoing { content, options, extras };
-        let stand_in = (message.size() <= MAX_STAND_IN_BYTES).then(StandIn::begin);
-        self.inner.publisher.publish(call, &channel, message, wants_id)?;
-        if let Some(stand_in) = stand_in {
-            stand_in.work();
-        }
-        Ok(())
+        Ok(self.inner.publisher.publish(call, &channel, Outgoing { content, options, extras }, wants_id)?)
     }
 
     #[napi(catch_unwind)]
@@ -282,29 +273,15 @@ impl Subscription {
             scheduledAt?: number | null, key?: string | null) => boolean")]
         start: Function<StartArguments, bool>,
     ) -> napi::Result<()> {
-        self.start_handlers(idle, start, None)
-    }
-
-    fn start_handlers(
-        &self,
-        idle: Option<Function<(), bool>>,
-        start: Function<StartArguments, bool>,
-        mut stand_in: Option<StandIn>,
-    ) -> napi::Result<()> {
         let runner = &self.consumer.runner;
         if !runner.wants_filling() {
             return Ok(());
         }
         runner.set_idle(idle.map_or(Ok(true), |idle| idle.call(()))?);
         while let Some(attempt) = runner.start_next() {
-            drop(stand_in.take());
             if !start.call(StartArguments(attempt))? {
                 break;
             }
-        }
-        // While others run, more outcomes gather in the time that the background thread takes to wake.
-        if let Some(stand_in) = stand_in.filter(|_| runner.is_unoccupied()) {
-            stand_in.work();
         }
         Ok(())
     }
@@ -334,10 +311,8 @@ impl Subscription {
         idle: Option<Function<(), bool>>,
         #[napi(ts_arg_type = "Parameters<Subscription['fill']>[1]")] start: Function<StartArguments, bool>,
     ) -> napi::Result<()> {
-        // `idle` is the user's code, and may block.
-        let stand_in = idle.is_none().then(StandIn::begin);
         self.succeed(attempt);
-        self.start_handlers(idle, start, stand_in)
+        self.fill(idle, start)
     }
 
     /// With a `reason` it is a dead letter at once. Returns whether the message will be retried; null when this
@@ -354,7 +329,7 @@ impl Subscription {
 
     #[napi(catch_unwind)]
     pub fn later(&self, attempt: AttemptId, wait_ms: f64, scope: Scope) {
-        let wait_ms = (wait_ms.ceil() as u64).min(config::MAX_WAIT_MS);
+        let wait_ms = (wait_ms.ceil() as u64).min(model::MAX_WAIT_MS);
         self.consumer.runner.finish(attempt, Outcome::Later { wait_ms, scope });
     }
 
@@ -373,13 +348,13 @@ impl Subscription {
 /// The message that refuses an option which is not among `known`.
 #[napi(catch_unwind)]
 pub fn unknown_option(name: String, known: Vec<String>) -> String {
-    config::unknown_option("", &name, &Vec::from_iter(known.iter().map(String::as_str))).message
+    model::unknown_option("", &name, &Vec::from_iter(known.iter().map(String::as_str))).message
 }
 
 /// For a key that the host's interface stores as data: a warning, if its author probably expected it to act.
 #[napi(catch_unwind)]
 pub fn inert_option(name: String, acting: Vec<String>, typed: Vec<String>) -> Option<String> {
-    config::inert_option(&name, &acting, &typed)
+    model::inert_option(&name, &acting, &typed)
 }
 
 #[napi(object, object_from_js = false)]

@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::arguments::{ChannelSettings, CloseOptions, GroupOption, Narrowing, ScheduleTiming, Unchecked};
+use crate::admin::{self, Narrowed, Operator, Page};
+use crate::context::mailbox::{CallId, Event};
 use crate::error::{Code, Error, Result};
-use crate::mailbox::{CallId, Event};
-use crate::message::{Outgoing, PublishExtras};
-use crate::operations::{self, Narrowed, Operator, Page};
+use crate::model::{Outgoing, PublishExtras};
 use crate::publisher::check_size;
 use crate::runtime::compute;
 use crate::session::Session;
@@ -24,7 +24,7 @@ use crate::text::shorten;
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Operation {
     Connect {
-        keep_in: Option<String>,
+        spool_in: Option<String>,
         is_restart: Option<bool>,
     },
     Drain {
@@ -54,7 +54,7 @@ pub enum Operation {
         channel: Unchecked<String>,
         place: Place,
         page: Unchecked<Option<Page>>,
-        is_step: Option<bool>,
+        is_slice: Option<bool>,
     },
     DeadErrors {
         channel: Unchecked<String>,
@@ -217,14 +217,14 @@ impl Operation {
             let operator = |channel: Unchecked<String>, by| Operator::new(&session, channel.name()?, by);
             let unwatched = |_| {};
             match self {
-                Self::Connect { keep_in, is_restart } => {
+                Self::Connect { spool_in, is_restart } => {
                     if is_restart == Some(true) {
                         session.connect_again().await?
                     } else {
                         session.connect().await?
                     }
-                    if let Some(folder) = keep_in {
-                        session.publisher.keep_in(folder.into()).await;
+                    if let Some(folder) = spool_in {
+                        session.publisher.spool_in(folder.into()).await;
                     }
                     session.warn_of_eviction().await;
                     json(())
@@ -237,36 +237,34 @@ impl Operation {
                     session.close(&stopped, options.check()?.timeout).await;
                     json(())
                 }
-                Self::Channels => json(operations::channels(context).await?),
-                Self::RegisteredChannels => json(operations::registered_channels(context).await?),
+                Self::Channels => json(admin::channels(context).await?),
+                Self::RegisteredChannels => json(admin::registered_channels(context).await?),
                 Self::Overview { channels } => {
-                    json(operations::overview(context, channels.strings("channels")?).await?)
+                    json(admin::overview(context, channels.strings("channels")?).await?)
                 }
-                Self::History { channel } => {
-                    json(operations::history(context.store(&named(channel)?)).await?)
-                }
-                Self::Service => json(operations::service(context).await?),
-                Self::Health => json(operations::health(&session).await),
+                Self::History { channel } => json(admin::history(context.store(&named(channel)?)).await?),
+                Self::Service => json(admin::service(context).await?),
+                Self::Health => json(admin::health(&session).await),
                 Self::Metrics { channels } => {
-                    let snapshot = operations::metrics(&session, channels.strings("channels")?).await?;
+                    let snapshot = admin::metrics(&session, channels.strings("channels")?).await?;
                     compute(move || json(snapshot.prometheus_text())).await
                 }
                 Self::Sample => {
-                    let snapshot = operations::metrics(&session, None).await?;
+                    let snapshot = admin::metrics(&session, None).await?;
                     compute(move || json(snapshot.sample())).await
                 }
-                Self::Stats { channel } => json(operations::stats(context, &named(channel)?).await?),
-                Self::List { channel, place, page, is_step } => {
+                Self::Stats { channel } => json(admin::stats(context, &named(channel)?).await?),
+                Self::List { channel, place, page, is_slice } => {
                     let (channel, page) = (named(channel)?, page.check_for(place)?);
-                    list(context.store(&channel), place, &Page { is_step: is_step == Some(true), ..page })
+                    list(context.store(&channel), place, &Page { is_slice: is_slice == Some(true), ..page })
                         .await
                 }
                 Self::DeadErrors { channel } => {
-                    json(operations::dead_errors(context.store(&named(channel)?)).await?)
+                    json(admin::dead_errors(context.store(&named(channel)?)).await?)
                 }
-                Self::DeadErrorsStep { channel, after } => json(
-                    operations::dead_errors_step(context.store(&named(channel)?), after.as_deref()).await?,
-                ),
+                Self::DeadErrorsStep { channel, after } => {
+                    json(admin::dead_errors_step(context.store(&named(channel)?), after.as_deref()).await?)
+                }
                 Self::Choose { channel, place, filter, mark, after } => {
                     let (channel, narrowed) = (named(channel)?, Narrowed { filter: filter.check()?, mark });
                     json(narrowed.choose(context.store(&channel), place, after.as_deref()).await?)
@@ -275,9 +273,7 @@ impl Operation {
                     let (channel, selection) = (named(channel)?, ids.or_narrowed(filter, mark)?);
                     json(selection.contents(context.store(&channel), place, after).await?)
                 }
-                Self::Changes { channel } => {
-                    json(operations::changes(context.store(&named(channel)?)).await?)
-                }
+                Self::Changes { channel } => json(admin::changes(context.store(&named(channel)?)).await?),
                 Self::Requeue { channel, ids, by } => {
                     json(operator(channel, by)?.requeue(&ids.selection()?).await?)
                 }
@@ -300,25 +296,25 @@ impl Operation {
                     json(operator(channel, by)?.set_paused(scope.group()?.as_deref(), false).await?)
                 }
                 Self::Groups { channel, page } => {
-                    json(operations::groups(context, &named(channel)?, &page.check_for_groups()?).await?)
+                    json(admin::groups(context, &named(channel)?, &page.check_for_groups()?).await?)
                 }
                 Self::GroupsStep { channel, page } => {
-                    json(operations::groups_step(context.store(&named(channel)?), &page.check()?).await?)
+                    json(admin::groups_step(context.store(&named(channel)?), &page.check()?).await?)
                 }
                 Self::Clear { channel } => json(operator(channel, None)?.clear(None).await?),
-                Self::Settings { channel, scope } => json(
-                    operations::settings(context.store(&named(channel)?), scope.group()?.as_deref()).await?,
-                ),
+                Self::Settings { channel, scope } => {
+                    json(admin::settings(context.store(&named(channel)?), scope.group()?.as_deref()).await?)
+                }
                 Self::Configure { channel, settings, scope, by } => json(
                     operator(channel, by)?
                         .configure(settings.into_given(), scope.group()?.as_deref())
                         .await?,
                 ),
                 Self::Status { channel, id } => {
-                    json(operations::status(context.store(&named(channel)?), id.id()?).await?)
+                    json(admin::status(context.store(&named(channel)?), id.id()?).await?)
                 }
                 Self::Message { channel, id, place } => {
-                    json(operations::message(context.store(&named(channel)?), id.id()?, place).await?)
+                    json(admin::message(context.store(&named(channel)?), id.id()?, place).await?)
                 }
                 Self::Cancel { channel, id, by } => json(operator(channel, by)?.cancel(id.id()?).await?),
                 Self::Result { channel, id, options, wants_progress } => {
@@ -333,12 +329,12 @@ impl Operation {
                     let late = || {
                         format!("channel {:?}: message {:?} has not ended", channel.name, shorten(id, 100))
                     };
-                    json(within(timeout, late, session.followers.result(context, &channel, id, tell)).await?)
+                    json(within(timeout, late, session.results.result(context, &channel, id, tell)).await?)
                 }
                 Self::Settled { channel, options } => {
                     let (channel, timeout) = (named(channel)?, options.check()?.timeout);
                     let late = || format!("channel {:?} has not settled", channel.name);
-                    json(within(timeout, late, operations::settled(&session, context.store(&channel))).await?)
+                    json(within(timeout, late, admin::settled(&session, context.store(&channel))).await?)
                 }
                 Self::Schedule { channel, id, timing, content, options, extras } => {
                     let extras = extras.as_deref().map(PublishExtras::parse).transpose()?.map(Box::new);
@@ -347,11 +343,9 @@ impl Operation {
                     check_size(&message, context.config.max_message_size)?;
                     json(operator.set_schedule(id.id()?, &timing.check()?, &message).await?)
                 }
-                Self::Schedules { channel } => {
-                    json(operations::schedules(context.store(&named(channel)?)).await?)
-                }
+                Self::Schedules { channel } => json(admin::schedules(context.store(&named(channel)?)).await?),
                 Self::SchedulesStep { channel, after } => {
-                    json(operations::schedules_step(context.store(&named(channel)?), after.as_deref()).await?)
+                    json(admin::schedules_step(context.store(&named(channel)?), after.as_deref()).await?)
                 }
                 Self::Unschedule { channel, id } => {
                     json(operator(channel, None)?.unschedule(id.id()?).await?)
@@ -372,10 +366,10 @@ impl Operation {
 
 async fn list(store: Store<'_>, place: Place, page: &Page) -> Result<Box<RawValue>> {
     match place {
-        Place::Waiting => json(operations::waiting(store, page).await?),
-        Place::Held => json(operations::pending(store, page).await?),
-        Place::Delayed => json(operations::delayed(store, page).await?),
-        Place::Dead => json(operations::dead_letters(store, page).await?),
+        Place::Waiting => json(admin::waiting(store, page).await?),
+        Place::Active => json(admin::pending(store, page).await?),
+        Place::Delayed => json(admin::delayed(store, page).await?),
+        Place::Dead => json(admin::dead_letters(store, page).await?),
     }
 }
 

@@ -13,13 +13,13 @@ use tracing::error;
 
 use super::overflow::OverflowReport;
 use super::{Publish, Publisher};
-use crate::channel::{Channel, Overflow, Policy};
+use crate::context::health::FaultTracker;
+use crate::context::mailbox::Event;
+use crate::context::metrics::ChannelMetrics;
 use crate::error::{Code, Error};
-use crate::health::FaultTracker;
-use crate::mailbox::Event;
-use crate::metrics::ChannelMetrics;
+use crate::model::{Overflow, Policy};
 use crate::redis::{Fault, Reply};
-use crate::store::{Bound, Flush, Flushed, Outlook, Published, Store, budget};
+use crate::store::{Bound, Channel, Flush, Flushed, Outlook, Published, Store, budget};
 use crate::text::counted;
 
 /// A lane that has had nothing to send for this long ends.
@@ -152,13 +152,13 @@ impl Lane {
             (self.publisher.context.clone(), self.channel.clone(), self.token.clone());
         let messages: Vec<_> =
             self.batch.iter().map(|publish| Some(publish.as_ref()?.message.clone())).collect();
-        let may_be_kept = self.publisher.kept.get().is_some();
+        let may_be_spooled = self.publisher.kept.get().is_some();
         let flush = Flush {
             token: &token,
             sequence: self.sequence,
             messages: &messages,
-            may_be_kept,
-            was_kept: false,
+            may_be_spooled,
+            was_spooled: false,
         };
         let store = Store { channel: &channel, link: &context.publishing };
         let (mut outlook, sent) = (self.outlook, Instant::now());
@@ -286,7 +286,7 @@ fn describe_full(bound: Bound, Policy { max_len, overflow, .. }: Policy) -> Stri
         Bound::Stream if overflow == Overflow::DeadLetter => {
             format!("it has reached maxLen ({max_len}), and its dead letters deadLetterMaxLen")
         }
-        Bound::Stream | Bound::Ruled => format!("it has reached maxLen ({max_len})"),
+        Bound::Stream | Bound::Lines => format!("it has reached maxLen ({max_len})"),
         Bound::Group => "the message's group has reached the maxLen of its settings".to_owned(),
         Bound::Delayed => format!("its delayed messages have reached maxLen ({max_len})"),
         Bound::Both => {

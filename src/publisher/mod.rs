@@ -1,8 +1,8 @@
 //! Takes publishes in call order, and keeps them within a bound until Redis has them.
 
-mod kept;
 mod lane;
 mod overflow;
+mod spool;
 
 use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
@@ -14,13 +14,12 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tracing::{error, warn};
 
-use self::kept::Kept;
 use self::lane::Lane;
-use crate::config::random_token;
+use self::spool::Kept;
 use crate::context::Context;
+use crate::context::mailbox::CallId;
 use crate::error::{Code, Error, Result};
-use crate::mailbox::CallId;
-use crate::message::Outgoing;
+use crate::model::{Outgoing, random_token};
 use crate::text::counted;
 
 const MAX_BYTES: usize = 1 << 30;
@@ -83,12 +82,12 @@ impl Publisher {
     }
 
     /// From now on, what Redis does not take soon is kept in `folder`, and what lies there is sent.
-    pub async fn keep_in(&self, folder: PathBuf) {
+    pub async fn spool_in(&self, folder: PathBuf) {
         _ = self.kept.set(Kept::open(self.context.clone(), folder).await);
     }
 
     /// How many publishes are kept, and a sentence that says so. None when there are none.
-    pub fn kept_summary(&self) -> Option<(usize, String)> {
+    pub fn spool_summary(&self) -> Option<(usize, String)> {
         self.kept.get()?.summary()
     }
 
@@ -172,7 +171,7 @@ impl Publisher {
 
     /// Logs and counts the publishes that still wait. JavaScript rejects them as the session ends.
     pub fn give_up(&self) {
-        if let Some((_, kept)) = self.kept_summary() {
+        if let Some((_, kept)) = self.spool_summary() {
             warn!("redis queue closes with {kept}: the next start of the plugin sends them");
         }
         for (channel, queue) in self.state.lock().queues.drain().filter(|(_, queue)| queue.unsettled > 0) {

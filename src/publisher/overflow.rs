@@ -4,10 +4,9 @@ use std::time::{Duration, Instant};
 
 use tracing::warn;
 
-use crate::channel::{Channel, Overflow};
-use crate::message::DeadReason;
-use crate::metrics::ChannelMetrics;
-use crate::store::Flushed;
+use crate::context::metrics::ChannelMetrics;
+use crate::model::{DeadReason, Overflow};
+use crate::store::{Channel, Flushed};
 
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 

@@ -17,7 +17,6 @@ use super::frame::Frame;
 use super::pipe::Pipe;
 use super::socket::{Socket, SocketControl};
 use super::{Fault, FaultKind, Reply};
-use crate::stand_in::shared;
 
 /// Reaches every connection to one address.
 #[derive(Clone)]
@@ -56,7 +55,7 @@ impl Connection {
             tokio::select! { biased; () = driver => {}, () = given_up => {} }
             drop(close_at_end);
         });
-        drivers.spawn(shared(async move { _ = driving.await }));
+        drivers.spawn(driving);
         let _close_on_drop = closed.clone().drop_guard();
         Self { pipe, socket: control, large_scripts: Mutex::default(), closed, _close_on_drop }
     }

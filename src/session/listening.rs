@@ -1,4 +1,4 @@
-//! One connection hears the notices for all consumers and followers of a session.
+//! One connection hears the notices for all consumers and results of a session.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,7 +9,7 @@ use tokio::time::sleep;
 use tracing::debug;
 
 use super::Session;
-use crate::config::random_token;
+use crate::model::random_token;
 use crate::store::{self, Heard, Notice};
 
 const LISTEN_AGAIN: Duration = Duration::from_millis(500);
@@ -26,7 +26,7 @@ impl Session {
             let (token, subscribed) = (random_token(), Notify::new());
             let heard = |heard: Heard| match heard {
                 Heard::Listening => {
-                    self.followers.wake_all();
+                    self.results.wake_all();
                     subscribed.notify_one();
                 }
                 Heard::Echo(echo) if echo == token => self.set_hears_notices(true),
@@ -34,7 +34,7 @@ impl Session {
                 Heard::Notice { stream, notice } => {
                     self.consumers_of(stream).iter().for_each(|consumer| consumer.notice(notice))
                 }
-                Heard::Changed { stream, message_ids } => self.followers.wake(&stream, &message_ids),
+                Heard::Changed { stream, message_ids } => self.results.wake(&stream, &message_ids),
             };
             let ended = tokio::select! {
                 ended = store::listen(&self.context.server, &self.context.config.prefix, heard) => ended,

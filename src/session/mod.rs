@@ -1,6 +1,7 @@
 //! An adapter from `connect` to `close`.
 
 mod listening;
+mod results;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,16 +11,16 @@ use parking_lot::Mutex;
 use tokio::time::{sleep, timeout};
 use tracing::{debug, error, warn};
 
-use crate::channel::Keys;
+use self::results::Results;
 use crate::config::SubscriptionSettings;
 use crate::consumer::Consumer;
 use crate::context::Context;
+use crate::context::mailbox::SubscriptionId;
+use crate::context::registrar::{finish_registering, keep_registering};
 use crate::error::{Code, Error, Result};
-use crate::followers::Followers;
-use crate::mailbox::SubscriptionId;
 use crate::publisher::Publisher;
 use crate::redis::{Fault, FaultKind, Target, Topology};
-use crate::registrar::{finish_registering, keep_registering};
+use crate::store::Keys;
 use crate::text::counted;
 
 /// Stopping gives up on Redis when it has taken nothing for this long.
@@ -39,7 +40,7 @@ const LOADING_WARNING_INTERVAL: Duration = Duration::from_secs(30);
 pub struct Session {
     pub context: Arc<Context>,
     pub publisher: Arc<Publisher>,
-    pub followers: Followers,
+    pub results: Results,
     /// With those that were stopped and have not finished.
     consumers: Mutex<Vec<Arc<Consumer>>>,
     listening: std::sync::Once,
@@ -54,7 +55,7 @@ impl Session {
         Arc::new(Self {
             context,
             publisher,
-            followers: Followers::default(),
+            results: Results::default(),
             consumers: Mutex::default(),
             listening: std::sync::Once::new(),
             gave_up_at: Mutex::default(),
@@ -204,8 +205,8 @@ impl Session {
         })
         .await;
         self.publisher.give_up();
-        for consumer in stopped.iter().filter(|consumer| consumer.held_count() > 0) {
-            let count = counted(consumer.held_count(), "outcome");
+        for consumer in stopped.iter().filter(|consumer| consumer.active_count() > 0) {
+            let count = counted(consumer.active_count(), "outcome");
             warn!(
                 "redis queue channel ({}): closed with {count} unwritten; those messages will be recovered",
                 consumer.channel().name
@@ -266,7 +267,7 @@ impl Session {
 
     async fn while_redis_takes(&self, stopped: &[Arc<Consumer>], work: impl Future<Output = ()>) {
         let backlog = || {
-            self.publisher.unsettled() + stopped.iter().map(|consumer| consumer.held_count()).sum::<usize>()
+            self.publisher.unsettled() + stopped.iter().map(|consumer| consumer.active_count()).sum::<usize>()
         };
         let standstill = async {
             let (mut least, mut since) = (backlog(), std::time::Instant::now());

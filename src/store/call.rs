@@ -8,8 +8,7 @@ use serde_bytes::ByteBuf;
 
 use super::Store;
 use super::scripts::{Resend, Script};
-use crate::channel::{Policy, Prefix};
-use crate::config::random_token;
+use crate::model::{Policy, Prefix, random_token};
 use crate::redis::{Fault, Reply, Request, reply};
 
 /// Outlasts a resend, and a first send that the network delivers late.

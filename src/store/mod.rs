@@ -15,7 +15,9 @@ mod take;
 
 pub mod budget;
 mod call;
+mod channel;
 mod clock;
+mod keys;
 mod linking;
 mod notices;
 mod scripts;
@@ -23,25 +25,27 @@ mod scripts;
 use ::redis::Value;
 use serde::{Deserialize, Serialize};
 
-pub use self::admin::{Action, LoggedChange, Mark};
+pub use self::admin::{Action, Cutoff, LoggedChange};
 pub use self::call::Receipt;
+pub use self::channel::Channel;
 pub use self::clock::RedisClock;
 pub use self::follow::{Attempt, CancelAnswer, Cancelling, MessageState, Standing, Whole};
 pub use self::history::Minute;
 pub use self::inspect::{
-    Depth, Discovery, GroupConsumer, GroupRow, Registry, Rest, Row, StoredRecord, Survey,
+    Depth, Discovery, GroupConsumer, GroupRow, Registry, Rest, Row, StoredHeartbeat, Survey,
 };
-pub use self::lease::{Delivery, HeldNote, HeldStage, LeaseRecord, Renewed};
+pub use self::keys::{Key, Keys};
+pub use self::lease::{ActiveNote, ActiveStage, Delivery, Heartbeat, Renewed};
 pub use self::migration::{FORMAT, older_release};
 pub use self::notices::{Heard, Notice, listen, send_echo};
 pub use self::publish::{Bound, Flush, Flushed, Outlook, Published};
-pub use self::restore::{KeptView, Looked, Restorer, era_in};
+pub use self::restore::{Looked, Restorer, SettingsView, era_in};
 pub use self::schedule::{DueSchedule, Fired, Firing, ScheduleRow};
 pub use self::settle::{Confirmation, Holder, Moved};
 pub use self::take::{
-    Admission, Claim, Claimed, Follower, HeldEntry, Recovered, Start, Sweep, Turn, TurnRequest, await_entries,
+    Admission, Claim, Claimed, PendingEntry, Queued, Recovered, Start, Sweep, Turn, TurnRequest,
+    await_entries,
 };
-use crate::channel::Channel;
 use crate::redis::{FaultKind, Link, Reply, Request, command, reply};
 
 pub const GROUP: &str = "DIGIFORCE_APP";
@@ -57,7 +61,7 @@ pub struct Store<'a> {
 #[serde(rename_all = "lowercase")]
 pub enum Place {
     Waiting,
-    Held,
+    Active,
     Delayed,
     Dead,
 }

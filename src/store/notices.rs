@@ -1,7 +1,8 @@
 //! What `notify` and `notify_followers` in `library/notify.lua` tell. A notice only hastens: all who hear also poll.
 
-use crate::channel::{Keys, Prefix};
+use crate::model::Prefix;
 use crate::redis::{Link, Reply, Server, command};
+use crate::store::Keys;
 
 /// For a channel's consumers.
 #[derive(Clone, Copy)]

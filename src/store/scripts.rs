@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use super::FORMAT;
 use super::budget::{MAX_BYTES, MAX_ENTRIES};
 use super::linking::{link, names};
-use crate::channel::Key;
 use crate::redis;
+use crate::store::Key;
 
 pub struct Script {
     pub linked: LazyLock<Linked>,

@@ -238,7 +238,7 @@ export class Model {
     const { group } = message;
     const hasNote = message.isCancelled && message.holder.id === delivery.id;
     if (hasNote && how !== 'cancel') return 'cancelled';
-    if (message.holder !== delivery) return 'not_held';
+    if (message.holder !== delivery) return 'not_ours';
     message.hasAttempts ||= how !== 'release';
     if (how === 'retry') message.crashes = 0;
     if (how === 'cancel') this.end(message, 'cancelled');

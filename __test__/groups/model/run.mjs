@@ -17,7 +17,7 @@ const RATES = [
   { max: 5, per: 200, burst: 2 },
 ];
 const TIMES = [1, 20, 60, 300];
-const PLACES = { waiting: 'waiting', active: 'held', delayed: 'delayed', dead: 'dead' };
+const PLACES = { waiting: 'waiting', active: 'active', delayed: 'delayed', dead: 'dead' };
 const MOST_LIVE = 30;
 const DAY = 86_400_000;
 

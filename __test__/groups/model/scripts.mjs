@@ -126,8 +126,8 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
         is_plains_turn: isPlainsTurn,
       };
       const [packed, spots, bodies, entries] = await run('take/turns', request);
-      const { is_ruled, is_plains_turn, lease, lengths, epoch = 0, has_more, ...told } = unpack(packed);
-      if (!is_ruled) {
+      const { uses_turns, is_plains_turn, lease, lengths, epoch = 0, has_more, ...told } = unpack(packed);
+      if (!uses_turns) {
         const read = await readAs(client, CHANNEL, consumer, count);
         return { turns: (read?.[0][1] ?? []).map(inStream), hasMore: read?.[0][1].length === count };
       }
@@ -171,7 +171,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
       return ids.map((_, at) => goingOn.includes(at + 1));
     },
 
-    /** `how` is 'release', 'retry', 'later', 'dead' or 'cancel'. Gives 'done', 'not_held' or 'cancelled' for each. */
+    /** `how` is 'release', 'retry', 'later', 'dead' or 'cancel'. Gives 'done', 'not_ours' or 'cancelled' for each. */
     async move(consumer, deliveries, { how, wait, rests }) {
       const way = { dead: 'dead_letter', cancel: 'end' }[how] ?? (wait ? 'backoff' : 'tail');
       const messages = deliveries.map(({ id, key, count, keep }) => ({

@@ -7,12 +7,12 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use crate::config::random_token;
 use crate::consumer::ledger::Account;
 use crate::consumer::state::State;
 use crate::consumer::timers::{BLOCKED_AFTER, LAST_WRITE_TIMEOUT, in_ms};
+use crate::model::random_token;
 use crate::redis::Reply;
-use crate::store::{FORMAT, HeldNote, LeaseRecord, Store};
+use crate::store::{ActiveNote, FORMAT, Heartbeat, Store};
 
 #[derive(Default)]
 pub struct Record {
@@ -85,7 +85,7 @@ impl Record {
         let sent = Instant::now();
         let seen = state.redis_clock.ms_at(sent);
         let record = self.as_seen_at(state, seen, &state.read(|ledger| ledger.account(sent)));
-        if state.store().refresh_record(&self.token, &record).await? {
+        if state.store().refresh_heartbeat(&self.token, &record).await? {
             self.last_seen.store(seen, Relaxed);
             let mut last = self.last_write.lock();
             // A doubt that arose meanwhile stays.
@@ -97,8 +97,8 @@ impl Record {
         Ok(())
     }
 
-    fn as_seen_at(&self, state: &State, seen: u64, account: &Account) -> LeaseRecord {
-        LeaseRecord {
+    fn as_seen_at(&self, state: &State, seen: u64, account: &Account) -> Heartbeat {
+        Heartbeat {
             name: state.name().to_owned(),
             lease: in_ms(state.timers.lease),
             seen,
@@ -115,7 +115,8 @@ impl Record {
         let seen = store.now_ms().await?;
         state.redis_clock.set(seen);
         let account = state.read(|ledger| ledger.account(sent));
-        let note = |&(id, arrived, stage)| (id, HeldNote { since: state.redis_clock.ms_at(arrived), stage });
+        let note =
+            |&(id, arrived, stage)| (id, ActiveNote { since: state.redis_clock.ms_at(arrived), stage });
         let notes = Vec::from_iter(account.long_held.iter().map(note));
         let record = self.as_seen_at(state, seen, &account);
         // Two writes of ours may overtake each other.

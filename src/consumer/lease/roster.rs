@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::consumer::timers::{FOREIGN_WARNING_AGE, RECORD_REACH, Timers, UPKEEP_INTERVAL, in_ms};
-use crate::store::{GroupConsumer, HeldEntry, StoredRecord, Survey};
+use crate::store::{GroupConsumer, PendingEntry, StoredHeartbeat, Survey};
 
 pub struct Roster<'a> {
     pub survey: &'a Survey,
@@ -13,69 +13,75 @@ pub struct Roster<'a> {
 
 pub struct Departed<'a> {
     pub name: &'a [u8],
-    pub record: Option<&'a StoredRecord>,
+    pub record: Option<&'a StoredHeartbeat>,
     pub has_twin: bool,
 }
 
 impl<'a> Roster<'a> {
-    pub fn records_of(&self, name: &[u8]) -> impl Iterator<Item = &'a StoredRecord> {
-        self.survey.records.iter().filter(move |stored| stored.record.name.as_bytes() == name)
+    pub fn heartbeats_of(&self, name: &[u8]) -> impl Iterator<Item = &'a StoredHeartbeat> {
+        self.survey.heartbeats.iter().filter(move |stored| stored.heartbeat.name.as_bytes() == name)
     }
 
-    pub fn silence_ms(&self, stored: &StoredRecord) -> u64 {
-        self.now_ms.saturating_sub(stored.record.seen)
+    pub fn silence_ms(&self, stored: &StoredHeartbeat) -> u64 {
+        self.now_ms.saturating_sub(stored.heartbeat.seen)
     }
 
     /// A sign of life may be late by one round of upkeep.
-    pub fn is_live(&self, stored: &StoredRecord) -> bool {
-        self.silence_ms(stored) <= stored.record.lease.saturating_add(in_ms(UPKEEP_INTERVAL))
+    pub fn is_live(&self, stored: &StoredHeartbeat) -> bool {
+        self.silence_ms(stored) <= stored.heartbeat.lease.saturating_add(in_ms(UPKEEP_INTERVAL))
     }
 
     /// The lease of an entry, or None when its owner is foreign. Of twins, the longer lease counts.
-    fn lease_ms(&self, HeldEntry { id, owner, idle_ms, .. }: &HeldEntry) -> Option<u64> {
-        let reaches =
-            |stored: &&StoredRecord| self.silence_ms(stored).saturating_sub(*idle_ms) <= in_ms(RECORD_REACH);
-        let lease_ms = self.records_of(owner).filter(reaches).map(|stored| stored.record.lease).max();
+    fn lease_ms(&self, PendingEntry { id, owner, idle_ms, .. }: &PendingEntry) -> Option<u64> {
+        let reaches = |stored: &&StoredHeartbeat| {
+            self.silence_ms(stored).saturating_sub(*idle_ms) <= in_ms(RECORD_REACH)
+        };
+        let lease_ms = self.heartbeats_of(owner).filter(reaches).map(|stored| stored.heartbeat.lease).max();
         // No foreign consumer has turns, so its record is lost.
         lease_ms.or_else(|| {
-            self.survey.records.iter().map(|stored| stored.record.lease).max().filter(|_| id.is_in_turn())
+            self.survey
+                .heartbeats
+                .iter()
+                .map(|stored| stored.heartbeat.lease)
+                .max()
+                .filter(|_| id.is_in_turn())
         })
     }
 
     /// Zero for an orphan.
-    pub fn lease_left(&self, entry: &HeldEntry, foreign_lease_ms: u64) -> Duration {
+    pub fn lease_left(&self, entry: &PendingEntry, foreign_lease_ms: u64) -> Duration {
         Duration::from_millis(self.lease_ms(entry).unwrap_or(foreign_lease_ms).saturating_sub(entry.idle_ms))
     }
 
-    pub fn is_slow_foreign(&self, entry: &HeldEntry, foreign_lease_ms: u64) -> bool {
+    pub fn is_slow_foreign(&self, entry: &PendingEntry, foreign_lease_ms: u64) -> bool {
         (in_ms(FOREIGN_WARNING_AGE)..foreign_lease_ms).contains(&entry.idle_ms)
             && self.lease_ms(entry).is_none()
     }
 
     /// A lease outlasts a crash by far, so only those count whose signs of life are on time.
     pub fn served_since(&self) -> Option<u64> {
-        let is_on_time = |stored: &&StoredRecord| {
-            let heartbeat = Timers::new(Duration::from_millis(stored.record.lease)).heartbeat;
+        let is_on_time = |stored: &&StoredHeartbeat| {
+            let heartbeat = Timers::new(Duration::from_millis(stored.heartbeat.lease)).heartbeat;
             self.silence_ms(stored) <= in_ms(heartbeat + 2 * UPKEEP_INTERVAL)
         };
-        self.survey.records.iter().filter(is_on_time).filter_map(|stored| stored.record.since).min()
+        self.survey.heartbeats.iter().filter(is_on_time).filter_map(|stored| stored.heartbeat.since).min()
     }
 
     pub fn has_older_release(&self) -> bool {
-        self.survey.records.iter().any(|stored| stored.record.format.is_none() && self.is_live(stored))
+        self.survey.heartbeats.iter().any(|stored| stored.heartbeat.format.is_none() && self.is_live(stored))
     }
 
     pub fn shortest_lease_ms(&self) -> Option<u64> {
-        self.survey.records.iter().map(|stored| stored.record.lease).min()
+        self.survey.heartbeats.iter().map(|stored| stored.heartbeat.lease).min()
     }
 
     pub fn foreign(&self) -> impl Iterator<Item = &'a GroupConsumer> {
-        self.survey.consumers.iter().filter(|consumer| self.records_of(&consumer.name).next().is_none())
+        self.survey.consumers.iter().filter(|consumer| self.heartbeats_of(&consumer.name).next().is_none())
     }
 
     /// A foreign consumer gives no sign of life but its reads, so it counts while one is within `recent_ms`.
     pub fn has_other_live(&self, own_token: &str, own_name: &str, recent_ms: u64) -> bool {
-        self.survey.records.iter().any(|stored| stored.token != own_token && self.is_live(stored))
+        self.survey.heartbeats.iter().any(|stored| stored.token != own_token && self.is_live(stored))
             || self
                 .foreign()
                 .any(|consumer| consumer.name != own_name.as_bytes() && consumer.idle_ms < recent_ms)
@@ -84,16 +90,21 @@ impl<'a> Roster<'a> {
     /// Those that look dead and empty. The script that removes them checks again.
     pub fn departed(&self, foreign_lease_ms: u64) -> Vec<Departed<'a>> {
         let in_group = |name: &[u8]| self.survey.consumers.iter().find(|consumer| consumer.name == name);
-        let ours = self.survey.records.iter().filter(|stored| !self.is_live(stored)).filter_map(|stored| {
-            let name = stored.record.name.as_bytes();
-            let has_twin = self.records_of(name).any(|twin| self.is_live(twin));
-            let is_unused = in_group(name).is_none_or(|consumer| consumer.held == 0);
-            // Twice the lease, so that it has had its chance to register again before it reads.
-            let is_gone = self.silence_ms(stored) > stored.record.lease.saturating_mul(2);
-            (is_gone && (has_twin || is_unused)).then_some(Departed { name, record: Some(stored), has_twin })
-        });
+        let ours =
+            self.survey.heartbeats.iter().filter(|stored| !self.is_live(stored)).filter_map(|stored| {
+                let name = stored.heartbeat.name.as_bytes();
+                let has_twin = self.heartbeats_of(name).any(|twin| self.is_live(twin));
+                let is_unused = in_group(name).is_none_or(|consumer| consumer.active == 0);
+                // Twice the lease, so that it has had its chance to register again before it reads.
+                let is_gone = self.silence_ms(stored) > stored.heartbeat.lease.saturating_mul(2);
+                (is_gone && (has_twin || is_unused)).then_some(Departed {
+                    name,
+                    record: Some(stored),
+                    has_twin,
+                })
+            });
         let foreign =
-            self.foreign().filter(|consumer| consumer.held == 0 && consumer.idle_ms > foreign_lease_ms);
+            self.foreign().filter(|consumer| consumer.active == 0 && consumer.idle_ms > foreign_lease_ms);
         ours.chain(foreign.map(|consumer| Departed { name: &consumer.name, record: None, has_twin: false }))
             .collect()
     }
@@ -102,17 +113,17 @@ impl<'a> Roster<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::LeaseRecord;
+    use crate::store::Heartbeat;
 
     const NOW: u64 = 10_000_000;
     const FOREIGN_LEASE: u64 = 3_600_000;
 
     /// Records as name, lease and silence; consumers as name, held entries and idle time.
     fn survey(records: &[(&str, u64, u64)], consumers: &[(&str, u64, u64)]) -> Survey {
-        let record = |(at, &(name, lease, silence)): (usize, &(&str, u64, u64))| StoredRecord {
+        let record = |(at, &(name, lease, silence)): (usize, &(&str, u64, u64))| StoredHeartbeat {
             token: at.to_string(),
             text: String::new(),
-            record: LeaseRecord {
+            heartbeat: Heartbeat {
                 name: name.into(),
                 lease,
                 seen: NOW - silence,
@@ -124,17 +135,17 @@ mod tests {
             },
         };
         Survey {
-            records: records.iter().enumerate().map(record).collect(),
+            heartbeats: records.iter().enumerate().map(record).collect(),
             consumers: consumers
                 .iter()
-                .map(|&(name, held, idle_ms)| GroupConsumer { name: name.into(), held, idle_ms })
+                .map(|&(name, held, idle_ms)| GroupConsumer { name: name.into(), active: held, idle_ms })
                 .collect(),
             ..Survey::default()
         }
     }
 
     fn left_ms(survey: &Survey, owner: &str, idle_ms: u64) -> u64 {
-        let entry = HeldEntry { id: Default::default(), owner: owner.into(), idle_ms, count: 1 };
+        let entry = PendingEntry { id: Default::default(), owner: owner.into(), idle_ms, count: 1 };
         in_ms(Roster { survey, now_ms: NOW }.lease_left(&entry, FOREIGN_LEASE))
     }
 

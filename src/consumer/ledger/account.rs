@@ -5,16 +5,16 @@ use std::time::Instant;
 use super::taking::MAX_ENTRIES_PER_READ;
 use super::{Held, Ledger, Ownership, Stage};
 use crate::consumer::timers::{HUNG_AFTER, LISTED_AFTER};
-use crate::message::{EntryId, chosen_timeout};
-use crate::store::{HeldStage, Mark};
+use crate::model::{EntryId, chosen_timeout};
+use crate::store::{ActiveStage, Cutoff};
 
 #[derive(Default, PartialEq)]
 pub struct Account {
     /// The oldest, each with its arrival.
-    pub long_held: Vec<(EntryId, Instant, Option<HeldStage>)>,
+    pub long_held: Vec<(EntryId, Instant, Option<ActiveStage>)>,
     /// With those whose messages have gone on without them.
     pub hung: usize,
-    pub cleared: Option<(Mark, u64)>,
+    pub cleared: Option<(Cutoff, u64)>,
 }
 
 impl Ledger {
@@ -36,17 +36,21 @@ impl Ledger {
         let mut hung = self.hung_handlers(now);
         let describe = |held: &Held| {
             let stage = match held.stage {
-                Stage::Unstarted => Some(HeldStage::Unstarted),
-                Stage::Running(attempt) if self.aborted.is_hung(attempt, now) => Some(HeldStage::Hung),
+                Stage::Unstarted => Some(ActiveStage::Unstarted),
+                Stage::Running(attempt) if self.aborted.is_hung(attempt, now) => Some(ActiveStage::Hung),
                 Stage::Running(attempt) if is_past_timeout(held, attempt) => {
                     hung += 1;
-                    Some(HeldStage::Hung)
+                    Some(ActiveStage::Hung)
                 }
-                Stage::Running(_) => Some(HeldStage::Running),
+                Stage::Running(_) => Some(ActiveStage::Running),
                 Stage::Settling => {
                     let overdue = self.overdue.get(&held.message.id);
                     overdue.map(|overdue| {
-                        if now >= overdue.since + HUNG_AFTER { HeldStage::Hung } else { HeldStage::Running }
+                        if now >= overdue.since + HUNG_AFTER {
+                            ActiveStage::Hung
+                        } else {
+                            ActiveStage::Running
+                        }
                     })
                 }
             };

@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use super::{Ledger, Stage};
-use crate::mailbox::AbortReason;
-use crate::message::{EntryId, Move};
+use crate::context::mailbox::AbortReason;
+use crate::model::{EntryId, Move};
 
 impl Ledger {
     /// Takes all that Redis has as cancelled. Returns the entries whose signals it aborts.

@@ -4,11 +4,11 @@
 use std::time::Instant;
 
 use super::Ledger;
-use crate::message::{Destination, Message, Move};
-use crate::store::Mark;
+use crate::model::{Destination, Message, Move};
+use crate::store::Cutoff;
 
 pub struct Clearing {
-    mark: Mark,
+    mark: Cutoff,
     /// A read that was sent before this may still bring some.
     heard: Instant,
     count: u64,
@@ -23,7 +23,7 @@ impl Clearing {
 }
 
 impl Ledger {
-    pub fn clear(&mut self, mark: Mark, now: Instant) {
+    pub fn clear(&mut self, mark: Cutoff, now: Instant) {
         if self.clearing.as_ref().is_some_and(|known| known.mark == mark) {
             return;
         }
@@ -45,7 +45,7 @@ impl Ledger {
     }
 
     /// Once Redis has the deletions, and what was handed back before them.
-    pub fn cleared(&self) -> Option<(Mark, u64)> {
+    pub fn cleared(&self) -> Option<(Cutoff, u64)> {
         let clearing = self.clearing.as_ref().filter(|_| {
             self.outbox.moves(Destination::Cancelled).is_empty()
                 && !self

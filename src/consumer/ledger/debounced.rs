@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::{Held, Ledger, Ownership, Stage};
-use crate::message::Message;
+use crate::model::Message;
 use crate::store::{Start, budget};
 
 impl Held {

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::Ledger;
 use crate::consumer::timers::{MAX_IDLE_WAIT, MIN_IDLE_WAIT};
-use crate::mailbox::AbortReason;
-use crate::message::{Destination, Scope};
+use crate::context::mailbox::AbortReason;
+use crate::model::{Destination, Scope};
 
 pub struct Gate {
     pub is_stopped: bool,

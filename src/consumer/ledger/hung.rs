@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Held, Ledger, Ownership, Run, Stage};
 use crate::consumer::timers::HUNG_AFTER;
-use crate::mailbox::AttemptId;
-use crate::message::EntryId;
+use crate::context::mailbox::AttemptId;
+use crate::model::EntryId;
 
 #[derive(Default)]
 pub struct Aborted {

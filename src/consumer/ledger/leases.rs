@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::{Held, Ledger, Ownership, Stage};
-use crate::mailbox::AbortReason;
-use crate::message::EntryId;
+use crate::context::mailbox::AbortReason;
+use crate::model::EntryId;
 use crate::store::{Delivery, Renewed};
 
 impl Ledger {
@@ -44,7 +44,7 @@ impl Ledger {
             // An answer about a delivery before the one that we hold now says nothing.
             let Some(held) = self.held.get_mut(&id).filter(|held| held.arrived <= sent) else { continue };
             match (result, held.stage) {
-                (Renewed::Kept, _) => held.confirmed = sent,
+                (Renewed::Ours, _) => held.confirmed = sent,
                 (Renewed::Trimmed, stage) => {
                     held.ownership = Ownership::Trimmed;
                     if stage == Stage::Settling {

@@ -52,12 +52,10 @@ pub use self::taking::{Cut, Step};
 pub use self::turns::Request;
 use self::turns::{HeldTurn, Turns};
 use super::timers::{SUSPECT_DELAY, Timers, in_ms};
-use crate::channel::Settings;
-use crate::config::Backoff;
-use crate::mailbox::AttemptId;
-use crate::message::{
-    DeadReason, Destination, EntryId, KeptOutcome, Message, Move, Ran, Returned, Scope, Settlement, Success,
-    plan_retry,
+use crate::context::mailbox::AttemptId;
+use crate::model::{
+    Backoff, DeadReason, Destination, EntryId, KeptOutcome, Message, Move, Ran, Returned, Scope, Settings,
+    Settlement, Success, plan_retry,
 };
 use crate::store::Moved;
 use crate::text::gist;
@@ -239,17 +237,13 @@ impl Ledger {
         self.held.keys().copied().chain(self.leases().map(|lease| lease.in_turn(0))).collect()
     }
 
-    pub fn held_count(&self) -> usize {
+    pub fn active_count(&self) -> usize {
         self.held.len()
     }
 
     pub fn running_messages(&self) -> Vec<(Arc<Message>, Instant)> {
         let message_of = |run: &Run| Some((self.held.get(&run.entry)?.message.clone(), run.started));
         self.running.values().filter_map(message_of).collect()
-    }
-
-    pub fn runs_nothing(&self) -> bool {
-        self.running.is_empty()
     }
 
     fn free_slots(&self) -> usize {
@@ -501,7 +495,7 @@ impl Ledger {
         for (as_sent, result) in sent.iter().zip(results) {
             let Some(settlement) = self.outbox.pop(to) else { break };
             // A renewal may have found it trimmed while this batch was under way.
-            let is_newly_trimmed = result == Moved::NotHeld && settlement.trimmed && !as_sent.trimmed;
+            let is_newly_trimmed = result == Moved::NotOurs && settlement.trimmed && !as_sent.trimmed;
             if result == Moved::Cancelled {
                 let has_started = !matches!(settlement.to, Move::Release { .. } | Move::PassBy);
                 self.outbox.push(Settlement { to: Move::Cancel { has_started }, ..settlement });

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::{Activity, Ledger};
-use crate::mailbox::{AbortReason, AttemptId};
-use crate::message::{Destination, Message};
+use crate::context::mailbox::{AbortReason, AttemptId};
+use crate::model::{Destination, Message};
 use crate::store::Notice;
 
 /// What a task sleeps for.
@@ -73,10 +73,10 @@ impl Ledger {
             Need::EndRead => {
                 self.gate.turns_away()
                     || self.is_putting_back()
-                    || self.is_ruled()
+                    || self.uses_turns()
                     || self.has_orphan_to_claim()
             }
-            Need::EndListening => self.gate.is_stopped || !self.is_ruled() || self.has_orphan_to_claim(),
+            Need::EndListening => self.gate.is_stopped || !self.uses_turns() || self.has_orphan_to_claim(),
             Need::Ask => self.has_request(),
             Need::WriteApart => self.has_write_apart(),
             Need::AskToStart => self.is_start_asked,

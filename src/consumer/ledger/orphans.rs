@@ -6,15 +6,15 @@ use std::time::Instant;
 use rustc_hash::FxHashSet;
 
 use super::suspects::is_suspect;
-use crate::message::EntryId;
-use crate::store::{Claim, HeldEntry};
+use crate::model::EntryId;
+use crate::store::{Claim, PendingEntry};
 
 /// Further ones are found by a later look.
 const MAX_KNOWN: usize = 200_000;
 
 #[derive(Clone)]
 pub struct Orphan {
-    pub entry: HeldEntry,
+    pub entry: PendingEntry,
     pub seen: Instant,
     pub kind: OrphanKind,
 }
@@ -136,7 +136,7 @@ impl Orphans {
 }
 
 impl Orphan {
-    pub fn unreceived(entry: HeldEntry, seen: Instant) -> Self {
+    pub fn unreceived(entry: PendingEntry, seen: Instant) -> Self {
         Self { entry, seen, kind: OrphanKind::Unreceived }
     }
 

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use crate::message::{Destination, EntryId, Settlement, Success};
+use crate::model::{Destination, EntryId, Settlement, Success};
 use crate::store::budget;
 
 #[derive(Default)]

@@ -4,8 +4,8 @@
 use std::time::{Duration, Instant};
 
 use super::{Ledger, Outcome, Run};
-use crate::mailbox::AbortReason;
-use crate::message::{EntryId, Move, Retry};
+use crate::context::mailbox::AbortReason;
+use crate::model::{EntryId, Move, Retry};
 
 pub struct Overdue {
     pub since: Instant,

@@ -1,8 +1,8 @@
 //! The progress that handlers report. Only the latest of each attempt counts.
 
 use super::{Ledger, Stage};
-use crate::mailbox::AttemptId;
-use crate::message::{EntryId, NewProgress};
+use crate::context::mailbox::AttemptId;
+use crate::model::{EntryId, NewProgress};
 
 impl Ledger {
     /// An attempt that has ended has none.

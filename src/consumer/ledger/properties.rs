@@ -9,8 +9,8 @@ use proptest::test_runner::RngSeed;
 use super::suspects::is_suspect;
 use super::{Arrival, Ledger, Notification, Outcome, Rules, SuspectPermits};
 use crate::consumer::timers::Timers;
-use crate::mailbox::AttemptId;
-use crate::message::{DeadReason, Destination, EntryId, Message, Move};
+use crate::context::mailbox::AttemptId;
+use crate::model::{DeadReason, Destination, EntryId, Message, Move};
 use crate::store::{Moved, Renewed};
 
 const LEASE: Duration = Duration::from_secs(1);
@@ -213,7 +213,7 @@ impl World {
         ));
         let lost = loses.and_then(|which| pick(&due, which));
         let results =
-            due.iter().map(|id| (*id, if Some(*id) == lost { Renewed::Lost } else { Renewed::Kept }));
+            due.iter().map(|id| (*id, if Some(*id) == lost { Renewed::Lost } else { Renewed::Ours }));
         self.ledger.renewed(results, self.now);
         let aborted =
             Vec::from_iter(self.ledger.take_notifications().into_iter().flat_map(|each| match each {
@@ -293,7 +293,7 @@ proptest! {
         }
         world.apply(Step::Write);
 
-        prop_assert_eq!(world.ledger.held_count(), 0);
+        prop_assert_eq!(world.ledger.active_count(), 0);
         prop_assert!(world.permits.has_free(), "the permit was never given back");
         for (id, record) in &world.records {
             prop_assert!(record.starts <= 1, "{} started twice", id);

@@ -2,7 +2,7 @@
 //! of a consumer that is only busy or slow go to the tail, as do any that Redis can not put back.
 
 use super::{Held, Ledger, Ownership, Stage};
-use crate::message::{EntryId, Move};
+use crate::model::{EntryId, Move};
 use crate::store::budget;
 
 const TO_TAIL: Move = Move::Release { wait_ms: 0 };

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::{Ledger, Orphan, SuspectPermit};
-use crate::store::{HeldEntry, budget};
+use crate::store::{PendingEntry, budget};
 
 pub const MAX_ENTRIES_PER_READ: usize = 1000;
 /// A read of up to this many beyond the free slots is sized by the messages before it alone.
@@ -60,7 +60,7 @@ impl Ledger {
     pub fn cut(
         &mut self,
         mut claimed: Vec<Orphan>,
-        mut delivered: Vec<HeldEntry>,
+        mut delivered: Vec<PendingEntry>,
         has_twin: bool,
         now: Instant,
     ) -> Cut {
@@ -127,7 +127,7 @@ impl Ledger {
                 self.free_slots() > self.unstarted.len()
             } else {
                 self.orphans.has_confirmed()
-                    || (!self.orphans.holds_up_reading() && (self.is_listening() || !self.is_ruled()))
+                    || (!self.orphans.holds_up_reading() && (self.is_listening() || !self.uses_turns()))
             }
     }
 
@@ -151,7 +151,7 @@ impl Ledger {
             (self.orphans.take_suspect(), Some(permit))
         } else if self.orphans.has_confirmed() {
             (self.orphans.take(self.wanted().min(budget::MAX_ENTRIES)), None)
-        } else if self.is_ruled() {
+        } else if self.uses_turns() {
             return Some(Step::Listen);
         } else {
             self.is_reading = true;

@@ -5,9 +5,9 @@ mod turns;
 use std::time::{Duration, Instant};
 
 use super::*;
-use crate::mailbox::AbortReason;
-use crate::message::Retry;
-use crate::store::{HeldEntry, Notice, Renewed};
+use crate::context::mailbox::AbortReason;
+use crate::model::Retry;
+use crate::store::{Notice, PendingEntry, Renewed};
 
 const LEASE_MS: u64 = 1000;
 
@@ -95,7 +95,7 @@ impl Bench {
     }
 
     fn find_orphan(&mut self, ms: u64, count: u64, is_own: bool) {
-        let entry = HeldEntry { id: entry(ms), owner: Vec::new(), idle_ms: LEASE_MS, count };
+        let entry = PendingEntry { id: entry(ms), owner: Vec::new(), idle_ms: LEASE_MS, count };
         let second_look = self.now + self.ledger.rules.timers.second_look;
         let kind = if is_own { OrphanKind::Own } else { OrphanKind::Other };
         self.ledger.orphans.add(vec![Orphan { entry, seen: self.now, kind }], second_look);
@@ -227,7 +227,7 @@ fn a_message_whose_lease_may_have_run_out_starts_only_after_its_renewal() {
     bench.wait(LEASE_MS);
     assert!(bench.fill().is_empty());
     bench.ledger.take_notifications();
-    bench.ledger.renewed([(entry(1), Renewed::Kept)].into_iter(), bench.now);
+    bench.ledger.renewed([(entry(1), Renewed::Ours)].into_iter(), bench.now);
     assert!(matches!(bench.ledger.take_notifications()[..], [Notification::Fill]));
     assert_eq!(bench.fill().len(), 1);
 }
@@ -329,8 +329,8 @@ fn only_a_read_far_beyond_the_free_slots_is_measured() {
     );
 }
 
-fn delivered(ids: &[u64]) -> Vec<HeldEntry> {
-    ids.iter().map(|ms| HeldEntry { id: entry(*ms), owner: Vec::new(), idle_ms: 0, count: 1 }).collect()
+fn delivered(ids: &[u64]) -> Vec<PendingEntry> {
+    ids.iter().map(|ms| PendingEntry { id: entry(*ms), owner: Vec::new(), idle_ms: 0, count: 1 }).collect()
 }
 
 #[test]

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Arrival, Held, Ledger, Ownership};
 use crate::consumer::timers::{MAX_TURN_TIME, TURN_TIME};
-use crate::message::{Destination, EntryId, Next, Success};
-use crate::store::{Admission, Confirmation, Follower, Turn, TurnRequest, budget};
+use crate::model::{Destination, EntryId, Next, Success};
+use crate::store::{Admission, Confirmation, Queued, Turn, TurnRequest, budget};
 
 const MAX_TURN_LENGTH: usize = 32;
 /// Of the messages that stand behind the first of their turns.
@@ -23,7 +23,7 @@ const MIN_WINDOW_TO_WRITE_APART: usize = 128;
 #[derive(Default)]
 pub struct Turns {
     /// As the last answer said.
-    is_ruled: bool,
+    uses_turns: bool,
     pub(super) is_limited: bool,
     is_plains_turn: bool,
     has_more: bool,
@@ -66,15 +66,15 @@ impl Request {
 
 /// What a held message has of its turn.
 pub struct HeldTurn {
-    followers: VecDeque<Follower>,
+    followers: VecDeque<Queued>,
     epoch: u64,
     /// After this it goes no further, so that a group whose handlers have slowed down keeps no other waiting.
     until: Instant,
 }
 
 impl Ledger {
-    pub fn is_ruled(&self) -> bool {
-        self.turns.is_ruled || self.turns.is_due
+    pub fn uses_turns(&self) -> bool {
+        self.turns.uses_turns || self.turns.is_due
     }
 
     pub fn ask_for_turns(&mut self) {
@@ -83,7 +83,7 @@ impl Ledger {
 
     /// Something has happened that matters only if the channel is ruled, such as the end of a message.
     pub fn may_have_freed(&mut self) {
-        self.turns.is_due |= self.turns.is_ruled;
+        self.turns.is_due |= self.turns.uses_turns;
     }
 
     pub fn hear_bell(&mut self) {
@@ -107,7 +107,7 @@ impl Ledger {
 
     /// Whether to wait for the bell.
     pub(super) fn is_listening(&self) -> bool {
-        self.turns.is_ruled && !self.turns.is_due && !self.turns.is_asking
+        self.turns.uses_turns && !self.turns.is_due && !self.turns.is_asking
     }
 
     pub(super) fn has_request(&self) -> bool {
@@ -127,7 +127,7 @@ impl Ledger {
 
     fn wanted_in_turns(&self) -> usize {
         let may_take =
-            self.is_ruled() && self.orphans.is_surveyed && !self.is_reading && !self.has_older_work();
+            self.uses_turns() && self.orphans.is_surveyed && !self.is_reading && !self.has_older_work();
         if may_take && !self.is_returning_under_limit() { self.wanted() } else { 0 }
     }
 
@@ -183,7 +183,7 @@ impl Ledger {
             era: None,
         });
         // Until an answer says otherwise, so that a request which fails is made again.
-        self.turns.is_ruled = self.is_ruled();
+        self.turns.uses_turns = self.uses_turns();
         (self.turns.is_asking, self.turns.must_answer) = (true, false);
         self.turns.is_due &= count == 0;
         Request { turns, ..request }
@@ -224,9 +224,9 @@ impl Ledger {
         now: Instant,
     ) {
         let turns = &mut self.turns;
-        (turns.is_ruled, turns.is_limited, turns.epoch) =
-            (admission.is_ruled, admission.is_limited, admission.epoch);
-        (turns.is_sure, turns.is_plains_turn) = (admission.is_ruled, admission.is_plains_turn);
+        (turns.uses_turns, turns.is_limited, turns.epoch) =
+            (admission.uses_turns, admission.is_limited, admission.epoch);
+        (turns.is_sure, turns.is_plains_turn) = (admission.uses_turns, admission.is_plains_turn);
         (turns.has_more, turns.is_due) = (admission.has_more, turns.is_due || admission.has_more);
         let alarm = admission.alarm.zip(now.checked_add(Duration::from_millis(admission.wait_ms)));
         turns.alarm = alarm.map(|(name, at)| (at, name)).or(turns.alarm);
@@ -263,7 +263,7 @@ impl Ledger {
         self.turns.epoch = confirmation.epoch;
         // With no request for turns beside it, the end of a turn rings the bell, which this consumer may not hear.
         self.turns.is_due |=
-            self.turns.is_ruled && request.turns.is_none() && confirmation.going_on.len() < count;
+            self.turns.uses_turns && request.turns.is_none() && confirmation.going_on.len() < count;
         for (at, success) in (1..).zip(Vec::from_iter(self.turns.successes.drain(..count))) {
             self.turns.going_on -= usize::from(success.next.is_some());
             let goes_on = going_on.next_if_eq(&&at).is_some();
@@ -271,8 +271,7 @@ impl Ledger {
             let (cycle, confirmed) = (now.saturating_duration_since(held.arrived), held.confirmed);
             self.turns.cycle = Some(self.turns.cycle.map_or(cycle, |mean| (mean * 15 + cycle) / 16));
             let mut turn = held.turn.take_if(|_| goes_on);
-            if let Some(Follower { message, .. }) = turn.as_mut().and_then(|turn| turn.followers.pop_front())
-            {
+            if let Some(Queued { message, .. }) = turn.as_mut().and_then(|turn| turn.followers.pop_front()) {
                 let id = message.id;
                 self.turns.following_bytes -= message.size();
                 self.hold(message, confirmed, &mut None, now);
@@ -299,7 +298,7 @@ impl Turns {
     pub(super) fn next_after(&mut self, held: &Held, now: Instant) -> Option<Next> {
         let is_on = |turn: &&HeldTurn| turn.epoch == self.epoch && now < turn.until;
         let turn = held.turn.as_deref().filter(is_on).filter(|_| held.ownership == Ownership::Kept)?;
-        let Follower { message, spot } = turn.followers.front()?;
+        let Queued { message, spot } = turn.followers.front()?;
         self.going_on += 1;
         Some(Next { id: message.id, spot: spot.clone(), epoch: turn.epoch })
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Held, Ledger, Notification, Outcome, Run};
 use crate::consumer::timers::{MAX_UNSTARTED, WATCH_INTERVAL};
-use crate::mailbox::{AbortReason, AttemptId};
+use crate::context::mailbox::{AbortReason, AttemptId};
 
 #[derive(Default)]
 pub struct Watched {

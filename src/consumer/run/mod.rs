@@ -12,9 +12,9 @@ pub use self::progress::keep_writing_progress;
 pub use self::watch::watch;
 use super::ledger::{Ledger, Outcome, Run};
 use super::state::State;
+use crate::context::mailbox::{AbortReason, AttemptId};
 use crate::error::{Error, Result};
-use crate::mailbox::{AbortReason, AttemptId};
-use crate::message::{DeadReason, Message};
+use crate::model::{DeadReason, Message};
 
 const MAX_PROGRESS_BYTES: usize = 16 << 10;
 
@@ -35,10 +35,6 @@ impl Runner {
     /// Whether a slot is free, so that `idle` is worth asking.
     pub fn wants_filling(&self) -> bool {
         self.0.read(Ledger::has_slot_to_fill) || self.0.change(Ledger::begin_fill)
-    }
-
-    pub fn is_unoccupied(&self) -> bool {
-        self.0.read(Ledger::runs_nothing)
     }
 
     pub fn set_idle(&self, is_idle: bool) {

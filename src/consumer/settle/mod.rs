@@ -7,7 +7,7 @@ use std::sync::Arc;
 use self::report::report;
 use super::ledger::{Ledger, Need};
 use super::state::State;
-use crate::message::Destination;
+use crate::model::Destination;
 use crate::store::{Receipt, budget};
 
 pub async fn acknowledge(state: Arc<State>) {
@@ -36,7 +36,7 @@ pub async fn move_to(state: Arc<State>, to: Destination) {
     let send = || async {
         let batch: Vec<_> = state
             .read(|ledger| budget::within(ledger.outbox.moves(to), |each| each.size()).cloned().collect());
-        state.store().move_held(state.holder(), to, &batch).await.map(|moves| (batch, moves))
+        state.store().move_active(state.holder(), to, &batch).await.map(|moves| (batch, moves))
     };
     loop {
         state.until(Need::Move(to)).await;

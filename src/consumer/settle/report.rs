@@ -3,7 +3,7 @@
 use tracing::{info, warn};
 
 use crate::consumer::state::State;
-use crate::message::{Move, PutOff, Retry, Settlement, retried};
+use crate::model::{Move, PutOff, Retry, Settlement, retried};
 use crate::text::{counted, gist};
 
 const LOGGED_PUT_OFFS: [u64; 5] = [10, 100, 1000, 10_000, 100_000];

@@ -10,7 +10,7 @@ use crate::consumer::ledger::{
 };
 use crate::consumer::state::State;
 use crate::consumer::timers::RECOVERY_WARNING_INTERVAL;
-use crate::message::Message;
+use crate::model::Message;
 use crate::redis::Reply;
 use crate::store::{Claim, Claimed, Delivery, Recovered, Renewed, Store};
 use crate::text::counted;
@@ -128,7 +128,7 @@ async fn claim_and_renew(
         never = renewing => never,
     };
     let is_kept = |(result, renewed): (&Claimed, &Renewed)| {
-        *renewed == Renewed::Kept || !matches!(result, Claimed::Taken(_))
+        *renewed == Renewed::Ours || !matches!(result, Claimed::Taken(_))
     };
     let renewal = renewal.filter(|(renewed, _)| results.iter().zip(renewed).all(is_kept));
     Ok((results, renewal.map_or(sent, |(_, at)| at)))

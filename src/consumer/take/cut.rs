@@ -9,9 +9,9 @@ use crate::consumer::lease::Record;
 use crate::consumer::ledger::{Cut, Ledger, Orphan};
 use crate::consumer::state::State;
 use crate::consumer::timers::{IDLE_TOLERANCE, in_ms};
-use crate::message::EntryId;
+use crate::model::EntryId;
 use crate::redis::Reply;
-use crate::store::{Depth, HeldEntry};
+use crate::store::{Depth, PendingEntry};
 
 const ENTRIES_PER_PAGE: usize = 500;
 pub const REMEDY: &str =
@@ -41,23 +41,23 @@ pub async fn unreceived(
     record: &Record,
     sent: Instant,
     with_turns: bool,
-) -> Reply<(Vec<HeldEntry>, bool)> {
+) -> Reply<(Vec<PendingEntry>, bool)> {
     // These may be settled before the answer is here, and would then look unreceived.
     let received = state.read(Ledger::held_ids);
     let mut delivered = delivered_since(state, sent, with_turns).await?;
     delivered.retain(|entry| !received.contains(&entry.id));
     let has_twin = !delivered.is_empty() && {
-        let records = state.store().survey(Depth::Roster).await?.records;
-        records.iter().any(|stored| stored.record.name == state.name() && stored.token != record.token)
+        let records = state.store().survey(Depth::Roster).await?.heartbeats;
+        records.iter().any(|stored| stored.heartbeat.name == state.name() && stored.token != record.token)
     };
     Ok((delivered, has_twin))
 }
 
-async fn delivered_since(state: &State, sent: Instant, with_turns: bool) -> Reply<Vec<HeldEntry>> {
+async fn delivered_since(state: &State, sent: Instant, with_turns: bool) -> Reply<Vec<PendingEntry>> {
     let (mut from, mut delivered) = (Some(EntryId::default()), Vec::new());
     while let Some(first) = from {
         let page =
-            state.store().held_entries(Some(state.name()), with_turns, first, ENTRIES_PER_PAGE).await?;
+            state.store().pending_entries(Some(state.name()), with_turns, first, ENTRIES_PER_PAGE).await?;
         from = page.last().filter(|_| page.len() == ENTRIES_PER_PAGE).and_then(|last| last.id.next());
         let max_idle_ms = in_ms(sent.elapsed() + IDLE_TOLERANCE);
         delivered.extend(page.into_iter().filter(|entry| entry.idle_ms <= max_idle_ms));

@@ -21,11 +21,10 @@ use super::ledger::{Arrival, Cut, Ledger, Need, Orphan, Step};
 use super::restoring;
 use super::state::State;
 use super::timers::{HANG_UP_TIMEOUT, READ_GRACE, RECENT_ARRIVAL};
-use crate::channel::Key;
-use crate::health::FaultTracker;
-use crate::message::Message;
+use crate::context::health::FaultTracker;
+use crate::model::Message;
 use crate::redis::{Fault, FaultKind, Reply};
-use crate::store::Store;
+use crate::store::{Key, Store};
 
 struct Taker<'a> {
     state: &'a State,

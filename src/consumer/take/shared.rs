@@ -1,22 +1,21 @@
-//! Reading on a connection that other consumers use too. No read may block there, so the lookout does the waiting.
+//! Reading on a connection that other consumers use too. No read may block there, so the watcher does the waiting.
 
 use std::time::Instant;
 
 use tokio::time::sleep;
 
 use super::end_of;
-use crate::channel::Key;
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::{MIN_POLL, UPKEEP_INTERVAL};
-use crate::lookout::Seat;
-use crate::message::{EntryId, Message};
+use crate::context::watcher::Watch;
+use crate::model::{EntryId, Message};
 use crate::redis::Reply;
-use crate::store::Store;
+use crate::store::{Key, Store};
 
 pub struct SharedReader {
     pub stream: Key,
-    seat: Seat,
+    seat: Watch,
     /// The last entry that anybody has read, unless somebody else may have read further.
     last_read: Option<EntryId>,
     last_arrival: Option<Instant>,
@@ -26,7 +25,7 @@ impl SharedReader {
     pub fn new(state: &State, stream: Key) -> Self {
         Self {
             stream,
-            seat: state.context.lookout.seat(&state.channel, stream),
+            seat: state.context.watcher.seat(&state.channel, stream),
             last_read: None,
             last_arrival: None,
         }

@@ -10,7 +10,7 @@ use crate::consumer::lease::Record;
 use crate::consumer::ledger::{Cut, Ledger, Need, Request};
 use crate::consumer::restoring;
 use crate::consumer::state::State;
-use crate::health::FaultTracker;
+use crate::context::health::FaultTracker;
 use crate::redis::{FaultKind, Reply};
 use crate::store::Store;
 

@@ -5,7 +5,7 @@ use tracing::{info, warn};
 
 use crate::consumer::lease::Roster;
 use crate::consumer::state::State;
-use crate::mailbox::Event;
+use crate::context::mailbox::Event;
 
 #[derive(Default)]
 pub struct Alerts {
@@ -18,7 +18,7 @@ impl Alerts {
         let oldest_ms = survey.first_unread.map_or(0, |id| roster.now_ms.saturating_sub(id.ms));
         let unless_off = |threshold| Some(threshold).filter(|threshold| *threshold > 0);
         let readings = [
-            ("pending", survey.held, unless_off(thresholds.pending)),
+            ("pending", survey.active, unless_off(thresholds.pending)),
             ("oldestWaitingMs", oldest_ms, unless_off(thresholds.oldest_waiting_ms)),
             ("dead", survey.dead, unless_off(thresholds.dead)),
             ("heldGroups", survey.holds, Some(0)),

@@ -9,7 +9,7 @@ use tracing::debug;
 use crate::consumer::ledger::Need;
 use crate::consumer::state::State;
 use crate::consumer::timers::{HISTORY_INTERVAL, LAST_WRITE_TIMEOUT, UPKEEP_INTERVAL, in_ms};
-use crate::metrics::Work;
+use crate::model::Work;
 use crate::store::Receipt;
 
 /// Returns once the consumer has stopped and its last work is written.

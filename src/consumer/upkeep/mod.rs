@@ -92,12 +92,13 @@ async fn round(
         survey.cleared.inspect(|mark| ledger.clear(*mark, Instant::now()));
         // The bell or an alarm has called one consumer, which may have died.
         let may_start = survey.next_start.is_some_and(|at| at <= roster.now_ms) && !survey.paused;
-        if survey.is_ruled != ledger.is_ruled() || (survey.is_ruled && may_start) {
+        if survey.uses_turns != ledger.uses_turns() || (survey.uses_turns && may_start) {
             ledger.ask_for_turns();
         }
         let has_expired = survey.first_expiry.is_some_and(|at| at <= roster.now_ms);
-        ledger.ask_for_sweep((survey.is_ruled || survey.is_untidy || has_expired).then_some(Sweeping::Some));
-        if survey.held > 0 || depth == Depth::Roster {
+        ledger
+            .ask_for_sweep((survey.uses_turns || survey.is_untidy || has_expired).then_some(Sweeping::Some));
+        if survey.active > 0 || depth == Depth::Roster {
             ledger.has_live_peer =
                 roster.has_other_live(&record.token, state.name(), in_ms(state.timers.lease));
         }

@@ -11,15 +11,15 @@ use tokio::time::sleep_until;
 
 use super::recovery::Recovery;
 use super::{last_round_by, next_round};
-use crate::channel::Key;
 use crate::consumer::lease::{Record, Roster};
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::{LOOKS_PER_SURVEY, PROMOTION_HORIZON, Timers, UPKEEP_INTERVAL};
-use crate::health::FaultTracker;
-use crate::lookout::Seat;
-use crate::message::EntryId;
+use crate::context::health::FaultTracker;
+use crate::context::watcher::Watch;
+use crate::model::EntryId;
 use crate::redis::{FaultKind, Reply};
+use crate::store::Key;
 
 pub struct Quiet<'a> {
     state: &'a State,
@@ -30,7 +30,7 @@ pub struct Quiet<'a> {
     /// The part of an interval before the first look. Chance spreads out the channels that start together.
     first_share: f64,
     /// On a ruled channel no read is blocked on the stream, and the original adapter rings no bell.
-    seat: Option<Seat>,
+    seat: Option<Watch>,
 }
 
 struct Plan {
@@ -69,9 +69,9 @@ impl<'a> Quiet<'a> {
     pub fn surveyed(&mut self, Roster { survey, now_ms }: &Roster, shortest_lease: Option<Duration>) {
         let state = self.state;
         let next_start = survey.next_start.filter(|_| !survey.paused);
-        self.is_any_held = survey.held + survey.leases > 0;
+        self.is_any_held = survey.active + survey.leases > 0;
         self.was_still = !survey.is_untidy
-            && (survey.is_ruled || (!self.is_any_held && (survey.length == 0 || survey.paused)))
+            && (survey.uses_turns || (!self.is_any_held && (survey.length == 0 || survey.paused)))
             && next_start.is_none_or(|at| at > *now_ms);
         self.plan = shortest_lease.filter(|_| self.wants_roster()).map(|lease| {
             let interval = Timers::new(lease).quiet.min(state.timers.quiet).max(UPKEEP_INTERVAL);
@@ -82,16 +82,16 @@ impl<'a> Quiet<'a> {
             let times = [survey.first_due, survey.first_scheduled, next_start, alert].into_iter().flatten();
             let ends = times.map(|time| until(time).saturating_sub(PROMOTION_HORIZON));
             let end = ends.chain(survey.first_expiry.map(|time| until(time).max(interval))).min();
-            let look = match survey.is_ruled || survey.length > 0 {
+            let look = match survey.uses_turns || survey.length > 0 {
                 true => Look::State(survey.state.clone()),
                 false => Look::Entries,
             };
             Plan { interval, end: end.and_then(|end| Instant::now().checked_add(end)), look }
         });
-        if !survey.is_ruled || survey.stream_length > 0 {
+        if !survey.uses_turns || survey.stream_length > 0 {
             self.seat = None;
         } else if self.plan.is_some() {
-            self.seat.get_or_insert_with(|| state.context.lookout.seat(&state.channel, Key::Stream));
+            self.seat.get_or_insert_with(|| state.context.watcher.seat(&state.channel, Key::Stream));
         }
     }
 

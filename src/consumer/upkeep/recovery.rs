@@ -9,7 +9,7 @@ use crate::consumer::lease::{Record, Roster};
 use crate::consumer::ledger::{Need, Orphan, OrphanKind, Outages};
 use crate::consumer::state::State;
 use crate::consumer::timers::in_ms;
-use crate::message::EntryId;
+use crate::model::EntryId;
 use crate::redis::Reply;
 
 const ENTRIES_PER_PAGE: usize = 500;
@@ -95,7 +95,7 @@ impl<'a> Recovery<'a> {
             || self.next_expiry.is_some_and(|at| now >= at);
         if is_due {
             self.next_expiry = None;
-            if roster.survey.held + roster.survey.leases > 0 {
+            if roster.survey.active + roster.survey.leases > 0 {
                 self.scan(roster).await?;
             }
             self.last_scan = Some(now);
@@ -115,8 +115,10 @@ impl<'a> Recovery<'a> {
         let foreign_lease_ms = in_ms(state.context.config.foreign_lease);
         let (mut from, mut next_expiry, mut slow_foreign) = (Some(EntryId::default()), None, HashSet::new());
         while let Some(first) = from.filter(|_| !state.read(|ledger| ledger.orphans.is_full())) {
-            let page =
-                state.store().held_entries(None, roster.survey.is_ruled, first, ENTRIES_PER_PAGE).await?;
+            let page = state
+                .store()
+                .pending_entries(None, roster.survey.uses_turns, first, ENTRIES_PER_PAGE)
+                .await?;
             let (seen, mut found) = (Instant::now(), Vec::new());
             from = page.last().filter(|_| page.len() == ENTRIES_PER_PAGE).and_then(|last| last.id.next());
             for entry in page {

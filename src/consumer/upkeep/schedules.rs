@@ -12,9 +12,9 @@ use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::{MAX_SCHEDULE_LATENESS, PROMOTION_HORIZON, SCHEDULE_GIVE_WAY, in_ms};
 use crate::error::Error;
-use crate::message::scheduled_id;
+use crate::model::schedule::{Overlap, Schedule, Turn};
+use crate::model::scheduled_id;
 use crate::runtime::compute;
-use crate::schedule::{Overlap, Schedule, Turn};
 use crate::store::{DueSchedule, Fired, Firing, Receipt};
 use crate::text::counted;
 

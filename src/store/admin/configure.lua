@@ -13,12 +13,12 @@ return once(function()
   call('XLEN', keys.stream)
   local stored = group and call('HGET', keys.group_settings, group) or not group and stored_settings
   if (stored or '') ~= request.as_seen then return 'changed' end
-  if not group and has_channel_limits(decoded(text)) then become_ruled() end
+  if not group and has_channel_limits(decoded(text)) then use_turns() end
   if group then note_change('g' .. group) end
   for _, name in ipairs(group and {} or request.names) do note_change('c' .. name) end
   if group then
     if text == '' then write('HDEL', keys.group_settings, group) else write('HSET', keys.group_settings, group, text) end
-    if state.is_ruled then wake(line_named(group), true) end
+    if state.uses_turns then wake(line_named(group), true) end
   elseif text == '' then
     call('UNLINK', keys.settings)
   else

@@ -3,11 +3,10 @@
 use serde::Serialize;
 use serde_json::json;
 
-use crate::channel::Key;
-use crate::message::EntryId;
+use crate::model::EntryId;
 use crate::redis::reply::Items;
 use crate::redis::{Reply, command};
-use crate::store::{Store, scripts};
+use crate::store::{Key, Store, scripts};
 
 const MAX_CHANGES: usize = 200;
 /// From the last change.

@@ -5,17 +5,16 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::channel::Key;
-use crate::message::EntryId;
+use crate::model::EntryId;
 use crate::redis::reply::Items;
 use crate::redis::{Reply, command};
-use crate::store::Store;
+use crate::store::{Key, Store};
 
 /// The last entry of the place's stream, the count of the last place that was given, and a time past both.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark(EntryId, u64, u64);
+pub struct Cutoff(EntryId, u64, u64);
 
-impl Mark {
+impl Cutoff {
     /// `id` is a message's in a list of waiting, delayed or dead ones.
     pub fn covers(self, id: EntryId) -> bool {
         if id.is_place() { id.sequence <= self.1 } else { id <= self.0 }
@@ -34,21 +33,21 @@ impl Mark {
 
 impl Store<'_> {
     /// For a look, which must write nothing.
-    pub async fn dead_letters_so_far(self) -> Reply<Mark> {
+    pub async fn dead_letters_so_far(self) -> Reply<Cutoff> {
         let request = command!("XREVRANGE", self.channel.keys.get(Key::DeadLetters), "+", "-", "COUNT", 1);
         let last = Items::of(self.send(&request).await?)?.next();
         let last = last.map_or(Ok(EntryId::default()), |entry| Items::of(entry)?.parsed())?;
-        Ok(Mark(last.as_dead_letter(), 0, last.ms))
+        Ok(Cutoff(last.as_dead_letter(), 0, last.ms))
     }
 }
 
-impl fmt::Display for Mark {
+impl fmt::Display for Cutoff {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{}.{}.{}", self.0, self.1, self.2)
     }
 }
 
-impl FromStr for Mark {
+impl FromStr for Cutoff {
     type Err = ();
 
     fn from_str(text: &str) -> Result<Self, ()> {

@@ -7,14 +7,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 pub use self::log::LoggedChange;
-pub use self::mark::Mark;
+pub use self::mark::Cutoff;
 use super::call::unpack;
 use super::scripts::{self, Script};
 use super::{Place, Progress, Receipt, Row, Store, budget};
-use crate::channel::Key;
-use crate::config::random_token;
-use crate::message::without_retries;
+use crate::model::{random_token, without_retries};
 use crate::redis::{Fault, Reply, command, reply};
+use crate::store::Key;
 
 /// One change, which may take many scripts.
 pub struct Change<'a> {
@@ -53,7 +52,7 @@ impl<'a> Store<'a> {
     }
 
     /// Tells consumers to delete what they have read ahead, as far as the mark covers it.
-    pub async fn announce_clear(self, mark: Mark) -> Reply<()> {
+    pub async fn announce_clear(self, mark: Cutoff) -> Reply<()> {
         self.run(&scripts::CLEARED, &json!({ "mark": mark })).await.map(drop)
     }
 }
@@ -78,7 +77,7 @@ impl Change<'_> {
     }
 
     /// Also gives how many dead letters or delayed messages there are.
-    pub async fn mark(&mut self, place: Place) -> Reply<(Mark, u64)> {
+    pub async fn mark(&mut self, place: Place) -> Reply<(Cutoff, u64)> {
         unpack(self.run(&scripts::MARK, json!({ "place": place })).await?)
     }
 

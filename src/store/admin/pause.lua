@@ -33,7 +33,7 @@ return once(function()
   if not request.group then note_change('p') end
   local reply = not request.is_paused and end_rest() or ''
   if request.group and request.is_paused then
-    become_ruled()
+    use_turns()
     end_turns()
     write('ZADD', keys.lines, '0', line .. 'p')
   elseif request.is_paused then

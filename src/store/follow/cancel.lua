@@ -13,7 +13,7 @@ return once(function()
   if not message or message.place == 'dead' then
     return (asked or message or outcome and (unpacked(outcome).expires or 0) > now()) and 'finished' or 'unknown'
   end
-  if message.place ~= 'held' then
+  if message.place ~= 'active' then
     cancel(message)
     return 'removed'
   end

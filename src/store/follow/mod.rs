@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::call::{number, optional_number, optional_text, text, unpack};
 use super::{Place, Receipt, Store, budget, scripts};
-use crate::message::{EntryId, NewProgress};
+use crate::model::{EntryId, NewProgress};
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, Reply};
 

@@ -5,10 +5,10 @@
 --   now       by Redis's clock, if the caller knows it yet
 -- Returns for each name that it got to a `Standing`, or nothing.
 
-local STATES = { waiting = 'waiting', held = 'active', delayed = 'delayed', dead = 'dead' }
+local STATES = { waiting = 'waiting', active = 'active', delayed = 'delayed', dead = 'dead' }
 
 local function whole(message, fields)
-  local delivery = message.place == 'held' and delivery_for(message)
+  local delivery = message.place == 'active' and delivery_for(message)
   return {
     id = message.id,
     message_id = message_id_of(message),
@@ -44,9 +44,9 @@ local function standing_of(name)
   local place, message, outcome = request.place, nil, nil
   if not place then
     message, outcome = find(name, request.now)
-  elseif place == 'waiting' or place == 'held' then
+  elseif place == 'waiting' or place == 'active' then
     -- One that waited may be held by now.
-    message = message_at('waiting', name.text) or message_at('held', name.text) or #name.text == ID_LENGTH and message_by_id(name.text)
+    message = message_at('waiting', name.text) or message_at('active', name.text) or #name.text == ID_LENGTH and message_by_id(name.text)
   else
     message = message_at(place, name.text)
   end

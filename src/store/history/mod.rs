@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Receipt, Store, scripts};
-use crate::channel::Key;
-use crate::metrics::Work;
+use crate::model::Work;
 use crate::redis::reply::{self, Items};
 use crate::redis::{Reply, command};
+use crate::store::Key;
 
 const MINUTE_MS: u64 = 60_000;
 const MINUTES: u64 = 24 * 60;

@@ -7,10 +7,9 @@ use futures_util::future::try_join_all;
 use tokio::task::yield_now;
 
 use super::registry::Registry;
-use crate::channel::Key;
 use crate::config::Config;
 use crate::redis::{Address, FaultKind, Link, Reply, command};
-use crate::store::{Store, budget, scripts};
+use crate::store::{Channel, Key, Store, budget, scripts};
 
 /// A channel may have these before it has a stream.
 const EARLY_KEYS: [Key; 4] = [Key::Due, Key::Paused, Key::Schedules, Key::OldDelayed];
@@ -94,7 +93,8 @@ impl Discovery<'_> {
 
     /// None when it can not be told.
     async fn is_there(&self, name: &str) -> Reply<Option<bool>> {
-        let Some(channel) = self.config.channel(name).ok().filter(|channel| self.answers(channel.keys.slot))
+        let Some(channel) =
+            Channel::by_url(self.config, name).ok().filter(|channel| self.answers(channel.keys.slot))
         else {
             return Ok(None);
         };

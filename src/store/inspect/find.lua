@@ -1,5 +1,5 @@
 -- Looks names up in one place. It writes nothing.
---   place  'held', 'delayed' or 'dead'
+--   place  'active', 'delayed' or 'dead'
 --   names  each as `find` takes it
 -- Returns for the names that it got to: is_id, and up to two ids of the messages that have it as their messageId.
 

@@ -3,11 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::channel::Key;
 use crate::redis::reply::{self, Items};
 use crate::redis::{Reply, command};
 use crate::store::call::{number, optional_number, text, unpack};
-use crate::store::{Store, budget, scripts};
+use crate::store::{Key, Store, budget, scripts};
 
 /// Each takes several commands.
 const GROUPS_PER_SCRIPT: usize = budget::MAX_ENTRIES / 2;

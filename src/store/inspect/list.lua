@@ -1,5 +1,5 @@
 -- Lists the messages in one place, in the order of their ids. It writes nothing.
---   place          'waiting', 'held', 'delayed' or 'dead'
+--   place          'waiting', 'active', 'delayed' or 'dead'
 --   limit          at most so many
 --   ids            of these dead letters; or else
 --   after          this id
@@ -19,7 +19,7 @@ end
 -- Returns whether there is room for another row.
 local function add(message)
   local fields = request.content_bytes and fields_of(message) or message.fields or {}
-  local row, content = place == 'held' and delivery_for(message) or {}, false
+  local row, content = place == 'active' and delivery_for(message) or {}, false
   row.id, row.size, row.place = message.id, size_of(fields), place == 'waiting' and value_of(fields, 'waitedAs') or nil
   if request.content_bytes then
     content = value_of(fields, 'content') or false
@@ -106,8 +106,8 @@ elseif place == 'delayed' then
   add_all(in_set(keys.due))
 elseif place == 'waiting' then
   local read = consumer_group(keys.stream).last_read
-  add_all(in_stream(keys.stream, is_before(read, after) and after or read), state.is_ruled and in_set(keys.waiting))
+  add_all(in_stream(keys.stream, is_before(read, after) and after or read), state.uses_turns and in_set(keys.waiting))
 else
-  add_all(held_in_stream(), state.is_ruled and held_in_turns())
+  add_all(held_in_stream(), state.uses_turns and held_in_turns())
 end
 return rows

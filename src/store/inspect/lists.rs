@@ -6,7 +6,7 @@ use ::redis::Value;
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::message::EntryId;
+use crate::model::EntryId;
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, Reply};
 use crate::store::call::{number, optional_text, text, unpack};

@@ -12,4 +12,4 @@ pub use self::discovery::Discovery;
 pub use self::groups::{GroupRow, Rest};
 pub use self::lists::Row;
 pub use self::registry::Registry;
-pub use self::survey::{Depth, GroupConsumer, StoredRecord, Survey};
+pub use self::survey::{Depth, GroupConsumer, StoredHeartbeat, Survey};

@@ -1,8 +1,8 @@
 //! Finds out which of the queue's commands and keys the Redis user may not use, or the server does not have.
 
-use crate::channel::{Key, glob_for};
+use crate::model::glob_for;
 use crate::redis::{Fault, FaultKind, Reply, Request, command};
-use crate::store::Store;
+use crate::store::{Key, Store};
 
 #[derive(Default)]
 pub struct Missing {

@@ -6,10 +6,10 @@ use std::time::SystemTime;
 
 use ::redis::Value;
 
-use crate::channel::{Keys, Prefix};
+use crate::model::Prefix;
 use crate::redis::reply::{self, Items};
 use crate::redis::{Link, Reply, Request, command, slot_of};
-use crate::store::budget;
+use crate::store::{Keys, budget};
 
 /// No channel has this name. Its time is that of the last scan for all kinds of key.
 const SCANNED: &str = "";

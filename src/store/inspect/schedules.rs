@@ -2,9 +2,8 @@
 
 use ::redis::Value;
 
-use crate::channel::Key;
 use crate::redis::{Fault, Reply, command, reply};
-use crate::store::Store;
+use crate::store::{Key, Store};
 
 impl Store<'_> {
     pub async fn count_schedules(self) -> Reply<u64> {

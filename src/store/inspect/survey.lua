@@ -24,13 +24,13 @@ local survey = {
   cleared = state.cleared,
   length = length,
   stream_length = length,
-  held = group.held,
+  active = group.held,
   delayed = stored_state and size('ZCARD', keys.due) or 0,
   first_scheduled = tonumber(select(2, first_of(keys.schedule_times)) or ''),
   first_expiry = tonumber(select(2, first_of(keys.expiries)) or ''),
   dead = size('XLEN', keys.dead_letters),
   first_unread = length > 0 and entries_after(stream, group.last_read)() or nil,
-  records = {},
+  heartbeats = {},
   consumers = {},
   cancelled = {},
 }
@@ -51,7 +51,7 @@ end
 
 survey.waiting, survey.next_start = count_waiting(), survey.first_unread and 0
 if survey.delayed > 0 then survey.first_due = time_of((first_of(keys.due))) end
-if depth == 'full' and group.held > 0 then survey.first_held = call('XPENDING', stream, GROUP, '-', '+', '1')[1][1] end
+if depth == 'full' and group.held > 0 then survey.first_active = call('XPENDING', stream, GROUP, '-', '+', '1')[1][1] end
 if depth == 'full' and length > 0 then survey.first_entry = call('XRANGE', stream, '-', '+', 'COUNT', '1')[1][1] end
 
 local function earlier(id, other)
@@ -63,15 +63,15 @@ local turns, active = { held = 0 }, 0
 local function add_lines()
   local waiting, skew = call('ZCARD', keys.waiting), state.skew or 0
   turns, active = consumer_group(keys.turns), call('HLEN', keys.active)
-  survey.is_ruled, survey.holds, survey.leases = true, count_members(CHANNEL, '', '~'), turns.held
-  survey.length, survey.held = length + waiting + active, group.held + active
+  survey.uses_turns, survey.holds, survey.leases = true, count_members(CHANNEL, '', '~'), turns.held
+  survey.length, survey.active = length + waiting + active, group.held + active
   survey.waiting = survey.waiting and survey.waiting + waiting
   survey.is_retry_awaited = survey.delayed > 0 and call('ZLEXCOUNT', keys.names, '[k', '(l') > 0
-  local start = next_start(survey.first_unread, survey.held)
+  local start = next_start(survey.first_unread, survey.active)
   survey.next_start = start and math.max(start - skew, 0)
   if waiting > 0 then survey.first_unread = earlier(survey.first_unread, sub(first_of(keys.waiting), 1, ID_LENGTH)) end
   if depth ~= 'full' then return end
-  if turns.held > 0 then survey.first_held = earlier(survey.first_held, call('XPENDING', keys.turns, GROUP, '-', '+', '1')[1][1]) end
+  if turns.held > 0 then survey.first_active = earlier(survey.first_active, call('XPENDING', keys.turns, GROUP, '-', '+', '1')[1][1]) end
   local rate = survey.first_unread and limits_of(CHANNEL).rate
   local pace = rate and pace_of(CHANNEL, rate)
   local paced = pace and math.ceil(pace.next_start - pace.early) or 0
@@ -79,11 +79,11 @@ local function add_lines()
   survey.rest = ending > 0 and { cause = ending == paced and 'rate' or 'retryLater', ['until'] = math.max(ending - skew, 0) } or nil
 end
 
-if state.is_ruled then add_lines() end
+if state.uses_turns then add_lines() end
 if depth == 'full' then survey.has_lines = survey.length > length or call('EXISTS', keys.group_settings) == 1 end
 survey.is_untidy = size('HLEN', keys.records) > survey.length + survey.delayed + survey.dead
   or active > 0 and turns.held == 0
-  or (is_ruled_in_vain() or is_state_unused()) and true
+  or (uses_turns_in_vain() or is_state_unused()) and true
   or false
 
 local notes = survey.length > 0 and redis.pcall('HGETALL', keys.cancelled) or {}
@@ -95,7 +95,7 @@ local function add_consumers(key)
   local holding = {}
   for _, info in ipairs(call('XINFO', 'CONSUMERS', key, GROUP)) do
     local name, idle_ms = value_of(info, 'name'), value_of(info, 'idle')
-    local consumer = by_name[name] or { name = name, held = 0, idle_ms = idle_ms }
+    local consumer = by_name[name] or { name = name, active = 0, idle_ms = idle_ms }
     if not by_name[name] then by_name[name], survey.consumers[#survey.consumers + 1] = consumer, consumer end
     consumer.idle_ms, holding[consumer] = math.min(consumer.idle_ms, idle_ms), value_of(info, 'pending')
   end
@@ -107,19 +107,19 @@ local function count_turns(leases)
   local leases_left = turns.held
   for _, row in ipairs(depth == 'full' and pending_rows(keys.turns, '-', '+', '32') or {}) do
     local consumer, count = by_name[row[2]], #keys_under(row[1])
-    consumer.held, leases[consumer] = consumer.held + count, leases[consumer] - 1
+    consumer.active, leases[consumer] = consumer.active + count, leases[consumer] - 1
     active, leases_left = active - count, leases_left - 1
   end
   for consumer, count in pairs(leases) do
     local share = count > 0 and math.ceil(active * count / leases_left) or 0
-    consumer.held, active, leases_left = consumer.held + share, active - share, leases_left - count
+    consumer.active, active, leases_left = consumer.active + share, active - share, leases_left - count
   end
 end
 
-if survey.held + turns.held > 0 or depth ~= 'brief' then
+if survey.active + turns.held > 0 or depth ~= 'brief' then
   local records = call('HGETALL', keys.leases)
-  for at = 1, #records, 2 do survey.records[#survey.records + 1] = { token = records[at], text = records[at + 1] } end
-  for consumer, count in pairs(group.exists and add_consumers(stream) or {}) do consumer.held = count end
+  for at = 1, #records, 2 do survey.heartbeats[#survey.heartbeats + 1] = { token = records[at], text = records[at + 1] } end
+  for consumer, count in pairs(group.exists and add_consumers(stream) or {}) do consumer.active = count end
   if turns.exists then count_turns(add_consumers(keys.turns)) end
 end
 return cmsgpack.pack(survey)

@@ -4,11 +4,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_bytes::ByteBuf;
 use serde_json::json;
 
-use crate::channel::Settings;
-use crate::message::EntryId;
+use crate::model::{EntryId, Settings};
 use crate::redis::Reply;
 use crate::store::call::{number, optional_number, text, unpack};
-use crate::store::{LeaseRecord, Mark, Rest, Store, scripts};
+use crate::store::{Cutoff, Heartbeat, Rest, Store, scripts};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -32,10 +31,10 @@ pub struct Survey {
     /// Entries that were cancelled while they were held.
     pub cancelled: Vec<EntryId>,
     /// Of the last `clear`.
-    pub cleared: Option<Mark>,
+    pub cleared: Option<Cutoff>,
     /// As it is stored. It changes with all that happens to a ruled channel.
     pub state: Option<ByteBuf>,
-    pub is_ruled: bool,
+    pub uses_turns: bool,
     /// A sweep has something to remove.
     pub is_untidy: bool,
     /// When a message can next start, unless a pause or the lack of a consumer hinders it. 0 for now.
@@ -58,7 +57,7 @@ pub struct Survey {
     pub length: u64,
     /// None when it was too much work to count.
     pub waiting: Option<u64>,
-    pub held: u64,
+    pub active: u64,
     pub delayed: u64,
     pub dead: u64,
     #[serde(deserialize_with = "optional_number")]
@@ -66,25 +65,25 @@ pub struct Survey {
     #[serde(deserialize_with = "optional_number")]
     pub first_scheduled: Option<u64>,
     pub first_unread: Option<EntryId>,
-    pub first_held: Option<EntryId>,
+    pub first_active: Option<EntryId>,
     pub first_entry: Option<EntryId>,
-    #[serde(deserialize_with = "readable_records")]
-    pub records: Vec<StoredRecord>,
+    #[serde(deserialize_with = "readable_heartbeats")]
+    pub heartbeats: Vec<StoredHeartbeat>,
     pub consumers: Vec<GroupConsumer>,
 }
 
 #[derive(Clone, Debug)]
-pub struct StoredRecord {
+pub struct StoredHeartbeat {
     pub token: String,
     pub text: String,
-    pub record: LeaseRecord,
+    pub heartbeat: Heartbeat,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct GroupConsumer {
     #[serde(with = "serde_bytes")]
     pub name: Vec<u8>,
-    pub held: u64,
+    pub active: u64,
     #[serde(deserialize_with = "number")]
     pub idle_ms: u64,
 }
@@ -99,7 +98,7 @@ fn stored_settings<'de, D: Deserializer<'de>>(from: D) -> Result<Settings, D::Er
     Ok(Settings::from_stored(&text(from)?))
 }
 
-fn readable_records<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<StoredRecord>, D::Error> {
+fn readable_heartbeats<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<StoredHeartbeat>, D::Error> {
     #[derive(Deserialize)]
     struct Unread {
         #[serde(deserialize_with = "text")]
@@ -108,7 +107,7 @@ fn readable_records<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<StoredReco
         text: String,
     }
     let read = |Unread { token, text }| {
-        Some(StoredRecord { record: serde_json::from_str(&text).ok()?, token, text })
+        Some(StoredHeartbeat { heartbeat: serde_json::from_str(&text).ok()?, token, text })
     };
     Ok(Vec::deserialize(from)?.into_iter().filter_map(read).collect())
 }

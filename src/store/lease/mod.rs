@@ -7,15 +7,15 @@ use serde_json::json;
 
 use super::call::unpack;
 use super::scripts::Script;
-use super::{Mark, Store, scripts};
-use crate::channel::Key;
-use crate::message::EntryId;
+use super::{Cutoff, Store, scripts};
+use crate::model::EntryId;
 use crate::redis::reply::{self, Items};
 use crate::redis::{Reply, command};
+use crate::store::Key;
 
 /// What a consumer of this package says of itself. Stored as JSON under a token that is its own alone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LeaseRecord {
+pub struct Heartbeat {
     pub name: String,
     pub lease: u64,
     /// Its last sign of life, by Redis's clock.
@@ -25,7 +25,7 @@ pub struct LeaseRecord {
     pub format: Option<u32>,
     /// The last `clear` that it has obeyed, and how many messages it deleted for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cleared: Option<(Mark, u64)>,
+    pub cleared: Option<(Cutoff, u64)>,
     /// Since when it has served the channel's schedules.
     #[serde(default)]
     pub since: Option<u64>,
@@ -39,20 +39,20 @@ pub struct LeaseRecord {
 
 /// What a consumer says of an entry that it has held for a while.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct HeldNote {
+pub struct ActiveNote {
     /// By Redis's clock.
     pub since: u64,
-    pub stage: Option<HeldStage>,
+    pub stage: Option<ActiveStage>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum HeldStage {
+pub enum ActiveStage {
     Unstarted,
     Running,
     Hung,
 }
 
-impl HeldStage {
+impl ActiveStage {
     const WORDS: [(Self, &str); 3] =
         [(Self::Unstarted, "unstarted"), (Self::Running, "running"), (Self::Hung, "hung")];
 }
@@ -70,7 +70,7 @@ pub struct Delivery {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Renewed {
-    Kept,
+    Ours,
     Lost,
     Trimmed,
 }
@@ -104,8 +104,8 @@ impl Store<'_> {
         let renewed = HashMap::<_, _>::from_iter(leases.iter().map(|lease| lease.id).zip(renewed));
         let result = |(entry, active): (&&Delivery, _)| {
             let is_active = reply::text(active).is_ok_and(|text| text.starts_with(&entry.id.to_string()));
-            let is_kept = is_active && renewed.get(&entry.id.lease()) == Some(&Renewed::Kept);
-            if is_kept { Renewed::Kept } else { Renewed::Lost }
+            let is_kept = is_active && renewed.get(&entry.id.lease()) == Some(&Renewed::Ours);
+            if is_kept { Renewed::Ours } else { Renewed::Lost }
         };
         Ok(entries.iter().zip(Items::of(active)?).map(result).collect())
     }
@@ -127,11 +127,11 @@ impl Store<'_> {
     pub async fn register(
         self,
         token: &str,
-        record: &LeaseRecord,
-        notes: &[(EntryId, HeldNote)],
-    ) -> Reply<Option<LeaseRecord>> {
-        let words = notes.iter().map(|(id, HeldNote { since, stage })| {
-            match HeldStage::WORDS.iter().find(|(known, _)| Some(*known) == *stage) {
+        record: &Heartbeat,
+        notes: &[(EntryId, ActiveNote)],
+    ) -> Reply<Option<Heartbeat>> {
+        let words = notes.iter().map(|(id, ActiveNote { since, stage })| {
+            match ActiveStage::WORDS.iter().find(|(known, _)| Some(*known) == *stage) {
                 Some((_, word)) => format!("{id}={since} {word}"),
                 None => format!("{id}={since}"),
             }
@@ -143,24 +143,25 @@ impl Store<'_> {
     }
 
     /// One command, for a consumer that holds nothing. Returns whether the record was still there.
-    pub async fn refresh_record(self, token: &str, record: &LeaseRecord) -> Reply<bool> {
+    pub async fn refresh_heartbeat(self, token: &str, record: &Heartbeat) -> Reply<bool> {
         let record = serde_json::to_string(record).unwrap_or_default();
         let request = command!("HSET", self.channel.keys.get(Key::Leases), token, record);
         Ok(reply::number(self.send(&request).await?)? == 0)
     }
 
-    pub async fn held_notes(self) -> Reply<HashMap<EntryId, HeldNote>> {
+    pub async fn active_notes(self) -> Reply<HashMap<EntryId, ActiveNote>> {
         let lists = self.send(&command!("HGETALL", self.channel.keys.get(Key::HeldSince))).await?;
-        let mut notes = HashMap::<EntryId, HeldNote>::new();
+        let mut notes = HashMap::<EntryId, ActiveNote>::new();
         for (_, list) in Items::of(lists)?.pairs() {
             let list = reply::text(list)?;
             for (word, next) in list.split(' ').zip(list.split(' ').skip(1).chain([""])) {
                 let Some((id, since)) = word.split_once('=') else { continue };
                 let (Ok(id), Ok(since)) = (id.parse(), since.parse()) else { continue };
-                let stage = HeldStage::WORDS.iter().find(|(_, word)| *word == next).map(|(stage, _)| *stage);
+                let stage =
+                    ActiveStage::WORDS.iter().find(|(_, word)| *word == next).map(|(stage, _)| *stage);
                 // A crashed holder's list may still be there; the later holder counts.
                 if notes.get(&id).is_none_or(|known| known.since < since) {
-                    notes.insert(id, HeldNote { since, stage });
+                    notes.insert(id, ActiveNote { since, stage });
                 }
             }
         }

@@ -1,7 +1,7 @@
 -- Renews leases by resetting the entries' idle time. It touches only their stream.
 --   consumer  who holds them
 --   entries   each with id and count (its deliveries)
--- Returns for each 'kept', 'lost' or 'trimmed' (Redis 7 then drops it from the pending list).
+-- Returns for each 'ours', 'lost' or 'trimmed' (Redis 7 then drops it from the pending list).
 
 local results, ids = {}, {}
 for at, entry in ipairs(request.entries) do
@@ -14,7 +14,7 @@ if ids[1] then
   local is_renewed = {}
   for _, id in ipairs(call('XCLAIM', keys.stream, GROUP, request.consumer, 0, unpack(ids))) do is_renewed[id] = true end
   for at, entry in ipairs(request.entries) do
-    if is_renewed[entry.id] then results[at] = 'kept' end
+    if is_renewed[entry.id] then results[at] = 'ours' end
   end
 end
 return cmsgpack.pack(results)

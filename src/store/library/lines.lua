@@ -75,7 +75,7 @@ end
 local is_ringing = false
 
 local function ring()
-  if is_ringing or not state.is_ruled then return end
+  if is_ringing or not state.uses_turns then return end
   is_ringing = true
   after_commit(function()
     is_ringing = false
@@ -131,35 +131,35 @@ local function wake(line, is_keeping_turn)
   if keeps_turn[line] == nil then waking[#waking + 1], keeps_turn[line] = line, is_keeping_turn or false end
 end
 
-local function become_ruled()
-  if state.used == now() and state.is_ruled then return end
-  if not state.is_ruled then
+local function use_turns()
+  if state.used == now() and state.uses_turns then return end
+  if not state.uses_turns then
     create_group(keys.turns)
     create_group(keys.bell)
     after_commit(function() notify('ready') end)
   end
-  state.is_ruled, state.used = true, now()
+  state.uses_turns, state.used = true, now()
   save_state()
 end
 
 -- What consumers have read ahead in their turns may no longer be what comes next.
 local function end_turns()
-  if not state.is_ruled then return end
+  if not state.uses_turns then return end
   state.epoch = (state.epoch or 0) + 1
   save_state()
 end
 
-local function is_ruled_in_vain()
-  return state.is_ruled and not (has_channel_limits(settings) or state.rest) and call('EXISTS', keys.lines, keys.active) == 0
+local function uses_turns_in_vain()
+  return state.uses_turns and not (has_channel_limits(settings) or state.rest) and call('EXISTS', keys.lines, keys.active) == 0
 end
 
 local function is_state_unused()
-  return stored_state and not state.is_ruled and call('EXISTS', keys.records, keys.rates) == 0
+  return stored_state and not state.uses_turns and call('EXISTS', keys.records, keys.rates) == 0
 end
 
 -- A line's rest, or the channel's, lasts at least until then. It must be committed before the next.
 local function rest(line, ending)
-  become_ruled()
+  use_turns()
   if line == CHANNEL then
     state.rest = math.max(state.rest or 0, ending)
     end_turns()

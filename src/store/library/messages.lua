@@ -13,7 +13,7 @@
 --   after, is_overdue      the key of the debounced message that it must not overlap; it waits only for that one
 --   rests, is_awaited      while it is delayed: the line that it has asked to rest; it has kept its place
 --
--- A `message` here has key, record, place ('waiting', 'held', 'delayed' or 'dead'), and its id in that place. One
+-- A `message` here has key, record, place ('waiting', 'active', 'delayed' or 'dead'), and its id in that place. One
 -- that is held in a turn has that `turn`. `fields` may be read later, by `fields_of`.
 
 -- `EntryId` in Rust has these forms too.
@@ -89,7 +89,7 @@ local function with_body(key, record, active)
   end
   local id, turn = sub(active, 1, TURN_ID_LENGTH), sub(active, TURN_ID_LENGTH + 1, 2 * TURN_ID_LENGTH)
   record.line = sub(active, LINE_IN_ACTIVE)
-  return { key = key, record = record, has_body = true, place = 'held', id = id, turn = turn }
+  return { key = key, record = record, has_body = true, place = 'active', id = id, turn = turn }
 end
 
 local last_read
@@ -98,7 +98,7 @@ local last_read
 local function place_in_stream(id, exists)
   last_read = last_read or consumer_group(keys.stream).last_read
   if is_before(last_read, id) then return exists and 'waiting' or nil end
-  return delivery_of(keys.stream, id) and 'held' or nil
+  return delivery_of(keys.stream, id) and 'active' or nil
 end
 
 -- It has no place if its entry has gone, as when the original adapter has run it.
@@ -166,14 +166,14 @@ local function message_at(place, id)
     message = fields and message_in_entry('dead', stored, fields)
   elseif is_turn_id(id) then
     local lease, index = lease_of(id)
-    local fields = place == 'held' and entry_fields(keys.turns, lease)
+    local fields = place == 'active' and entry_fields(keys.turns, lease)
     local key = fields and unpacked(fields[2])[index + 1]
     message = key and message_by_key(key)
-  elseif #id == ID_LENGTH and place ~= 'held' then
+  elseif #id == ID_LENGTH and place ~= 'active' then
     local item = call('ZRANGEBYLEX', place == 'delayed' and keys.due or keys.waiting, '[' .. id, '(' .. id .. '~', 'LIMIT', '0', '1')[1]
     message = item and message_by_key(key_in(item))
   end
-  if not message and (place == 'waiting' or place == 'held') then
+  if not message and (place == 'waiting' or place == 'active') then
     local fields = entry_fields(keys.stream, id)
     message = place_in_stream(id, fields) == place and message_in_entry(place, id, fields or {})
   end
@@ -210,12 +210,12 @@ end
 local function message_held_by(consumer, delivery)
   if is_turn_id(delivery.id) then
     local message = with_body(delivery.key, record_of(delivery.key) or {}, call('HGET', keys.active, delivery.key))
-    return message.place == 'held' and message.id == delivery.id and message or nil
+    return message.place == 'active' and message.id == delivery.id and message or nil
   end
   if not held_by(keys.stream, delivery.id, consumer, delivery.count) then return nil end
   local fields = entry_fields(keys.stream, delivery.id)
-  if fields then return message_in_entry('held', delivery.id, fields) end
-  return { key = delivery.key, record = record_of(delivery.key) or { entry = delivery.id }, place = 'held', id = delivery.id }
+  if fields then return message_in_entry('active', delivery.id, fields) end
+  return { key = delivery.key, record = record_of(delivery.key) or { entry = delivery.id }, place = 'active', id = delivery.id }
 end
 
 -- Who holds a message, and on which delivery.

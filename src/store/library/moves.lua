@@ -43,7 +43,7 @@ local function leave(message)
   if message.has_left then return end
   message.has_left = true
   if record.name or record.debounce or record.due then write_names(false, key, record) end
-  if message.place == 'held' then
+  if message.place == 'active' then
     write('HDEL', keys.cancelled, message.id)
     if settings.concurrency then ring() end
   end
@@ -54,7 +54,7 @@ local function leave(message)
       wake(record.line)
     end
   elseif record.entry then
-    if message.place == 'held' then write('XACK', keys.stream, record.entry) end
+    if message.place == 'active' then write('XACK', keys.stream, record.entry) end
     write('XDEL', keys.stream, record.entry)
   else
     leave_line(message)
@@ -115,7 +115,7 @@ local function enqueue(message, place)
     store_entry(message, 'entry')
     return ring()
   end
-  become_ruled()
+  use_turns()
   place = place or next_place()
   set_place(message, place)
   store_body(message)
@@ -126,7 +126,7 @@ end
 
 -- As `enqueue` does for a new message of a line, but with no record. Returns its key.
 local function enqueue_bare(body, line, priority)
-  become_ruled()
+  use_turns()
   local key = next_place()
   write('HSET', keys.bodies, key, body)
   write('ZADD', keys.lines, '0', line .. 'w' .. key .. traits_for(false, priority, #body))
@@ -154,7 +154,7 @@ local function delay(message, due, place, rests)
   write('ZADD', keys.due, '0', item_of(due, key))
   notify_if_first(due)
   if record.line then
-    become_ruled()
+    use_turns()
     local ahead = (state.ms or 0) - now()
     set_place(message, place or ahead > 0 and id_at(time_of(due) + ahead) or due)
   end

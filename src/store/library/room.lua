@@ -5,7 +5,7 @@ local line_lengths = {}
 
 -- The waiting and the held messages.
 local function count_live()
-  return call('XLEN', keys.stream) + (state.is_ruled and call('ZCARD', keys.waiting) + call('HLEN', keys.active) or 0)
+  return call('XLEN', keys.stream) + (state.uses_turns and call('ZCARD', keys.waiting) + call('HLEN', keys.active) or 0)
 end
 
 local function count_messages()

@@ -3,7 +3,7 @@
 -- `settings` are what `configure` has stored, and override the caller's policy; `Settings` in Rust is the other side.
 -- `state` is stored only while the channel has a record or is ruled:
 --   ms, count   the parts of the last id that was given
---   is_ruled    consumers ask for turns, and read no more by themselves
+--   uses_turns    consumers ask for turns, and read no more by themselves
 --   used        when that was last called for
 --   epoch       changes when the turns that are under way must end
 --   place       counts the lines that have become ready, and the turns that were given

@@ -95,7 +95,7 @@ local function walk(where, stream)
   local record, place = message.record, value_of(fields, 'queuePlace')
   record.progress = record.progress or progress
   if where == 'dead' and record.line and place and call('ZSCORE', keys.old_lines, record.line .. 'h' .. id) then
-    become_ruled()
+    use_turns()
     set_place(message, place_from(id, place))
     hold_group(message)
   end
@@ -113,7 +113,7 @@ local function move_pauses()
   local found = call('ZRANGE', keys.old_lines, '0', MAX_ENTRIES .. '')
   for _, member in ipairs(found) do
     if sub(member, -1) == 'p' and tonumber(sub(member, 1, 4)) == #member - 5 then
-      become_ruled()
+      use_turns()
       write('ZADD', keys.lines, '0', member)
     end
     write('ZREM', keys.old_lines, member)
@@ -166,7 +166,7 @@ if not has_budget() then
   return 'more'
 end
 
-if has_channel_limits(settings) then become_ruled() end
+if has_channel_limits(settings) then use_turns() end
 commit()
 -- A stream that an older publisher makes anew within the millisecond of its last id would give that id again.
 if state.migrated ~= now() then call('UNLINK', keys.old_ruled, keys.old_ruled_mark) end

@@ -9,9 +9,9 @@ use futures_util::future::try_join_all;
 
 use super::call::unpack;
 use super::{Standing, Store, scripts};
-use crate::channel::Key;
-use crate::message::{Outgoing, PublishExtras};
+use crate::model::{Outgoing, PublishExtras};
 use crate::redis::{Fault, FaultKind, Reply, Request, command, reply};
+use crate::store::Key;
 
 pub const FORMAT: u32 = 3;
 

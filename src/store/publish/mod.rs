@@ -9,18 +9,18 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 use serde::Serialize;
 
 use super::{FORMAT, Receipt, Store, scripts};
-use crate::channel::{Key, Settings};
 use crate::config::Config;
-use crate::message::{Debounce, Dedupe, Outgoing, PublishExtras, stored_priority};
+use crate::model::{Debounce, Dedupe, Outgoing, PublishExtras, Settings, stored_priority};
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, FaultKind, Reply, Request, command};
+use crate::store::Key;
 
 /// How long one `WAIT` may hold up the publishing connection before the flush is sent again.
 const REPLICA_WAIT_MS: u64 = 1000;
 /// A receipt outlives every resend of its flush by this much.
 const RECEIPT_MARGIN_MS: u64 = 60_000;
 /// A kept flush may be sent again after a long outage, or a restart.
-const KEPT_RECEIPT_MARGIN_MS: u64 = 24 * 3_600_000;
+const SPOOLED_RECEIPT_MARGIN_MS: u64 = 24 * 3_600_000;
 /// What a caller's id can not have as a word of the script's reply.
 const NOT_IN_WORD: &AsciiSet = &CONTROLS.add(b' ').add(b'%').add(b'=').add(b'!');
 
@@ -29,8 +29,8 @@ pub struct Flush<'a> {
     pub sequence: u64,
     /// None stands for a publish that has timed out, so that a resend keeps each message's place.
     pub messages: &'a [Option<Arc<Outgoing>>],
-    pub may_be_kept: bool,
-    pub was_kept: bool,
+    pub may_be_spooled: bool,
+    pub was_spooled: bool,
 }
 
 /// What a sender has learnt of its channel.
@@ -76,7 +76,7 @@ pub enum Bound {
     /// Of the waiting and the delayed messages together, once either have gone past their own.
     Both,
     /// The stream's, met by a message with a group or priority.
-    Ruled,
+    Lines,
     Group,
 }
 
@@ -101,7 +101,7 @@ impl Flushed {
         self.lines().0.split(' ').skip(1).map(|word| match word {
             "!stream" => Published::Full(Bound::Stream),
             "!delayed" => Published::Full(Bound::Delayed),
-            "!ruled" => Published::Full(Bound::Ruled),
+            "!ruled" => Published::Full(Bound::Lines),
             "!group" => Published::Full(Bound::Group),
             "!both" => Published::Full(Bound::Both),
             "!size" => Published::TooLarge,
@@ -123,7 +123,7 @@ struct PublishRequest<'a> {
     options: Vec<&'a str>,
     extras: BTreeMap<usize, Extras<'a>>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    was_kept: bool,
+    was_spooled: bool,
 }
 
 #[derive(Serialize)]
@@ -200,7 +200,7 @@ impl Store<'_> {
                 words => return reply::text(words),
             }
         }
-        if flush.was_kept
+        if flush.was_spooled
             && let Some(words) = self.older_receipt(flush.token, flush.sequence).await?
         {
             return Ok(words);
@@ -231,7 +231,7 @@ impl Store<'_> {
     }
 
     fn receipt_of(self, flush: &Flush, config: &Config) -> Receipt {
-        let margin_ms = if flush.may_be_kept { KEPT_RECEIPT_MARGIN_MS } else { RECEIPT_MARGIN_MS };
+        let margin_ms = if flush.may_be_spooled { SPOOLED_RECEIPT_MARGIN_MS } else { RECEIPT_MARGIN_MS };
         Receipt {
             token: flush.token.to_owned(),
             life_ms: config.publish_timeout.as_millis() as u64 + margin_ms,
@@ -267,7 +267,7 @@ impl Store<'_> {
     ) -> Request {
         let mut call = self.call(&scripts::PUBLISH, Some(self.receipt_of(flush, config)));
         let mut request =
-            PublishRequest { options: Vec::new(), extras: BTreeMap::new(), was_kept: flush.was_kept };
+            PublishRequest { options: Vec::new(), extras: BTreeMap::new(), was_spooled: flush.was_spooled };
         let mut body = Vec::new();
         for (index, message) in flush.messages.iter().enumerate() {
             let (attachment, options) = match message.as_deref() {

@@ -2,7 +2,7 @@
 --   options   each plain message's. Its content is the attachment in the same place, '' if it has timed out.
 --   extras    by place, for the other messages, whose attachments have all their fields, packed: group, priority,
 --             delay_ms, id and id_word, dedupe (key, ttl_ms), debounce (key, max_wait_ms) and duplicate_of
---   was_kept  it comes from the host's storage, with the channel's later publishes behind it. So it waits only for
+--   was_spooled  it comes from the host's storage, with the channel's later publishes behind it. So it waits only for
 --             room in the stream.
 -- Returns words: the number of entries that overflowed, then for each message that it got to its id, '=' and the
 -- id of the message that it duplicates, '!' and what is full, or '-'. Where a bound was met, a second line
@@ -39,7 +39,7 @@ end
 local evicts_itself = false
 
 local function refusal_of(line, is_delayed)
-  local full = take_room(line, is_delayed, request.was_kept)
+  local full = take_room(line, is_delayed, request.was_spooled)
   if full == 'stream' and (policy.overflow == 'drop' or policy.overflow ~= 'reject' and dead_letter_room() > 0) then
     evicts_itself = not evict_oldest()
     return nil
@@ -80,7 +80,7 @@ end
 -- One that is only read ahead has not, since its holder asks `start.lua` first.
 local function has_begun(message)
   if message.record.attempts then return true end
-  if message.place ~= 'held' then return false end
+  if message.place ~= 'active' then return false end
   return message.record.is_started or is_cancelled(message.id) or not (message.turn or asks_to_start(delivery_for(message).consumer))
 end
 

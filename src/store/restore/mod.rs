@@ -12,23 +12,23 @@ use self::view::Thing;
 pub use self::view::{Looked, View};
 use super::call::unpack;
 use super::{Store, budget, scripts};
-use crate::channel::{Key, stored_object};
-use crate::config::random_token;
+use crate::model::schedule::Schedule;
+use crate::model::{random_token, stored_object};
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, Reply, command};
 use crate::runtime::compute;
-use crate::schedule::Schedule;
+use crate::store::Key;
 
 /// What the tasks of a consumer share.
 #[derive(Default)]
 pub struct Restorer {
     /// The era in which messages may start. After a loss it changes only once all is restored.
     pub era: Mutex<Option<String>>,
-    pub kept: tokio::sync::Mutex<KeptView>,
+    pub kept: tokio::sync::Mutex<SettingsView>,
 }
 
 #[derive(Default)]
-pub struct KeptView {
+pub struct SettingsView {
     pub view: View,
     pub is_behind: bool,
     pub looked_at: Option<Instant>,

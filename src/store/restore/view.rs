@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::era_in;
-use crate::config::random_token;
+use crate::model::random_token;
 use crate::redis::Reply;
 use crate::store::budget::MAX_ENTRIES;
 use crate::store::call::{number, optional_number, optional_text, text, unpack};

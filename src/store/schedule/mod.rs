@@ -5,12 +5,11 @@ use serde_json::json;
 
 use super::call::{number, optional_number, text, unpack};
 use super::{Receipt, Store, scripts};
-use crate::channel::Key;
-use crate::config::random_token;
-use crate::message::Outgoing;
+use crate::model::schedule::Definition;
+use crate::model::{Outgoing, random_token};
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, Reply, command};
-use crate::schedule::Definition;
+use crate::store::Key;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

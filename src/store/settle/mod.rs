@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::call::{Call, unpack};
 use super::follow::ANSWER_LIFE_MS;
 use super::{Attempt, CancelAnswer, MessageState, Receipt, RedisClock, Store, scripts};
-use crate::message::{Destination, EntryId, KeptOutcome, Message, Move, PutOff, Ran, Settlement, Success};
+use crate::model::{Destination, EntryId, KeptOutcome, Message, Move, PutOff, Ran, Settlement, Success};
 use crate::redis::{Fault, FaultKind, Reply};
 use crate::text::gist;
 
@@ -24,7 +24,7 @@ pub struct Holder<'a> {
 #[serde(rename_all = "snake_case")]
 pub enum Moved {
     Done,
-    NotHeld,
+    NotOurs,
     /// The entry is gone, so the move needs our copy of the message.
     Trimmed,
     /// It was cancelled meanwhile, and must end instead.
@@ -183,7 +183,7 @@ impl Store<'_> {
         }
     }
 
-    pub async fn move_held(
+    pub async fn move_active(
         self,
         holder: Holder<'_>,
         to: Destination,

@@ -6,7 +6,7 @@
 --             changes (to its fields), attempt, progress, wait_ms, is_release and rests ('group' or 'channel');
 --             reason and error, for a dead letter; outcome, and the answer to its cancel, for one that ends;
 --             is_trimmed, and then content (an attachment) and its other fields
--- Returns evicted, and results for the messages that it got to: 'done', 'not_held', 'cancelled' (end it instead),
+-- Returns evicted, and results for the messages that it got to: 'done', 'not_ours', 'cancelled' (end it instead),
 -- or 'trimmed' (send the content).
 
 local RECEIPT_LIFE_MS = 86400000
@@ -31,14 +31,14 @@ end
 local function from_copy(move)
   if remembered(move.id) then return nil end
   local fields = move.content and { 'content', attachments[move.content], unpack(move.fields) } or {}
-  return message_in_entry('held', move.id, fields)
+  return message_in_entry('active', move.id, fields)
 end
 
 local function settle(move)
   if way ~= 'end' and is_cancelled(move.id) then return 'cancelled' end
   local message
   if move.is_trimmed then message = from_copy(move) else message = message_held_by(request.consumer, move) end
-  if not message then return 'not_held' end
+  if not message then return 'not_ours' end
   if way == 'end' or message.has_body and not fields_of(message) then
     finish(message, move.outcome)
     if move.answer then remember('cancel ' .. move.id, move.answer, request.answer_life_ms) end

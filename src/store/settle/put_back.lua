@@ -21,7 +21,7 @@ local function put_back()
     local fields = fields_if_last_read(id, last_read)
     if not fields then break end
     if value_of(fields, 'debounced') then
-      local message = message_in_entry('held', id, fields)
+      local message = message_in_entry('active', id, fields)
       message.record.is_started = nil
       save(message)
     end

@@ -62,7 +62,7 @@ local function succeed_in_stream(id, key, record, outcome)
     write('XACK', keys.stream, id)
     write('XDEL', keys.stream, id)
   else
-    finish({ key = key, record = record or { entry = id }, place = 'held', id = id }, outcome)
+    finish({ key = key, record = record or { entry = id }, place = 'active', id = id }, outcome)
   end
 end
 

@@ -9,16 +9,16 @@ use ::redis::Value;
 use serde_json::json;
 
 pub use self::new_entries::await_entries;
-pub use self::turns::{Admission, Follower, Recovered, Start, Sweep, Turn, TurnRequest};
+pub use self::turns::{Admission, Queued, Recovered, Start, Sweep, Turn, TurnRequest};
 use super::call::Call;
 use super::{GROUP, Store, scripts};
-use crate::channel::Key;
-use crate::message::{EntryId, Message};
+use crate::model::{EntryId, Message};
 use crate::redis::reply::{self, Items};
 use crate::redis::{Cursor, Reply, command};
+use crate::store::Key;
 
 #[derive(Clone, Debug)]
-pub struct HeldEntry {
+pub struct PendingEntry {
     pub id: EntryId,
     /// Exact bytes, since the fence compares them.
     pub owner: Vec<u8>,
@@ -27,7 +27,7 @@ pub struct HeldEntry {
 }
 
 pub struct Claim {
-    pub entry: HeldEntry,
+    pub entry: PendingEntry,
     /// Less than this means that its owner has renewed it since it was seen.
     pub min_idle_ms: u64,
     /// The entry's delivery count once it is taken.
@@ -77,17 +77,17 @@ impl Store<'_> {
     }
 
     /// Without a `consumer`, by anybody. The leases of turns go by the ids of their first messages.
-    pub async fn held_entries(
+    pub async fn pending_entries(
         self,
         consumer: Option<&str>,
         with_turns: bool,
         from: EntryId,
         count: usize,
-    ) -> Reply<Vec<HeldEntry>> {
+    ) -> Reply<Vec<PendingEntry>> {
         let mut entries = self.held_in(Key::Stream, consumer, from, count).await?;
         if with_turns {
             let leases = self.held_in(Key::Turns, consumer, from.first_lease_from(), count).await?;
-            entries.extend(leases.into_iter().map(|lease| HeldEntry { id: lease.id.in_turn(0), ..lease }));
+            entries.extend(leases.into_iter().map(|lease| PendingEntry { id: lease.id.in_turn(0), ..lease }));
             entries.sort_unstable_by_key(|entry| entry.id);
             entries.truncate(count);
         }
@@ -100,7 +100,7 @@ impl Store<'_> {
         consumer: Option<&str>,
         from: EntryId,
         count: usize,
-    ) -> Reply<Vec<HeldEntry>> {
+    ) -> Reply<Vec<PendingEntry>> {
         let request = command!(
             "XPENDING",
             self.channel.keys.get(stream),
@@ -114,7 +114,7 @@ impl Store<'_> {
         rows.map(|row| {
             let mut row = Items::of(row)?;
             let (id, owner) = (row.parsed()?, reply::bytes(row.value())?);
-            Ok(HeldEntry { id, owner, idle_ms: row.number()?, count: row.number()? })
+            Ok(PendingEntry { id, owner, idle_ms: row.number()?, count: row.number()? })
         })
         .collect()
     }

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use crate::channel::Key;
-use crate::message::EntryId;
+use crate::model::EntryId;
 use crate::redis::reply::{self, Items};
 use crate::redis::{Link, Reply, command};
-use crate::store::{GROUP, Store};
+use crate::store::{GROUP, Key, Store};
 
 impl Store<'_> {
     /// Every entry after this one is waiting.

@@ -68,7 +68,7 @@ if cursor and sub(cursor, 1, 1) == '+' then
 end
 
 local line = request.line and attachments[request.line]
-for _ = 1, request.line ~= false and state.is_ruled and MAX_ENTRIES / 4 or 0 do
+for _ = 1, request.line ~= false and state.uses_turns and MAX_ENTRIES / 4 or 0 do
   line = line_after(line)
   if not line then break end
   check_line(line)
@@ -77,8 +77,8 @@ end
 commit()
 
 if math.abs(now() - (state.used or 0)) >= LINGER_MS then
-  if is_ruled_in_vain() and consumer_group(keys.turns).held == 0 then
-    state.is_ruled, state.alarm = nil
+  if uses_turns_in_vain() and consumer_group(keys.turns).held == 0 then
+    state.uses_turns, state.alarm = nil
     save_state()
     commit()
     call('UNLINK', keys.turns, keys.bell, keys.ready, keys.resting, keys.waiting)
@@ -88,4 +88,4 @@ if math.abs(now() - (state.used or 0)) >= LINGER_MS then
   local ahead = (state.count or 0) - first_count()
   if is_state_unused() and (ahead < 0 or ahead > 1e10) then call('UNLINK', keys.state) end
 end
-return { state.is_ruled and line or false, cursor or false, has_more and 1 or 0 }
+return { state.uses_turns and line or false, cursor or false, has_more and 1 or 0 }

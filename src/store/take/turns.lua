@@ -15,8 +15,8 @@ if request.era and era_in(stored_era) ~= request.era then return redis.error_rep
 
 -- Not before the end, when it is known whether this consumer has left anything.
 is_ringing = true
-local admission = { is_ruled = state.is_ruled, epoch = state.epoch }
-if not state.is_ruled then return { cmsgpack.pack(admission) } end
+local admission = { uses_turns = state.uses_turns, epoch = state.epoch }
+if not state.uses_turns then return { cmsgpack.pack(admission) } end
 if request.is_unsure then
   for _, stream in ipairs({ keys.stream, keys.turns, keys.bell }) do create_group(stream) end
 end

@@ -11,7 +11,7 @@ use serde_bytes::Bytes;
 use serde_json::json;
 
 use super::{Claim, described};
-use crate::message::{EntryId, Message};
+use crate::model::{EntryId, Message};
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, Reply};
 use crate::store::call::{number, optional_number, unpack};
@@ -37,7 +37,7 @@ pub struct TurnRequest {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Admission {
-    pub is_ruled: bool,
+    pub uses_turns: bool,
     pub epoch: u64,
     /// A limit counts what is given, so nothing may be read ahead.
     pub is_limited: bool,
@@ -58,14 +58,14 @@ pub struct Admission {
 #[derive(Debug, Default)]
 pub struct Turn {
     pub message: Message,
-    pub followers: VecDeque<Follower>,
+    pub followers: VecDeque<Queued>,
     /// Under a rate: a later start would count for another time.
     pub start_within: Option<Duration>,
 }
 
 /// A later message of a turn. It still waits in its place.
 #[derive(Debug)]
-pub struct Follower {
+pub struct Queued {
     pub message: Message,
     pub spot: Arc<str>,
 }
@@ -212,7 +212,7 @@ fn message_in_body(id: EntryId, body: &[u8]) -> Message {
     Message::from_fields(id, 1, fields.as_chunks().0.iter().map(|&[name, value]| (name, value)))
 }
 
-fn follower_from(id: EntryId, spot: Value, body: Value) -> Reply<Follower> {
+fn follower_from(id: EntryId, spot: Value, body: Value) -> Reply<Queued> {
     let (spot, body) = (reply::text(spot)?, reply::bytes(body).unwrap_or_default());
     let mut message = message_in_body(id, &body);
     let place = spot.get(..ID_LENGTH).ok_or_else(Fault::unexpected_reply)?;
@@ -222,5 +222,5 @@ fn follower_from(id: EntryId, spot: Value, body: Value) -> Reply<Follower> {
         Some(name) if name != key => message.key = Some(key.to_owned()),
         _ => (message.message_id, message.key) = (Some(key.to_owned()), None),
     }
-    Ok(Follower { message, spot: spot.into() })
+    Ok(Queued { message, spot: spot.into() })
 }

@@ -1,4 +1,4 @@
-import type { Rest } from '../../../types';
+import type { Rest } from '../../../queue/types/adapter';
 import { usePage } from '../context';
 import { ChangeButton } from './change-button';
 

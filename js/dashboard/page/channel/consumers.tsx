@@ -1,4 +1,4 @@
-import type { ConsumerStats } from '../../../types';
+import type { ConsumerStats } from '../../../queue/types/adapter';
 import { usePage } from '../context';
 import { Badge } from '../parts/badge';
 import { Table } from '../parts/table';

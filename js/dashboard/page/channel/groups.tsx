@@ -1,4 +1,4 @@
-import type { GroupStats } from '../../../channel-types';
+import type { GroupStats } from '../../../queue/types/channel';
 import { PauseButtons } from '../changes/pause-buttons';
 import { usePage } from '../context';
 import { Badge } from '../parts/badge';

@@ -1,4 +1,4 @@
-import type { StoredSchedule } from '../../../schedule-types';
+import type { StoredSchedule } from '../../../queue/types/schedule';
 import type { Change } from '../changes/change';
 import { ChangeButton } from '../changes/change-button';
 import { usePage } from '../context';

@@ -1,4 +1,4 @@
-import type { HistoryMinute } from '../../../overview-types';
+import type { HistoryMinute } from '../../../queue/types/overview';
 import { usePage, useRedisNow } from '../context';
 import { Unread } from '../parts/problem';
 import { usePoll } from '../reading/use-poll';

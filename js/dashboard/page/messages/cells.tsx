@@ -1,5 +1,5 @@
 // Cells that several lists have.
-import type { GroupAndPriority, PendingMessage } from '../../../types';
+import type { GroupAndPriority, PendingMessage } from '../../../queue/types/adapter';
 import { usePage, useRedisNow } from '../context';
 import { Badge } from '../parts/badge';
 import { When } from '../parts/time';

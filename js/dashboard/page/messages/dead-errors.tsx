@@ -1,4 +1,4 @@
-import type { DeadError } from '../../../types';
+import type { DeadError } from '../../../queue/types/adapter';
 import { ChangeButton } from '../changes/change-button';
 import { changeOf } from '../changes/message-changes';
 import type { ChannelProps } from '../channel/tabs';

@@ -13,7 +13,7 @@ export function Held({ channel, stats }: ChannelProps) {
   return (
     <MessageList
       channel={channel}
-      place="held"
+      place="active"
       scan={scan}
       total={stats.active}
       columns={(payload) => [

@@ -30,7 +30,7 @@ export function restAfter(message: ShownMessage | null): number {
 export function RowDetails(params: { channel: string; place: Place; id: string }) {
   const { words } = usePage();
   const { value, problem } = usePoll([params], (call) => call('message', params), {
-    every: params.place === 'held' ? restAfter : Infinity,
+    every: params.place === 'active' ? restAfter : Infinity,
   });
   // Someone may still be reading a message that has left the list.
   const last = useRef(value);

@@ -1,4 +1,4 @@
-import type { Attempt } from '../../../channel-types';
+import type { Attempt } from '../../../queue/types/channel';
 import type { ShownMessage } from '../../protocol';
 import { ChangeButton } from '../changes/change-button';
 import { cancelOf, changeOf } from '../changes/message-changes';

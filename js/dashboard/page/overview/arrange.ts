@@ -1,5 +1,5 @@
 // Which channels the overview shows, and in which order.
-import type { SummaryRow } from '../../../overview-types';
+import type { SummaryRow } from '../../../queue/types/overview';
 import { isTrouble, STATES, statesOf } from '../parts/states';
 import type { Route } from '../route';
 

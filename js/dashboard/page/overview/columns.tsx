@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact';
-import type { ChannelSummary, SummaryRow } from '../../../overview-types';
+import type { ChannelSummary, SummaryRow } from '../../../queue/types/overview';
 import { usePage } from '../context';
 import { Badge } from '../parts/badge';
 import { Link } from '../parts/link';

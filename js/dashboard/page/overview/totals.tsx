@@ -1,5 +1,5 @@
 import { useMemo } from 'preact/hooks';
-import type { SummaryRow } from '../../../overview-types';
+import type { SummaryRow } from '../../../queue/types/overview';
 import { usePage } from '../context';
 import { isTrouble, STATES, statesOf } from '../parts/states';
 import type { State } from '../parts/states';

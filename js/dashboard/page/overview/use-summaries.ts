@@ -1,5 +1,5 @@
 import { useRef } from 'preact/hooks';
-import type { SummaryRow } from '../../../overview-types';
+import type { SummaryRow } from '../../../queue/types/overview';
 import { statesOf } from '../parts/states';
 import type { Call } from '../reading/client';
 import { POLL_MS, usePoll } from '../reading/use-poll';

@@ -1,4 +1,4 @@
-import type { ChannelState, SummaryRow } from '../../../overview-types';
+import type { ChannelState, SummaryRow } from '../../../queue/types/overview';
 import type { Tone } from './badge';
 
 export type State = ChannelState | 'unreadable';

@@ -1,5 +1,5 @@
 // Every phrase of the page. The other languages have this type, so one that lacks a phrase does not compile.
-import type { ChannelStats } from '../../../types';
+import type { ChannelStats } from '../../../queue/types/adapter';
 
 export type Words = typeof en;
 

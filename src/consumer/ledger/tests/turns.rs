@@ -2,10 +2,10 @@
 
 use super::*;
 use crate::consumer::timers::{MAX_TURN_TIME, MAX_UNSTARTED, WATCH_INTERVAL};
-use crate::store::{Admission, Confirmation, Follower, Turn, TurnRequest};
+use crate::store::{Admission, Confirmation, Queued, Turn, TurnRequest};
 
 fn ruled() -> Admission {
-    Admission { is_ruled: true, ..Admission::default() }
+    Admission { uses_turns: true, ..Admission::default() }
 }
 
 /// Its messages have the contents 0, 1 and so on.
@@ -16,7 +16,7 @@ fn turn(lease: u64, length: usize) -> Turn {
         content: at.to_string(),
         ..Message::default()
     };
-    let followers = (1..length).map(|at| Follower { message: message(at), spot: "".into() }).collect();
+    let followers = (1..length).map(|at| Queued { message: message(at), spot: "".into() }).collect();
     Turn { message: message(0), followers, start_within: None }
 }
 
@@ -102,7 +102,7 @@ fn a_turns_next_message_starts_only_once_the_last_is_confirmed_and_its_lease_end
     let first = bench.confirm(vec![1]);
     assert_eq!(bench.succeed_next(), "1");
     let last = bench.confirm(Vec::new());
-    assert_eq!((first, last, bench.ledger.held_count()), (vec![], vec![entry(1)], 0));
+    assert_eq!((first, last, bench.ledger.active_count()), (vec![], vec![entry(1)], 0));
 }
 
 #[test]

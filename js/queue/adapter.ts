@@ -1,0 +1,311 @@
+import type { Adapter as NativeAdapter, Operation } from './native/addon';
+import { callNative, settingsJson } from './native/calls';
+import type { Call, MetricsSample, Watch } from './native/calls';
+import { TypedChannel } from './channel';
+import { ChannelOperations } from './operations';
+import type { Channel, ChannelOptions, PublishDefaults, Selection } from './types/channel';
+import { QueueError } from './errors';
+import { Lifecycle } from './lifecycle';
+import type { Hosting } from './lifecycle';
+import { Listeners } from './report/listeners';
+import type { Events } from './report/listeners';
+import { Log } from './report/logger';
+import { loadNative } from './native/load';
+import { nodeRoots } from './native/node-roots';
+import type { HistoryMinute, SummaryRow } from './types/overview';
+import { checkChannel } from './publish/options';
+import { Publishing } from './publish/publishing';
+import type { Received } from './types/received';
+import { SelfWaitGuard } from './run/self-wait';
+import type { Session, SessionHooks } from './session';
+import { createTelemetry } from './report/telemetry';
+import type {
+  AdapterOptions,
+  Alert,
+  ChannelStats,
+  CloseOptions,
+  ContentPage,
+  DeadError,
+  DeadLetter,
+  DeadLetterFilter,
+  DeadLetterPage,
+  DelayedMessage,
+  Enqueued,
+  Failure,
+  Health,
+  Middleware,
+  PendingMessage,
+  PublishOptions,
+  QueueEvent,
+  ReplayResult,
+} from './types/adapter';
+
+/** @internal */
+export const CONNECT_HOSTED = Symbol('connectHosted');
+/** @internal */
+export const CALL = Symbol('call');
+/** @internal */
+export const AROUND_CALL = Symbol('aroundCall');
+/** @internal */
+export const PUBLISH_ONCE = Symbol('publishOnce');
+
+/** A job queue on Redis Streams. Every message is delivered at least once, to one instance at a time. */
+export class RedisQueueAdapter {
+  readonly #native: NativeAdapter;
+  readonly #hooks: SessionHooks;
+  readonly #lifecycle: Lifecycle;
+  readonly #publishing: Publishing;
+  /** @internal Wraps each operation, from either interface and from the dashboard. */
+  declare [AROUND_CALL]?: <Answer>(operation: Operation, call: () => Promise<Answer>) => Promise<Answer>;
+
+  /** Throws a `QueueError` that names a wrong option or variable. Nothing is connected yet. */
+  constructor(options: AdapterOptions = {}) {
+    if (typeof options !== 'object' || options === null) {
+      throw new QueueError('INVALID_OPTION', 'the options must be an object, such as { url }');
+    }
+    const { logger, telemetry, ...settings } = options;
+    const variables = Object.entries(process.env)
+      .map(([name, value]) => [name.trim(), value])
+      .filter(([name]) => /^(QUEUE_|NODE_EXTRA_CA_CERTS$|NODE_TLS_REJECT_UNAUTHORIZED$)/.test(name ?? ''));
+    const { Adapter } = loadNative();
+    const [given, environment] = [settingsJson(settings), settingsJson(Object.fromEntries(variables))];
+    this.#native = callNative(() => new Adapter(given, environment, nodeRoots));
+    const log = new Log(logger);
+    this.#hooks = {
+      log,
+      selfWait: new SelfWaitGuard(),
+      telemetry: createTelemetry(telemetry, this.#native, () =>
+        this.#call<MetricsSample>({ type: 'sample' }),
+      ),
+      listeners: new Listeners(log),
+      middleware: [],
+      credentials: settings.credentials,
+    };
+    this.#lifecycle = new Lifecycle(this.#native, this.#hooks);
+    this.#publishing = new Publishing(this.#native, this.#hooks, () => this.#session());
+  }
+
+  /** The typed, strict interface to one channel. It does no I/O, and works before `connect`. */
+  channel<Message = unknown, Result = unknown>(
+    name: string,
+    options?: PublishDefaults & { schema?: undefined },
+  ): Channel<Message, Result>;
+  /** With a schema, the handler gets the schema's output. */
+  channel<Message = unknown, Result = unknown, Parsed = Message>(
+    name: string,
+    options?: ChannelOptions<Message, Parsed>,
+  ): Channel<Message, Result, Parsed>;
+  channel<Message, Result, Parsed>(
+    name: string,
+    options?: ChannelOptions<Message, Parsed>,
+  ): Channel<Message, Result, Parsed> {
+    const parts = {
+      native: this.#native,
+      lifecycle: this.#lifecycle,
+      publishing: this.#publishing,
+      call: this.#call,
+    };
+    return new TypedChannel<Message, Result, Parsed>(name, options, parts);
+  }
+
+  /** Wraps every attempt of this adapter. The first to be added is the outermost. */
+  use(middleware: Middleware): this {
+    if (typeof middleware !== 'function')
+      throw new QueueError('INVALID_ARGUMENT', 'use takes a function: (context, next) => next()');
+    this.#hooks.middleware.push(middleware);
+    return this;
+  }
+
+  /** Connects and starts the subscriptions. It can be called twice, and again after `drain` or `close`. */
+  connect(): Promise<void> {
+    return this.#lifecycle.connect();
+  }
+
+  /** @internal */
+  [CONNECT_HOSTED](hosting: Hosting): Promise<void> {
+    return this.#lifecycle.connect(hosting);
+  }
+
+  /** True from when `connect` has resolved until `close` has, through outages too. */
+  isConnected(): boolean {
+    return this.#lifecycle.session !== undefined;
+  }
+
+  /** Allowed before `connect`, and outlives `close`. A second call for a channel is ignored, with a warning. */
+  subscribe<Message = unknown>(channel: string, event: QueueEvent<Received<Message>>): void {
+    checkChannel(channel);
+    this.#lifecycle.subscribe(channel, event);
+  }
+
+  /** Releases the messages that have not started; running handlers finish. An unknown channel is no error. */
+  unsubscribe(channel: string): void {
+    this.#lifecycle.unsubscribe(channel);
+  }
+
+  /** Resolves once Redis has the message. A channel's publishes are stored in call order. */
+  publish<Message = unknown>(channel: string, message: Message, options?: PublishOptions): Promise<void> {
+    return this.#publishing.forHost(channel, message, options, false);
+  }
+
+  /** @internal `publish` with the `id` of a typed channel. */
+  [PUBLISH_ONCE](
+    channel: string,
+    message: unknown,
+    options: PublishOptions,
+    id: string | undefined,
+  ): Promise<void> {
+    return this.#publishing.forHost(channel, message, options, false, id);
+  }
+
+  /** The same as `publish`, but it also gives the message's id. */
+  enqueue<Message = unknown>(channel: string, message: Message, options?: PublishOptions): Promise<Enqueued> {
+    return this.#publishing.forHost(channel, message, options, true);
+  }
+
+  /** Stops reading, releases what has not started, and waits for handlers. Publishing still works. */
+  drain(options?: CloseOptions): Promise<void> {
+    return this.#hooks.selfWait.watch('drain', this.#lifecycle.drain(options));
+  }
+
+  /** Drains, writes what is left, and disconnects, so that the process can exit. */
+  close(options?: CloseOptions): Promise<void> {
+    return this.#hooks.selfWait.watch('close', this.#lifecycle.close(options, this.#publishing.handedOver()));
+  }
+
+  /**
+   * The channels in Redis, sorted, without those of a Cluster shard that is down.
+   * Without a prefix it scans for the original adapter's, so it takes longer in a database with many keys.
+   */
+  channels(): Promise<string[]> {
+    return this.#call({ type: 'channels' });
+  }
+
+  /** What is wrong with these channels, or with all: trouble first, then by name. */
+  overview(channels?: string[]): Promise<SummaryRow[]> {
+    return this.#call({ type: 'overview', channels });
+  }
+
+  /** A channel's minutes of the last 24 hours that had work, oldest first. */
+  history(channel: string): Promise<HistoryMinute[]> {
+    return this.#operations(channel).history();
+  }
+
+  /** A channel's counts and consumers. */
+  stats(channel: string): Promise<ChannelStats> {
+    return this.#operations(channel).stats();
+  }
+
+  /** Never rejects, and answers within two seconds. */
+  async health(): Promise<Health> {
+    const closed: Health = {
+      status: 'closed',
+      latencyMs: null,
+      error: null,
+      reconnects: 0,
+      waitingPublishes: 0,
+      hungHandlers: 0,
+    };
+    return this.#call<Health>({ type: 'health' }).catch(() => closed);
+  }
+
+  /** Prometheus text. The gauges are for `channels`, or else for those that this adapter has used. */
+  metrics(channels?: string[]): Promise<string> {
+    return this.#call({ type: 'metrics', channels });
+  }
+
+  /** Who holds what, for how long, and on which delivery. */
+  pending<Message = unknown>(channel: string, page?: ContentPage): Promise<PendingMessage<Message>[]> {
+    return this.#operations<Message>(channel).pending(page);
+  }
+
+  /**
+   * Releases held messages to the tail, and gives their number. A handler that runs one loses its lease.
+   * Here and in every other change, each of `ids` is a `messageId` or an `id`, and all is `{ all: true }`.
+   */
+  requeue(channel: string, ids: Selection): Promise<number> {
+    return this.#operations(channel).requeue(ids);
+  }
+
+  /** A page of dead letters. */
+  deadLetters<Message = unknown>(channel: string, page?: DeadLetterPage): Promise<DeadLetter<Message>[]> {
+    return this.#operations<Message>(channel).deadLetters(page);
+  }
+
+  /** Dead letters counted by error, largest first. It reads them all. */
+  deadErrors(channel: string): Promise<DeadError[]> {
+    return this.#operations(channel).deadErrors();
+  }
+
+  /** Sends dead letters back with their retries anew. */
+  replay(channel: string, ids: Selection | DeadLetterFilter): Promise<ReplayResult> {
+    return this.#operations(channel).replay(ids);
+  }
+
+  /** Deletes dead letters, and gives their number. */
+  purge(channel: string, ids: Selection | DeadLetterFilter): Promise<number> {
+    return this.#operations(channel).purge(ids);
+  }
+
+  /** A page of delayed messages, in due order. */
+  delayed<Message = unknown>(channel: string, page?: ContentPage): Promise<DelayedMessage<Message>[]> {
+    return this.#operations<Message>(channel).delayed(page);
+  }
+
+  /** Moves delayed messages to the stream now, and gives their number. */
+  runDelayed(channel: string, ids: Selection | { search: string }): Promise<number> {
+    return this.#operations(channel).runDelayed(ids);
+  }
+
+  /** Deletes delayed messages, and gives their number. */
+  removeDelayed(channel: string, ids: Selection | { search: string }): Promise<number> {
+    return this.#operations(channel).removeDelayed(ids);
+  }
+
+  /** Within a second no instance of this package starts a message of the channel. Publishing goes on. */
+  pause(channel: string): Promise<void> {
+    return this.#operations(channel).pause();
+  }
+
+  /** Ends a pause. */
+  resume(channel: string): Promise<void> {
+    return this.#operations(channel).resume();
+  }
+
+  /** Hears when a subscribed channel passes one of the `alerts` thresholds, and when it is back. */
+  on(event: 'alert', listener: (alert: Alert) => unknown): this;
+  /** Hears each attempt of this adapter that fails. */
+  on(event: 'failed', listener: (failure: Failure) => unknown): this;
+  on<Name extends keyof Events>(event: Name, listener: (value: Events[Name]) => unknown): this {
+    this.#hooks.listeners.add(event, listener);
+    return this;
+  }
+
+  /** Removes a listener. */
+  off(event: 'alert', listener: (alert: Alert) => unknown): this;
+  off(event: 'failed', listener: (failure: Failure) => unknown): this;
+  off<Name extends keyof Events>(event: Name, listener: (value: Events[Name]) => unknown): this {
+    this.#hooks.listeners.remove(event, listener);
+    return this;
+  }
+
+  /** @internal For the dashboard, which has operations of its own. */
+  get [CALL](): Call {
+    return this.#call;
+  }
+
+  #session(): Session {
+    const { session } = this.#lifecycle;
+    if (!session)
+      throw new QueueError('NOT_CONNECTED', 'the adapter is not connected: await connect() first');
+    return session;
+  }
+
+  readonly #call: Call = async <Answer>(operation: Operation, watch?: Watch) => {
+    const call = (): Promise<Answer> => this.#session().call(operation, watch);
+    return this[AROUND_CALL]?.(operation, call) ?? call();
+  };
+
+  #operations<Message>(channel: string): ChannelOperations<Message> {
+    return new ChannelOperations(channel, this.#call);
+  }
+}

@@ -1,0 +1,159 @@
+// The typed channel: the same operations as the host's interface and more, with strict arguments.
+import { types } from 'node:util';
+import type { Adapter as NativeAdapter } from './native/addon';
+import { callNative, settingsJson } from './native/calls';
+import type { Call } from './native/calls';
+import { ChannelOperations } from './operations';
+import type {
+  Channel,
+  ChannelEvent,
+  ChannelOptions,
+  ChannelPublishOptions,
+  MessageDetails,
+  MessageStatus,
+  PublishDefaults,
+  ResultOptions,
+  Schema,
+} from './types/channel';
+import { endsWithin, now } from './guest/clock';
+import { QueueError } from './errors';
+import { parsedOrRaw } from './values/json';
+import type { Lifecycle } from './lifecycle';
+import { checkChannel, encode, sortTypedOptions } from './publish/options';
+import type { SortedOptions } from './publish/options';
+import { checkAgainst } from './publish/publishing';
+import type { Publishing } from './publish/publishing';
+import type { Received } from './types/received';
+import type { ScheduleDefinition, ScheduleTiming, StoredSchedule } from './types/schedule';
+import { checkSchema } from './values/schema';
+import { checkKeys } from './values/known-keys';
+import type { Enqueued } from './types/adapter';
+
+const OPTIONS = ['maxRetries', 'timeout', 'backoff', 'keep', 'priority', 'schema'];
+const SCHEDULE_OPTIONS = ['maxRetries', 'backoff', 'timeout', 'group', 'priority', 'keep'];
+
+export interface ChannelParts {
+  native: NativeAdapter;
+  lifecycle: Lifecycle;
+  publishing: Publishing;
+  call: Call;
+}
+
+export class TypedChannel<Message, Result, Parsed>
+  extends ChannelOperations<Message>
+  implements Channel<Message, Result, Parsed>
+{
+  readonly #parts: ChannelParts;
+  readonly #schema: Schema | undefined;
+  readonly #defaults: PublishDefaults;
+  readonly #withoutOptions: () => SortedOptions;
+
+  constructor(name: string, options: ChannelOptions<Message, Parsed> | undefined, parts: ChannelParts) {
+    super(name, parts.call);
+    checkChannel(name);
+    checkKeys(options, OPTIONS, "the channel's options");
+    const { schema, ...defaults } = options ?? {};
+    checkSchema(schema);
+    callNative(() => parts.native.checkChannel(name, settingsJson(defaults)));
+    this.#parts = parts;
+    this.#schema = schema;
+    this.#defaults = JSON.parse(JSON.stringify(defaults)) as PublishDefaults;
+    const sorted = sortTypedOptions(undefined, this.#defaults);
+    this.#withoutOptions = () => sorted;
+  }
+
+  publish(message: Message, options?: ChannelPublishOptions): Promise<Enqueued> {
+    const sorted =
+      options === undefined ? this.#withoutOptions : () => sortTypedOptions(options, this.#defaults);
+    return this.#parts.publishing.typed(this.name, message, sorted, this.#schema);
+  }
+
+  subscribe(event: ChannelEvent<Parsed, Result>): void {
+    this.#parts.lifecycle.subscribe(this.name, event, { schema: this.#schema });
+  }
+
+  unsubscribe(): Promise<void> {
+    return this.#parts.lifecycle.unsubscribeAndWait(this.name);
+  }
+
+  status(id: string): Promise<MessageStatus<Result> | null> {
+    return withValues(this.#parts.call({ type: 'status', channel: this.name, id }));
+  }
+
+  message(id: string): Promise<MessageDetails<Message, Result> | null> {
+    return withValues(this.#parts.call({ type: 'message', channel: this.name, id }));
+  }
+
+  async result(id: string, options?: ResultOptions): Promise<Received<Result>> {
+    checkKeys(options, ['timeout', 'signal', 'onProgress'], 'the options of result');
+    const { signal, onProgress, ...rest } = options ?? {};
+    if (signal !== undefined && !(signal instanceof AbortSignal)) {
+      throw new QueueError('INVALID_OPTION', 'signal must be an AbortSignal');
+    }
+    if (onProgress !== undefined && typeof onProgress !== 'function') {
+      throw new QueueError('INVALID_OPTION', 'onProgress must be a function');
+    }
+    const text = await this.#parts.call<string | null>(
+      { type: 'result', channel: this.name, id, options: rest, wantsProgress: onProgress !== undefined },
+      { signal, onProgress },
+    );
+    return (text === null ? undefined : parsedOrRaw(text)) as Received<Result>;
+  }
+
+  cancel(id: string): ReturnType<Channel['cancel']> {
+    return this.#parts.call({ type: 'cancel', channel: this.name, id });
+  }
+
+  async schedule(id: string, definition: ScheduleDefinition<Message>): Promise<void> {
+    if (typeof definition !== 'object' || definition === null) {
+      throw new QueueError(
+        'INVALID_ARGUMENT',
+        'schedule takes an id and a definition, such as { cron, message }',
+      );
+    }
+    const { message, options, startAt, endAt, ...rest } = definition;
+    checkKeys(options, SCHEDULE_OPTIONS, "the schedule's options");
+    const encoded = encode(message ?? null, sortTypedOptions(options, this.#defaults), undefined);
+    if (this.#schema) await checkAgainst(this.#schema, encoded.content);
+    const timing = { ...rest, startAt: inMs(startAt), endAt: inMs(endAt) } as ScheduleTiming;
+    await this.#parts.call({ type: 'schedule', channel: this.name, id, timing, ...encoded });
+  }
+
+  schedules(): Promise<StoredSchedule[]> {
+    return this.#parts.call({ type: 'schedules', channel: this.name });
+  }
+
+  unschedule(id: string): Promise<boolean> {
+    return this.#parts.call({ type: 'unschedule', channel: this.name, id });
+  }
+
+  async runSchedule(id: string): Promise<Enqueued> {
+    return { id: await this.#parts.call({ type: 'runSchedule', channel: this.name, id }), duplicate: false };
+  }
+
+  async settled(options?: { timeout?: number }): Promise<void> {
+    const { publishing, call } = this.#parts;
+    const [line, start] = [publishing.lineOf(this.name), now()];
+    await call({ type: 'settled', channel: this.name, options });
+    if (!line) return;
+    // Rust knew nothing of the publishes that stood behind an asynchronous schema.
+    const timeout = options?.timeout ?? undefined;
+    if (timeout === undefined) return line.then(() => this.settled());
+    const left = (): number => Math.max(0, start + timeout - now());
+    if (await endsWithin(line, left())) return this.settled({ timeout: left() });
+    throw new QueueError('TIMEOUT', `a publish was still being checked by its schema after ${timeout} ms`);
+  }
+}
+
+/** Rust gives what is stored as JSON text. */
+async function withValues<Found>(answer: Promise<Record<string, unknown> | null>): Promise<Found | null> {
+  const found = await answer;
+  for (const key of ['progress', 'result', 'content', 'options']) {
+    if (found && key in found) found[key] = parsedOrRaw(found[key] as string);
+  }
+  return found as Found | null;
+}
+
+function inMs(time: Date | number | undefined): number | undefined {
+  return types.isDate(time) ? time.getTime() : time;
+}

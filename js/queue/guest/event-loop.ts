@@ -1,0 +1,86 @@
+// Shares the event loop. A backlog arrives faster than the loop turns, so all adapters and channels of the thread
+// have one slice of time in each turn. Work beyond it waits in line, behind the server's own I/O.
+import type { Wakeup } from '../native/addon';
+import { inCleanContext } from './async-context';
+import { now } from './clock';
+import { loadNative } from '../native/load';
+
+type Task = () => void;
+
+const SLICE_MS = 2;
+/** What one task has of a slice while others wait. */
+const SHARE_MS = 0.5;
+
+let sliceEnd: number | undefined;
+/** Longest waiting first. */
+const line = new Set<Task>();
+const urgent = new Set<Task>();
+/** The last to be let in during this turn. */
+let current: { task: Task; shareEnd: number } | undefined;
+let wakeups: Record<'detour' | 'turn' | 'step', Wakeup> | undefined;
+
+/**
+ * Whether `task` may do more now. If not, it is called when those that waited longer have had their share.
+ * Only one task goes on at a time: many could start handlers in no time, which then all work after an `await`.
+ */
+export function mayGoOn(task: Task): boolean {
+  const time = now();
+  if (hasTime(time)) {
+    if (line.size === 0) {
+      current ??= { task, shareEnd: time + SHARE_MS };
+      if (task === current.task) return true;
+      wakeups?.step.send();
+    } else if (task === current?.task && time < current.shareEnd) {
+      return true;
+    }
+  }
+  line.add(task);
+  return false;
+}
+
+/** For short work that must not wait in line: it runs now, or else first in the next turn. */
+export function runSoon(task: Task): void {
+  if (hasTime(now())) task();
+  else urgent.add(task);
+}
+
+function hasTime(time: number): boolean {
+  if (sliceEnd === undefined) {
+    sliceEnd = time + SLICE_MS;
+    (wakeups ??= inCleanContext(createWakeups)).detour.send();
+  }
+  return time < sliceEnd;
+}
+
+/**
+ * Node answers a wake-up that is sent from its own callback without turning the loop, but only after pending
+ * promise callbacks. That suits `step`. It looks at each wake-up once in a turn, so a detour reaches the next.
+ */
+function createWakeups(): NonNullable<typeof wakeups> {
+  const { Wakeup } = loadNative();
+  return {
+    detour: new Wakeup(() => wakeups?.turn.send()),
+    turn: new Wakeup(beginTurn),
+    step: new Wakeup(step),
+  };
+}
+
+function beginTurn(): void {
+  sliceEnd = current = undefined;
+  if (line.size > 0) wakeups?.step.send();
+  const tasks = [...urgent];
+  urgent.clear();
+  if (tasks.length > 0) hasTime(now());
+  for (const task of tasks) task();
+}
+
+/** Lets the next task in, once the promise callbacks of the last have run. Each turn has at least one. */
+function step(): void {
+  const [task] = line;
+  const time = now();
+  if (!task || (!hasTime(time) && current)) return;
+  line.delete(task);
+  current = { task, shareEnd: time + SHARE_MS };
+  if (line.size > 0) wakeups?.step.send();
+  task();
+}

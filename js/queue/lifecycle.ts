@@ -1,0 +1,200 @@
+// Connecting, draining and closing in any order and any number of times, with the subscriptions that outlive them.
+import type { Adapter as NativeAdapter, Operation } from './native/addon';
+import { callNative, settingsJson } from './native/calls';
+import { QueueError } from './errors';
+import { aboutChannel } from './report/logger';
+import { SECOND_SUBSCRIBE, eventMistake } from './run/mistakes';
+import { Session } from './session';
+import type { SessionHooks } from './session';
+import { checkKeys } from './values/known-keys';
+import type { Subscription, Typing } from './run/subscription';
+import type { CloseOptions, QueueEvent } from './types/adapter';
+
+interface Registration {
+  event: QueueEvent;
+  settings: string;
+  typing: Typing | undefined;
+  /** Absent while the adapter is not reading. */
+  live?: Subscription | undefined;
+}
+
+/** What the plugin adds to a `connect`. */
+export type Hosting = Omit<Extract<Operation, { type: 'connect' }>, 'type'>;
+
+type State =
+  | { is: 'closed' }
+  | { is: 'connecting'; session: Session; done: Promise<void> }
+  | { is: 'reading'; session: Session }
+  /** Connected, but not reading: publishes and operations work. */
+  | { is: 'drained'; session: Session }
+  | { is: 'closing'; session: Session; done: Promise<void> };
+
+export class Lifecycle {
+  readonly #native: NativeAdapter;
+  readonly #hooks: SessionHooks;
+  readonly #registrations = new Map<string, Registration>();
+  #state: State = { is: 'closed' };
+  /** Counts `drain` and `close`, so that a `connect` can tell that it was overtaken by one. */
+  #stops = 0;
+
+  constructor(native: NativeAdapter, hooks: SessionHooks) {
+    this.#native = native;
+    this.#hooks = hooks;
+  }
+
+  /** There is one from the end of `connect` to the end of `close`. */
+  get session(): Session | undefined {
+    const state = this.#state;
+    return state.is === 'closed' || state.is === 'connecting' ? undefined : state.session;
+  }
+
+  async connect(hosting?: Hosting): Promise<void> {
+    const stops = this.#stops;
+    if (this.#state.is === 'closing') {
+      await this.#state.done;
+      if (stops !== this.#stops)
+        throw new QueueError('CLOSED', 'the adapter was closed again before it connected');
+    }
+    if (this.#state.is === 'closed') {
+      const session = new Session(this.#native, this.#hooks);
+      this.#state = { is: 'connecting', session, done: this.#open(session, hosting) };
+    }
+    if (this.#state.is === 'connecting') await this.#state.done;
+    if (stops === this.#stops) this.#startReading();
+  }
+
+  async #open(session: Session, hosting: Hosting | undefined): Promise<void> {
+    const isCurrent = (): boolean => this.#state.is === 'connecting' && this.#state.session === session;
+    try {
+      await session.call({ type: 'connect', ...hosting });
+      if (!isCurrent()) throw new QueueError('CLOSED', 'the adapter closed while it was connecting');
+    } catch (error) {
+      if (isCurrent()) this.#state = { is: 'closed' };
+      session.end();
+      throw error;
+    }
+    this.#state = { is: 'drained', session };
+    this.#hooks.telemetry?.start();
+  }
+
+  /** With `typing` it refuses what the host's interface only warns of. */
+  subscribe(channel: string, event: QueueEvent, typing?: Typing): void {
+    checkEvent(event, typing !== undefined);
+    const settings = settingsJson({ concurrency: event.concurrency, interval: event.interval });
+    callNative(() => this.#native.checkSubscription(channel, settings));
+    const earlier = this.#registrations.get(channel);
+    if (earlier && typing) {
+      throw new QueueError(
+        'INVALID_ARGUMENT',
+        `the channel ${JSON.stringify(channel)} has a handler already: unsubscribe first`,
+      );
+    }
+    // The host subscribes the same event again at each of its starts.
+    if (earlier?.event === event) return;
+    if (earlier) return this.#hooks.log.warnOnce(channel, SECOND_SUBSCRIBE);
+    const registration = { event, settings, typing };
+    if (this.#state.is === 'reading') this.#read(channel, registration);
+    this.#registrations.set(channel, registration);
+  }
+
+  unsubscribe(channel: string): void {
+    this.#registrations.get(channel)?.live?.stop();
+    this.#registrations.delete(channel);
+  }
+
+  async unsubscribeAndWait(channel: string): Promise<void> {
+    this.unsubscribe(channel);
+    const { session } = this;
+    if (!session) return;
+    const ended = session.call<void>({ type: 'unsubscribed', channel }).catch(ignoreClosed);
+    await this.#hooks.selfWait.watch('unsubscribe', ended, session.marksOf(channel));
+  }
+
+  async drain(options: CloseOptions | undefined): Promise<void> {
+    const operation: Operation = { type: 'drain', options };
+    this.#beginStop(operation);
+    await this.session?.call(operation).catch(ignoreClosed);
+  }
+
+  /** Publishes are taken until `handedOver` has resolved. */
+  async close(options: CloseOptions | undefined, handedOver: Promise<unknown> | undefined): Promise<void> {
+    const operation: Operation = { type: 'close', options };
+    this.#beginStop(operation);
+    const state = this.#state;
+    if (state.is === 'closed') return this.#hooks.log.flush();
+    const { session } = state;
+    if (state.is === 'connecting') {
+      this.#state = { is: 'closed' };
+      return session.end();
+    }
+    // Each call goes to Rust, since a second one may bring a timeout.
+    const close = (): Promise<void> =>
+      this.session === session ? session.call(operation) : Promise.resolve();
+    const ended = (handedOver?.then(close) ?? close()).catch(ignoreClosed).finally(() => this.#end(session));
+    if (state.is !== 'closing') this.#state = { is: 'closing', session, done: ended.catch(() => {}) };
+    await ended;
+  }
+
+  #end(session: Session): void {
+    if (this.session !== session) return;
+    this.#state = { is: 'closed' };
+    this.#hooks.telemetry?.stop();
+    session.end();
+    this.#hooks.log.flush();
+  }
+
+  #startReading(): void {
+    if (this.#state.is !== 'drained') return;
+    this.#state = { is: 'reading', session: this.#state.session };
+    for (const [channel, registration] of this.#registrations) {
+      try {
+        this.#read(channel, registration);
+      } catch (error) {
+        // Only `connect` finds out that a plain URL leads to a Cluster, which refuses some names.
+        this.#hooks.log.write(
+          'error',
+          'refused',
+          aboutChannel(channel, `not subscribed: ${(error as Error).message}`),
+        );
+      }
+    }
+  }
+
+  #read(channel: string, registration: Registration): void {
+    registration.live ??= this.session?.subscribe(
+      channel,
+      registration.event,
+      registration.settings,
+      registration.typing,
+    );
+  }
+
+  #beginStop(operation: Operation): void {
+    callNative(() => this.#native.checkStop(settingsJson(operation)));
+    this.#stops++;
+    if (this.#state.is === 'reading') this.#state = { is: 'drained', session: this.#state.session };
+    for (const registration of this.#registrations.values()) {
+      registration.live?.stop();
+      registration.live = undefined;
+    }
+  }
+}
+
+function checkEvent(event: QueueEvent, isStrict: boolean): void {
+  // An instance of a class may well have fields of its own.
+  if (isStrict && Object.getPrototypeOf(event ?? 0) === Object.prototype) {
+    checkKeys(event, ['process', 'idle', 'concurrency', 'interval'], 'the event');
+  }
+  if (typeof event?.process !== 'function')
+    throw new QueueError('INVALID_ARGUMENT', 'event.process must be a function');
+  if (event.idle !== undefined && event.idle !== null && typeof event.idle !== 'function') {
+    throw new QueueError('INVALID_ARGUMENT', 'event.idle must be a function');
+  }
+  const mistake = eventMistake(event, isStrict);
+  if (mistake) throw new QueueError('INVALID_ARGUMENT', mistake);
+}
+
+/** Another `close` finished first, which is what this call was waiting for. */
+function ignoreClosed(error: QueueError): void {
+  if (error.code !== 'CLOSED') throw error;
+}

@@ -1,0 +1,352 @@
+// Generated from src/ by `npm run build:types`. Do not edit.
+
+import type { ChannelSettings, GroupOption } from '../types/channel';
+import type { Narrowing, Place } from '../../dashboard/protocol';
+import type { ScheduleTiming } from '../types/schedule';
+import type { Alert, CloseOptions, Logger, Page } from '../types/adapter';
+
+/** What a caller should give. Rust checks what it did give. */
+type Unchecked<Expected> = Expected;
+
+/** What outlives `close`: the checked settings and the metrics. */
+export declare class Adapter {
+  constructor(options: string, variables: string, nodeRoots: () => string);
+  checkSubscription(channel: string, settings: string): void;
+  checkStop(operation: string): void;
+  checkChannel(channel: string, publishOptions: string): void;
+  countRejected(channel: string): void;
+  identity(): Identity;
+  /** `wake` keeps the event loop alive until the session ends. */
+  open(wake: () => void): Session;
+}
+
+export declare class Session {
+  /** `Event[]` as JSON. */
+  takeEvents(): string;
+  /** Starts an `Operation`, given as JSON. An event answers it. */
+  call(call: CallId, operation: string): void;
+  /** With a password, or else with what went wrong. */
+  answerCredentials(
+    username?: string | undefined | null,
+    password?: string | undefined | null,
+    problem?: string | undefined | null,
+  ): void;
+  /** Ends a call that only waits, with no answer. */
+  abandon(call: CallId): void;
+  publish(
+    call: CallId,
+    channel: string,
+    content: string,
+    options: string,
+    wantsId: boolean,
+    extras?: string | undefined | null,
+  ): void;
+  subscribe(id: SubscriptionId, channel: string, settings: string): Subscription;
+  end(): void;
+}
+
+export declare class Subscription {
+  /**
+   * Asks `idle`, and starts handlers until the slots are full or `start` returns false. A message stays here
+   * until it really starts, so it can be taken back from behind a handler that blocks.
+   */
+  fill(
+    idle: (() => boolean) | undefined | null,
+    start: (
+      attempt: AttemptId,
+      id: string,
+      content: string,
+      options: string | null,
+      deliveries: number,
+      waitedMs: number,
+      messageId: string | null,
+      traceparent: string | null,
+      isKept?: boolean,
+      group?: string | null,
+      priority?: number,
+      scheduledAt?: number | null,
+      key?: string | null,
+    ) => boolean,
+  ): void;
+  succeed(attempt: AttemptId): void;
+  /** For a message whose outcome is kept: with what its handler returned as JSON, or why that has none. */
+  succeedWith(
+    attempt: AttemptId,
+    result?: string | undefined | null,
+    problem?: string | undefined | null,
+  ): void;
+  progress(attempt: AttemptId, json: string): void;
+  /** `succeed`, then `fill`: a busy consumer crosses the boundary once a message. */
+  succeedAndFill(
+    attempt: AttemptId,
+    idle: (() => boolean) | undefined | null,
+    start: Parameters<Subscription['fill']>[1],
+  ): void;
+  /**
+   * With a `reason` it is a dead letter at once. Returns whether the message will be retried; null when this
+   * failure changes nothing.
+   */
+  fail(attempt: AttemptId, error: string, reason?: DeadReason | undefined | null): boolean | null;
+  later(attempt: AttemptId, waitMs: number, scope: Scope): void;
+  /** The message does not fit the schema. Returns as `fail` does, and null while the message is put off. */
+  misfit(attempt: AttemptId, error: string): boolean | null;
+  stop(): void;
+}
+
+/** Timers that do not keep the process alive. Their times are whole milliseconds of `now`. */
+export declare class Timers {
+  constructor(due: (arg: Array<TimerId>) => void);
+  set(id: TimerId, at: number): void;
+  clear(id: TimerId, at: number): void;
+}
+
+/** Has the event loop call a function. It does not keep the process alive. */
+export declare class Wakeup {
+  constructor(woken: () => void);
+  send(): void;
+}
+
+export type AbortReason = 'leaseLost' | 'deadline' | 'cancelled' | 'closed';
+
+/** Names one run of a handler within its subscription. The consumer chooses it, counting from 1. */
+export type AttemptId = number;
+
+/** The upper bounds of every histogram's buckets. */
+export declare function bucketSeconds(): Array<number>;
+
+/** Names a call or a publish until it is answered. JavaScript chooses it. */
+export type CallId = number;
+
+/** Calls `call` at once, where every `AsyncLocalStorage` is empty. JavaScript has no way to get there. */
+export declare function callWithoutContext(call: () => void): void;
+
+export type Code =
+  | 'INVALID_OPTION'
+  | 'INVALID_URL'
+  | 'INVALID_ARGUMENT'
+  | 'MESSAGE_TOO_LARGE'
+  | 'CONNECTION_FAILED'
+  | 'AUTH_FAILED'
+  | 'PERMISSION_DENIED'
+  | 'TLS_FAILED'
+  | 'WRONG_TYPE'
+  | 'QUEUE_FULL'
+  | 'PUBLISH_TIMEOUT'
+  | 'PUBLISH_BUFFER_FULL'
+  | 'UNAVAILABLE'
+  | 'REDIS_ERROR'
+  | 'CLOSED'
+  | 'MESSAGE_FAILED'
+  | 'CANCELLED'
+  | 'NOT_FOUND'
+  | 'INVALID_RESULT'
+  | 'TIMEOUT'
+  | 'INTERNAL';
+
+export type DeadReason = 'failed' | 'crashed' | 'malformed' | 'overflow';
+
+export type Event =
+  | { type: 'stored'; calls: Array<CallId> }
+  | { type: 'enqueued'; calls: Array<CallId>; ids: Array<string>; duplicates: Array<CallId> }
+  | { type: 'reply'; call: CallId; value: unknown }
+  | { type: 'failed'; calls: Array<CallId>; error: NativeError }
+  | { type: 'progress'; call: CallId; progress: string }
+  | { type: 'ready'; subscription: SubscriptionId }
+  | {
+      type: 'abort';
+      subscription: SubscriptionId;
+      attempts: Array<AttemptId>;
+      reason: AbortReason;
+      deadlineMs: number;
+    }
+  | {
+      type: 'pastDeadline';
+      subscription: SubscriptionId;
+      messageId: string;
+      retried: number;
+      willRetry: boolean;
+      deadlineMs: number;
+    }
+  | { type: 'credentials' }
+  | { type: 'alert'; alert: Alert }
+  | {
+      type: 'log';
+      level: keyof Logger; /** Names the statement that wrote it, so that lines of one kind can be limited. */
+      kind: string;
+      message: string;
+    };
+
+/** Who an adapter is, and the server that its URL names first. */
+export interface Identity {
+  instanceId: string;
+  group: string;
+  address?: string;
+  port?: number;
+}
+
+/** For a key that the host's interface stores as data: a warning, if its author probably expected it to act. */
+export declare function inertOption(name: string, acting: Array<string>, typed: Array<string>): string | null;
+
+export interface MetricDefinition {
+  name: string;
+  help: string;
+  unit: string;
+  kind: 'counter' | 'gauge' | 'histogram';
+}
+
+export declare function metricDefinitions(): Array<MetricDefinition>;
+
+export interface NativeError {
+  code: Code;
+  message: string;
+  /** Detail for an error whose message is fixed by contract. */
+  cause?: string;
+}
+
+/** Milliseconds on a clock that only goes forward. */
+export declare function now(): number;
+
+export type Operation =
+  | { type: 'connect'; spoolIn?: string; isRestart?: boolean }
+  | { type: 'drain'; options: Unchecked<CloseOptions | undefined | null> }
+  | { type: 'close'; options: Unchecked<CloseOptions | undefined | null> }
+  | { type: 'channels' }
+  | { type: 'registeredChannels' }
+  | { type: 'overview'; channels: Unchecked<Array<string> | undefined | null> }
+  | { type: 'history'; channel: Unchecked<string> }
+  | { type: 'service' }
+  | { type: 'health' }
+  | { type: 'metrics'; channels: Unchecked<Array<string> | undefined | null> }
+  | { type: 'sample' }
+  | { type: 'stats'; channel: Unchecked<string> }
+  | {
+      type: 'list';
+      channel: Unchecked<string>;
+      place: Place;
+      page: Unchecked<Page | undefined | null>;
+      isSlice?: boolean;
+    }
+  | { type: 'deadErrors'; channel: Unchecked<string> }
+  | { type: 'deadErrorsStep'; channel: Unchecked<string>; after?: string }
+  | {
+      type: 'choose';
+      channel: Unchecked<string>;
+      place: Place;
+      filter: Unchecked<Narrowing | undefined | null>;
+      mark?: string;
+      after?: string;
+    }
+  | {
+      type: 'selected';
+      channel: Unchecked<string>;
+      place: Place;
+      ids: Unchecked<Array<string> | undefined | null>;
+      filter: Unchecked<Narrowing | undefined | null>;
+      mark?: string;
+      after?: string;
+    }
+  | { type: 'changes'; channel: Unchecked<string> }
+  | {
+      type: 'requeue';
+      channel: Unchecked<string>;
+      ids: Unchecked<Array<string> | undefined | null>;
+      by?: string;
+    }
+  | {
+      type: 'replay';
+      channel: Unchecked<string>;
+      ids: Unchecked<Array<string> | undefined | null>;
+      filter: Unchecked<Narrowing | undefined | null>;
+      mark?: string;
+      by?: string;
+    }
+  | {
+      type: 'purge';
+      channel: Unchecked<string>;
+      ids: Unchecked<Array<string> | undefined | null>;
+      filter: Unchecked<Narrowing | undefined | null>;
+      mark?: string;
+      by?: string;
+    }
+  | {
+      type: 'runDelayed';
+      channel: Unchecked<string>;
+      ids: Unchecked<Array<string> | undefined | null>;
+      filter: Unchecked<Narrowing | undefined | null>;
+      mark?: string;
+      by?: string;
+    }
+  | {
+      type: 'removeDelayed';
+      channel: Unchecked<string>;
+      ids: Unchecked<Array<string> | undefined | null>;
+      filter: Unchecked<Narrowing | undefined | null>;
+      mark?: string;
+      by?: string;
+    }
+  | {
+      type: 'pause';
+      channel: Unchecked<string>;
+      scope: Unchecked<GroupOption | undefined | null>;
+      by?: string;
+    }
+  | {
+      type: 'resume';
+      channel: Unchecked<string>;
+      scope: Unchecked<GroupOption | undefined | null>;
+      by?: string;
+    }
+  | { type: 'groupsStep'; channel: Unchecked<string>; page: Unchecked<Page | undefined | null> }
+  | { type: 'groups'; channel: Unchecked<string>; page: Unchecked<Page | undefined | null> }
+  | { type: 'clear'; channel: Unchecked<string> }
+  | { type: 'settings'; channel: Unchecked<string>; scope: Unchecked<GroupOption | undefined | null> }
+  | {
+      type: 'configure';
+      channel: Unchecked<string>;
+      settings: Unchecked<ChannelSettings>;
+      scope: Unchecked<GroupOption | undefined | null>;
+      by?: string;
+    }
+  | { type: 'status'; channel: Unchecked<string>; id: Unchecked<string> }
+  | { type: 'message'; channel: Unchecked<string>; id: Unchecked<string>; place?: Place }
+  | { type: 'cancel'; channel: Unchecked<string>; id: Unchecked<string>; by?: string }
+  | {
+      type: 'result';
+      channel: Unchecked<string>;
+      id: Unchecked<string>;
+      options: Unchecked<CloseOptions | undefined | null>;
+      wantsProgress: boolean;
+    }
+  | { type: 'settled'; channel: Unchecked<string>; options: Unchecked<CloseOptions | undefined | null> }
+  | {
+      type: 'schedule';
+      channel: Unchecked<string>;
+      id: Unchecked<string>;
+      timing: Unchecked<ScheduleTiming>;
+      content: string;
+      options: string;
+      extras?: string;
+    }
+  | { type: 'schedules'; channel: Unchecked<string> }
+  | { type: 'schedulesStep'; channel: Unchecked<string>; after?: string }
+  | { type: 'unschedule'; channel: Unchecked<string>; id: Unchecked<string> }
+  | { type: 'runSchedule'; channel: Unchecked<string>; id: Unchecked<string>; by?: string }
+  | { type: 'unsubscribed'; channel: Unchecked<string> };
+
+/**
+ * Blocks until the command is done. Returns `{ exitCode }`, or `{ dashboard }` for the launcher to serve.
+ * Changes are logged as made by `user`.
+ */
+export declare function runCli(args: Array<string>, nodeRoots: () => string, user: string): string;
+
+/** What rests with a message that is to run later. */
+export type Scope = 'message' | 'group' | 'channel';
+
+/** Names a subscription within its session. JavaScript chooses it. */
+export type SubscriptionId = number;
+
+/** Names a timer until it is due or cleared. JavaScript chooses it. */
+export type TimerId = number;
+
+/** The message that refuses an option which is not among `known`. */
+export declare function unknownOption(name: string, known: Array<string>): string;

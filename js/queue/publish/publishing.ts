@@ -1,0 +1,146 @@
+// An adapter's publishes, through either interface, from the call until Rust has them.
+import type { Adapter as NativeAdapter } from '../native/addon';
+import type { Schema } from '../types/channel';
+import { endsWithin } from '../guest/clock';
+import { QueueError } from '../errors';
+import { aboutChannel } from '../report/logger';
+import { InertOptions, checkChannel, encode, sortHostOptions } from './options';
+import type { Encoded, SortedOptions } from './options';
+import { parse } from '../values/schema';
+import type { Session, SessionHooks } from '../session';
+import { summarizeThrown } from '../values/thrown';
+import type { Enqueued, PublishOptions } from '../types/adapter';
+
+/** How long `close` waits for asynchronous schemas. */
+const CLOSE_WAIT_MS = 5000;
+
+export class Publishing {
+  readonly #native: NativeAdapter;
+  readonly #hooks: SessionHooks;
+  readonly #session: () => Session;
+  readonly #inertOptions = new InertOptions();
+  /** By channel: the last of the publishes that stand behind an asynchronous schema. */
+  readonly #lines = new Map<string, Promise<void>>();
+
+  constructor(native: NativeAdapter, hooks: SessionHooks, session: () => Session) {
+    this.#native = native;
+    this.#hooks = hooks;
+    this.#session = session;
+  }
+
+  forHost<T>(
+    channel: string,
+    message: unknown,
+    options: PublishOptions | undefined,
+    wantsId: boolean,
+    id?: string,
+  ): Promise<T> {
+    return this.#traced(channel, (traceparent) => {
+      checkChannel(channel);
+      const sorted = sortHostOptions(options);
+      const encoded = encode(
+        message,
+        id ? { ...sorted, extras: { ...sorted.extras, id } } : sorted,
+        traceparent,
+      );
+      const stored = this.#send<T>(channel, encoded, wantsId, undefined);
+      this.#inertOptions.check(options, (mistake) => this.#hooks.log.warnOnce(channel, mistake));
+      return stored;
+    });
+  }
+
+  typed(
+    channel: string,
+    message: unknown,
+    options: () => SortedOptions,
+    schema: Schema | undefined,
+  ): Promise<Enqueued> {
+    return this.#traced(channel, (traceparent) => {
+      const encoded = encode(message, options(), traceparent);
+      // A publish before `connect` is refused, however long its schema would take.
+      if (schema) this.#session();
+      // As its handler will see it: a Date, for one, arrives as a string.
+      const parsed = schema && checkAgainst(schema, encoded.content);
+      return this.#send(channel, encoded, true, parsed);
+    });
+  }
+
+  /** Resolves when Rust has all publishes so far, or it is time to give up; undefined when it has them already. */
+  handedOver(): Promise<unknown> | undefined {
+    return this.#lines.size === 0 ? undefined : endsWithin(Promise.all(this.#lines.values()), CLOSE_WAIT_MS);
+  }
+
+  /** Resolves when Rust has the channel's publishes so far; undefined when it has them already. */
+  lineOf(channel: string): Promise<void> | undefined {
+    return this.#lines.size === 0 ? undefined : this.#lines.get(channel);
+  }
+
+  #send<T>(
+    channel: string,
+    encoded: Encoded,
+    wantsId: boolean,
+    checking: Promise<unknown> | undefined,
+  ): Promise<T> {
+    const before = this.lineOf(channel);
+    if (!before && !checking) return this.#session().publish(channel, encoded, wantsId);
+    // In an array, so that the next in line does not wait for Redis.
+    const handOver = async (): Promise<[Promise<T>]> => {
+      const [, checked] = await Promise.allSettled([before, checking]);
+      if (checked.status === 'rejected') throw checked.reason;
+      return [this.#session().publish<T>(channel, encoded, wantsId)];
+    };
+    const handedOver = handOver();
+    const leave = (): void => void (this.#lines.get(channel) === place && this.#lines.delete(channel));
+    const place: Promise<void> = handedOver.then(leave, leave);
+    this.#lines.set(channel, place);
+    return handedOver.then(
+      ([stored]) => stored,
+      (thrown: unknown) => this.#refuse(channel, thrown),
+    );
+  }
+
+  #traced<T>(channel: string, send: (traceparent: string | undefined) => Promise<T>): Promise<T> {
+    const { telemetry } = this.#hooks;
+    return telemetry && typeof channel === 'string'
+      ? telemetry.publish(channel, (traceparent) => this.#attempt(channel, send, traceparent))
+      : this.#attempt(channel, send, undefined);
+  }
+
+  #attempt<T>(
+    channel: string,
+    send: (traceparent: string | undefined) => Promise<T>,
+    traceparent: string | undefined,
+  ): Promise<T> {
+    try {
+      return send(traceparent);
+    } catch (thrown) {
+      return this.#refuse(channel, thrown);
+    }
+  }
+
+  #refuse(channel: unknown, thrown: unknown): Promise<never> {
+    const error =
+      thrown instanceof QueueError
+        ? thrown
+        : new QueueError('INVALID_OPTION', `the publish options can not be read: ${summarizeThrown(thrown)}`);
+    // The caller may not await its publish, so the log is the only place where this is sure to show.
+    const name = typeof channel === 'string' ? channel : '';
+    this.#native.countRejected(name);
+    this.#hooks.log.write('error', error.code, aboutChannel(name, `1 publish rejected: ${error.message}`));
+    return Promise.reject(error);
+  }
+}
+
+/** Gives a promise only for an asynchronous schema. */
+export function checkAgainst(schema: Schema, content: string): Promise<unknown> | undefined {
+  const failed = (cause: unknown): never => {
+    if (cause instanceof QueueError) throw cause;
+    throw new QueueError('INVALID_MESSAGE', `the schema threw: ${summarizeThrown(cause)}`, { cause });
+  };
+  try {
+    const parsed = parse(schema, JSON.parse(content));
+    return parsed instanceof Promise ? parsed.catch(failed) : undefined;
+  } catch (thrown) {
+    return failed(thrown);
+  }
+}

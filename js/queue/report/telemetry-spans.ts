@@ -1,0 +1,106 @@
+// The API package is bundled. Only its pure helpers are used, which work with any 1.x copy of the user's.
+import { isSpanContextValid, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import type { Attributes, Span, SpanContext, Tracer } from '@opentelemetry/api';
+import type { Identity } from '../native/addon';
+import { guarded } from './telemetry-guard';
+import type { Enqueued, MessageContext } from '../types/adapter';
+
+const TRACEPARENT = /^00-([0-9a-f]{32})-([0-9a-f]{16})-([0-9a-f]{2})$/;
+
+/** An adapter's spans, after OpenTelemetry's semantic conventions for messaging. */
+export class Spans {
+  readonly #tracer: Tracer;
+  readonly #identity: Identity;
+
+  constructor(tracer: Tracer, identity: Identity) {
+    this.#tracer = tracer;
+    this.#identity = identity;
+  }
+
+  /** Wraps a publish in a span under the caller's active one, and hands `send` its W3C `traceparent`. */
+  publish<T>(channel: string, send: (traceparent: string | undefined) => Promise<T>): Promise<T> {
+    const options = { kind: SpanKind.PRODUCER, attributes: this.#attributes('send', channel) };
+    const span = guarded(() => this.#tracer.startSpan(`send ${channel}`, options));
+    const traceparent = span && guarded(() => formatTraceparent(span));
+    return endAfter(span, async () => {
+      const stored = await send(traceparent);
+      // Redis is asked for the id only when the caller wants it.
+      const id = (stored as Enqueued | undefined)?.id;
+      if (id) guarded(() => span?.setAttribute('messaging.message.id', id));
+      return stored;
+    });
+  }
+
+  /** Runs an attempt with its span active, as a child of the publish. */
+  attempt(
+    channel: string,
+    context: MessageContext,
+    traceparent: string | undefined,
+    run: () => unknown,
+  ): Promise<unknown> {
+    const attributes = this.#attributes('process', channel);
+    attributes['messaging.consumer.group.name'] = this.#identity.group;
+    attributes['messaging.message.id'] = context.messageId;
+    attributes['digiforce_queue.retried'] = context.retried;
+    attributes['digiforce_queue.deliveries'] = context.deliveries;
+    const publish = parseTraceparent(traceparent);
+    const options = { kind: SpanKind.CONSUMER, attributes, links: publish ? [{ context: publish }] : [] };
+    // Never the active context: that belongs to whatever happened to call `connect` or `subscribe`.
+    const parent = publish ? trace.setSpanContext(ROOT_CONTEXT, publish) : ROOT_CONTEXT;
+
+    // The handler runs exactly once, whether the tracer throws before its callback, after it, or skips it.
+    let outcome: Promise<unknown> | undefined;
+    const start = (span?: Span) => (outcome ??= endAfter(span, run));
+    guarded(() =>
+      this.#tracer.startActiveSpan(`process ${channel}`, options, parent, (span) => void start(span)),
+    );
+    return start();
+  }
+
+  #attributes(operation: 'send' | 'process', channel: string): Attributes {
+    const { instanceId, address, port } = this.#identity;
+    const attributes: Attributes = {
+      'messaging.system': 'redis',
+      'messaging.operation.type': operation,
+      'messaging.operation.name': operation,
+      'messaging.destination.name': channel,
+      'messaging.client.id': instanceId,
+    };
+    if (address) attributes['server.address'] = address;
+    if (port) attributes['server.port'] = port;
+    return attributes;
+  }
+}
+
+async function endAfter<T>(span: Span | undefined, run: () => T | Promise<T>): Promise<T> {
+  try {
+    return await run();
+  } catch (error) {
+    guarded(() => span && recordFailure(span, error));
+    throw error;
+  } finally {
+    guarded(() => span?.end());
+  }
+}
+
+function recordFailure(span: Span, thrown: unknown): void {
+  // First and bare, because reading a thrown value can throw in turn.
+  span.setStatus({ code: SpanStatusCode.ERROR });
+  span.setAttribute('error.type', '_OTHER');
+  const error = thrown instanceof Error ? thrown : { name: '_OTHER', message: String(thrown) };
+  span.setStatus({ code: SpanStatusCode.ERROR, message: error.message });
+  if (typeof error.name === 'string' && error.name) span.setAttribute('error.type', error.name);
+  span.recordException(error);
+}
+
+function formatTraceparent(span: Span): string | undefined {
+  const ids = span.spanContext();
+  if (!isSpanContextValid(ids)) return undefined;
+  return `00-${ids.traceId}-${ids.spanId}-${ids.traceFlags.toString(16).padStart(2, '0')}`;
+}
+
+function parseTraceparent(traceparent: string | undefined): SpanContext | undefined {
+  const [, traceId, spanId, flags] = TRACEPARENT.exec(traceparent ?? '') ?? [];
+  if (!traceId || !spanId || !flags) return undefined;
+  return { traceId, spanId, traceFlags: Number.parseInt(flags, 16), isRemote: true };
+}

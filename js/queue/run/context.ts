@@ -1,0 +1,77 @@
+import type { LazySignal } from './signal';
+import type { MessageContext, QueueOptions } from '../types/adapter';
+
+// Not a private field, which a proxy of the context, or an object that inherits from it, could not reach.
+const LAZY = Symbol('lazy signal');
+const PROGRESS = Symbol('progress');
+
+/** `signal` is an own, enumerable accessor, so that `{ ...context }` keeps it. */
+export class Context implements MessageContext {
+  declare signal: AbortSignal;
+  readonly [LAZY]: LazySignal;
+  channel: string;
+  id: string;
+  messageId: string;
+  key: string;
+  retried: number;
+  deliveries: number;
+  group: string | undefined;
+  priority = 0;
+  queueOptions: QueueOptions;
+  [PROGRESS]: MessageContext['progress'];
+
+  // One descriptor for all contexts keeps them one shape to V8; a getter for each would be several times slower.
+  static readonly #SIGNAL: PropertyDescriptor & ThisType<Context> = {
+    enumerable: true,
+    configurable: true,
+    get() {
+      return this[LAZY].get();
+    },
+    set(value: AbortSignal) {
+      Object.defineProperty(this, 'signal', { value, writable: true });
+    },
+  };
+
+  constructor(
+    channel: string,
+    id: string,
+    messageId: string,
+    key: string,
+    deliveries: number,
+    queueOptions: QueueOptions,
+    lazy: LazySignal,
+    progress: MessageContext['progress'],
+  ) {
+    this[LAZY] = lazy;
+    this.channel = channel;
+    this.id = id;
+    this.messageId = messageId;
+    this.key = key;
+    this.retried = countOr(queueOptions.retried, 0);
+    this.deliveries = deliveries;
+    this.queueOptions = queueOptions;
+    this[PROGRESS] = progress;
+    Object.defineProperty(this, 'signal', Context.#SIGNAL);
+  }
+
+  /** Not an own key, since released programs may clone all but the signal, and a function can not be cloned. */
+  get progress(): MessageContext['progress'] {
+    return this[PROGRESS];
+  }
+
+  set progress(value: MessageContext['progress']) {
+    this[PROGRESS] = value;
+  }
+}
+
+/** A typed channel has no such programs, so `{ ...context }` keeps `progress` too. */
+export class TypedContext extends Context {
+  // @ts-expect-error A field takes the place of the accessor.
+  override progress: MessageContext['progress'] = this[PROGRESS];
+}
+
+/** Other producers may have stored anything. */
+export function countOr(stored: unknown, otherwise: number): number {
+  const number = typeof stored === 'string' ? Number.parseFloat(stored) : stored;
+  return typeof number === 'number' && number >= 0 ? number : otherwise;
+}

@@ -1,0 +1,81 @@
+// An attempt's signal. Most handlers never look at it, and making one costs more than all the rest of a message.
+import { getEventListeners } from 'node:events';
+import { inCleanContext } from '../guest/async-context';
+import { clearTimer, now, setTimer } from '../guest/clock';
+import type { Timer } from '../guest/clock';
+import { abortLate } from './late-signal';
+import type { SignalOwner } from './late-signal';
+
+/** How `timeout: 0` is stored. Other adapters would abort at once for 0, and their timers take no longer time. */
+export const NO_TIMEOUT = 2 ** 31 - 1;
+/** Most handlers return sooner than this, and so never need a timer of their own. */
+const TIMER_DELAY_MS = 100;
+
+export class LazySignal implements SignalOwner {
+  static readonly #withoutTimer = new Set<LazySignal>();
+  static #isTimerDue = false;
+
+  readonly timeoutAt: number;
+  readonly #timeout: number;
+  #controller: AbortController | undefined;
+  #timer: Timer | undefined;
+
+  constructor(timeout: number) {
+    this.#timeout = timeout;
+    this.timeoutAt = timeout === 0 || timeout === NO_TIMEOUT ? Infinity : now() + timeout;
+  }
+
+  get(): AbortSignal {
+    if (this.#controller) return this.#controller.signal;
+    const { signal } = (this.#controller = new AbortController());
+    if (this.timeoutAt === Infinity) return signal;
+    const time = now();
+    if (this.timeoutAt <= time) this.timeOut();
+    else if (this.timeoutAt < time + 2 * TIMER_DELAY_MS) this.#setTimer();
+    else LazySignal.#setTimerLater(this, time);
+    return signal;
+  }
+
+  abort(reason: unknown): void {
+    inCleanContext(() => (this.#controller ??= new AbortController()).abort(reason));
+    this.#clearTimer();
+  }
+
+  timeOut(): void {
+    this.#controller?.abort(timeoutError('timeout', this.#timeout));
+  }
+
+  /** The handler has returned. A signal with a listener keeps its timer. */
+  end(): void {
+    const signal = this.#controller?.signal;
+    if (!signal || signal.aborted || this.timeoutAt === Infinity) return;
+    if (getEventListeners(signal, 'abort').length > 0) return;
+    this.#clearTimer();
+    abortLate(signal, this);
+  }
+
+  #setTimer(): void {
+    this.#timer = setTimer(this.timeoutAt, () => this.timeOut());
+  }
+
+  #clearTimer(): void {
+    LazySignal.#withoutTimer.delete(this);
+    clearTimer(this.#timer);
+    this.#timer = undefined;
+  }
+
+  static #setTimerLater(signal: LazySignal, time: number): void {
+    LazySignal.#withoutTimer.add(signal);
+    if (LazySignal.#isTimerDue) return;
+    LazySignal.#isTimerDue = true;
+    setTimer(time + TIMER_DELAY_MS, () => {
+      LazySignal.#isTimerDue = false;
+      for (const each of LazySignal.#withoutTimer) each.#setTimer();
+      LazySignal.#withoutTimer.clear();
+    });
+  }
+}
+
+export function timeoutError(option: 'timeout' | 'deadline', ms: number): Error {
+  return new DOMException(`the attempt ran past its ${option} (${ms} ms)`, 'TimeoutError');
+}

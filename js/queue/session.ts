@@ -1,0 +1,162 @@
+// One native session, from connect to close: matches Rust's events to the promises and subscriptions that wait.
+import type {
+  Adapter as NativeAdapter,
+  CallId,
+  Event as NativeEvent,
+  Operation,
+  Session as NativeSession,
+  SubscriptionId,
+} from './native/addon';
+import { inCleanContext } from './guest/async-context';
+import { callNative, fromNative, settingsJson, toQueueError } from './native/calls';
+import type { Watch } from './native/calls';
+import { askForCredentials } from './credentials';
+import type { CredentialsCallback } from './credentials';
+import { QueueError } from './errors';
+import { parsedOrRaw } from './values/json';
+import type { Listeners } from './report/listeners';
+import type { Log } from './report/logger';
+import { onAbort } from './guest/on-abort';
+import type { Encoded } from './publish/options';
+import type { SelfWaitGuard } from './run/self-wait';
+import { Subscription } from './run/subscription';
+import type { Typing } from './run/subscription';
+import type { Telemetry } from './report/telemetry';
+import { runSoon } from './guest/event-loop';
+import type { Middleware, QueueEvent } from './types/adapter';
+
+interface Waiter {
+  resolve(value: never): void;
+  reject(error: QueueError): void;
+  onProgress?: Watch['onProgress'];
+}
+
+export interface SessionHooks {
+  log: Log;
+  selfWait: SelfWaitGuard;
+  telemetry: Telemetry | undefined;
+  listeners: Listeners;
+  middleware: Middleware[];
+  credentials: CredentialsCallback;
+}
+
+export class Session {
+  readonly #native: NativeSession;
+  readonly #hooks: SessionHooks;
+  readonly #waiters = new Map<CallId, Waiter>();
+  readonly #subscriptions = new Map<SubscriptionId, Subscription>();
+  #lastId = 0;
+
+  constructor(adapter: NativeAdapter, hooks: SessionHooks) {
+    this.#hooks = hooks;
+    // Node runs wake-ups back to back for as long as they keep coming, so they too must give way.
+    this.#native = callNative(() => inCleanContext(() => adapter.open(() => runSoon(this.#receive))));
+  }
+
+  call<T>(operation: Operation, { signal, onProgress }: Watch = {}): Promise<T> {
+    const call = ++this.#lastId;
+    const answer = new Promise<T>((resolve, reject) => {
+      signal?.throwIfAborted();
+      callNative(() => this.#native.call(call, settingsJson(operation)));
+      this.#waiters.set(call, { resolve, reject, onProgress });
+    });
+    if (!signal) return answer;
+    const abandon = (): void => {
+      this.#native.abandon(call);
+      this.#take(call)?.reject(signal.reason);
+    };
+    return answer.finally(onAbort(signal, abandon));
+  }
+
+  /** Throws when the publish is refused at once. */
+  publish<T>(channel: string, { content, options, extras }: Encoded, wantsId: boolean): Promise<T> {
+    const call = ++this.#lastId;
+    try {
+      this.#native.publish(call, channel, content, options, wantsId, extras);
+    } catch (thrown) {
+      throw fromNative(thrown);
+    }
+    return new Promise((resolve, reject) => this.#waiters.set(call, { resolve, reject }));
+  }
+
+  subscribe(channel: string, event: QueueEvent, settings: string, typing: Typing | undefined): Subscription {
+    const id = ++this.#lastId;
+    const native = callNative(() => this.#native.subscribe(id, channel, settings));
+    const ended = (): void => void this.#subscriptions.delete(id);
+    const subscription = new Subscription({ ...this.#hooks, native, channel, event, typing, ended });
+    this.#subscriptions.set(id, subscription);
+    return subscription;
+  }
+
+  /** Of the channel's subscriptions that read, or whose handlers still run. */
+  marksOf(channel: string): string[] {
+    return [...this.#subscriptions.values()]
+      .filter((each) => each.channel === channel)
+      .map(({ mark }) => mark);
+  }
+
+  /** Closes every connection, lets the process exit, and rejects all that still waits. */
+  end(): void {
+    this.#native.end();
+    while (this.#receive());
+    for (const { reject } of this.#waiters.values()) {
+      reject(new QueueError('CLOSED', 'the adapter closed before Redis had answered'));
+    }
+    this.#waiters.clear();
+    this.#subscriptions.clear();
+  }
+
+  /** Takes one batch, and returns whether there was one. */
+  readonly #receive = (): boolean => {
+    const events = JSON.parse(this.#native.takeEvents()) as NativeEvent[];
+    for (const event of events) this.#handle(event);
+    return events.length > 0;
+  };
+
+  #handle(event: NativeEvent): void {
+    switch (event.type) {
+      case 'stored':
+        for (const call of event.calls) this.#take(call)?.resolve(undefined as never);
+        return;
+      case 'enqueued': {
+        const duplicates = new Set(event.duplicates);
+        return event.calls.forEach((call, at) =>
+          this.#take(call)?.resolve({ id: event.ids[at], duplicate: duplicates.has(call) } as never),
+        );
+      }
+      case 'progress':
+        return this.#hooks.listeners.tell(
+          'onProgress',
+          this.#waiters.get(event.call)?.onProgress,
+          parsedOrRaw(event.progress),
+        );
+      case 'pastDeadline':
+        return this.#subscriptions.get(event.subscription)?.pastDeadline(event);
+      case 'reply':
+        return this.#take(event.call)?.resolve(event.value as never);
+      case 'failed':
+        for (const call of event.calls) this.#take(call)?.reject(toQueueError(event.error));
+        return;
+      case 'ready':
+        return this.#subscriptions.get(event.subscription)?.requestFill();
+      case 'abort':
+        return this.#subscriptions.get(event.subscription)?.abort(event);
+      case 'credentials':
+        return void askForCredentials(this.#hooks.credentials).then(({ username, password, problem }) =>
+          this.#native.answerCredentials(username, password, problem),
+        );
+      case 'alert':
+        return this.#hooks.listeners.emit('alert', event.alert);
+      case 'log':
+        return this.#hooks.log.write(event.level, event.kind, event.message);
+      default:
+        return event satisfies never;
+    }
+  }
+
+  #take(call: CallId): Waiter | undefined {
+    const waiter = this.#waiters.get(call);
+    this.#waiters.delete(call);
+    return waiter;
+  }
+}

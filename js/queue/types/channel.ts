@@ -1,0 +1,286 @@
+// The public types of the typed channel.
+import type { HistoryMinute } from './overview';
+import type { Received, Uninferred } from './received';
+import type { ScheduleDefinition, StoredSchedule } from './schedule';
+import type {
+  Backoff,
+  ChannelStats,
+  ContentPage,
+  DeadError,
+  DeadLetter,
+  DeadLetterFilter,
+  DeadLetterPage,
+  DelayedMessage,
+  Enqueued,
+  GroupAndPriority,
+  LoggedChange,
+  MessageContext,
+  PendingMessage,
+  QueueOptions,
+  ReplayResult,
+  Rest,
+  SearchPage,
+} from './adapter';
+
+/** What is used of a Standard Schema, as zod and valibot make them. */
+export interface Schema<Input = unknown, Output = Input> {
+  readonly '~standard': {
+    readonly validate: (value: unknown) => SchemaResult<Output> | Promise<SchemaResult<Output>>;
+    readonly types?: { readonly input: Input; readonly output: Output } | undefined;
+  };
+}
+
+export type SchemaResult<Output> =
+  | { readonly value: Output; readonly issues?: undefined }
+  | {
+      readonly issues: ReadonlyArray<{
+        readonly message: string;
+        readonly path?: ReadonlyArray<PropertyKey | { readonly key: PropertyKey }> | undefined;
+      }>;
+    };
+
+/** The options of a publish that a channel can have defaults for. Times are in milliseconds. */
+export interface PublishDefaults {
+  /** Retries after the first attempt. 0 by default. */
+  maxRetries?: number;
+  /** When the handler's `signal` aborts, counted from its start; 0 is never, and the default. */
+  timeout?: number;
+  backoff?: Backoff;
+  /** How long the outcome stays for `status` and `result` after the message has ended. 0 by default. */
+  keep?: number;
+  /** A whole number from -1,000 to 1,000; higher runs sooner. 0 by default. */
+  priority?: number;
+}
+
+export interface ChannelOptions<Input = unknown, Output = Input> extends PublishDefaults {
+  /** Checks each message when it is published, and again before its handler, which gets the schema's output. */
+  schema?: Schema<Input, Output>;
+}
+
+export interface ChannelPublishOptions extends PublishDefaults {
+  /** Milliseconds before the message may run, by Redis's clock. */
+  delay?: number;
+  /** Up to 1,024 bytes. A group's messages run one at a time, in order, and groups take turns. */
+  group?: string;
+  /** Your own `messageId`, of up to 1,024 bytes. Until that message has ended, another publish is a duplicate. */
+  id?: string;
+  /** Publishes with this key within `ttl` milliseconds store one message. */
+  dedupe?: { key: string; ttl: number };
+  /** Publishes with this key become one message, with the last payload: `wait` after the last, and at most `maxWait` after the first. */
+  debounce?: { key: string; wait: number; maxWait?: number };
+  /** What the handler finds in `queueOptions`, beside the standard keys. */
+  data?: Record<string, unknown>;
+}
+
+export interface ChannelEvent<Message = unknown, Result = unknown> {
+  /** The handler. The attempt has failed when it throws or rejects. */
+  process: (message: Message, context: MessageContext) => Result | PromiseLike<Result>;
+  /** While it returns false or throws, nothing starts. It must not be async. */
+  idle?(): boolean;
+  /** Handlers that run at once in this process; 0 is unlimited. 1 by default. */
+  concurrency?: number;
+  /** How long `idle` may be false before messages already read are released. 250 by default. */
+  interval?: number;
+}
+
+/** Starts are evenly spaced: no window of `per` milliseconds has more than `max + burst`. */
+export interface Rate {
+  max: number;
+  per: number;
+  /** 1 by default. */
+  burst?: number;
+}
+
+export interface GroupSettings {
+  /** Most messages of the group that run at once. 1 by default. */
+  concurrency?: number;
+  rate?: Rate;
+  /** Most messages that may be waiting or delayed in the group. */
+  maxLen?: number;
+}
+
+/** Stored in Redis. They hold on every instance, for every message of the channel. */
+export interface ChannelSettings {
+  /** Most messages running, over all instances. */
+  concurrency?: number;
+  /** Starts over all instances, retries included. */
+  rate?: Rate;
+  /** For each group. */
+  groups?: GroupSettings & { onDead?: 'continue' | 'hold' };
+  /** This and the rest override the adapter's options. */
+  maxLen?: number;
+  overflow?: 'dead-letter' | 'reject' | 'drop';
+  deadLetterMaxLen?: number;
+  deadline?: number;
+  backoff?: Backoff;
+}
+
+/** Only the keys that are given change, and null removes one. */
+export type SettingsChange<Settings> = {
+  [Key in keyof Settings]?:
+    (Key extends 'groups' ? SettingsChange<NonNullable<Settings[Key]>> : Settings[Key]) | null;
+};
+
+export interface GroupOption {
+  group: string;
+}
+
+export interface Attempt {
+  startedAt: number;
+  endedAt: number;
+  /** The `instanceId` that ran it. */
+  instance: string;
+  /** The start of what it threw; left out for a success. */
+  error?: string;
+}
+
+export interface MessageStatus<Result = unknown> extends GroupAndPriority {
+  /** `active` is running, or read ahead. `done` and `cancelled` are seen only while the outcome is kept. */
+  state: 'waiting' | 'delayed' | 'active' | 'dead' | 'done' | 'cancelled';
+  /** As its handler gets it. Only an outcome that an earlier release has kept lacks this and the times. */
+  key: string;
+  /** This and all other times are milliseconds since 1970, by Redis's clock. */
+  publishedAt: number;
+  /** For one that is done, cancelled or dead. */
+  endedAt?: number;
+  /** The last ten that have ended, oldest first; left out when there is none. */
+  attempts?: Attempt[];
+  /** Retries that it has spent. */
+  retried: number;
+  /** Times in a row that `RetryLater` or a schema has put it off; left out when there are none. */
+  putOff?: number;
+  /** The latest value given to `context.progress`. */
+  progress?: unknown;
+  result?: Received<Result>;
+  /** Why it is dead, or why its result could not be kept. */
+  error?: string;
+  /** For a delayed message. */
+  dueAt?: number;
+}
+
+export interface MessageDetails<Message = unknown, Result = unknown>
+  extends MessageStatus<Result>, Partial<Pick<PendingMessage, 'consumer' | 'deliveries' | 'stage' | 'hung'>> {
+  messageId: string;
+  /** Its id in the list of its state. One that is `done` or `cancelled` has neither this nor `content`. */
+  id?: string;
+  content?: Received<Message> | string | null;
+  /** What its handler gets as `queueOptions`. */
+  options?: QueueOptions | string;
+  reason?: DeadLetter['reason'];
+}
+
+export interface ResultOptions {
+  /** Without it, the wait has no end of its own. */
+  timeout?: number;
+  /** Ends the wait, not the message. */
+  signal?: AbortSignal;
+  onProgress?(progress: unknown): unknown;
+}
+
+export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
+  messageId: string;
+  /** Its id in this list. */
+  id: string;
+  content: Received<Message> | string | null;
+  retried: number;
+  /** Milliseconds since 1970, by Redis's clock. */
+  waitingSince: number;
+  truncated?: true;
+}
+
+export interface GroupStats {
+  group: string;
+  waiting: number;
+  /** Left out when there is none. */
+  delayed?: number;
+  active: number;
+  /** `held`: by a dead letter. */
+  state: 'ready' | 'running' | 'resting' | 'paused' | 'held';
+  rest?: Rest;
+  /** How long its first waiting message has been in the group; 0 when there is none. */
+  oldestWaitingMs: number;
+}
+
+export interface GroupPage extends SearchPage {
+  /** `backlog`, the default, looks at every group. By `name`, shorter names first, a page costs only a page. */
+  order?: 'backlog' | 'name';
+}
+
+/** Messages by `messageId` or `id`, or all of them. */
+export type Selection = readonly string[] | { all: true };
+
+/**
+ * A named queue. `Message` is what is published, `Result` what its handler returns, and `Parsed` what its handler
+ * gets: the message after JSON, or what a schema makes of that.
+ */
+export interface Channel<Message = unknown, Result = unknown, Parsed = Received<Uninferred<Message>>> {
+  readonly name: string;
+  /** Resolves once Redis has the message. A channel's publishes are stored in call order. */
+  publish(message: Message, options?: ChannelPublishOptions): Promise<Enqueued>;
+  /** Allowed before `connect`, and outlives `close`. It throws when the channel has a handler already. */
+  subscribe(event: ChannelEvent<Parsed, Result>): void;
+  /** Releases the messages that have not started, and resolves when the running handlers have finished. */
+  unsubscribe(): Promise<void>;
+
+  /** Null for a message that is unknown, or that has ended and is not kept. */
+  status(id: string): Promise<MessageStatus<Result> | null>;
+  /** The status, with the payload, the options and who holds it. */
+  message(id: string): Promise<MessageDetails<Message, Result> | null>;
+  /** What the handler returned, for a message published with `keep`. It waits until the message has ended. */
+  result(id: string, options?: ResultOptions): Promise<Received<Result>>;
+  /** `removed`: it never starts. `signalled`: its signal aborts, and it is not retried. `finished`: it had ended. */
+  cancel(id: string): Promise<'removed' | 'signalled' | 'finished' | 'unknown'>;
+  /** Resolves when nothing is waiting or running. Delayed messages that are not due yet do not count; a group's retry does. */
+  settled(options?: { timeout?: number }): Promise<void>;
+
+  /** Changes the stored settings, and gives them as they are now. */
+  configure(settings: SettingsChange<ChannelSettings>): Promise<ChannelSettings>;
+  configure(settings: SettingsChange<GroupSettings>, scope: GroupOption): Promise<GroupSettings>;
+  /** The stored settings. */
+  settings(): Promise<ChannelSettings>;
+  settings(scope: GroupOption): Promise<GroupSettings>;
+
+  /** Stores a schedule, which subscribers run. Call it at every start: the same timing keeps the next run. */
+  schedule(id: string, definition: ScheduleDefinition<Message>): Promise<void>;
+  /** All schedules, by id. */
+  schedules(): Promise<StoredSchedule[]>;
+  /** Removes a schedule, and tells whether it was there. Messages that it has published stay. */
+  unschedule(id: string): Promise<boolean>;
+  /** Publishes the schedule's message now. Its next time stays. */
+  runSchedule(id: string): Promise<Enqueued>;
+
+  /** Counts and consumers. */
+  stats(): Promise<ChannelStats>;
+  /** The minutes of the last 24 hours that had work, oldest first. */
+  history(): Promise<HistoryMinute[]>;
+  /** A page of the messages that no consumer has read. */
+  waiting(page?: ContentPage): Promise<WaitingMessage<Message>[]>;
+  /** Deletes all that is waiting, delayed or only read ahead, and gives the number. */
+  clear(): Promise<number>;
+  /** Who holds what, for how long, and on which delivery. */
+  pending(page?: ContentPage): Promise<PendingMessage<Message>[]>;
+  /** Releases held messages to the tail, and gives their number. A handler that runs one loses its lease. */
+  requeue(ids: Selection): Promise<number>;
+  /** A page of dead letters. */
+  deadLetters(page?: DeadLetterPage): Promise<DeadLetter<Message>[]>;
+  /** Dead letters counted by error, largest first. It reads them all. */
+  deadErrors(): Promise<DeadError[]>;
+  /** Sends dead letters back with their retries anew. */
+  replay(ids: Selection | DeadLetterFilter): Promise<ReplayResult>;
+  /** Deletes dead letters, and gives their number. */
+  purge(ids: Selection | DeadLetterFilter): Promise<number>;
+  /** A page of delayed messages, in due order. */
+  delayed(page?: ContentPage): Promise<DelayedMessage<Message>[]>;
+  /** Makes delayed messages wait no longer, and gives their number. */
+  runDelayed(ids: Selection | { search: string }): Promise<number>;
+  /** Deletes delayed messages, and gives their number. */
+  removeDelayed(ids: Selection | { search: string }): Promise<number>;
+  /** A page of the groups, longest backlog first. `after` is the last `group` of the page before. */
+  groups(page?: GroupPage): Promise<GroupStats[]>;
+  /** Within a second no instance starts a message of the channel, or of the one group. Publishing goes on. */
+  pause(scope?: GroupOption): Promise<void>;
+  /** Ends a pause, and any rest but a rate's or a delay's. */
+  resume(scope?: GroupOption): Promise<void>;
+  /** The latest changes that people have made from a dashboard or the command, newest first. */
+  changes(): Promise<LoggedChange[]>;
+}

@@ -1,0 +1,113 @@
+//! Listing groups.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::filter::Needle;
+use super::scan::Slice;
+use super::{Page, about, is_zero};
+use crate::context::Context;
+use crate::error::Result;
+use crate::runtime::compute;
+use crate::store::{Channel, GroupRow, Rest, Store};
+
+const SCRIPTS_PER_STEP: usize = 16;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Group {
+    pub group: String,
+    pub waiting: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub delayed: u64,
+    pub active: u64,
+    pub state: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rest: Option<Rest>,
+    pub oldest_waiting_ms: u64,
+}
+
+impl Group {
+    fn of(
+        GroupRow { group, waiting, delayed, active, state, rest, first_ms }: GroupRow,
+        now_ms: u64,
+    ) -> Self {
+        let oldest_waiting_ms = first_ms.map_or(0, |ms| now_ms.saturating_sub(ms));
+        Self { group, waiting, delayed, active, state, rest, oldest_waiting_ms }
+    }
+}
+
+pub async fn groups(context: &Context, channel: &Channel, page: &Page) -> Result<Vec<Group>> {
+    let store = context.store(channel);
+    if page.is_by_name {
+        return Ok(by_name(store, page, page.limit, usize::MAX).await?.items);
+    }
+    let now_ms = store.now_ms().await.map_err(about(store))?;
+    // It also brings an older format up to date.
+    if store.list_groups(None, 1, now_ms).await.map_err(about(store))?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (ranking, needle) =
+        (ranking(context, store, now_ms).await?, page.filter.search.as_deref().map(Needle::new));
+    // A group that has gone had no backlog left, and so stood last.
+    let place_after =
+        |after| ranking.iter().position(|group| group == after).map_or(ranking.len(), |at| at + 1);
+    let mut names = (ranking.iter().skip(page.after.as_ref().map_or(0, place_after)))
+        .filter(|group| needle.as_ref().is_none_or(|needle| needle.is_in(group)));
+    let mut groups = Vec::new();
+    loop {
+        let some = Vec::from_iter(names.by_ref().take(page.limit - groups.len()).map(String::as_str));
+        if some.is_empty() {
+            return Ok(groups);
+        }
+        let rows = store.describe_groups(&some, now_ms).await.map_err(about(store))?;
+        groups.extend(rows.into_iter().map(|row| Group::of(row, now_ms)));
+    }
+}
+
+/// Longest backlog first.
+async fn ranking(context: &Context, store: Store<'_>, now_ms: u64) -> Result<Arc<[String]>> {
+    if let Some(ranking) = context.rankings.get(&store.channel.name) {
+        return Ok(ranking);
+    }
+    let mut backlogs = store.group_backlogs(now_ms).await.map_err(about(store))?;
+    let ranking = compute(move || {
+        backlogs.sort_unstable_by(|one, other| (Reverse(one.1), &one.0).cmp(&(Reverse(other.1), &other.0)));
+        Ok(backlogs.into_iter().map(|(group, _)| group).collect())
+    });
+    let ranking = ranking.await?;
+    context.rankings.offer(&store.channel.name, &ranking, &context.tasks);
+    Ok(ranking)
+}
+
+/// Of the groups that it gets to: a page of the longest backlogs, and a page more of those that are stopped.
+pub async fn groups_step(store: Store<'_>, page: &Page) -> Result<Slice<Group>> {
+    let mut step = by_name(store, page, usize::MAX, SCRIPTS_PER_STEP).await?;
+    step.items.sort_unstable_by(|one, other| {
+        (Reverse(one.waiting), &one.group).cmp(&(Reverse(other.waiting), &other.group))
+    });
+    let others = step.items.split_off(page.limit.min(step.items.len()));
+    let is_stopped = |group: &Group| !matches!(group.state.as_str(), "ready" | "running");
+    step.items.extend(others.into_iter().filter(is_stopped).take(page.limit));
+    Ok(step)
+}
+
+async fn by_name(store: Store<'_>, page: &Page, limit: usize, scripts: usize) -> Result<Slice<Group>> {
+    let (needle, now_ms) =
+        (page.filter.search.as_deref().map(Needle::new), store.now_ms().await.map_err(about(store))?);
+    let mut step = Slice { items: Vec::new(), next: page.after.clone(), scanned: 0 };
+    for _ in 0..scripts {
+        let wanted = if needle.is_some() { usize::MAX } else { limit - step.items.len() };
+        let mut rows = store.list_groups(step.next.as_deref(), wanted, now_ms).await.map_err(about(store))?;
+        (step.next, step.scanned) = (rows.last().map(|row| row.group.clone()), step.scanned + rows.len());
+        rows.retain(|row| needle.as_ref().is_none_or(|needle| needle.is_in(&row.group)));
+        step.items.extend(rows.into_iter().map(|row| Group::of(row, now_ms)));
+        if step.next.is_none() || step.items.len() >= limit {
+            break;
+        }
+    }
+    step.items.truncate(limit);
+    Ok(step)
+}

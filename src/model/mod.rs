@@ -1,0 +1,36 @@
+//! Plain data and its rules: messages, options, settings, retries and cron. Nothing here does I/O or reads a clock.
+
+mod backoff;
+mod entry_id;
+mod fields;
+mod group;
+mod message;
+mod message_id;
+mod misnamed;
+mod outcome;
+mod outgoing;
+mod policy;
+mod prefix;
+mod put_off;
+mod retry;
+pub mod schedule;
+mod settings;
+mod work;
+
+pub use self::backoff::Backoff;
+pub use self::entry_id::EntryId;
+pub use self::fields::{Environment, Fields, MAX_COUNT, MAX_WAIT_MS, NO_VARIABLE};
+pub use self::group::{check_group, stored_priority};
+pub use self::message::{DeadReason, Message};
+pub use self::message_id::{is_delayed_id, random_token, readings_of, scheduled_id};
+pub use self::misnamed::{inert_option, unknown_option};
+pub use self::outcome::{
+    Destination, KeptOutcome, Move, NewProgress, Next, Ran, Returned, Scope, Settlement, Success,
+};
+pub use self::outgoing::{Debounce, Dedupe, Outgoing, PublishExtras};
+pub use self::policy::{Overflow, Policy};
+pub use self::prefix::{Prefix, glob_for};
+pub use self::put_off::PutOff;
+pub use self::retry::{Retry, chosen_timeout, plan_retry, retried, stored_timeout, without_retries};
+pub use self::settings::{Settings, SettingsChange, stored_object};
+pub use self::work::Work;

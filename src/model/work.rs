@@ -1,0 +1,12 @@
+//! The work that a consumer has done in some time, as a channel's history stores it.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Work {
+    pub done: u64,
+    /// Retries, and messages that became dead letters by their own fault.
+    pub failed: u64,
+    /// Those that the two times are the sums of.
+    pub attempts: u64,
+    pub wait_ms: f64,
+    pub run_ms: f64,
+}

@@ -1,0 +1,53 @@
+//! A channel: its name, keys and policy. It is made once, and passed to all that acts on it.
+
+use super::keys::{Keys, Owner};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::model::Policy;
+use crate::redis::{Topology, hash_tag};
+
+const MAX_NAME_BYTES: usize = 1024;
+
+#[derive(Debug)]
+pub struct Channel {
+    pub name: String,
+    pub keys: Keys,
+    pub policy: Policy,
+}
+
+impl Channel {
+    /// For use before a connection, which may yet find that a plain URL leads to a Cluster.
+    pub fn by_url(config: &Config, name: &str) -> Result<Self> {
+        Self::new(config, name, config.target.topology == Topology::Cluster)
+    }
+
+    pub fn new(config: &Config, name: &str, is_on_cluster: bool) -> Result<Self> {
+        if !(1..=MAX_NAME_BYTES).contains(&name.len()) {
+            return Err(Error::argument(format!(
+                "the channel must be a string of 1 to {MAX_NAME_BYTES} bytes"
+            )));
+        }
+        let keys = Keys::new(&config.prefix, name);
+        if is_on_cluster && hash_tag(&keys.stream).is_none() && name.contains('}') {
+            return Err(Error::argument(format!(
+                "the channel {name:?} has a }} but no valid hash tag, so on Cluster its keys can not share a slot"
+            )));
+        }
+        Ok(Self { name: name.to_owned(), keys, policy: config.policy })
+    }
+
+    /// Names the channel in an error.
+    pub fn error(&self, cause: impl Into<Error>) -> Error {
+        let error = cause.into();
+        Error { message: format!("channel {:?}: {}", self.name, error.message), ..error }
+    }
+
+    /// Why messages must not go through this channel, if its name is one of another channel's own keys.
+    pub fn clash(&self) -> Option<String> {
+        let (name, Owner { prefix, name: other }) = (&self.name, self.keys.taken_from()?);
+        let place = if prefix.is_empty() { String::new() } else { format!(" under the prefix {prefix:?}") };
+        Some(format!(
+            "{name:?} is a key that the channel {other:?}{place} keeps for itself; choose another name"
+        ))
+    }
+}
