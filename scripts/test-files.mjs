@@ -17,18 +17,42 @@ const FILES_AT_ONCE = Math.ceil(1.5 * availableParallelism());
 /** Ends a file that hangs, so that the run goes on and names it. */
 const FILE_TIMEOUT_MS = 600_000;
 
+/** These fetch much more than the others, so each has a command of its own and is no part of the folder above it. */
+const SEPARATE = ['deployment/servers', 'digiforce/host', 'platforms/others'];
+
+/** What an adapter promises on every runtime. */
+export const CONTRACT = [
+  'api/*',
+  'options',
+  'channels/json',
+  'upgrading/original-fleet',
+  'upgrading/original-format',
+];
+
+/** The tests that need one server and little time. */
+export const QUICK = ['groups', 'schedules', 'channels/*', 'deployment', ...CONTRACT, 'api/delay'];
+
 /**
- * @param {string} name A folder of __test__/, as `faults`, or one file, as `faults/crash`.
+ * @param {string} name In __test__/: a file, as `api/logs`, a folder, as `api`, or one less its subfolders, as `api/*`.
  * @returns {string[]} Paths.
  */
 export function testFiles(name) {
-  const path = join(tests, name);
-  if (name.includes('/')) {
-    return existsSync(path + SUFFIX) ? [path + SUFFIX] : fail(`There is no __test__/${name}${SUFFIX}.`);
-  }
-  const files = readdirSync(path).filter((file) => file.endsWith(SUFFIX));
-  if (files.length === 0) fail(`__test__/${name} has no tests.`);
-  return files.map((file) => join(path, file));
+  const files = filesOf(name);
+  return files.length > 0 ? files : fail(`__test__/ has no tests under the name ${JSON.stringify(name)}.`);
+}
+
+/**
+ * @param {string} name
+ * @returns {string[]}
+ */
+function filesOf(name) {
+  const folder = join(tests, name.replace(/\*$/, ''));
+  if (!existsSync(folder)) return [folder + SUFFIX].filter(existsSync);
+  return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
+    if (entry.name.endsWith(SUFFIX)) return join(folder, entry.name);
+    const inner = `${name}/${entry.name}`;
+    return entry.isDirectory() && !name.endsWith('*') && !SEPARATE.includes(inner) ? filesOf(inner) : [];
+  });
 }
 
 /**

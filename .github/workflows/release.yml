@@ -90,7 +90,7 @@ jobs:
       - run: npm ci --ignore-scripts
 
       - name: Test the released Linux binary
-        run: npm test -- contract delay
+        run: npm test -- api options
         env:
           DIGIFORCE_QUEUE_SKIP_BUILD: '1'
 

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { serverForFile } from '../channel/support.mjs';
+import { serverForFile } from '../support/channel.mjs';
 import { queueError } from '../support/queue.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { callFor, openChannels, recordStarts, untilStarts } from './support.mjs';
+import { callFor, openChannels, recordStarts, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const BAD_GROUPS = ['', 'x'.repeat(1025), 'é'.repeat(513), 'half \ud800', 7, true, ['a'], { name: 'a' }];

@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { serverForFile } from '../channel/support.mjs';
+import { serverForFile } from '../support/channel.mjs';
 import { range } from '../support/queue.mjs';
 import { keyOf } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { HOUR, callFor, openChannels, recordStarts, untilPlain } from './support.mjs';
+import { HOUR, callFor, openChannels, recordStarts, untilPlain } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { serverForFile, untilStatus } from '../channel/support.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from './support.mjs';
+import { serverForFile, untilStatus } from '../support/channel.mjs';
+import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const contentsOf = async (list) => (await list).map(({ content }) => content);

@@ -1,7 +1,7 @@
 // Nothing leaves a group or a permit blocked, and a plain channel pays for none of it.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { ONE_SERVER, serverForFile } from '../channel/support.mjs';
+import { ONE_SERVER, serverForFile } from '../support/channel.mjs';
 import { monitorLines } from '../support/monitor.mjs';
 import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, fail } from '../support/queue.mjs';
@@ -16,7 +16,7 @@ import {
   recordStarts,
   untilPlain,
   untilStarts,
-} from './support.mjs';
+} from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const SOON = { timeout: 20_000 };

@@ -2,11 +2,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { serverForFile, untilStatus } from '../channel/support.mjs';
-import { seriesOf } from '../operations/prometheus.mjs';
+import { serverForFile, untilStatus } from '../support/channel.mjs';
+import { seriesOf } from '../support/prometheus.mjs';
 import { fail, queueError, range } from '../support/queue.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from './support.mjs';
+import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const SOON = { timeout: 20_000 };

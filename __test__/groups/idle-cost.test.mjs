@@ -7,7 +7,7 @@ import { linesSoFar, monitorLines } from '../support/monitor.mjs';
 import { fail, range } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { HOUR, openChannels, publishGrouped, subscribeAll, untilStarts } from './support.mjs';
+import { HOUR, openChannels, publishGrouped, subscribeAll, untilStarts } from '../support/groups.mjs';
 
 const CONSUMERS = 10;
 

@@ -6,7 +6,7 @@ import { linesSoFar, monitorLines } from '../support/monitor.mjs';
 import { range } from '../support/queue.mjs';
 import { keyOf, redisForTest } from '../support/redis.mjs';
 import { gate } from '../support/wait.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from './support.mjs';
+import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from '../support/groups.mjs';
 
 const MANY = 4000;
 /** A script takes at most 256 messages, with a few commands for each. */

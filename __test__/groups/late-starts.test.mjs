@@ -1,10 +1,10 @@
 // A rate holds where the handlers start. These tests block the event loop, so they run one at a time.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { serverForFile } from '../channel/support.mjs';
+import { serverForFile } from '../support/channel.mjs';
 import { range } from '../support/queue.mjs';
 import { blockEventLoop } from '../support/wait.mjs';
-import { openChannels, recordStarts, subscribeAll, untilStarts } from './support.mjs';
+import { openChannels, recordStarts, subscribeAll, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const rate = { max: 10, per: 500, burst: 1 };

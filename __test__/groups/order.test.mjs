@@ -2,10 +2,17 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { serverForFile } from '../channel/support.mjs';
+import { serverForFile } from '../support/channel.mjs';
 import { range } from '../support/queue.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilPlain, untilStarts } from './support.mjs';
+import {
+  HOUR,
+  openChannels,
+  publishGrouped,
+  recordStarts,
+  untilPlain,
+  untilStarts,
+} from '../support/groups.mjs';
 
 const redis = await serverForFile();
 

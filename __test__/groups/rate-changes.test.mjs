@@ -2,9 +2,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { serverForFile } from '../channel/support.mjs';
+import { serverForFile } from '../support/channel.mjs';
 import { range } from '../support/queue.mjs';
-import { HOUR, openChannels, recordStarts, untilStarts } from './support.mjs';
+import { HOUR, openChannels, recordStarts, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const DAY = 24 * HOUR;

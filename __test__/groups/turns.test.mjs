@@ -1,13 +1,13 @@
 // With fast handlers a turn has many messages, which the consumer has read ahead. Nothing may let them run out of order.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { ONE_SERVER, serverForFile } from '../channel/support.mjs';
+import { ONE_SERVER, serverForFile } from '../support/channel.mjs';
 import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, fail, range } from '../support/queue.mjs';
 import { keyOf } from '../support/redis.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
-import { callFor, openChannels, recordStarts, untilPlain, untilStarts } from './support.mjs';
+import { callFor, openChannels, recordStarts, untilPlain, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const SOON = { timeout: 20_000 };

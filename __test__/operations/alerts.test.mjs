@@ -3,7 +3,7 @@ import { describe, test } from 'node:test';
 import { connectQueue, createQueue, logged, queueError, range, record } from '../support/queue.mjs';
 import { GROUP, redisForFile, redisNow, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { addAsOriginal, holdAsOriginal, makeDeadLetters } from './states.mjs';
+import { addAsOriginal, holdAsOriginal, makeDeadLetters } from '../support/states.mjs';
 
 const { url, client } = await redisForFile();
 

@@ -6,8 +6,8 @@ import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, publishAll, range } from '../support/queue.mjs';
 import { redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { COMMAND, expectExit, runJson, startProgram } from './command.mjs';
-import { addAsOriginal, holdAsOriginal, idsOf, makeDeadLetters, untilStats } from './states.mjs';
+import { COMMAND, expectExit, runJson, startProgram } from '../support/command.mjs';
+import { addAsOriginal, holdAsOriginal, idsOf, makeDeadLetters, untilStats } from '../support/states.mjs';
 
 const { url, client, dir } = await redisForFile();
 

@@ -4,8 +4,8 @@ import { describe, test } from 'node:test';
 import { connectQueue, fail } from '../support/queue.mjs';
 import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
 import { aborted, until } from '../support/wait.mjs';
-import { callDashboard, expectExit, runJson, startDashboard } from './command.mjs';
-import { countsOf, makeDeadLetters, STEERING_CHARACTER, STEERING_TEXT } from './states.mjs';
+import { callDashboard, expectExit, runJson, startDashboard } from '../support/command.mjs';
+import { countsOf, makeDeadLetters, STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
 
 const { url, client } = await redisForFile();
 const HOUR = 3_600_000;

@@ -5,8 +5,8 @@ import { describe, test } from 'node:test';
 import { openChannel, publishAll, range } from '../support/queue.mjs';
 import { addEntry, keyOf, redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { COMMAND, expectExit, runJson, startProgram } from './command.mjs';
-import { holdAsOriginal, idsOf, makeDeadLetters } from './states.mjs';
+import { COMMAND, expectExit, runJson, startProgram } from '../support/command.mjs';
+import { holdAsOriginal, idsOf, makeDeadLetters } from '../support/states.mjs';
 
 const { url, client } = await redisForFile();
 const HOUR = 3_600_000;

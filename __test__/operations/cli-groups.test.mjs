@@ -4,8 +4,8 @@ import { describe, test } from 'node:test';
 import { connectQueue, fail, untilDead } from '../support/queue.mjs';
 import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
 import { aborted, until } from '../support/wait.mjs';
-import { expectExit, runCommand, runJson } from './command.mjs';
-import { addAsOriginal, holdAsOriginal, STEERING_CHARACTER, STEERING_TEXT } from './states.mjs';
+import { expectExit, runCommand, runJson } from '../support/command.mjs';
+import { addAsOriginal, holdAsOriginal, STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
 
 const { url, client } = await redisForFile();
 const HOUR = 3_600_000;

@@ -5,9 +5,9 @@ import { freePort } from '../../scripts/redis.mjs';
 import { connectQueue, publishAll, range } from '../support/queue.mjs';
 import { addEntry, GROUP, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { COMMAND, expectExit, runJson, startCommand, startProgram } from './command.mjs';
-import { addAsOriginal, countsOf, holdAsOriginal, idsOf, makeDeadLetters } from './states.mjs';
-import { STEERING_CHARACTER, STEERING_TEXT } from './states.mjs';
+import { COMMAND, expectExit, runJson, startCommand, startProgram } from '../support/command.mjs';
+import { addAsOriginal, countsOf, holdAsOriginal, idsOf, makeDeadLetters } from '../support/states.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
 
 const { url, client } = await redisForFile();
 

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { HOUR, openChannels } from '../groups/support.mjs';
+import { HOUR, openChannels } from '../support/groups.mjs';
 import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
-import { expectExit, runJson } from './command.mjs';
-import { STEERING_CHARACTER, STEERING_TEXT } from './states.mjs';
+import { expectExit, runJson } from '../support/command.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
 
 const redis = await redisForFile();
 const { url, client } = redis;

@@ -4,8 +4,8 @@ import { after, test } from 'node:test';
 import { openChannel, publishAll, range } from '../support/queue.mjs';
 import { addEntry, keyOf, redisForFile, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { callDashboard, startDashboard } from './command.mjs';
-import { countsOf, holdAsOriginal, makeDeadLetters } from './states.mjs';
+import { callDashboard, startDashboard } from '../support/command.mjs';
+import { countsOf, holdAsOriginal, makeDeadLetters } from '../support/states.mjs';
 
 const redis = await redisForFile();
 const { url, client } = redis;

@@ -4,9 +4,9 @@ import { after, describe, test } from 'node:test';
 import { connectQueue, fail, publishAll, range, record } from '../support/queue.mjs';
 import { addEntry, keyOf, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { browserForFile, CHROMIUM, openPage } from './browser.mjs';
-import { startDashboard } from './command.mjs';
-import { makeDeadLetters, untilStats } from './states.mjs';
+import { browserForFile, CHROMIUM, openPage } from '../support/browser.mjs';
+import { startDashboard } from '../support/command.mjs';
+import { makeDeadLetters, untilStats } from '../support/states.mjs';
 
 const HOUR = 3_600_000;
 

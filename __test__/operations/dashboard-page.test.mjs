@@ -5,9 +5,9 @@ import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { connectQueue, fail, messagesOf, publishAll, range, record } from '../support/queue.mjs';
 import { GROUP, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
-import { browserForFile, CHROMIUM, openPage } from './browser.mjs';
-import { startDashboard } from './command.mjs';
-import { addAsOriginal, holdAsOriginal, makeDeadLetters, untilStats } from './states.mjs';
+import { browserForFile, CHROMIUM, openPage } from '../support/browser.mjs';
+import { startDashboard } from '../support/command.mjs';
+import { addAsOriginal, holdAsOriginal, makeDeadLetters, untilStats } from '../support/states.mjs';
 
 const HOUR = 3_600_000;
 

@@ -6,9 +6,9 @@ import { after, describe, test } from 'node:test';
 import { freePort } from '../../scripts/redis.mjs';
 import { connectQueue, range } from '../support/queue.mjs';
 import { keyOf, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
-import { expectExit, startDashboard } from './command.mjs';
-import { assertSeries, checkMetrics } from './prometheus.mjs';
-import { addAsOriginal, idsOf, makeDeadLetters } from './states.mjs';
+import { expectExit, startDashboard } from '../support/command.mjs';
+import { assertSeries, checkMetrics } from '../support/prometheus.mjs';
+import { addAsOriginal, idsOf, makeDeadLetters } from '../support/states.mjs';
 
 const { url, client } = await redisForFile();
 const shared = await startDashboard({ after }, url);

@@ -5,9 +5,16 @@ import { fileURLToPath } from 'node:url';
 import { connectQueue, fail, publishAll, queueError, range, record } from '../support/queue.mjs';
 import { addEntry, redisForFile, redisForTest, redisNow } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { assertSeries, checkMetrics, familiesOf, PROMTOOL, promtool, seriesOf } from './prometheus.mjs';
-import { addAsOriginal, holdAsOriginal, holdMessages, untilStats } from './states.mjs';
-import { STEERING_CHARACTER, STEERING_TEXT } from './states.mjs';
+import {
+  assertSeries,
+  checkMetrics,
+  familiesOf,
+  PROMTOOL,
+  promtool,
+  seriesOf,
+} from '../support/prometheus.mjs';
+import { addAsOriginal, holdAsOriginal, holdMessages, untilStats } from '../support/states.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
 
 const { url, client } = await redisForFile();
 

@@ -16,8 +16,8 @@ import {
 } from '../support/queue.mjs';
 import { addEntry, GROUP, redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { familiesOf } from './prometheus.mjs';
-import { untilStats } from './states.mjs';
+import { familiesOf } from '../support/prometheus.mjs';
+import { untilStats } from '../support/states.mjs';
 
 const { url, port, client } = await redisForFile();
 context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());

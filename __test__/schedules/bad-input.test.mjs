@@ -17,7 +17,7 @@ import {
   untilListed,
   untilRuns,
   untilServed,
-} from './support.mjs';
+} from '../support/schedules.mjs';
 
 const open = await channelsForFile();
 

@@ -15,7 +15,7 @@ import {
   untilRuns,
   untilServed,
   timesOf,
-} from './support.mjs';
+} from '../support/schedules.mjs';
 
 const open = await channelsForFile();
 

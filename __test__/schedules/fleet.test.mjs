@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { describe, it } from 'node:test';
-import { DURABLE } from '../faults/scenario.mjs';
-import { disposeAfter } from '../servers/helpers.mjs';
+import { DURABLE } from '../support/scenario.mjs';
+import { disposeAfter } from '../support/connecting.mjs';
 import { startProxy } from '../support/proxy.mjs';
 import { connectQueue, range, withVariables } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
@@ -20,7 +20,7 @@ import {
   timeOf,
   untilListed,
   untilServed,
-} from './support.mjs';
+} from '../support/schedules.mjs';
 
 const open = await channelsForFile();
 

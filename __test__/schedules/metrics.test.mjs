@@ -1,13 +1,13 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { HOUR, openChannels } from '../groups/support.mjs';
-import { checkMetrics, seriesOf } from '../operations/prometheus.mjs';
-import { STEERING_CHARACTER, STEERING_TEXT } from '../operations/states.mjs';
+import { HOUR, openChannels } from '../support/groups.mjs';
+import { checkMetrics, seriesOf } from '../support/prometheus.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
 import { monitorLines } from '../support/monitor.mjs';
 import { connectQueue, range } from '../support/queue.mjs';
 import { redisForFile, redisForTest } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { moveNextTime, recordPeer, timeOf } from './support.mjs';
+import { moveNextTime, recordPeer, timeOf } from '../support/schedules.mjs';
 
 const redis = await redisForFile();
 const FAR = Date.parse('2100-01-01T00:00:00Z');

@@ -18,7 +18,7 @@ import {
   untilPast,
   untilRuns,
   untilServed,
-} from './support.mjs';
+} from '../support/schedules.mjs';
 
 const open = await channelsForFile();
 

@@ -1,7 +1,7 @@
 // One seed's random steps. Each is taken by the scripts and by the model, and then the two must agree.
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
-import { seededRandom } from '../../chaos/plan.mjs';
+import { seededRandom } from '../../reliability/chaos/plan.mjs';
 import { range } from '../../support/queue.mjs';
 import { keyOf } from '../../support/redis.mjs';
 import { isLive, Model } from './model.mjs';

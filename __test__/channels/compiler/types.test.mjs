@@ -1,0 +1,16 @@
+import assert from 'node:assert/strict';
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { root } from '../../../scripts/paths.mjs';
+import { projectWithCopy, run } from '../../support/project.mjs';
+
+test('wrong use of a typed channel does not compile, and a schema gives its types', async () => {
+  const project = projectWithCopy();
+  for (const name of ['zod', 'valibot']) {
+    symlinkSync(join(root, 'node_modules', name), join(project, 'node_modules', name));
+  }
+  const flags = ['--strict', '--noEmit', '--skipLibCheck', '--target', 'es2022', '--module', 'node16'];
+  const tsc = join(root, 'node_modules/typescript/bin/tsc');
+  assert.equal(await run(project, process.execPath, [tsc, ...flags, 'channel-types.ts']), '');
+});

@@ -1,0 +1,313 @@
+// The dashboard's API, metrics, telemetry and the further publish options, in a host with users and roles.
+import assert from 'node:assert/strict';
+import { after, before, test } from 'node:test';
+import { browserForFile, CHROMIUM, openPage } from '../../support/browser.mjs';
+import { makeDeadLetters } from '../../support/states.mjs';
+import { redisForFile } from '../../support/redis.mjs';
+import { createDatabase, createSite, PLUGIN, PROBE_CHANNEL } from './site.mjs';
+import { openSettings, THEMES } from './web-ui.mjs';
+
+const HOST_PLUGINS = 'error-handler,field-sort,data-source-main,data-source-manager,users,auth,acl';
+const PASSWORD = 'a password for tests';
+const IN_BROWSER = { skip: CHROMIUM.skip };
+
+const [redis, browser] = await Promise.all([redisForFile(), browserForFile()]);
+const site = await createSite(redis.url, {
+  env: { PRESET_PLUGINS: `${HOST_PLUGINS},${PLUGIN}`, TELEMETRY: 'on' },
+});
+after(() => site.dispose());
+let host;
+let tokens;
+
+function request(path, { token, body, method = body ? 'POST' : 'GET' } = {}) {
+  const headers = { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) };
+  return fetch(`${host.url}/api/${path}`, { method, headers, body: JSON.stringify(body) });
+}
+
+/** Makes a user with this role, and the role too when it is given snippets. */
+async function signIn(role, snippets) {
+  await host.run(
+    async (app, _, name, snippets, password) => {
+      if (snippets) await app.db.getRepository('roles').create({ values: { name, snippets } });
+      await app.db
+        .getRepository('users')
+        .create({ values: { username: `the_${name}`, password, roles: [name] } });
+    },
+    role,
+    snippets,
+    PASSWORD,
+  );
+  const response = await request('auth:signIn', { body: { account: `the_${role}`, password: PASSWORD } });
+  return (await response.json()).data.token;
+}
+
+before(async () => {
+  host = await site.quickstart();
+  tokens = {
+    anonymous: undefined,
+    member: await signIn('member'),
+    editor: await signIn('editor', [
+      'ui.*',
+      'pm',
+      'pm.*',
+      '!pm.redis-queue.dashboard',
+      '!pm.redis-queue.metrics',
+    ]),
+    scraper: await signIn('scraper', ['pm.redis-queue.metrics']),
+    operator: await signIn('operator', ['pm.redis-queue.dashboard']),
+    admin: await signIn('admin'),
+  };
+});
+
+async function dashboard(body) {
+  const response = await request('redisQueue:dashboard', { token: tokens.operator, body });
+  assert.equal(response.status, 200);
+  return (await response.json()).data;
+}
+
+const stats = () =>
+  host.run((app, _, name, channel) => app.pm.get(name).queue.stats(channel), PLUGIN, PROBE_CHANNEL);
+
+async function statusByRole(path, body) {
+  const statuses = {};
+  for (const [role, token] of Object.entries(tokens))
+    statuses[role] = (await request(path, { token, body })).status;
+  return statuses;
+}
+
+test('only roles with the permission reach the dashboard', async () => {
+  assert.deepEqual(await statusByRole('redisQueue:dashboard', { action: 'overview' }), {
+    anonymous: 401,
+    member: 403,
+    editor: 403,
+    scraper: 403,
+    operator: 200,
+    admin: 200,
+  });
+});
+
+test('the metrics have a permission of their own', async () => {
+  assert.deepEqual(await statusByRole('redisQueue:metrics'), {
+    anonymous: 401,
+    member: 403,
+    editor: 403,
+    scraper: 200,
+    operator: 403,
+    admin: 200,
+  });
+});
+
+test('a refused request changes nothing, and neither does a GET', async () => {
+  const body = { action: 'pause', channel: PROBE_CHANNEL };
+  for (const token of [tokens.anonymous, tokens.member])
+    await request('redisQueue:dashboard', { token, body });
+  const query = new URLSearchParams(body);
+  assert.equal((await request(`redisQueue:dashboard?${query}`, { token: tokens.admin })).status, 405);
+  assert.equal((await stats()).paused, false);
+});
+
+test('an operator finds a dead letter and replays it', async () => {
+  await host.publish({ name: 'doomed', failures: 1 });
+  await host.until(async () => (await stats()).dead === 1, 'a dead letter');
+  const [letter] = (await dashboard({ action: 'deadLetters', channel: PROBE_CHANNEL })).result.items;
+  assert.match(letter.error, /doomed fails on purpose/);
+  const { result } = await dashboard({ action: 'replay', channel: PROBE_CHANNEL, ids: [letter.id] });
+  assert.deepEqual(result, { replayed: 1, remaining: 0 });
+  const [{ by, change }] = (await dashboard({ action: 'changes', channel: PROBE_CHANNEL })).result;
+  assert.match(`${change}, by ${by}`, /^replay 1 dead letter .*: 1 moved, by user \d+ \(the_operator\)$/);
+  await host.until(() => host.eventsOf('started', 'doomed').length === 2, 'the replay');
+});
+
+test('a scraper gets Prometheus text', async () => {
+  const response = await request('redisQueue:metrics', { token: tokens.scraper });
+  assert.match(response.headers.get('content-type'), /^text\/plain; version=0\.0\.4/);
+  assert.match(await response.text(), /^digiforce_queue_published_total\{channel="main\.probe"\} 1$/m);
+});
+
+test("the host's meter and tracer are fed, and the trace reaches the handler", async () => {
+  await host.publish({ name: 'traced' });
+  await host.waitForEvent('finished', 'traced');
+  const lastSpans = async () => {
+    const spans = await host.run((_, probe) => probe.spans);
+    return spans.length === 5 && spans.slice(-2);
+  };
+  const [first, second] = await host.until(lastSpans, 'the spans of two publishes and three attempts');
+  assert.equal(first.traceId, second.traceId);
+  assert.notEqual(first.name, second.name);
+  const names = await host.run(async (app) => {
+    const { resourceMetrics } = await app.telemetry.metric.activeReaders[0].collect();
+    return resourceMetrics.scopeMetrics.flatMap(({ metrics }) =>
+      metrics.map(({ descriptor }) => descriptor.name),
+    );
+  });
+  assert.ok(
+    names.some((name) => /queue.waiting/.test(name)),
+    String(names),
+  );
+});
+
+test('delay, backoff and dedupe work through app.eventQueue.publish', async () => {
+  const dedupe = { key: 'order 7', ttl: 600_000 };
+  const options = { delay: 200, maxRetries: 1, backoff: { type: 'fixed', delay: 150 }, dedupe };
+  const [job, published] = [{ name: 'steered', failures: 1 }, Date.now()];
+  await Promise.all([host.publish(job, options), host.publish(job, options)]);
+  await host.waitForEvent('finished', 'steered');
+  const isEmpty = ({ waiting, active, delayed }) => waiting + active + delayed === 0;
+  await host.until(async () => isEmpty(await stats()), 'the channel to be empty');
+  const [first, second, ...others] = host.eventsOf('started', 'steered');
+  assert.ok(first.at - published >= 200 && second.at - first.at >= 150);
+  assert.deepEqual([second.messageId, others], [first.messageId, []]);
+  assert.equal('delay' in first.queueOptions, false);
+});
+
+test("a sub-app's dashboard has only its own channels, and the counts of those that it shares", async () => {
+  const [overview, foreign, shared] = await host.run(
+    async (_, probe, database, plugin) => {
+      const subApp = await probe.startSubApp('shop', database, plugin);
+      await subApp.eventQueue.publish('probe', { name: 'in the sub-app' });
+      subApp.eventQueue.subscribe('audit', { shared: true, idle: () => false, process() {} });
+      await subApp.eventQueue.publish('audit', 'of any app');
+      const handler = subApp.resourceManager.getAction('redisQueue', 'dashboard').getHandler();
+      async function ask(body) {
+        const context = { method: 'POST', request: { body } };
+        await handler(context, async () => {});
+        return context.body;
+      }
+      const replies = [
+        await ask({ action: 'overview' }),
+        await ask({ action: 'pause', channel: 'main.probe' }),
+        await ask({ action: 'deadLetters', channel: 'audit' }),
+      ];
+      await subApp.destroy();
+      return replies;
+    },
+    await createDatabase(),
+    PLUGIN,
+  );
+  assert.deepEqual(
+    overview.result.channels.map(({ name }) => name),
+    ['audit', 'shop.probe'],
+  );
+  assert.match(shared.error.message, /other apps share this channel/);
+  assert.equal(foreign.error.code, 'PERMISSION_DENIED');
+  assert.equal((await stats()).paused, false);
+});
+
+test("plugin.channel has the app's name, and reaches the subscribers of app.eventQueue", async () => {
+  const seen = await host.run(async (app, _, name) => {
+    const [probe, doubles] = ['probe', 'doubles'].map((each) =>
+      app.pm.get(name).channel(each, { keep: 60_000 }),
+    );
+    await probe.result((await probe.publish({ name: 'typed' })).id);
+    doubles.subscribe({ process: (number) => 2 * number });
+    const result = await doubles.result((await doubles.publish(21)).id);
+    await doubles.unsubscribe();
+    return { name: probe.name, result };
+  }, PLUGIN);
+  assert.deepEqual(seen, { name: PROBE_CHANNEL, result: 42 });
+  await host.waitForEvent('finished', 'typed');
+});
+
+test('a shared channel has its bare name in plugin.channel and the dashboard, and can be unsubscribed', async () => {
+  const seen = await host.run(async (app, _, name) => {
+    app.eventQueue.subscribe('news', { shared: true, process: (number) => 2 * number });
+    const news = app.pm.get(name).channel('news', { keep: 60_000 });
+    if (news.name !== 'news') return { name: news.name };
+    const first = await news.result((await news.publish(21)).id);
+
+    app.eventQueue.unsubscribe('news');
+    // This would be ignored, or refused, if the first subscription had stayed.
+    news.subscribe({ process: (number) => -number });
+    const second = await news.result((await news.publish(21)).id);
+    await news.unsubscribe();
+    return { name: news.name, first, second };
+  }, PLUGIN);
+  assert.deepEqual(seen, { name: 'news', first: 42, second: -21 });
+  const { channels } = (await dashboard({ action: 'overview' })).result;
+  assert.deepEqual(
+    channels.map(({ name }) => name).filter((name) => name.endsWith('news')),
+    ['news'],
+  );
+});
+
+test('the page tells rows apart at 1,280 pixels, and a reload finds its view', IN_BROWSER, async (t) => {
+  const request = { url: `https://api.example.com/v2/${'tenants/acme/'.repeat(8)}`, method: 'POST' };
+  const orders = [1041, 1042].map((order) => ({ request, order }));
+  const errorFor = ({ order }) => new Error(`Request failed with status code 502 for order ${order}`);
+  await makeDeadLetters(redis.url, 'main.orders', orders, errorFor);
+  const { page, row, button, openTab, untilText } = await openPage(t, browser);
+  await openSettings(page, host, 'dashboard', { token: tokens.operator });
+  await page.getByRole('link', { name: 'main.orders' }).click();
+
+  for (const telling of ['for order 1042', '"order":1042']) {
+    const isInView = await page.getByText(telling).evaluate((cell) => cell.scrollWidth <= cell.clientWidth);
+    assert.ok(isInView, `${telling} is cut off`);
+  }
+  await button('Replay', row('for order 1041')).click();
+  await untilText('Replayed 1 dead letter.');
+  await openTab('Changes');
+  await page.reload();
+  await untilText('the_operator', row(/replay/i));
+  assert.equal(
+    page.url(),
+    `${host.url}/admin/settings/redis-queue/dashboard#channel=main.orders&tab=changes`,
+  );
+});
+
+test("the page has the user's language and theme", IN_BROWSER, async (t) => {
+  const { page, button, untilText } = await openPage(t, browser);
+  const path = 'dashboard#channel=main.orders';
+  const style = (target, name) => target.evaluate((element, key) => getComputedStyle(element)[key], name);
+  await openSettings(page, host, path, { token: tokens.operator, locale: 'zh-CN', theme: THEMES.dark });
+  await button('全部清除').click();
+  await untilText('清除 main.orders 的 1 条死信？');
+  assert.equal(await page.title(), '仪表盘');
+  assert.equal(await style(page.getByRole('dialog'), 'colorScheme'), 'dark');
+  assert.equal(await style(page.getByRole('dialog'), 'backgroundColor'), 'rgb(20, 20, 20)');
+  assert.equal(await style(page.locator('.logo'), 'fill'), 'rgb(114, 46, 209)');
+
+  await openSettings(page, host, path, { token: tokens.operator, locale: 'vi-VN' });
+  await untilText('Hãy khắc phục nguyên nhân rồi chạy lại');
+  assert.equal(await style(page.locator('.logo'), 'colorScheme'), 'light');
+});
+
+test(
+  "the metrics' page has history and the address to scrape, and a refusal has the host's reason",
+  IN_BROWSER,
+  async (t) => {
+    const { page, banner, untilText } = await openPage(t, browser);
+    await openSettings(page, host, 'metrics', { token: tokens.admin });
+    await page.getByRole('combobox').selectOption('main.orders');
+    await untilText('Failed 2');
+    await untilText(`${host.url}/api/redisQueue:metrics`);
+
+    const refusal = await request('redisQueue:dashboard', {
+      token: tokens.member,
+      body: { action: 'health' },
+    });
+    const [{ message }] = (await refusal.json()).errors;
+    await openSettings(page, host, 'dashboard', { token: tokens.member });
+    await untilText(message, banner('The request was refused'));
+  },
+);
+
+test('while Redis is down, the dashboard and the metrics say so', async () => {
+  await redis.stop();
+  assert.equal((await dashboard({ action: 'overview' })).error.code, 'UNAVAILABLE');
+  const response = await request('redisQueue:metrics', { token: tokens.scraper });
+  assert.match(await response.text(), /^digiforce_queue_up 0$/m);
+  await redis.start();
+});
+
+test('while the plugin is off, the dashboard says how to switch it on', async () => {
+  await host.run(() => delete process.env.QUEUE_ADAPTER);
+  await host.command('restart');
+  assert.match((await dashboard({ action: 'overview' })).error.message, /set QUEUE_ADAPTER=redis/);
+});
+
+test('and the page gives that as a plain notice', IN_BROWSER, async (t) => {
+  const { page, untilText } = await openPage(t, browser);
+  await openSettings(page, host, 'dashboard', { token: tokens.operator });
+  await untilText('The Redis queue is switched off', page.getByRole('status'));
+  assert.equal(await page.getByRole('alert').count(), 0);
+});
