@@ -1,15 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { inspect } from 'node:util';
-import {
-  createQueue,
-  logged,
-  messagesOf,
-  openChannel,
-  queueError,
-  record,
-  untilAttempts,
-} from '../support/queue.mjs';
+import { messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { logged } from '../support/logs.mjs';
+import { createQueue, openChannel, queueError } from '../support/queue.mjs';
 import { keysOfChannel, redisForFile, storedMessages, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 

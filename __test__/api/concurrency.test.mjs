@@ -1,16 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import {
-  messagesOf,
-  openChannel,
-  publishAll,
-  range,
-  record,
-  untilAttempts,
-  untilEmpty,
-} from '../support/queue.mjs';
-import { redisForFile, storedMessages, uniqueChannel } from '../support/redis.mjs';
+import { messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { openChannel, publishAll } from '../support/queue.mjs';
+import { redisForFile, storedMessages, uniqueChannel, untilEmpty } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
 
 const redis = await redisForFile();

@@ -4,16 +4,9 @@ import { createServer } from 'node:net';
 import { describe, it } from 'node:test';
 import { inspect } from 'node:util';
 import { freePort } from '../../scripts/redis.mjs';
-import {
-  connectQueue,
-  createQueue,
-  logged,
-  messagesOf,
-  queueError,
-  record,
-  untilAttempts,
-  withVariables,
-} from '../support/queue.mjs';
+import { messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { logged } from '../support/logs.mjs';
+import { connectQueue, createQueue, queueError, withVariables } from '../support/queue.mjs';
 import {
   blockedReaders,
   connectClient,

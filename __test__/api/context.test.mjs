@@ -2,8 +2,10 @@ import assert from 'node:assert/strict';
 import { createRequire } from 'node:module';
 import { describe, it } from 'node:test';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
-import { openChannel, publishAll, record, untilAttempts, untilDead, untilEmpty } from '../support/queue.mjs';
-import { addEntry, redisForFile } from '../support/redis.mjs';
+import { never, record, untilAttempts } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { openChannel, publishAll } from '../support/queue.mjs';
+import { addEntry, redisForFile, untilEmpty } from '../support/redis.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
 
 const redis = await redisForFile();
@@ -165,7 +167,7 @@ describe('the signal', { concurrency: true }, () => {
   it('aborts at the deadline, which fails the attempt and frees its slot', async (t) => {
     const { queue, channel } = await openChannel(t, redis, { deadline: 150 });
     await queue.publish(channel, 'hangs', { maxRetries: 1 });
-    const attempts = record(queue, channel, { process: () => new Promise(() => {}) });
+    const attempts = record(queue, channel, { process: never });
     const [letter] = await untilDead(queue, channel, 1);
     assert.deepEqual([letter.reason, letter.retried, attempts.length], ['failed', 1, 2]);
     await until(() => attempts.every(({ context }) => context.signal.aborted), 'both signals');

@@ -1,25 +1,24 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { inspect } from 'node:util';
+import { fail, messagesOf, record } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { contentsOf, range } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
+import { connectQueue, openChannel, publishAll, queueError } from '../support/queue.mjs';
 import {
-  connectQueue,
-  fail,
-  logged,
-  messagesOf,
-  openChannel,
-  publishAll,
-  queueError,
-  range,
-  record,
-  untilDead,
+  addEntry,
+  keyOf,
+  redisForFile,
+  redisNow,
+  storedMessages,
+  streamEntries,
   untilEmpty,
-} from '../support/queue.mjs';
-import { addEntry, keyOf, redisForFile, redisNow, storedMessages, streamEntries } from '../support/redis.mjs';
+} from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;
-const contents = (letters) => letters.map(({ content }) => content);
 
 /** A channel whose messages have all failed, and which nobody reads any more. */
 async function withDeadLetters(t, messages, options) {
@@ -84,14 +83,14 @@ describe('a dead letter', { concurrency: true }, () => {
     const attempts = record(queue, channel);
     await untilEmpty(client, channel);
     const letters = await queue.deadLetters(channel);
-    assert.deepEqual(new Set(contents(letters)), new Set(['{"cut', null, 3]));
+    assert.deepEqual(new Set(contentsOf(letters)), new Set(['{"cut', null, 3]));
     assert.ok(letters.every(({ reason, error }) => reason === 'malformed' && error !== ''));
     assert.deepEqual(messagesOf(attempts), ['sound']);
   });
 
   it('evicts the oldest when the dead letters are full, with a warning and a count', async (t) => {
     const { queue, channel } = await withDeadLetters(t, range(25), { deadLetterMaxLen: 10 });
-    assert.deepEqual(contents(await queue.deadLetters(channel)), range(25).slice(15));
+    assert.deepEqual(contentsOf(await queue.deadLetters(channel)), range(25).slice(15));
     await until(() => logged(queue.logs, 'warn', /evict/).length > 0, 'the warning');
     assert.match(await queue.metrics(), new RegExp(`dead_letters_evicted_total{channel="${channel}"} 15\n`));
   });
@@ -100,7 +99,7 @@ describe('a dead letter', { concurrency: true }, () => {
 describe('deadLetters', { concurrency: true }, () => {
   it('pages oldest first, 100 at a time by default', async (t) => {
     const { queue, channel } = await withDeadLetters(t, range(250));
-    assert.deepEqual(contents(await queue.deadLetters(channel)), range(100));
+    assert.deepEqual(contentsOf(await queue.deadLetters(channel)), range(100));
     const pages = [await queue.deadLetters(channel, { limit: 120 })];
     while (pages.at(-1).length > 0) {
       pages.push(await queue.deadLetters(channel, { limit: 120, after: pages.at(-1).at(-1).id }));
@@ -109,14 +108,14 @@ describe('deadLetters', { concurrency: true }, () => {
       pages.map(({ length }) => length),
       [120, 120, 10, 0],
     );
-    assert.deepEqual(contents(pages.flat()), range(250));
+    assert.deepEqual(contentsOf(pages.flat()), range(250));
   });
 
   it('goes on after an id that was purged meanwhile', async (t) => {
     const { queue, channel } = await withDeadLetters(t, range(4));
     const [, { id }] = await queue.deadLetters(channel);
     await queue.purge(channel, [id]);
-    assert.deepEqual(contents(await queue.deadLetters(channel, { after: id })), [2, 3]);
+    assert.deepEqual(contentsOf(await queue.deadLetters(channel, { after: id })), [2, 3]);
   });
 
   it('cuts long content at maxContentBytes, between characters', async (t) => {
@@ -197,7 +196,7 @@ describe('replay and purge', { concurrency: true }, () => {
     assert.deepEqual(await queue.replay(channel, [ids[1], ids[1], '1-1']), { replayed: 1, remaining: 0 });
     assert.equal(await queue.purge(channel, [ids[1], ids[3], ids[3]]), 1);
     assert.deepEqual(await storedMessages(client, channel), [1]);
-    assert.deepEqual(contents(await queue.deadLetters(channel)), [0, 2, 4]);
+    assert.deepEqual(contentsOf(await queue.deadLetters(channel)), [0, 2, 4]);
   });
 
   it('purge removes them all, and leaves the stream alone', async (t) => {

@@ -3,19 +3,12 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort } from '../../scripts/redis.mjs';
-import {
-  connectQueue,
-  createQueue,
-  fail,
-  logged,
-  openChannel,
-  publishAll,
-  range,
-  record,
-  untilDead,
-  untilEmpty,
-} from '../support/queue.mjs';
-import { redisForFile, uniqueChannel } from '../support/redis.mjs';
+import { fail, record } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
+import { connectQueue, createQueue, openChannel, publishAll } from '../support/queue.mjs';
+import { redisForFile, uniqueChannel, untilEmpty } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 
 const redis = await redisForFile();

@@ -1,7 +1,8 @@
 // A generator's body does not run when it is called, so it must never count as a handler that has succeeded.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { openChannel, queueError, untilDead } from '../support/queue.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { openChannel, queueError } from '../support/queue.mjs';
 import { redisForFile } from '../support/redis.mjs';
 
 const redis = await redisForFile();

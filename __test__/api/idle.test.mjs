@@ -1,17 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  connectQueue,
-  fail,
-  messagesOf,
-  openChannel,
-  publishAll,
-  range,
-  record,
-  untilAttempts,
-  untilEmpty,
-} from '../support/queue.mjs';
+import { fail, messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { connectQueue, openChannel, publishAll } from '../support/queue.mjs';
 import {
   blockedReaders,
   commandCalls,
@@ -19,6 +11,7 @@ import {
   redisForFile,
   redisForTest,
   streamEntries,
+  untilEmpty,
 } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 

@@ -1,15 +1,16 @@
 // What the adapter leaves alone in the process that it runs in.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { connectQueue, publishAll, range } from '../support/queue.mjs';
+import { range } from '../support/lists.mjs';
+import { connectQueue, publishAll } from '../support/queue.mjs';
 import { redisForFile, uniqueChannel } from '../support/redis.mjs';
+import { startUserProgram } from '../support/user-program.mjs';
 import { blockEventLoop, gate, until } from '../support/wait.mjs';
-import { startProgram } from '../support/program.mjs';
 
 const { url } = await redisForFile();
 
 async function output(t, name, ...args) {
-  const program = startProgram(t, name, [url, uniqueChannel(), ...args]);
+  const program = startUserProgram(t, name, [url, uniqueChannel(), ...args]);
   assert.deepEqual(await program.untilExit(), { code: 0, signal: null }, program.stderr.join('\n'));
   return program.stdout;
 }

@@ -1,10 +1,13 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { freePort } from '../../scripts/redis.mjs';
-import { fail, logged, openChannel, record, untilDead, untilEmpty } from '../support/queue.mjs';
-import { redisForFile, uniqueChannel } from '../support/redis.mjs';
+import { fail, record } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { logged } from '../support/logs.mjs';
+import { openChannel } from '../support/queue.mjs';
+import { redisForFile, uniqueChannel, untilEmpty } from '../support/redis.mjs';
+import { startUserProgram } from '../support/user-program.mjs';
 import { until } from '../support/wait.mjs';
-import { startProgram } from '../support/program.mjs';
 
 const redis = await redisForFile();
 const complaints = ({ logs }) => logs.filter(({ level }) => level === 'warn' || level === 'error');
@@ -65,8 +68,8 @@ describe('logs', { concurrency: true }, () => {
   it('go to stderr without a logger, from warnings up', async (t) => {
     const url = `redis://127.0.0.1:${await freePort()}`;
     const programs = [
-      startProgram(t, 'refused', [url]),
-      startProgram(t, 'round-trip', [redis.url, uniqueChannel()]),
+      startUserProgram(t, 'refused', [url]),
+      startUserProgram(t, 'round-trip', [redis.url, uniqueChannel()]),
     ];
     await Promise.all(programs.map((program) => program.untilExit()));
     assert.ok(programs[0].stderr.some((line) => line.includes(`can not connect redis at url: ${url}`)));

@@ -1,7 +1,8 @@
 // `npm run bench:names` measures the memory.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { connectQueue, range } from '../support/queue.mjs';
+import { range } from '../support/lists.mjs';
+import { connectQueue } from '../support/queue.mjs';
 import { keyOf, redisForTest, storedMessages } from '../support/redis.mjs';
 
 test('publishes to a great many names are stored once, in order, and leave one receipt a name', async (t) => {

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { fail, openChannel, record, untilAttempts, untilDead } from '../support/queue.mjs';
+import { fail, never, record, untilAttempts } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { openChannel } from '../support/queue.mjs';
 import { addEntry, keyOf, redisForFile, streamEntries } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 
@@ -25,7 +27,7 @@ const PAYLOADS = {
 
 /** Takes the channel's one message through a release, a retry, the dead letters and a replay. */
 async function travel(queue, channel) {
-  const seen = record(queue, channel, { process: () => new Promise(() => {}) });
+  const seen = record(queue, channel, { process: never });
   await untilAttempts(seen, 1);
   await queue.close({ timeout: 0 });
   queue.unsubscribe(channel);

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { logged, openChannel, queueError, record } from '../support/queue.mjs';
+import { record } from '../support/handlers.mjs';
+import { logged } from '../support/logs.mjs';
+import { openChannel, queueError } from '../support/queue.mjs';
 import { keyOf, keysOfChannel, redisForFile, storedMessages } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 

@@ -1,16 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import {
-  fail,
-  messagesOf,
-  openChannel,
-  publishAll,
-  range,
-  record,
-  untilDead,
-  untilEmpty,
-} from '../support/queue.mjs';
-import { keyOf, redisForFile } from '../support/redis.mjs';
+import { fail, messagesOf, record } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { openChannel, publishAll } from '../support/queue.mjs';
+import { keyOf, redisForFile, untilEmpty } from '../support/redis.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;

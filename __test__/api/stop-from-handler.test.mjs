@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openChannel, queueError, record, untilEmpty } from '../support/queue.mjs';
-import { redisForFile } from '../support/redis.mjs';
+import { record } from '../support/handlers.mjs';
+import { openChannel, queueError } from '../support/queue.mjs';
+import { redisForFile, untilEmpty } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 
 const redis = await redisForFile();

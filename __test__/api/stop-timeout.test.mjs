@@ -1,21 +1,13 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import {
-  connectQueue,
-  createQueue,
-  logged,
-  openChannel,
-  queueError,
-  record,
-  untilAttempts,
-  withVariables,
-} from '../support/queue.mjs';
+import { never, record, untilAttempts } from '../support/handlers.mjs';
+import { logged } from '../support/logs.mjs';
+import { connectQueue, createQueue, openChannel, queueError, withVariables } from '../support/queue.mjs';
 import { heldEntries, redisForFile, storedMessages, uniqueChannel } from '../support/redis.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
 
 const redis = await redisForFile();
 const { client, url } = redis;
-const never = () => new Promise(() => {});
 
 async function assertReleased(t, channel, messageId) {
   assert.deepEqual(await heldEntries(client, channel), []);

@@ -1,21 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { freePort } from '../../scripts/redis.mjs';
-import {
-  connectQueue,
-  createQueue,
-  fail,
-  messagesOf,
-  openChannel,
-  publishAll,
-  range,
-  record,
-  untilAttempts,
-  untilEmpty,
-} from '../support/queue.mjs';
-import { heldEntries, redisForFile, storedMessages, uniqueChannel } from '../support/redis.mjs';
+import { fail, messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { connectQueue, createQueue, openChannel, publishAll } from '../support/queue.mjs';
+import { heldEntries, redisForFile, storedMessages, uniqueChannel, untilEmpty } from '../support/redis.mjs';
+import { startUserProgram } from '../support/user-program.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
-import { startProgram } from '../support/program.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;
@@ -170,7 +161,7 @@ describe('a process exits by itself', { concurrency: true }, () => {
   ];
   for (const [name, file, args, lines] of cases) {
     it(name, async (t) => {
-      const program = startProgram(t, file, await args());
+      const program = startUserProgram(t, file, await args());
       assert.deepEqual(await program.untilExit(), { code: 0, signal: null });
       assert.deepEqual(program.stdout, lines);
     });

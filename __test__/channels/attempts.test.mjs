@@ -2,9 +2,12 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fail, range } from '../support/queue.mjs';
+import { channelsForFile } from '../support/channel.mjs';
+import { fail, recordStarts } from '../support/handlers.mjs';
+import { untilStatus } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { channelsForFile, consume, HOUR, untilStatus } from '../support/channel.mjs';
 
 const open = await channelsForFile();
 const KINDS = { ungrouped: {}, grouped: { group: 'a' }, prioritised: { priority: 3 } };
@@ -57,7 +60,7 @@ describe('the times of a message', { concurrency: true }, () => {
     const { channel } = await open(t);
     const { id } = await channel.publish('payload');
     const before = Date.now();
-    consume(channel, fail);
+    recordStarts(channel, { process: fail });
     const dead = await untilStatus(channel, id, { state: 'dead' });
     assertInOrder(dead.publishedAt, before, dead.endedAt, Date.now());
     await channel.unsubscribe();
@@ -74,9 +77,9 @@ describe('the attempts of a message', { concurrency: true }, () => {
       const before = Date.now();
       const { id } = await channel.publish('payload', options);
       const third = gate();
-      const started = consume(channel, (message, context) =>
-        context.retried < 2 ? failNumbered(message, context) : third.opened,
-      );
+      const started = recordStarts(channel, {
+        process: (message, context) => (context.retried < 2 ? failNumbered(message, context) : third.opened),
+      });
       await until(() => started.length === 3, 'the third attempt');
       const running = await channel.status(id);
       assert.deepEqual(failuresOf(running), ['failure 0', 'failure 1']);
@@ -100,7 +103,7 @@ describe('the attempts of a message', { concurrency: true }, () => {
     it(`that is ${kind} are the last ten, with no keep`, async (t) => {
       const { channel } = await open(t, { maxRetries: 12 });
       const { id } = await channel.publish('payload', options);
-      consume(channel, failNumbered);
+      recordStarts(channel, { process: failNumbered });
       assert.deepEqual(
         failuresOf(await untilStatus(channel, id, { state: 'dead' })),
         range(10).map((at) => `failure ${at + 3}`),
@@ -113,7 +116,7 @@ describe('the attempts of a message', { concurrency: true }, () => {
     const { id } = await channel.publish('payload');
     await sleep(100);
     const subscribedAt = Date.now();
-    consume(channel, () => sleep(100));
+    recordStarts(channel, { process: () => sleep(100) });
     const { attempts } = await untilStatus(channel, id, { state: 'done' });
     assert.equal(attempts?.length, 1);
     const [{ startedAt, endedAt }] = attempts;
@@ -142,7 +145,7 @@ describe('the attempts of a message', { concurrency: true }, () => {
   it('keep only the start of a long error', async (t) => {
     const { channel } = await open(t);
     const { id } = await channel.publish('payload');
-    consume(channel, () => Promise.reject(new Error(`failure 0 ${'é'.repeat(10_000)}`)));
+    recordStarts(channel, { process: () => Promise.reject(new Error(`failure 0 ${'é'.repeat(10_000)}`)) });
     const status = await untilStatus(channel, id, { state: 'dead' });
     assert.deepEqual(failuresOf(status), ['failure 0']);
     const [{ error }] = status.attempts;
@@ -152,7 +155,9 @@ describe('the attempts of a message', { concurrency: true }, () => {
 
   it('do not pass to the next message with its id', async (t) => {
     const { channel } = await open(t, { keep: HOUR, maxRetries: 1 });
-    consume(channel, (message, { retried }) => (message === 'first' && retried === 0 ? fail() : message));
+    recordStarts(channel, {
+      process: (message, { retried }) => (message === 'first' && retried === 0 ? fail() : message),
+    });
     for (const [message, count] of Object.entries({ first: 2, second: 1 })) {
       await channel.publish(message, { id: 'job' });
       const { attempts } = await untilStatus(channel, 'job', { result: message });

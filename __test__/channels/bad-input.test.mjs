@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { inspect } from 'node:util';
-import { createQueue, queueError } from '../support/queue.mjs';
+import { briefStatus } from '../support/inspect.mjs';
+import { createQueue, openTyped, queueError } from '../support/queue.mjs';
 import { keysOfChannel, redisForFile } from '../support/redis.mjs';
-import { HOUR, openTyped } from '../support/typed-channel.mjs';
-import { briefStatus } from '../support/channel.mjs';
+import { HOUR } from '../support/times.mjs';
 
 const redis = await redisForFile();
 const TOO_LONG = 'é'.repeat(513);

@@ -1,16 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { fail, queueError, range } from '../support/queue.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
+import { fail, recordStarts } from '../support/handlers.mjs';
+import { briefStatus, follow, untilStatus } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { queueError } from '../support/queue.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import {
-  briefStatus,
-  channelsForFile,
-  consume,
-  follow,
-  HOUR,
-  ONE_SERVER,
-  untilStatus,
-} from '../support/channel.mjs';
 
 const open = await channelsForFile();
 const KEPT = { keep: HOUR, maxRetries: 3 };
@@ -30,7 +26,7 @@ describe('cancel', { concurrency: true }, () => {
     }
     assert.equal(await channel.cancel('nobody'), 'unknown');
     await channel.publish('after');
-    const started = consume(channel);
+    const started = recordStarts(channel);
     await nothingLeft();
     assert.deepEqual(started, ['before', 'after']);
   });
@@ -38,7 +34,7 @@ describe('cancel', { concurrency: true }, () => {
   it('stays the outcome when a handler that has lost the message succeeds later', async (t) => {
     const { channel } = await open(t, KEPT);
     const { opened, open: finish } = gate();
-    const started = consume(channel, () => opened);
+    const started = recordStarts(channel, { process: () => opened });
     const { id } = await channel.publish('late');
     await until(() => started.length > 0, 'a start');
     const unsubscribed = channel.unsubscribe();
@@ -53,7 +49,7 @@ describe('cancel', { concurrency: true }, () => {
 
   it('hides a dead letter with the same id only while its outcome is kept', async (t) => {
     const { channel } = await open(t);
-    consume(channel, fail);
+    recordStarts(channel, { process: fail });
     await channel.publish('dies', { id: 'a' });
     await untilStatus(channel, 'a', { state: 'dead' });
     // With no consumer, nothing sweeps the outcome away.
@@ -107,9 +103,11 @@ describe('cancel', { concurrency: true }, () => {
     const { channel, connect, nothingLeft } = await open(t, KEPT);
     const { channel: other } = await connect();
     const [held, aborts] = [gate(), []];
-    const started = consume(other, (_, { signal }) => {
-      signal.onabort = () => aborts.push(signal.reason.code);
-      return held.opened.then(() => 'anyway');
+    const started = recordStarts(other, {
+      process: (_, { signal }) => {
+        signal.onabort = () => aborts.push(signal.reason.code);
+        return held.opened.then(() => 'anyway');
+      },
     });
     const { id } = await channel.publish('job');
     await until(() => started.length > 0, 'a start');
@@ -124,7 +122,7 @@ describe('cancel', { concurrency: true }, () => {
 
   it('removes a message between its retries', async (t) => {
     const { channel, nothingLeft } = await open(t, { ...KEPT, backoff: { type: 'fixed', delay: HOUR } });
-    const started = consume(channel, fail);
+    const started = recordStarts(channel, { process: fail });
     for (const options of [{}, { id: 'job' }]) {
       const { id } = await channel.publish('job', options);
       await untilStatus(channel, id, { state: 'delayed' });
@@ -141,7 +139,7 @@ describe('cancel', { concurrency: true }, () => {
       await new Promise((resolve) => setTimeout(resolve, number % 4));
       return number % 2 ? fail() : number;
     };
-    const started = consume((await connect()).channel, work, { concurrency: 4 });
+    const started = recordStarts((await connect()).channel, { concurrency: 4, process: work });
     const race = async (number) => {
       const { id } = await channel.publish(number);
       await new Promise((resolve) => setTimeout(resolve, number % 7));
@@ -187,7 +185,7 @@ describe('cancel', { concurrency: true }, () => {
     await victim.kill();
     assert.equal(await channel.cancel(late.id), 'signalled');
 
-    const started = consume(channel);
+    const started = recordStarts(channel);
     await Promise.all([early, late].map(({ id }) => untilStatus(channel, id, { state: 'cancelled' })));
     await nothingLeft();
     assert.deepEqual(started, []);
@@ -202,7 +200,7 @@ describe('cancel', { concurrency: true }, () => {
     const run = async (end) => {
       const { channel, connect, nothingLeft } = await open(t, KEPT);
       const holder = await connect();
-      const started = consume(holder.channel, () => gate().opened);
+      const started = recordStarts(holder.channel, { process: () => gate().opened });
       const { id } = await channel.publish('hung');
       await until(() => started.length > 0, 'a start');
       assert.equal(await channel.cancel(id), 'signalled');

@@ -1,9 +1,12 @@
 // `clear` and `cancel` agree: what a consumer has read ahead has not started, and never will.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { range } from '../support/queue.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
+import { recordStarts } from '../support/handlers.mjs';
+import { untilStatus } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { channelsForFile, consume, HOUR, ONE_SERVER, untilStatus } from '../support/channel.mjs';
 
 const open = await channelsForFile();
 const COUNT = 800;
@@ -14,10 +17,12 @@ async function stopMidway(t, optionsOf, mustReadAhead) {
   const { channel, connect, proxy } = await open(t);
   const published = await Promise.all(range(COUNT).map((at) => channel.publish(at, optionsOf(at))));
   let [stop, isOver] = [undefined, false];
-  const started = consume(channel, (number, { signal }) => {
-    if (isOver || started.length % STOP_EVERY !== 0) return;
-    stop = { ...gate(), signal, id: published[number].id };
-    return stop.opened;
+  const started = recordStarts(channel, {
+    process: (number, { signal }) => {
+      if (isOver || started.length % STOP_EVERY !== 0) return;
+      stop = { ...gate(), signal, id: published[number].id };
+      return stop.opened;
+    },
   });
   // On a busy machine, a consumer may at some moment have nothing read ahead.
   for (;;) {
@@ -83,7 +88,7 @@ describe('clear', { concurrency: true }, () => {
     const { channel: operator } = await connect({ url: link.url });
     await Promise.all(range(COUNT).map((at) => channel.publish(at, { group: `group ${at % 100}` })));
     const held = gate();
-    const started = consume(channel, () => started.length === COUNT / 2 && held.opened);
+    const started = recordStarts(channel, { process: () => started.length === COUNT / 2 && held.opened });
     await until(() => started.length === COUNT / 2, 'a handler that waits', { interval: 1 });
     // It has deleted the waiting messages, and asks who holds the others.
     const stalled = link.stallAfter(/brief/);
@@ -105,7 +110,7 @@ describe('clear', { concurrency: true }, () => {
     const cleared = operator.clear();
     await stalled;
     // A peer, for which they are handed back, and which takes none.
-    consume((await connect()).channel, () => {}, { idle: () => false });
+    recordStarts((await connect()).channel, { idle: () => false });
     await until(async () => (await channel.stats()).active === 1, 'the messages are handed back');
     link.restore();
     assert.equal(await cleared, unstarted.length);

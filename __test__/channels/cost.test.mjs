@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
-import { monitorLines } from '../support/monitor.mjs';
-import { startProxy } from '../support/proxy.mjs';
-import { connectQueue, queueError, range } from '../support/queue.mjs';
+import { range } from '../support/lists.mjs';
+import { linesSoFar, monitorLines } from '../support/monitor.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
+import { connectQueue, queueError } from '../support/queue.mjs';
 import { redisForTest, serverConnections } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
 
@@ -17,10 +18,8 @@ it("a plain message runs the same commands through a typed channel as through th
     await jobs.publish('payload');
     jobs.subscribe({ process: () => void (hasRun = true) });
     await until(async () => hasRun && (await client.xLen(name)) === 0, 'the message is done');
-    await client.echo(`end of ${name}`);
-    await until(() => lines.some((line) => line.includes(`end of ${name}`)), 'the monitor');
     const scripts = [];
-    for (const line of lines.filter((each) => each.includes(name))) {
+    for (const line of (await linesSoFar(client, lines)).filter((each) => each.includes(name))) {
       const [, command, key] = /\] "(\w+)" "([^"]*)"/.exec(line);
       if (line.includes(' lua] ')) scripts.at(-1).push(`${command} ${key.replace(name, '')}`);
       else scripts.push([]);
@@ -39,8 +38,7 @@ it("a plain message runs the same commands through a typed channel as through th
 
 it('thousands of waiters open no more connections than one does', async (t) => {
   const { url, client } = await redisForTest(t);
-  const proxy = await startProxy(url);
-  t.after(() => t.after(() => proxy.close()));
+  const proxy = await proxyForTest(t, url);
   const [waiter, worker] = [await connectQueue(t, { url: proxy.url }), await connectQueue(t, { url })];
   const jobs = waiter.channel('jobs', { keep: 60_000 });
   const held = gate();

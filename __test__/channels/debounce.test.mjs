@@ -2,10 +2,13 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fail, range } from '../support/queue.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
+import { fail, recordStarts } from '../support/handlers.mjs';
+import { untilStatus } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
 import { GROUP } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { channelsForFile, consume, HOUR, ONE_SERVER, untilStatus } from '../support/channel.mjs';
 
 const open = await channelsForFile();
 const debounce = { key: 'draft', wait: 1 };
@@ -39,7 +42,7 @@ async function readAhead(t, options) {
     const { id } = await channel.publish(1, options);
     await channel.runDelayed([id]);
     const stuck = gate();
-    const started = consume(channel, (message) => message === 'stuck' && stuck.opened);
+    const started = recordStarts(channel, { process: (message) => message === 'stuck' && stuck.opened });
     await until(() => started.includes('stuck'), 'a handler that waits', { interval: 1 });
     if ((await channel.status(id)).state === 'active') return { channel, id, started, goOn: stuck.open };
     stuck.open();
@@ -57,7 +60,10 @@ for (const [kind, more] of Object.entries({
     it('waits for the one that runs, and takes each later payload meanwhile', async (t) => {
       const { channel } = await open(t);
       const first = gate();
-      const started = consume(channel, (message) => message === 1 && first.opened, { concurrency: 5 });
+      const started = recordStarts(channel, {
+        concurrency: 5,
+        process: (message) => message === 1 && first.opened,
+      });
       await channel.publish(1, options);
       await untilDrafts(started, 1);
       const second = await channel.publish(2, options);
@@ -79,7 +85,7 @@ for (const [kind, more] of Object.entries({
       assert.equal((await channel.status(id)).state, 'waiting');
       assert.deepEqual(await channel.publish(2, options), { id, duplicate: true });
       assert.equal((await channel.message(id)).content, 2);
-      const started = consume(channel);
+      const started = recordStarts(channel);
       await untilDrafts(started, 1);
       await passTime(channel, started);
       assert.deepEqual(draftsIn(started), [2]);
@@ -103,7 +109,7 @@ for (const [kind, more] of Object.entries({
 
     it('starts after its maxWait, however fast later payloads come', async (t) => {
       const { channel } = await open(t);
-      const started = consume(channel);
+      const started = recordStarts(channel);
       const flood = async () => {
         while (started.length < 3)
           await channel.publish(1, { ...more, debounce: { ...debounce, wait: HOUR, maxWait: 20 } });
@@ -113,7 +119,10 @@ for (const [kind, more] of Object.entries({
 
     it('waits for one that awaits its retry, which keeps its payload', async (t) => {
       const { channel } = await open(t, { maxRetries: 1, backoff: { type: 'fixed', delay: HOUR } });
-      const started = consume(channel, () => started.length === 1 && fail(), { concurrency: 5 });
+      const started = recordStarts(channel, {
+        concurrency: 5,
+        process: () => started.length === 1 && fail(),
+      });
       const { id } = await channel.publish(1, options);
       await untilStatus(channel, id, { state: 'delayed', retried: 1 });
       assert.equal((await channel.publish(2, options)).duplicate, false);
@@ -135,7 +144,10 @@ describe('the next message of a debounce key', { concurrency: true }, () => {
   })) {
     it(`starts when the last ${how}, and not before`, async (t) => {
       const { channel } = await open(t, { maxRetries: 1, backoff: { type: 'fixed', delay: HOUR } });
-      const started = consume(channel, (message) => message === 1 && fail(), { concurrency: 5 });
+      const started = recordStarts(channel, {
+        concurrency: 5,
+        process: (message) => message === 1 && fail(),
+      });
       const { id } = await channel.publish(1, { debounce });
       await untilStatus(channel, id, { state: 'delayed', retried: 1 });
       await channel.publish(2, { debounce });
@@ -151,7 +163,7 @@ describe('the next message of a debounce key', { concurrency: true }, () => {
     await channel.runDelayed([(await channel.publish(1, { debounce })).id]);
     await call('XGROUP', 'CREATE', channel.name, GROUP, '0');
     await call('XREADGROUP', 'GROUP', GROUP, 'original', 'STREAMS', channel.name, '>');
-    const started = consume(channel);
+    const started = recordStarts(channel);
     assert.equal((await channel.publish(2, { debounce })).duplicate, false);
     await passTime(channel, started);
     assert.deepEqual(draftsIn(started), []);
@@ -164,7 +176,7 @@ describe('the next message of a debounce key', { concurrency: true }, () => {
     await channel.configure({ rate: { max: 100, per: 1000 } });
     await Promise.all(range(4000).map((at) => channel.publish(MARKER, { group: `group ${at % 4}` })));
     link.delay(20);
-    const started = consume(distant, () => {}, { concurrency: 10 });
+    const started = recordStarts(distant, { concurrency: 10 });
     await until(() => started.length >= 10, 'the first starts');
     await channel.publish(1, { group: 'a', debounce });
     await untilDrafts(started, 1);
@@ -177,7 +189,7 @@ describe('the next message of a debounce key', { concurrency: true }, () => {
     await doomed.started(1);
     await doomed.kill();
     await channel.publish({ name: 'second' }, { debounce });
-    const started = consume(channel, () => {}, { concurrency: 5 });
+    const started = recordStarts(channel, { concurrency: 5 });
     await untilDrafts(started, 2);
     assert.deepEqual(started, [{ name: 'first' }, { name: 'second' }]);
   });
@@ -192,7 +204,8 @@ describe('the next message of a debounce key', { concurrency: true }, () => {
       saved.push(number);
       running--;
     }
-    for (const each of [channel, (await connect()).channel]) consume(each, save, { concurrency: 5 });
+    for (const each of [channel, (await connect()).channel])
+      recordStarts(each, { concurrency: 5, process: save });
     for (const number of range(40)) {
       await channel.publish(number, { debounce });
       await sleep(15);

@@ -1,9 +1,11 @@
 // No key has a time to live, so Redis forgets nothing by itself.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
+import { channelsForFile } from '../support/channel.mjs';
+import { recordStarts } from '../support/handlers.mjs';
+import { LASTING } from '../support/leftovers.mjs';
 import { keyOf } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { channelsForFile, consume, LASTING } from '../support/channel.mjs';
 
 const open = await channelsForFile();
 const LIFE = 3000;
@@ -26,7 +28,7 @@ it('receipts, outcomes, ids, dedupe keys and rates all go once their time is ove
   const published = await Promise.all(kinds.map((options) => channel.publish(1, options)));
   published.push(await channel.publish(1, { id: 'cancelled', delay: LIFE }));
   await channel.cancel('cancelled');
-  consume(channel);
+  recordStarts(channel);
   await Promise.all(published.slice(0, -1).map(({ id }) => channel.result(id)));
   const expiring = ['receipts', 'outcomes', 'names', 'rates', 'expiries'].map(key);
   assert.equal(await call('EXISTS', ...expiring), expiring.length);

@@ -1,12 +1,15 @@
 // The two ways in which many publishes become one message: `id` and `debounce`.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { fail, queueError, range } from '../support/queue.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
+import { fail, recordStarts } from '../support/handlers.mjs';
+import { untilStatus } from '../support/inspect.mjs';
+import { contentsOf, range } from '../support/lists.mjs';
+import { queueError } from '../support/queue.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { channelsForFile, consume, HOUR, ONE_SERVER, untilStatus } from '../support/channel.mjs';
 
 const open = await channelsForFile();
-const contentsOf = async (list) => (await list).map(({ content }) => content);
 
 describe('id and debounce', { concurrency: true }, () => {
   it('make one message of publishes from two processes at once', async (t) => {
@@ -37,7 +40,7 @@ describe('id and debounce', { concurrency: true }, () => {
     const { channel, connect, proxy, nothingLeft } = await open(t);
     const link = await proxy();
     const { channel: far } = await connect({ url: link.url });
-    const started = consume(channel);
+    const started = recordStarts(channel);
     for (const [at, options] of [{ id: 'job' }, { debounce: { key: 'draft', wait: 1 } }].entries()) {
       const lost = link.loseReply({ request: /payload/, reply: /\$\d+\r\n0 \S/, silently: true });
       const published = far.publish(`payload ${at}`, options);
@@ -68,9 +71,10 @@ describe('id', { concurrency: true }, () => {
     await isTakenWhile('delayed');
     await channel.runDelayed([id]);
     await isTakenWhile('waiting');
-    const started = consume(channel, (message, { retried }) =>
-      message === 'first' && retried === 0 ? held.opened.then(fail) : undefined,
-    );
+    const started = recordStarts(channel, {
+      process: (message, { retried }) =>
+        message === 'first' && retried === 0 ? held.opened.then(fail) : undefined,
+    });
     await isTakenWhile('active');
     held.open();
     await isTakenWhile('delayed');
@@ -102,7 +106,9 @@ describe('id', { concurrency: true }, () => {
       assert.deepEqual(await channel.publish(id, { id }), { id, duplicate: false });
       assert.deepEqual(await channel.publish(id, { id }), { id, duplicate: true });
     }
-    consume(channel, (message, { messageId, retried }) => (retried ? [message, messageId] : fail()));
+    recordStarts(channel, {
+      process: (message, { messageId, retried }) => (retried ? [message, messageId] : fail()),
+    });
     for (const id of ids) assert.deepEqual(await channel.result(id), [id, id]);
     assert.equal(await channel.clear(), 1);
     await nothingLeft();
@@ -120,7 +126,7 @@ describe('id', { concurrency: true }, () => {
     }
     const id = '1700000000000-0';
     await channel.publish('own', { id });
-    consume(channel, (_, { messageId }) => messageId);
+    recordStarts(channel, { process: (_, { messageId }) => messageId });
     for (const form of [id, `id:${id}`]) {
       assert.equal(await channel.result(form), `id:${id}`);
       assert.equal((await channel.status(form)).state, 'done');
@@ -132,13 +138,13 @@ describe('id', { concurrency: true }, () => {
   it('keeps its dead letter from a replay while in use, and then names the replayed message', async (t) => {
     const { channel, nothingLeft } = await open(t, { keep: HOUR });
     const id = 'job';
-    const started = consume(channel, (message) => (message === 'bad' ? fail() : message));
+    const started = recordStarts(channel, { process: (message) => (message === 'bad' ? fail() : message) });
     await channel.publish('bad', { id });
     await assert.rejects(channel.result(id), queueError('MESSAGE_FAILED'));
     assert.equal((await channel.publish('good', { id, delay: HOUR })).duplicate, false);
     for (const selection of [[id], { all: true }])
       assert.equal((await channel.replay(selection)).replayed, 0);
-    assert.deepEqual(await contentsOf(channel.deadLetters()), ['bad']);
+    assert.deepEqual(contentsOf(await channel.deadLetters()), ['bad']);
 
     await channel.runDelayed([id]);
     assert.equal(await channel.result(id), 'good');
@@ -178,7 +184,7 @@ describe('debounce', { concurrency: true }, () => {
 
   it('runs by maxWait though the publishes never stop, and loses no last payload', async (t) => {
     const { channel, nothingLeft } = await open(t, { keep: HOUR });
-    const started = consume(channel, (number) => number);
+    const started = recordStarts(channel, { process: (number) => number });
     const [lastOf, debounce] = [new Map(), { key: 'draft', wait: 200, maxWait: 200 }];
     let count = 0;
     await until(async () => {
@@ -197,7 +203,9 @@ describe('debounce', { concurrency: true }, () => {
     });
     const held = gate();
     const publish = (message, wait) => channel.publish(message, { debounce: { key: 'draft', wait } });
-    const started = consume(channel, () => (started.length === 1 ? held.opened.then(fail) : undefined));
+    const started = recordStarts(channel, {
+      process: () => (started.length === 1 ? held.opened.then(fail) : undefined),
+    });
     const first = await publish('first', 1);
     await until(() => started.length > 0, 'a start');
     const second = await publish('second', 2 * HOUR);

@@ -2,10 +2,12 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { fail, range, record, untilAttempts } from '../support/queue.mjs';
+import { channelsForFile } from '../support/channel.mjs';
+import { fail, record, recordStarts, recordTyped, untilAttempts } from '../support/handlers.mjs';
+import { untilStatus } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { HOUR } from '../support/times.mjs';
 import { aborted } from '../support/wait.mjs';
-import { recordTyped } from '../support/typed-channel.mjs';
-import { channelsForFile, consume, HOUR, untilStatus } from '../support/channel.mjs';
 
 const open = await channelsForFile();
 const KINDS = {
@@ -33,7 +35,9 @@ describe('the key of a message', { concurrency: true }, () => {
     it(`lets an idempotent handler work for each use of an id, with a keep of ${keep}`, async (t) => {
       const { channel } = await open(t, { keep });
       const applied = new Map();
-      consume(channel, (message, { key }) => void (applied.has(key) || applied.set(key, message)));
+      recordStarts(channel, {
+        process: (message, { key }) => void (applied.has(key) || applied.set(key, message)),
+      });
       for (const message of range(3)) {
         assert.deepEqual(await channel.publish(message, { id: 'sync' }), { id: 'sync', duplicate: false });
         await channel.settled({ timeout: 20_000 });

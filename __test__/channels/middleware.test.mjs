@@ -3,10 +3,13 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { describe, it } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { PermanentError } from 'digiforce-plugin-queue-adapter-redis';
-import { fail, logged, queueError, range, record, untilAttempts } from '../support/queue.mjs';
+import { fail, record, recordTyped, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
+import { openTyped, queueError } from '../support/queue.mjs';
 import { redisForFile, uniqueChannel } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { HOUR, openTyped, recordTyped } from '../support/typed-channel.mjs';
 
 const redis = await redisForFile();
 const open = (t, options, adapterOptions) => openTyped(t, redis, { keep: HOUR, ...options }, adapterOptions);

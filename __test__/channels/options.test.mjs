@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { createQueue, logged, messagesOf, queueError, record, untilAttempts } from '../support/queue.mjs';
+import { messagesOf, record, recordTyped, untilAttempts } from '../support/handlers.mjs';
+import { briefStatus } from '../support/inspect.mjs';
+import { logged } from '../support/logs.mjs';
+import { createQueue, openTyped, queueError } from '../support/queue.mjs';
 import { redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { aborted } from '../support/wait.mjs';
-import { HOUR, openTyped, recordTyped } from '../support/typed-channel.mjs';
-import { briefStatus } from '../support/channel.mjs';
 
 const redis = await redisForFile();
 const backoff = { type: 'fixed', delay: 5 };

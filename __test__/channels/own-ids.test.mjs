@@ -1,9 +1,11 @@
 // A caller's own id that names nothing is passed over, as a generated one is.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { fail } from '../support/queue.mjs';
+import { channelsForFile } from '../support/channel.mjs';
+import { fail, recordStarts } from '../support/handlers.mjs';
+import { untilStatus } from '../support/inspect.mjs';
+import { HOUR } from '../support/times.mjs';
 import { aborted, until } from '../support/wait.mjs';
-import { channelsForFile, consume, HOUR, untilStatus } from '../support/channel.mjs';
 
 const open = await channelsForFile();
 
@@ -30,7 +32,7 @@ for (const [call, { state, process, options }] of Object.entries(CALLS)) {
         assert.equal(await channel.cancel('order-1'), 'removed');
         await channel.publish('there', { ...options, ...more, id: 'order-2' });
         if (process) {
-          const started = consume(channel, process);
+          const started = recordStarts(channel, { process });
           await until(() => started.length > 0, 'the attempt');
         }
         await untilStatus(channel, 'order-2', { state });

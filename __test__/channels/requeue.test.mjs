@@ -1,9 +1,10 @@
 // A message that is taken from a hung handler goes to another instance, if one is live.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { fail, range } from '../support/queue.mjs';
-import { aborted, gate, until } from '../support/wait.mjs';
 import { channelsForFile } from '../support/channel.mjs';
+import { fail } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { aborted, gate, until } from '../support/wait.mjs';
 
 const open = await channelsForFile();
 

@@ -1,18 +1,14 @@
 import assert from 'node:assert/strict';
 import { getEventListeners } from 'node:events';
 import { describe, it } from 'node:test';
-import { fail, queueError, range } from '../support/queue.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
+import { fail, recordStarts } from '../support/handlers.mjs';
+import { briefStatus, follow, untilStatus } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { queueError } from '../support/queue.mjs';
 import { keyOf } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import {
-  briefStatus,
-  channelsForFile,
-  consume,
-  follow,
-  HOUR,
-  ONE_SERVER,
-  untilStatus,
-} from '../support/channel.mjs';
 
 const open = await channelsForFile();
 const MIB = 1 << 20;
@@ -34,7 +30,7 @@ describe('result', { concurrency: true }, () => {
   it('misses none of many messages that end while it is being asked', async (t) => {
     const { channel, connect, nothingLeft } = await open(t, { keep: HOUR, maxRetries: 1 });
     const double = (number, { retried }) => (number % 3 === 0 && retried === 0 ? fail() : number * 2);
-    consume((await connect()).channel, double, { concurrency: 8 });
+    recordStarts((await connect()).channel, { concurrency: 8, process: double });
     const ask = async (number) => {
       const options = [{}, { id: `job ${number}` }, { delay: 1 }, { backoff: { type: 'fixed', delay: 1 } }];
       return channel.result((await channel.publish(number, options[number % 4])).id);
@@ -49,7 +45,7 @@ describe('result', { concurrency: true }, () => {
   it('comes when the message ended while the waiter was cut off', ONE_SERVER, async (t) => {
     const { channel, connect, proxy } = await open(t, { keep: HOUR });
     const [link, held] = [await proxy(), gate()];
-    consume(channel, (_, { progress }) => (progress(1), held.opened.then(() => 'late')));
+    recordStarts(channel, { process: (_, { progress }) => (progress(1), held.opened.then(() => 'late')) });
     const { id } = await channel.publish('job');
     const { result } = await follow((await connect({ url: link.url })).channel, id);
     link.refuse();
@@ -73,7 +69,7 @@ describe('result', { concurrency: true }, () => {
     assert.deepEqual(await briefStatus(channel, id), { state: 'active', retried: 0, progress: 1 });
     assert.equal((await channel.publish({}, { id })).duplicate, true);
 
-    consume(channel, (_, { deliveries }) => `delivery ${deliveries}`);
+    recordStarts(channel, { process: (_, { deliveries }) => `delivery ${deliveries}` });
     assert.equal(await result, 'delivery 2');
     await nothingLeft();
   });
@@ -83,7 +79,7 @@ describe('result', { concurrency: true }, () => {
     const victim = await worker({ act: 'killOnReturn', lease: 1000 });
     const result = channel.result((await channel.publish({ name: 'job' })).id);
     await until(() => victim.exit, 'the end of the process');
-    consume(channel, (_, { deliveries }) => `delivery ${deliveries}`);
+    recordStarts(channel, { process: (_, { deliveries }) => `delivery ${deliveries}` });
     assert.equal(await result, 'delivery 2');
     await nothingLeft();
   });
@@ -95,7 +91,7 @@ describe('result', { concurrency: true }, () => {
     await slow.started(1);
     await slow.call('unsubscribe', channel.name);
     await channel.requeue(['job']);
-    consume(channel, ({ name }) => name);
+    recordStarts(channel, { process: ({ name }) => name });
     assert.equal(await channel.result('job'), 'first');
     await channel.publish({ name: 'second' }, { id: 'job' });
     assert.equal(await channel.result('job'), 'second');
@@ -110,7 +106,7 @@ describe('result', { concurrency: true }, () => {
     const { channel, call, nothingLeft } = await open(t, { keep: 100 });
     const [done, cancelled] = [await channel.publish(1, { id: 'job' }), await channel.publish(2)];
     await channel.cancel(cancelled.id);
-    consume(channel);
+    recordStarts(channel);
     await nothingLeft();
     const kept = ['queue-outcomes', 'queue-names'].map((end) => keyOf(channel.name, end));
     await until(async () => (await call('EXISTS', ...kept)) === 0, 'no kept outcome');
@@ -173,7 +169,7 @@ describe('result', { concurrency: true }, () => {
     const good = [undefined, null, false, 0, '', 'é\0"\u{1F600}', 'x'.repeat(MIB - 2)];
     const bad = ['x'.repeat(MIB - 1), 'é'.repeat(MIB / 2), 1n, circle, () => {}, new Map([[1, 2]])];
     const all = [...good, ...bad];
-    const started = consume(channel, (at) => all[at]);
+    const started = recordStarts(channel, { process: (at) => all[at] });
     for (const [at, value] of all.entries()) {
       const { id } = await channel.publish(at);
       if (at < good.length) assert.equal(await channel.result(id), value);
@@ -189,7 +185,7 @@ describe('result', { concurrency: true }, () => {
 it('result comes though the server drops every connection as the message ends', async (t) => {
   const { channel, call, nothingLeft } = await open(t, { keep: HOUR });
   const held = gate();
-  consume(channel, (_, { progress }) => (progress(1), held.opened.then(() => 'done')));
+  recordStarts(channel, { process: (_, { progress }) => (progress(1), held.opened.then(() => 'done')) });
   const { result } = await follow(channel, (await channel.publish('job')).id);
   for (const type of ['pubsub', 'normal']) await call('CLIENT', 'KILL', 'TYPE', type);
   held.open();

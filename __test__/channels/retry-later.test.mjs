@@ -3,13 +3,15 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { z } from 'zod';
-import { connectQueue, fail, logged, messagesOf, untilAttempts, untilDead } from '../support/queue.mjs';
+import { fail, messagesOf, recordTyped, untilAttempts } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { logged } from '../support/logs.mjs';
+import { connectQueue, openTyped } from '../support/queue.mjs';
 import { addEntry, redisForFile, redisNow } from '../support/redis.mjs';
+import { HOUR, MINUTE } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
-import { HOUR, openTyped, recordTyped } from '../support/typed-channel.mjs';
 
 const redis = await redisForFile();
-const MINUTE = 60_000;
 
 describe('RetryLater(0), again and again', { concurrency: true }, () => {
   for (const group of [undefined, 'a']) {

@@ -2,10 +2,13 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import * as v from 'valibot';
 import { z } from 'zod';
-import { createQueue, logged, messagesOf, queueError, range, untilDead } from '../support/queue.mjs';
+import { messagesOf, recordTyped } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
+import { createQueue, openTyped, queueError } from '../support/queue.mjs';
 import { keysOfChannel, redisForFile, storedMessages, uniqueChannel } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { openTyped, recordTyped } from '../support/typed-channel.mjs';
 
 const redis = await redisForFile();
 const toDate = (text) => new Date(text);

@@ -1,11 +1,14 @@
 // One instance stores a setting. Another, with other options, obeys it through the host's interface.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { fail, publishAll, queueError, range, record, untilDead } from '../support/queue.mjs';
-import { channelsForFile, HOUR, ONE_SERVER, untilStatus } from '../support/channel.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
+import { fail, record } from '../support/handlers.mjs';
+import { untilDead, untilStatus } from '../support/inspect.mjs';
+import { contentsOf, range } from '../support/lists.mjs';
+import { publishAll, queueError } from '../support/queue.mjs';
+import { HOUR } from '../support/times.mjs';
 
 const open = await channelsForFile();
-const contentsOf = async (list) => (await list).map(({ content }) => content);
 
 describe('stored settings', { concurrency: true }, () => {
   it('override maxLen and overflow, until they are removed', async (t) => {
@@ -15,8 +18,8 @@ describe('stored settings', { concurrency: true }, () => {
     await publishAll(host, channel.name, range(3));
     await channel.configure({ overflow: 'drop' });
     await host.publish(channel.name, 3);
-    assert.deepEqual(await contentsOf(channel.waiting()), [2, 3]);
-    assert.deepEqual(await contentsOf(channel.deadLetters()), [0]);
+    assert.deepEqual(contentsOf(await channel.waiting()), [2, 3]);
+    assert.deepEqual(contentsOf(await channel.deadLetters()), [0]);
 
     await channel.configure({ overflow: null });
     await assert.rejects(host.publish(channel.name, 4), queueError('QUEUE_FULL', 'maxLen (2)'));
@@ -33,7 +36,7 @@ describe('stored settings', { concurrency: true }, () => {
     await channel.configure({ deadLetterMaxLen: 2 });
     await publishAll(host, channel.name, range(5));
     await channel.settled();
-    assert.deepEqual(await contentsOf(channel.deadLetters()), [3, 4]);
+    assert.deepEqual(contentsOf(await channel.deadLetters()), [3, 4]);
   });
 
   it('set a deadline for a handler that is running already', async (t) => {

@@ -1,16 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { fail, queueError, range } from '../support/queue.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
+import { fail, recordStarts } from '../support/handlers.mjs';
+import { briefStatus, follow, untilStatus } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { queueError } from '../support/queue.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import {
-  briefStatus,
-  channelsForFile,
-  consume,
-  follow,
-  HOUR,
-  ONE_SERVER,
-  untilStatus,
-} from '../support/channel.mjs';
 
 const open = await channelsForFile();
 
@@ -46,7 +42,7 @@ describe('status', { concurrency: true }, () => {
       await runner.call('close', { timeout: 0 });
       await is('waiting', 1);
 
-      consume(channel, fail);
+      recordStarts(channel, { process: fail });
       const { error } = await untilStatus(channel, id, { state: 'dead', retried: 1 });
       assert.match(error, /the handler failed/);
       assert.equal(await channel.cancel(id), 'finished');
@@ -54,7 +50,7 @@ describe('status', { concurrency: true }, () => {
 
       await channel.replay([id]);
       await is('waiting', 0);
-      consume(channel, () => 'at last');
+      recordStarts(channel, { process: () => 'at last' });
       assert.equal(await channel.result(id), 'at last');
       await nothingLeft();
     });
@@ -66,7 +62,7 @@ describe('status', { concurrency: true }, () => {
       maxRetries: 40,
       backoff: { type: 'fixed', delay: 1 },
     });
-    consume(channel, fail);
+    recordStarts(channel, { process: fail });
     let retried = 0;
     const isDead = async () => {
       const status = await channel.status(id);
@@ -84,9 +80,10 @@ describe('progress', { concurrency: true }, () => {
     const { channel, nothingLeft } = await open(t, { keep: HOUR });
     const [{ id }, seen, start] = [await channel.publish('job'), new Set(), performance.now()];
     let step = 0;
-    consume(channel, (_, { progress }) =>
-      until(() => (progress((step += 1)), seen.size > 4), 'five', { interval: 1 }),
-    );
+    recordStarts(channel, {
+      process: (_, { progress }) =>
+        until(() => (progress((step += 1)), seen.size > 4), 'five', { interval: 1 }),
+    });
     const isDone = async () => {
       const { state, progress } = await channel.status(id);
       if (state === 'active' && progress) seen.add(progress);
@@ -101,11 +98,13 @@ describe('progress', { concurrency: true }, () => {
   it('takes JSON of up to 16 KiB, and refuses the rest by name', async (t) => {
     const { channel } = await open(t, { keep: HOUR });
     const largest = 'x'.repeat(16_384 - 2);
-    consume(channel, (_, { progress }) => {
-      progress(largest);
-      assert.throws(() => progress(`${largest}x`), queueError('INVALID_ARGUMENT', 'progress', '16384'));
-      for (const value of [undefined, 1n, () => {}])
-        assert.throws(() => progress(value), queueError('INVALID_ARGUMENT', 'progress', 'JSON'));
+    recordStarts(channel, {
+      process: (_, { progress }) => {
+        progress(largest);
+        assert.throws(() => progress(`${largest}x`), queueError('INVALID_ARGUMENT', 'progress', '16384'));
+        for (const value of [undefined, 1n, () => {}])
+          assert.throws(() => progress(value), queueError('INVALID_ARGUMENT', 'progress', 'JSON'));
+      },
     });
     const { id } = await channel.publish('job');
     await channel.result(id);
@@ -117,7 +116,7 @@ describe('progress', { concurrency: true }, () => {
     const [link, held] = [await proxy(), gate()];
     const far = await connect({ url: link.url });
     let report;
-    consume(far.channel, (_, { progress }) => ((report = progress), held.opened));
+    recordStarts(far.channel, { process: (_, { progress }) => ((report = progress), held.opened) });
     const { id } = await channel.publish('job');
     await until(() => report, 'a start');
     link.refuse();
@@ -134,7 +133,7 @@ describe('progress', { concurrency: true }, () => {
 
   it('goes with a message to its retry and its dead letter', async (t) => {
     const { channel } = await open(t, { maxRetries: 1, backoff: { type: 'fixed', delay: HOUR } });
-    consume(channel, (_, { progress, retried }) => (progress({ retried }), fail()));
+    recordStarts(channel, { process: (_, { progress, retried }) => (progress({ retried }), fail()) });
     const { id } = await channel.publish('job');
     await untilStatus(channel, id, { state: 'delayed', progress: { retried: 0 } });
     await channel.runDelayed([id]);
@@ -144,7 +143,7 @@ describe('progress', { concurrency: true }, () => {
   it('leaves nothing behind a message that was given back at a stop', async (t) => {
     const { channel, connect, nothingLeft } = await open(t, { keep: HOUR });
     const holder = await connect();
-    consume(holder.channel, (_, { progress }) => (progress(1), gate().opened));
+    recordStarts(holder.channel, { process: (_, { progress }) => (progress(1), gate().opened) });
     const { id } = await channel.publish('job');
     const { result } = await follow(channel, id);
     await holder.queue.close({ timeout: 0 });
@@ -157,7 +156,7 @@ describe('progress', { concurrency: true }, () => {
 describe('waiting and clear', { concurrency: true }, () => {
   it('page through what has not started, also when the last one listed has gone', async (t) => {
     const { channel } = await open(t);
-    const started = consume(channel, () => gate().opened);
+    const started = recordStarts(channel, { process: () => gate().opened });
     await channel.publish('running');
     await until(() => started.length > 0, 'a start');
     await Promise.all(
@@ -181,7 +180,7 @@ describe('waiting and clear', { concurrency: true }, () => {
   it('delete all that is waiting or delayed, but not what runs, and free the ids', async (t) => {
     const { channel, nothingLeft } = await open(t);
     const held = gate();
-    const started = consume(channel, () => held.opened);
+    const started = recordStarts(channel, { process: () => held.opened });
     await channel.publish('running', { id: 'running' });
     await until(() => started.length > 0, 'a start');
     const options = (at) => [

@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { createQueue, fail, messagesOf, queueError, range, untilAttempts } from '../support/queue.mjs';
+import { fail, messagesOf, recordTyped, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { createQueue, openTyped, queueError } from '../support/queue.mjs';
 import { redisForFile } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { HOUR, openTyped, recordTyped } from '../support/typed-channel.mjs';
 
 const redis = await redisForFile();
 const publishEach = (channel, messages, options) =>

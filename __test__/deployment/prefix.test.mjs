@@ -1,20 +1,14 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { fail, record } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { logged } from '../support/logs.mjs';
 import { assertNeighboursApart } from '../support/prefixes.mjs';
-import {
-  connectQueue,
-  createQueue,
-  fail,
-  logged,
-  queueError,
-  record,
-  untilDead,
-  withVariables,
-} from '../support/queue.mjs';
+import { connectQueue, createQueue, queueError, withVariables } from '../support/queue.mjs';
 import { connectClient, redisForTest } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
 
-const HOUR = 3_600_000;
 const prefix = 'staging:';
 
 describe('a prefix', { concurrency: true }, () => {

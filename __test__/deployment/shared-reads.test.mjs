@@ -1,21 +1,14 @@
 // `readConnections: 'shared'`. QUEUE_READ_CONNECTIONS=shared runs any other suite that way.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { ONE_SERVER, serverForFile } from '../support/channel.mjs';
+import { messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
 import { monitorCommands } from '../support/monitor.mjs';
-import {
-  connectQueue,
-  createQueue,
-  logged,
-  messagesOf,
-  publishAll,
-  queueError,
-  range,
-  record,
-  untilAttempts,
-} from '../support/queue.mjs';
+import { connectQueue, createQueue, publishAll, queueError } from '../support/queue.mjs';
 import { addEntry, hasAcl, redisForTest, serverConnections, uniqueChannel } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { ONE_SERVER, serverForFile } from '../support/channel.mjs';
 
 const SHARED = { readConnections: 'shared' };
 const { url, nodeOf } = await serverForFile();

@@ -1,4 +1,4 @@
-// Under the plugin, what Redis does not take soon is kept in the host's storage.
+// Under the plugin, what Redis does not take soon waits in the spool: files in the host's storage.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -9,16 +9,11 @@ import { createInterface } from 'node:readline';
 import { describe, it } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import RedisQueuePlugin from 'digiforce-plugin-queue-adapter-redis';
+import { afterAdapters } from '../support/cleanup.mjs';
+import { range } from '../support/lists.mjs';
+import { captureLogs, logged } from '../support/logs.mjs';
 import { startProxy } from '../support/proxy.mjs';
-import {
-  captureLogs,
-  connectQueue,
-  logged,
-  publishAll,
-  queueError,
-  range,
-  withVariables,
-} from '../support/queue.mjs';
+import { connectQueue, publishAll, queueError, withVariables } from '../support/queue.mjs';
 import { keyOf, redisForTest, redisNow, storedMessages } from '../support/redis.mjs';
 import host from '../support/small-host.cjs';
 import { gate, until } from '../support/wait.mjs';
@@ -32,7 +27,7 @@ async function site(t) {
   const redis = await redisForTest(t);
   const link = await startProxy(redis.url);
   const storage = fs.mkdtempSync(join(tmpdir(), 'queue-storage-'));
-  t.after(() => t.after(() => link.close().then(() => fs.rmSync(storage, { recursive: true }))));
+  afterAdapters(t, () => link.close().then(() => fs.rmSync(storage, { recursive: true })));
   const folder = join(storage, 'main', 'redis-queue');
   const files = () => (fs.existsSync(folder) ? fs.readdirSync(folder).sort() : []);
   const variablesFor = (url) => ({ QUEUE_ADAPTER: 'redis', QUEUE_ADAPTER_REDIS_URL: url });
@@ -67,7 +62,7 @@ async function site(t) {
     start,
     startProcess,
     stored: (channel = CHANNEL) => storedMessages(redis.client, channel),
-    allSent: () => until(() => !files().some((file) => file.endsWith('.json')), 'no kept publish'),
+    allSent: () => until(() => !files().some((file) => file.endsWith('.json')), 'an empty spool'),
   };
 }
 
@@ -86,7 +81,7 @@ describe('a publish under the plugin', { concurrency: true }, () => {
     ]) {
       const { hosted } = await start({ url: redis.url, QUEUE_PREFIX: prefix });
       await hosted.publish(CHANNEL, 'new');
-      // On a busy machine it is kept too, for a moment.
+      // On a busy machine it goes to the spool too, for a moment.
       await until(async () => (await stored(stream)).includes('new'), 'the new one');
       assert.deepEqual(await stored(stream), expected);
     }
@@ -189,7 +184,7 @@ describe('a publish under the plugin', { concurrency: true }, () => {
       await until(() => publisher.resolved.length > 0, 'a start');
       link.refuse();
       const before = (await stored()).length;
-      await until(() => resolved.length + publisher.resolved.length > before + 100, 'kept publishes');
+      await until(() => resolved.length + publisher.resolved.length > before + 100, 'publishes in the spool');
       if (round === 1) {
         link.restore();
         await until(async () => (await stored()).length > before + 5, 'the sending', { interval: 1 });
@@ -237,7 +232,7 @@ describe('a publish under the plugin', { concurrency: true }, () => {
     await allSent();
     assert.deepEqual(await stored(), ['due', 'first period', 'once', 'second period']);
     const [{ dueAt }] = await queue.delayed(CHANNEL);
-    // It was kept after two seconds.
+    // It went to the spool after two seconds.
     assert.ok(dueAt >= calledAt + 60_000 && dueAt < calledAt + 62_000, `due after ${dueAt - calledAt} ms`);
   });
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
-import { range } from '../support/queue.mjs';
+import { range } from '../support/lists.mjs';
 import { redisForTest } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
 

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { serverForFile } from '../support/channel.mjs';
-import { queueError } from '../support/queue.mjs';
+import { callFor, serverForFile } from '../support/channel.mjs';
+import { recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { openChannels, queueError } from '../support/queue.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { callFor, openChannels, recordStarts, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const BAD_GROUPS = ['', 'x'.repeat(1025), 'é'.repeat(513), 'half \ud800', 7, true, ['a'], { name: 'a' }];
@@ -132,7 +132,7 @@ it('the name of a group is any text, and no two are taken for one', async (t) =>
     concurrency: 100,
     process: ([name], { group }) => (assert.equal(group, name), held.opened),
   });
-  await untilStarts(starts, groups.length);
+  await untilAttempts(starts, groups.length);
   const active = Object.fromEntries(
     groups.map((group) => [group, group === 'a' ? 0 : group === 'a\0' ? 2 : 1]),
   );

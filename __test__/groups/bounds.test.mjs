@@ -1,9 +1,12 @@
 // Bounds count delayed messages too, and refuse only publishes: never what the channel already has.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { serverForFile, untilStatus } from '../support/channel.mjs';
-import { fail, queueError, range } from '../support/queue.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from '../support/groups.mjs';
+import { serverForFile } from '../support/channel.mjs';
+import { fail, never, recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { untilStatus } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { openChannels, publishGrouped, queueError } from '../support/queue.mjs';
+import { HOUR } from '../support/times.mjs';
 
 const redis = await serverForFile();
 const isFull = queueError('QUEUE_FULL');
@@ -21,7 +24,7 @@ async function makeDead(channel, message, options) {
 
 async function startsOf(channel, count) {
   const starts = recordStarts([channel]);
-  await untilStarts(starts, count);
+  await untilAttempts(starts, count);
   return starts;
 }
 
@@ -138,7 +141,7 @@ describe('in a channel that is far past its maxLen', { concurrency: true }, () =
       await channel.publish('due', { ...options, delay: 500, maxRetries: 1, backoff });
       await overfill(channel);
       const starts = recordStarts([channel], { process: (_, { retried }) => retried || fail() });
-      await untilStarts(starts, 2);
+      await untilAttempts(starts, 2);
       assert.deepEqual(starts, ['due', 'due']);
     });
   }
@@ -152,8 +155,8 @@ describe('at twice maxLen, waiting, active and delayed together', { concurrency:
       const [{ id }] = await publishMany(channel, 4, { delay: HOUR });
       // That leaves room among the delayed ones, which must not count.
       await channel.runDelayed([id]);
-      const starts = recordStarts([channel], { process: () => new Promise(() => {}) });
-      await untilStarts(starts, 1);
+      const starts = recordStarts([channel], { process: never });
+      await untilAttempts(starts, 1);
 
       const debounce = { key: 'draft', wait: HOUR };
       for (const options of [{ delay: HOUR }, { debounce }, { group: 'a' }, { priority: 3 }])

@@ -2,11 +2,14 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { serverForFile } from '../support/channel.mjs';
-import { range } from '../support/queue.mjs';
+import { callFor, serverForFile } from '../support/channel.mjs';
+import { recordStarts } from '../support/handlers.mjs';
+import { untilPlain } from '../support/leftovers.mjs';
+import { range } from '../support/lists.mjs';
+import { openChannels } from '../support/queue.mjs';
 import { keyOf } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
-import { HOUR, callFor, openChannels, recordStarts, untilPlain } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 

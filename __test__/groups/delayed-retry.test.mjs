@@ -2,11 +2,14 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { serverForFile, untilStatus } from '../support/channel.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from '../support/groups.mjs';
+import { serverForFile } from '../support/channel.mjs';
+import { recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { untilStatus } from '../support/inspect.mjs';
+import { contentsOf } from '../support/lists.mjs';
+import { openChannels, publishGrouped } from '../support/queue.mjs';
+import { HOUR } from '../support/times.mjs';
 
 const redis = await serverForFile();
-const contentsOf = async (list) => (await list).map(({ content }) => content);
 
 /** 'a1' has thrown once and waits for an hour, with 'a2' behind it. */
 async function setBack(t, error = new Error('not yet')) {
@@ -46,7 +49,7 @@ for (const [what, error, cause, retried] of [
         ]),
         [[id, 'a1', 'a', retried, dueAt]],
       );
-      assert.deepEqual(await contentsOf(channel.waiting()), ['a2']);
+      assert.deepEqual(contentsOf(await channel.waiting()), ['a2']);
       assert.equal((await channel.message(id)).state, 'delayed');
     });
 
@@ -62,21 +65,21 @@ for (const [what, error, cause, retried] of [
     it('holds up its own group, and no other', async (t) => {
       const { channel, starts } = await setBack(t, error);
       await publishGrouped(channel, ['a3', 'b1', 'b2']);
-      await untilStarts(starts, 3);
+      await untilAttempts(starts, 3);
       assert.deepEqual(starts, ['a1', 'b1', 'b2']);
     });
 
     it('runs first in its group after runDelayed', async (t) => {
       const { channel, id, starts } = await setBack(t, error);
       assert.equal(await channel.runDelayed([id]), 1);
-      await untilStarts(starts, 3);
+      await untilAttempts(starts, 3);
       assert.deepEqual(starts, ['a1', 'a1', 'a2']);
     });
 
     it('lets its group go on after removeDelayed', async (t) => {
       const { channel, id, starts } = await setBack(t, error);
       assert.equal(await channel.removeDelayed([id]), 1);
-      await untilStarts(starts, 2);
+      await untilAttempts(starts, 2);
       await channel.settled({ timeout: 20_000 });
       assert.deepEqual([starts, await channel.status(id), await channel.groups()], [['a1', 'a2'], null, []]);
     });
@@ -92,7 +95,7 @@ describe('a grouped retry', { concurrency: true }, () => {
     it(`is run early ${how}`, async (t) => {
       const { channel, starts } = await setBack(t);
       assert.equal(await channel.runDelayed(await select(channel)), 1);
-      await untilStarts(starts, 3);
+      await untilAttempts(starts, 3);
       assert.deepEqual(starts, ['a1', 'a1', 'a2']);
     });
   }
@@ -102,7 +105,7 @@ describe('a grouped retry', { concurrency: true }, () => {
     await channel.pause({ group: 'a' });
     assert.equal(await channel.runDelayed([id]), 1);
     assert.equal((await channel.status(id)).state, 'waiting');
-    assert.deepEqual(await contentsOf(channel.waiting()), ['a1', 'a2']);
+    assert.deepEqual(contentsOf(await channel.waiting()), ['a1', 'a2']);
     const [row] = await channel.groups();
     assert.deepEqual([row.state, row.waiting, 'delayed' in row, 'rest' in row], ['paused', 2, false, false]);
   });
@@ -110,7 +113,7 @@ describe('a grouped retry', { concurrency: true }, () => {
   it('that is cancelled lets its group go on', async (t) => {
     const { channel, id, starts } = await setBack(t);
     assert.equal(await channel.cancel(id), 'removed');
-    await untilStarts(starts, 2);
+    await untilAttempts(starts, 2);
     assert.deepEqual([starts, (await channel.stats()).delayed], [['a1', 'a2'], 0]);
   });
 
@@ -118,7 +121,7 @@ describe('a grouped retry', { concurrency: true }, () => {
     const { channel, starts } = await setBack(t);
     assert.equal(await channel.clear(), 2);
     await publishGrouped(channel, ['a3']);
-    await untilStarts(starts, 2);
+    await untilAttempts(starts, 2);
     assert.deepEqual(starts, ['a1', 'a3']);
   });
 });

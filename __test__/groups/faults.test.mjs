@@ -1,22 +1,16 @@
 // Nothing leaves a group or a permit blocked, and a plain channel pays for none of it.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { ONE_SERVER, serverForFile } from '../support/channel.mjs';
-import { monitorLines } from '../support/monitor.mjs';
-import { startProxy } from '../support/proxy.mjs';
-import { connectQueue, fail } from '../support/queue.mjs';
-import { GROUP, blockedReaders, keyOf, redisForTest } from '../support/redis.mjs';
+import { callFor, ONE_SERVER, serverForFile } from '../support/channel.mjs';
+import { fail, recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { untilPlain } from '../support/leftovers.mjs';
+import { linesSoFar, monitorLines } from '../support/monitor.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
+import { connectQueue, openChannels, publishGrouped } from '../support/queue.mjs';
+import { blockedReaders, GROUP, keyOf, redisForTest } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
-import {
-  HOUR,
-  callFor,
-  openChannels,
-  publishGrouped,
-  recordStarts,
-  untilPlain,
-  untilStarts,
-} from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const SOON = { timeout: 20_000 };
@@ -72,7 +66,7 @@ describe('groups through faults', { concurrency: true }, () => {
     await until(async () => (await channel.groups())[0].active === 0, 'the recovery');
     assert.deepEqual(starts, []);
     await channel.resume({ group: 'a' });
-    await untilStarts(starts, 1);
+    await untilAttempts(starts, 1);
   });
 
   it('an ungrouped message on its last delivery waits for the rate', async (t) => {
@@ -128,7 +122,7 @@ describe('groups through faults', { concurrency: true }, () => {
       concurrency: 2,
       process: () => held.opened.then(() => 'second'),
     });
-    await untilStarts(starts, 1);
+    await untilAttempts(starts, 1);
     holder.thaw();
     await holder.finish('a1', 'late');
     await holder.call('drain');
@@ -149,8 +143,7 @@ describe('groups through faults', { concurrency: true }, () => {
     ['a success', { request: /next_ids/ }],
   ]) {
     it(`a lost reply to ${step} costs no order, delivery or lease`, ONE_SERVER, async (t) => {
-      const proxy = await startProxy(redis.url);
-      t.after(() => t.after(() => proxy.close()));
+      const proxy = await proxyForTest(t, redis.url);
       const [channel] = await openChannels(t, proxy, 1, { lease: 60_000 });
       await channel.configure({ concurrency: 1 });
       const lost = proxy.loseReply({ reply: /^[^-]/, ...trap });
@@ -161,7 +154,7 @@ describe('groups through faults', { concurrency: true }, () => {
         process: (message, { deliveries }) => seen.push(`${message} ${deliveries}`) === 1 && fail(),
       });
       await lost;
-      await untilStarts(seen, 4);
+      await untilAttempts(seen, 4);
       await channel.settled(SOON);
       assert.deepEqual(seen, ['a1 1', 'a1 1', 'a2 1', 'a3 1']);
     });
@@ -198,23 +191,17 @@ describe('groups through faults', { concurrency: true }, () => {
       const lines = await monitorLines(t, server.url);
       const starts = recordStarts([channel]);
 
-      async function mark(word) {
-        await server.client.echo(word);
-        return (
-          (await until(() => lines.findIndex((line) => line.endsWith(`"${word}"`)) + 1, 'the monitor')) - 1
-        );
-      }
       /** The commands that write or read messages, while one passes. A receipt's upkeep is none. */
       async function commandsOf(message) {
         await until(() => blockedReaders(server.client), 'a read blocks');
-        const from = await mark(`from ${message}`);
+        const from = (await linesSoFar(server.client, lines)).length;
         await channel.publish(message);
         await until(
           async () => starts.includes(message) && (await server.client.xLen('jobs')) === 0,
           'the end',
         );
-        const commands = lines
-          .slice(from, await mark(`to ${message}`))
+        const commands = (await linesSoFar(server.client, lines))
+          .slice(from)
           .map((line) => /\] "(\w+)" ?("[^"]*")?/.exec(line));
         return commands
           .map(([, name, key]) => `${name.toUpperCase()} ${key}`)
@@ -231,7 +218,7 @@ describe('groups through faults', { concurrency: true }, () => {
       await channel.configure({ concurrency: 5, groups: { rate: { max: 100, per: 1000 } } });
       await publishGrouped(channel, ['a1', 'a2']);
       await channel.publish('urgent', { priority: 1 });
-      await untilStarts(starts, 4);
+      await untilAttempts(starts, 4);
       await channel.configure({ concurrency: null });
       await until(
         async () => (await server.client.exists(keyOf('jobs', 'queue-state'))) === 0,

@@ -2,15 +2,17 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { serverForFile, untilStatus } from '../support/channel.mjs';
+import { serverForFile } from '../support/channel.mjs';
+import { fail, recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { untilStatus } from '../support/inspect.mjs';
+import { contentsOf, range } from '../support/lists.mjs';
 import { seriesOf } from '../support/prometheus.mjs';
-import { fail, queueError, range } from '../support/queue.mjs';
+import { openChannels, publishGrouped, queueError } from '../support/queue.mjs';
+import { HOUR } from '../support/times.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const SOON = { timeout: 20_000 };
-const contentsOf = (list) => list.map(({ content }) => content);
 const untilStat = (channel, name, value) =>
   until(async () => (await channel.stats())[name] === value, `${name} to be ${value}`);
 
@@ -27,10 +29,10 @@ describe('a group works with', { concurrency: true }, () => {
     assert.deepEqual({ group, priority }, { group: 'a', priority: 3 });
     assert.equal(await channel.runDelayed({ all: true }), 1);
     await publishGrouped(channel, ['b1']);
-    await untilStarts(starts, 2);
+    await untilAttempts(starts, 2);
     assert.deepEqual(starts, ['a1', 'b1']);
     held.open();
-    await untilStarts(starts, 4);
+    await untilAttempts(starts, 4);
     assert.deepEqual(starts, ['a1', 'b1', 'a2', 'a3']);
   });
 
@@ -46,10 +48,10 @@ describe('a group works with', { concurrency: true }, () => {
         if (seen.length === 1) fail();
       },
     });
-    await untilStarts(seen, 3);
+    await untilAttempts(seen, 3);
     await untilStat(channel, 'delayed', 1);
     await channel.runDelayed({ all: true });
-    await untilStarts(seen, 4);
+    await untilAttempts(seen, 4);
     assert.deepEqual(seen, ['a1 a 2 0', 'a2 a 2 0', 'a3 a 2 0', 'a1 a 2 1']);
   });
 
@@ -67,7 +69,7 @@ describe('a group works with', { concurrency: true }, () => {
     assert.equal((await channel.groups())[0].waiting, 3);
     const held = gate();
     const starts = recordStarts([channel], { process: (message) => message === 'a2' && held.opened });
-    await untilStarts(starts, 2);
+    await untilAttempts(starts, 2);
     assert.equal((await channel.publish('running', { id: 'own' })).duplicate, true);
     held.open();
     await channel.settled(SOON);
@@ -104,7 +106,7 @@ describe('a group works with', { concurrency: true }, () => {
       concurrency: 3,
       process: (message, { signal }) => message === 'a1' && aborted(signal).then(fail),
     });
-    await untilStarts(starts, 1);
+    await untilAttempts(starts, 1);
     assert.equal(await channel.cancel(second.id), 'removed');
     assert.equal(await channel.cancel(first.id), 'signalled');
     await channel.settled(SOON);
@@ -117,7 +119,7 @@ describe('a group works with', { concurrency: true }, () => {
     const [, { id }] = await publishGrouped(channel, ['a1', 'a2', 'b1']);
     await channel.cancel(id);
     const starts = recordStarts([channel]);
-    await untilStarts(starts, 2);
+    await untilAttempts(starts, 2);
     assert.deepEqual(starts, ['a1', 'b1']);
   });
 
@@ -127,7 +129,7 @@ describe('a group works with', { concurrency: true }, () => {
     await publishGrouped(channel, messages);
     const held = gate();
     const starts = recordStarts([channel], { process: () => starts.length === 100 && held.opened });
-    await untilStarts(starts, 100);
+    await untilAttempts(starts, 100);
     await channel.pause();
     await untilStat(channel, 'active', 1);
     assert.equal((await channel.stats()).waiting, 200);
@@ -165,12 +167,12 @@ describe('a group works with', { concurrency: true }, () => {
     const [{ id }] = await publishGrouped(channel, ['a1', 'a2', 'a3'], { priority: 1 });
     const held = gate();
     const starts = recordStarts([channel], { process: () => (starts.length === 1 ? fail() : held.opened) });
-    await untilStarts(starts, 2);
+    await untilAttempts(starts, 2);
     const [{ messageId, group, priority }] = await channel.deadLetters();
     assert.deepEqual([messageId, group, priority], [id, 'a', 1]);
     await channel.replay([id]);
     held.open();
-    await untilStarts(starts, 4);
+    await untilAttempts(starts, 4);
     assert.deepEqual(starts, ['a1', 'a2', 'a3', 'a1']);
   });
 
@@ -240,14 +242,14 @@ describe('RetryLater', { concurrency: true }, () => {
   it("with the scope 'message' lets a wider group go on", async (t) => {
     const { channel, starts } = await startsAfter(t, 'message', { groups: { concurrency: 2 } });
     await publishGrouped(channel, ['a2']);
-    await untilStarts(starts, 2);
+    await untilAttempts(starts, 2);
   });
 
   it("with the scope 'group' rests all of it, even once the message is cancelled, and no other", async (t) => {
     const { channel, id, starts } = await startsAfter(t, 'group', { groups: { concurrency: 2 } });
     await channel.cancel(id);
     await publishGrouped(channel, ['a2', 'b1', 'b2']);
-    await untilStarts(starts, 3);
+    await untilAttempts(starts, 3);
     assert.deepEqual(starts.toSorted(), ['a1', 'b1', 'b2']);
     assert.equal((await channel.groups()).find(({ group }) => group === 'a').state, 'resting');
   });
@@ -266,7 +268,7 @@ describe('RetryLater', { concurrency: true }, () => {
       'the rest',
     );
     await publishGrouped(channels[1], ['b1']);
-    await untilStarts(starts, 4);
+    await untilAttempts(starts, 4);
     assert.ok(times[1] - times[0] >= 1500, `a start after ${times[1] - times[0]} ms`);
     assert.deepEqual(
       starts.filter((message) => message !== 'b1'),

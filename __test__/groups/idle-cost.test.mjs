@@ -3,11 +3,13 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
+import { fail, subscribeAll, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
 import { linesSoFar, monitorLines } from '../support/monitor.mjs';
-import { fail, range } from '../support/queue.mjs';
+import { openChannels, publishGrouped } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
-import { HOUR, openChannels, publishGrouped, subscribeAll, untilStarts } from '../support/groups.mjs';
 
 const CONSUMERS = 10;
 
@@ -51,7 +53,7 @@ describe('messages that can not start cost what an idle channel does', { concurr
       const starts = await subscribeAll(channels, process);
       // Both were last used at the same time, so neither has had longer to go quiet.
       await Promise.all([idle.publish('plain'), publishGrouped(channels[0], ['a1', 'a2', 'a3'], options)]);
-      await untilStarts(starts, 1);
+      await untilAttempts(starts, 1);
       // Every consumer first looks at what has changed.
       let [usual, cost] = [];
       await until(
@@ -93,7 +95,7 @@ describe(
             const [usual, cost] = await requestsDuring(t, redis, [idle, channel], async () => {
               for (const number of range(PUBLISHES).map((at) => round * PUBLISHES + at)) {
                 await channel.publish(number, optionsOf(number));
-                await untilStarts(starts, number + 1);
+                await untilAttempts(starts, number + 1);
               }
             });
             // Each consumer of a channel in use looks at it twice a second, however slow the machine is.

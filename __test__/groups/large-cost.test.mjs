@@ -2,11 +2,13 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
 import { linesSoFar, monitorLines } from '../support/monitor.mjs';
-import { range } from '../support/queue.mjs';
+import { openChannels, publishGrouped } from '../support/queue.mjs';
 import { keyOf, redisForTest } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate } from '../support/wait.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from '../support/groups.mjs';
 
 const MANY = 4000;
 /** A script takes at most 256 messages, with a few commands for each. */
@@ -47,7 +49,7 @@ describe('beside thousands', { concurrency: true }, () => {
     const [channel] = await openChannels(t, redis, 1, { lease: HOUR });
     await fillGroups(channel, MANY);
     const held = gate();
-    await untilStarts(recordStarts([channel], { concurrency: 0, process: () => held.opened }), MANY);
+    await untilAttempts(recordStarts([channel], { concurrency: 0, process: () => held.opened }), MANY);
     await channel.publish('behind', { group: `group ${MANY - 1}` });
     const measure = await watchScripts(t, redis);
 
@@ -116,7 +118,7 @@ describe('beside thousands', { concurrency: true }, () => {
       t.after(held.open);
       const process = (message) => (message === 'b1' ? reached.open() : held.opened);
       const all = recordStarts([channel], { concurrency: 2, process });
-      await Promise.race([reached.opened, untilStarts(all, 2)]);
+      await Promise.race([reached.opened, untilAttempts(all, 2)]);
       return all;
     });
     assert.ok(starts.includes('b1'));
@@ -155,7 +157,7 @@ it('a list of running grouped messages reads each only once', async (t) => {
   const [channel] = await openChannels(t, redis, 1, { lease: HOUR });
   await Promise.all(range(500).map((number) => channel.publish('x'.repeat(4200), { group: `${number}` })));
   const held = gate();
-  await untilStarts(recordStarts([channel], { concurrency: 0, process: () => held.opened }), 500);
+  await untilAttempts(recordStarts([channel], { concurrency: 0, process: () => held.opened }), 500);
   const [rows, commands] = await counted(redis, () => channel.pending({ limit: 1000 })).finally(held.open);
   assert.equal(rows.length, 500);
   assert.ok(commands < 10 * rows.length, `${commands} commands`);

@@ -2,9 +2,10 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { serverForFile } from '../support/channel.mjs';
-import { range } from '../support/queue.mjs';
+import { recordStarts, subscribeAll, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { openChannels } from '../support/queue.mjs';
 import { blockEventLoop } from '../support/wait.mjs';
-import { openChannels, recordStarts, subscribeAll, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const rate = { max: 10, per: 500, burst: 1 };
@@ -29,9 +30,9 @@ for (const [whose, settings, options, instances] of [
         counts.push([retried, deliveries]);
       },
     });
-    await untilStarts(starts, 2);
+    await untilAttempts(starts, 2);
     blockEventLoop(600);
-    await untilStarts(starts, COUNT);
+    await untilAttempts(starts, COUNT);
 
     const inWindowFrom = (from) => times.filter((time) => time >= from && time < from + WINDOW_MS).length;
     const most = Math.max(...times.map(inWindowFrom));
@@ -59,6 +60,6 @@ for (const [whose, settings] of [
     const starts = await subscribeAll(channels);
     await channels[0].publish('first', { group: 'a', delay: 700 });
     blockEventLoop(1600);
-    await untilStarts(starts, 1);
+    await untilAttempts(starts, 1);
   });
 }

@@ -3,9 +3,11 @@ import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { serverForFile } from '../support/channel.mjs';
-import { publishAll, queueError, range } from '../support/queue.mjs';
+import { recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { openChannels, publishAll, publishGrouped, queueError } from '../support/queue.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 
@@ -39,7 +41,7 @@ describe('limits', { concurrency: true }, () => {
     await until(async () => starts.length >= 3 && (await channels[0].stats()).active === 0, 'the burst');
     assert.equal((await channels[0].stats()).waiting, 3);
     await channels[0].configure({ rate: { max: 100, per: 1000 } });
-    await untilStarts(starts, 6);
+    await untilAttempts(starts, 6);
   });
 
   it('each group has its own rate, which one group can override', async (t) => {
@@ -48,10 +50,10 @@ describe('limits', { concurrency: true }, () => {
     await channel.configure({ rate: { max: 200, per: 1000 } }, { group: 'c' });
     await publishGrouped(channel, ['a1', 'a2', 'b1', 'b2', 'c1', 'c2', 'c3']);
     const starts = recordStarts([channel]);
-    await untilStarts(starts, 5);
+    await untilAttempts(starts, 5);
     assert.deepEqual(starts, ['a1', 'b1', 'c1', 'c2', 'c3']);
     await channel.configure({ groups: null });
-    await untilStarts(starts, 7);
+    await untilAttempts(starts, 7);
   });
 
   it('a group with a concurrency starts that many, in order', async (t) => {
@@ -60,10 +62,10 @@ describe('limits', { concurrency: true }, () => {
     await publishGrouped(channel, ['a1', 'a2', 'a3', 'b1']);
     const held = gate();
     const starts = recordStarts([channel], { concurrency: 10, process: () => held.opened });
-    await untilStarts(starts, 3);
+    await untilAttempts(starts, 3);
     assert.deepEqual(starts, ['a1', 'b1', 'a2']);
     await channel.configure({ groups: { concurrency: 3 } });
-    await untilStarts(starts, 4);
+    await untilAttempts(starts, 4);
     held.open();
   });
 
@@ -90,7 +92,7 @@ describe('limits', { concurrency: true }, () => {
         if (starts.length === 1) throw new RetryLater(300, { scope: 'channel' });
       },
     });
-    await untilStarts(starts, 6);
+    await untilAttempts(starts, 6);
     assert.ok(starts[1].at - starts[0].at >= 300, 'nothing starts during the rest');
     assert.deepEqual(starts.map(({ number }) => number).sort(), [0, 0, 1, 2, 3, 4]);
     assert.ok(starts.every(({ retried }) => retried === 0));

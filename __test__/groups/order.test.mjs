@@ -3,16 +3,12 @@ import { describe, it } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { serverForFile } from '../support/channel.mjs';
-import { range } from '../support/queue.mjs';
+import { recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { untilPlain } from '../support/leftovers.mjs';
+import { range } from '../support/lists.mjs';
+import { openChannels, publishGrouped } from '../support/queue.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import {
-  HOUR,
-  openChannels,
-  publishGrouped,
-  recordStarts,
-  untilPlain,
-  untilStarts,
-} from '../support/groups.mjs';
 
 const redis = await serverForFile();
 
@@ -58,7 +54,7 @@ describe('a group', { concurrency: true }, () => {
     await publishGrouped(channel, ['a1', 'a2', 'a3', 'b1', 'c1', 'c2']);
     await Promise.all(['p1', 'p2'].map((message) => channel.publish(message)));
     const starts = recordStarts([channel]);
-    await untilStarts(starts, 8);
+    await untilAttempts(starts, 8);
     assert.deepEqual(starts, ['a1', 'p1', 'b1', 'p2', 'c1', 'a2', 'c2', 'a3']);
   });
 
@@ -81,7 +77,7 @@ describe('a group', { concurrency: true }, () => {
     );
     assert.deepEqual(rest, { cause: 'backoff', until: (await channel.status(id)).dueAt });
     assert.equal(await channel.cancel(id), 'removed');
-    await untilStarts(starts, 3);
+    await untilAttempts(starts, 3);
     assert.deepEqual(starts, ['a1', 'b1', 'a2']);
   });
 
@@ -115,9 +111,9 @@ describe('a group', { concurrency: true }, () => {
     await channel.pause({ group: 'a' });
     await publishGrouped(channel, ['a1', 'b1', 'b2']);
     const starts = recordStarts([channel]);
-    await untilStarts(starts, 2);
+    await untilAttempts(starts, 2);
     await channel.resume({ group: 'a' });
-    await untilStarts(starts, 3);
+    await untilAttempts(starts, 3);
     assert.deepEqual(starts, ['b1', 'b2', 'a1']);
   });
 
@@ -126,11 +122,11 @@ describe('a group', { concurrency: true }, () => {
     const [{ id }] = await publishGrouped(first, ['a1', 'a2']);
     const [late, again] = [gate(), gate()];
     const before = recordStarts([first], { process: () => late.opened });
-    await untilStarts(before, 1);
+    await untilAttempts(before, 1);
     const stopped = first.unsubscribe();
     const after = recordStarts([second], { concurrency: 2, process: () => again.opened });
     assert.equal(await second.requeue([id]), 1);
-    await untilStarts(after, 1);
+    await untilAttempts(after, 1);
     late.open();
     await stopped;
     assert.deepEqual(
@@ -138,7 +134,7 @@ describe('a group', { concurrency: true }, () => {
       ['a2'],
     );
     again.open();
-    await untilStarts(after, 2);
+    await untilAttempts(after, 2);
     assert.deepEqual(after, ['a1', 'a2']);
   });
 });
@@ -153,7 +149,7 @@ describe('priorities', { concurrency: true }, () => {
     await channel.publish('top', { priority: 1000 });
     assert.equal((await channel.stats()).waiting, 6);
     const starts = recordStarts([channel]);
-    await untilStarts(starts, 6);
+    await untilAttempts(starts, 6);
     assert.deepEqual(starts, ['top', 'high 1', 'high 2', 'host', 'plain', 'low']);
   });
 
@@ -163,7 +159,7 @@ describe('priorities', { concurrency: true }, () => {
     await channel.publish('a2', { group: 'a', priority: 9 });
     await channel.publish('b1', { group: 'b' });
     const starts = recordStarts([channel]);
-    await untilStarts(starts, 3);
+    await untilAttempts(starts, 3);
     assert.deepEqual(starts, ['b1', 'a1', 'a2']);
   });
 });

@@ -3,14 +3,13 @@ import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serverForFile } from '../support/channel.mjs';
-import { range } from '../support/queue.mjs';
-import { HOUR, openChannels, recordStarts, untilStarts } from '../support/groups.mjs';
+import { recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { openChannels } from '../support/queue.mjs';
+import { CHANGE_MS, DAY } from '../support/times.mjs';
 
 const redis = await serverForFile();
-const DAY = 24 * HOUR;
 const TEN_A_DAY = { max: 10, per: DAY, burst: 10 };
-/** A change holds on every instance within a second, so what it lets start has started by then. */
-const CHANGE_MS = 1200;
 
 const ofChannel = (channel, rate) => channel.configure({ rate });
 const ofGroups = (channel, rate) => channel.configure({ groups: { rate } });
@@ -21,7 +20,7 @@ async function spend(t, setRate, options) {
   await setRate(operator, TEN_A_DAY);
   await Promise.all(range(30).map((number) => channel.publish(number, options)));
   const starts = recordStarts([channel], { concurrency: 5 });
-  await untilStarts(starts, 10);
+  await untilAttempts(starts, 10);
   return { operator, starts };
 }
 
@@ -49,7 +48,7 @@ describe('a spent rate', { concurrency: true }, () => {
     it(`${whose} goes on at the new pace when it is raised`, async (t) => {
       const { operator, starts } = await spend(t, setRate, options);
       await changeRate(operator, { max: 100, per: 1000 });
-      await untilStarts(starts, 30);
+      await untilAttempts(starts, 30);
       assert.deepEqual(
         starts.toSorted((a, b) => a - b),
         range(30),

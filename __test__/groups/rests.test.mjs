@@ -4,18 +4,17 @@ import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { serverForFile } from '../support/channel.mjs';
+import { recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { openChannels, publishGrouped } from '../support/queue.mjs';
+import { CHANGE_MS, DAY, HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
-import { HOUR, openChannels, publishGrouped, recordStarts, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
-const DAY = 24 * HOUR;
-/** A change holds on every instance within a second, so what it lets start has started by then. */
-const CHANGE_MS = 1200;
 
 const rowOf = async (channel, group) => (await channel.groups()).find((row) => row.group === group);
 
 async function untilQuiet(channel, starts, count) {
-  await untilStarts(starts, count);
+  await untilAttempts(starts, count);
   await until(async () => (await channel.stats()).active === 0, 'the outcomes');
 }
 

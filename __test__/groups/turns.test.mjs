@@ -1,13 +1,15 @@
 // With fast handlers a turn has many messages, which the consumer has read ahead. Nothing may let them run out of order.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { ONE_SERVER, serverForFile } from '../support/channel.mjs';
-import { startProxy } from '../support/proxy.mjs';
-import { connectQueue, fail, range } from '../support/queue.mjs';
+import { callFor, ONE_SERVER, serverForFile } from '../support/channel.mjs';
+import { fail, recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { untilPlain } from '../support/leftovers.mjs';
+import { range } from '../support/lists.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
+import { connectQueue, openChannels } from '../support/queue.mjs';
 import { keyOf } from '../support/redis.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
-import { callFor, openChannels, recordStarts, untilPlain, untilStarts } from '../support/groups.mjs';
 
 const redis = await serverForFile();
 const SOON = { timeout: 20_000 };
@@ -174,8 +176,7 @@ describe('in the middle of a long turn', () => {
   });
 
   it('a lost reply to a success repeats and skips nothing', ONE_SERVER, async (t) => {
-    const proxy = await startProxy(redis.url);
-    t.after(() => t.after(() => proxy.close()));
+    const proxy = await proxyForTest(t, redis.url);
     let lost;
     await runWithFault(t, {
       server: proxy,
@@ -190,8 +191,7 @@ describe('in the middle of a long turn', () => {
 
 describe('over a link that fails', () => {
   async function openThroughProxy(t) {
-    const proxy = await startProxy(redis.url);
-    t.after(() => t.after(() => proxy.close()));
+    const proxy = await proxyForTest(t, redis.url);
     const [direct] = await openChannels(t, redis);
     const queue = await connectQueue(t, { url: proxy.url });
     const untilHealth = (isOk) =>
@@ -215,7 +215,7 @@ describe('over a link that fails', () => {
     await direct.publish(1);
     const running = gate();
     const starts = recordStarts([channel], { concurrency: 2, process: () => running.opened });
-    await untilStarts(starts, 1);
+    await untilAttempts(starts, 1);
     proxy.refuse();
     proxy.cut();
     await untilHealth(false);

@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { connectQueue, createQueue, logged, queueError, range, record } from '../support/queue.mjs';
+import { record } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
+import { connectQueue, createQueue, queueError } from '../support/queue.mjs';
 import { GROUP, redisForFile, redisNow, uniqueChannel } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
 import { addAsOriginal, holdAsOriginal, makeDeadLetters } from '../support/states.mjs';
+import { until } from '../support/wait.mjs';
 
 const { url, client } = await redisForFile();
 

@@ -2,16 +2,19 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { startProxy } from '../support/proxy.mjs';
-import { connectQueue, publishAll, range } from '../support/queue.mjs';
+import { COMMAND, expectExit, runJson } from '../support/command.mjs';
+import { untilStats } from '../support/inspect.mjs';
+import { idsOf, range } from '../support/lists.mjs';
+import { startProgram } from '../support/processes.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
+import { connectQueue, publishAll } from '../support/queue.mjs';
 import { redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
+import { addAsOriginal, holdAsOriginal, makeDeadLetters } from '../support/states.mjs';
 import { until } from '../support/wait.mjs';
-import { COMMAND, expectExit, runJson, startProgram } from '../support/command.mjs';
-import { addAsOriginal, holdAsOriginal, idsOf, makeDeadLetters, untilStats } from '../support/states.mjs';
 
 const { url, client, dir } = await redisForFile();
 
-async function contentsOf(channel) {
+async function storedTexts(channel) {
   return (await streamEntries(client, channel)).map(({ fields }) => fields.content);
 }
 
@@ -28,7 +31,7 @@ describe('publish', { concurrency: 2 }, () => {
     const lines = range(2100).map((n) => `{"n":${n}}`);
     const args = ['publish', channel, '--max-retries', '3', '--timeout', '500'];
     assert.deepEqual(await runJson(args, { url, input: lines.join('\n') }), { published: 2100 });
-    assert.deepEqual(await contentsOf(channel), lines);
+    assert.deepEqual(await storedTexts(channel), lines);
     const { maxRetries, timeout } = JSON.parse((await streamEntries(client, channel))[0].fields.options);
     assert.deepEqual([maxRetries, timeout], [3, 500]);
   });
@@ -38,7 +41,7 @@ describe('publish', { concurrency: 2 }, () => {
     const values = ['{"name": "Zoë", "id": 12345678901234567890}', '[]', '"a\u2028b"', 'null'];
     const file = fileWith(`\ufeff${values.join(' \r\n\r\n')}\r\n`);
     assert.equal((await expectExit(0, ['publish', channel, file], { url })).stdout, 'published 4 messages\n');
-    assert.deepEqual(await contentsOf(channel), values);
+    assert.deepEqual(await storedTexts(channel), values);
   });
 
   test('names a bad line by its number, and publishes nothing', async () => {
@@ -74,7 +77,7 @@ describe('publish', { concurrency: 2 }, () => {
     const { stderr } = await expectExit(0, ['publish', channel], { url, input: '[1,2]\n' });
     assert.match(stderr, /array, which makes one message.*jq/);
     assert.equal((await expectExit(0, ['publish', channel], { url, input: '[3]\n[4]' })).stderr, '');
-    assert.deepEqual(await contentsOf(channel), ['[1,2]', '[3]', '[4]']);
+    assert.deepEqual(await storedTexts(channel), ['[1,2]', '[3]', '[4]']);
   });
 
   test('says where it stopped when the stream is full', async () => {
@@ -86,7 +89,7 @@ describe('publish', { concurrency: 2 }, () => {
     };
     const { stdout, stderr } = await expectExit(1, ['publish', channel, '--json'], options);
     const { published } = JSON.parse(stdout);
-    assert.deepEqual(await contentsOf(channel), range(published).map(String));
+    assert.deepEqual(await storedTexts(channel), range(published).map(String));
     assert.match(stderr, new RegExp(`line ${published + 1} is the first of ${2100 - published} `));
   });
 });
@@ -100,7 +103,7 @@ describe('dead replay and dead purge', { concurrency: 2 }, () => {
     assert.match((await expectExit(1, [...replay, ids[3]], { url })).stderr, /no dead letter/);
     const full = await expectExit(0, [...replay, '--all'], { url, env: { QUEUE_MAX_LEN: '3' } });
     assert.equal(full.stdout, 'replayed 4 dead letters\n');
-    assert.deepEqual(await contentsOf(channel), ['3', '0', '1', '2', '4']);
+    assert.deepEqual(await storedTexts(channel), ['3', '0', '1', '2', '4']);
   });
 
   test('purge needs --yes when there is no terminal', async () => {
@@ -144,7 +147,7 @@ describe('the other changes', { concurrency: 2 }, () => {
     await holdAsOriginal(client, channel, 'original', 2);
     assert.deepEqual(await runJson(['requeue', channel, ids[0]], { url }), { requeued: 1 });
     assert.match((await expectExit(1, ['requeue', channel, ids[2]], { url })).stderr, /no held message/);
-    assert.deepEqual(await contentsOf(channel), ['1', '2', '0']);
+    assert.deepEqual(await storedTexts(channel), ['1', '2', '0']);
   });
 
   test('pause and resume, with a warning for a name that may be mistyped', async (t) => {
@@ -173,8 +176,7 @@ describe('the other changes', { concurrency: 2 }, () => {
   test('long work shows its progress', async (t) => {
     const channel = uniqueChannel();
     await makeDeadLetters(url, channel, range(1200));
-    const link = await startProxy(url);
-    t.after(() => link.close());
+    const link = await proxyForTest(t, url);
     link.delay(150);
     const { stderr } = await expectExit(0, ['dead', 'replay', channel, '--all'], { url: link.url });
     assert.match(stderr, /^replayed \d+ of 1200…$/m);
@@ -199,6 +201,6 @@ describe('the other changes', { concurrency: 2 }, () => {
     });
     assert.deepEqual(await runJson(['delayed', 'run', channel, '--all'], { url }), { moved: 1 });
     await untilStats(queue, channel, { delayed: 0 });
-    assert.deepEqual(await contentsOf(channel), ['"sooner"', '"later"']);
+    assert.deepEqual(await storedTexts(channel), ['"sooner"', '"later"']);
   });
 });

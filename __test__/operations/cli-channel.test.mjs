@@ -1,14 +1,17 @@
 // The commands that follow a message or configure a channel, and --prefix.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { connectQueue, fail } from '../support/queue.mjs';
-import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
-import { aborted, until } from '../support/wait.mjs';
 import { callDashboard, expectExit, runJson, startDashboard } from '../support/command.mjs';
-import { countsOf, makeDeadLetters, STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
+import { fail } from '../support/handlers.mjs';
+import { countsOf } from '../support/inspect.mjs';
+import { connectQueue } from '../support/queue.mjs';
+import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
+import { makeDeadLetters } from '../support/states.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/steering.mjs';
+import { HOUR } from '../support/times.mjs';
+import { aborted, until } from '../support/wait.mjs';
 
 const { url, client } = await redisForFile();
-const HOUR = 3_600_000;
 
 async function open(t, options) {
   const name = uniqueChannel();

@@ -2,14 +2,16 @@
 import assert from 'node:assert/strict';
 import { hostname, userInfo } from 'node:os';
 import { describe, test } from 'node:test';
-import { openChannel, publishAll, range } from '../support/queue.mjs';
+import { COMMAND, expectExit, runJson } from '../support/command.mjs';
+import { idsOf, range } from '../support/lists.mjs';
+import { startProgram } from '../support/processes.mjs';
+import { openChannel, publishAll } from '../support/queue.mjs';
 import { addEntry, keyOf, redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
+import { holdAsOriginal, makeDeadLetters } from '../support/states.mjs';
+import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
-import { COMMAND, expectExit, runJson, startProgram } from '../support/command.mjs';
-import { holdAsOriginal, idsOf, makeDeadLetters } from '../support/states.mjs';
 
 const { url, client } = await redisForFile();
-const HOUR = 3_600_000;
 const BIG = '{"n":9007199254740993}';
 const printed = async (...args) => (await expectExit(0, args, { url })).stdout;
 

@@ -1,14 +1,17 @@
 // The command on a channel with groups, priorities or limits.
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { connectQueue, fail, untilDead } from '../support/queue.mjs';
-import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
-import { aborted, until } from '../support/wait.mjs';
 import { expectExit, runCommand, runJson } from '../support/command.mjs';
-import { addAsOriginal, holdAsOriginal, STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
+import { fail } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { connectQueue } from '../support/queue.mjs';
+import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
+import { addAsOriginal, holdAsOriginal } from '../support/states.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/steering.mjs';
+import { HOUR } from '../support/times.mjs';
+import { aborted, until } from '../support/wait.mjs';
 
 const { url, client } = await redisForFile();
-const HOUR = 3_600_000;
 
 async function open(t, options) {
   const [name, queue] = [uniqueChannel(), await connectQueue(t, { url, ...options })];

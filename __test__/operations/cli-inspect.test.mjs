@@ -2,12 +2,15 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { freePort } from '../../scripts/redis.mjs';
-import { connectQueue, publishAll, range } from '../support/queue.mjs';
+import { COMMAND, expectExit, runJson, startCommand } from '../support/command.mjs';
+import { countsOf } from '../support/inspect.mjs';
+import { idsOf, range } from '../support/lists.mjs';
+import { startProgram } from '../support/processes.mjs';
+import { connectQueue, publishAll } from '../support/queue.mjs';
 import { addEntry, GROUP, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
+import { addAsOriginal, holdAsOriginal, makeDeadLetters } from '../support/states.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/steering.mjs';
 import { until } from '../support/wait.mjs';
-import { COMMAND, expectExit, runJson, startCommand, startProgram } from '../support/command.mjs';
-import { addAsOriginal, countsOf, holdAsOriginal, idsOf, makeDeadLetters } from '../support/states.mjs';
-import { STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
 
 const { url, client } = await redisForFile();
 

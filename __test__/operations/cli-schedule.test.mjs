@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { HOUR, openChannels } from '../support/groups.mjs';
-import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
 import { expectExit, runJson } from '../support/command.mjs';
-import { STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
+import { openChannels } from '../support/queue.mjs';
+import { keysOfChannel, redisForFile, uniqueChannel } from '../support/redis.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/steering.mjs';
+import { HOUR } from '../support/times.mjs';
 
 const redis = await redisForFile();
 const { url, client } = redis;

@@ -1,16 +1,18 @@
 // Over HTTP: the dashboard's actions on messages, groups, settings and schedules.
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { openChannel, publishAll, range } from '../support/queue.mjs';
-import { addEntry, keyOf, redisForFile, uniqueChannel } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
 import { callDashboard, startDashboard } from '../support/command.mjs';
-import { countsOf, holdAsOriginal, makeDeadLetters } from '../support/states.mjs';
+import { countsOf } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { openChannel, publishAll } from '../support/queue.mjs';
+import { addEntry, keyOf, redisForFile, uniqueChannel } from '../support/redis.mjs';
+import { holdAsOriginal, makeDeadLetters } from '../support/states.mjs';
+import { HOUR } from '../support/times.mjs';
+import { until } from '../support/wait.mjs';
 
 const redis = await redisForFile();
 const { url, client } = redis;
 const dashboard = await startDashboard({ after }, url);
-const HOUR = 3_600_000;
 
 const send = (action, params) => callDashboard(dashboard, action, params);
 

@@ -1,14 +1,16 @@
 // The page during an incident: it acts once and on the right messages, and never passes old figures for live.
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { connectQueue, fail, publishAll, range, record } from '../support/queue.mjs';
-import { addEntry, keyOf, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
-import { gate, until } from '../support/wait.mjs';
 import { browserForFile, CHROMIUM, openPage } from '../support/browser.mjs';
 import { startDashboard } from '../support/command.mjs';
-import { makeDeadLetters, untilStats } from '../support/states.mjs';
-
-const HOUR = 3_600_000;
+import { fail, record } from '../support/handlers.mjs';
+import { untilStats } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { connectQueue, publishAll } from '../support/queue.mjs';
+import { addEntry, keyOf, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
+import { makeDeadLetters } from '../support/states.mjs';
+import { HOUR } from '../support/times.mjs';
+import { gate, until } from '../support/wait.mjs';
 
 const [browser, sharedRedis] = await Promise.all([browserForFile(), redisForFile()]);
 const sharedDashboard = await startDashboard({ after }, sharedRedis.url);

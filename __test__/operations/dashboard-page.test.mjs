@@ -2,14 +2,16 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { connectQueue, fail, messagesOf, publishAll, range, record } from '../support/queue.mjs';
-import { GROUP, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
-import { aborted, gate, until } from '../support/wait.mjs';
 import { browserForFile, CHROMIUM, openPage } from '../support/browser.mjs';
 import { startDashboard } from '../support/command.mjs';
-import { addAsOriginal, holdAsOriginal, makeDeadLetters, untilStats } from '../support/states.mjs';
-
-const HOUR = 3_600_000;
+import { fail, messagesOf, record } from '../support/handlers.mjs';
+import { untilStats } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { connectQueue, publishAll } from '../support/queue.mjs';
+import { GROUP, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
+import { addAsOriginal, holdAsOriginal, makeDeadLetters } from '../support/states.mjs';
+import { HOUR } from '../support/times.mjs';
+import { aborted, gate, until } from '../support/wait.mjs';
 
 const [browser, redis] = await Promise.all([browserForFile(), redisForFile()]);
 const dashboard = await startDashboard({ after }, redis.url);

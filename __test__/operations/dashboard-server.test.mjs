@@ -4,11 +4,12 @@ import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { after, describe, test } from 'node:test';
 import { freePort } from '../../scripts/redis.mjs';
-import { connectQueue, range } from '../support/queue.mjs';
-import { keyOf, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
 import { expectExit, startDashboard } from '../support/command.mjs';
+import { idsOf, range } from '../support/lists.mjs';
 import { assertSeries, checkMetrics } from '../support/prometheus.mjs';
-import { addAsOriginal, idsOf, makeDeadLetters } from '../support/states.mjs';
+import { connectQueue } from '../support/queue.mjs';
+import { keyOf, redisForFile, redisForTest, uniqueChannel } from '../support/redis.mjs';
+import { addAsOriginal, makeDeadLetters } from '../support/states.mjs';
 
 const { url, client } = await redisForFile();
 const shared = await startDashboard({ after }, url);

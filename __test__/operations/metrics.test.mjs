@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { connectQueue, fail, publishAll, queueError, range, record } from '../support/queue.mjs';
-import { addEntry, redisForFile, redisForTest, redisNow } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
+import { fail, record } from '../support/handlers.mjs';
+import { untilStats } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
 import {
   assertSeries,
   checkMetrics,
@@ -13,8 +13,11 @@ import {
   promtool,
   seriesOf,
 } from '../support/prometheus.mjs';
-import { addAsOriginal, holdAsOriginal, holdMessages, untilStats } from '../support/states.mjs';
-import { STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
+import { connectQueue, publishAll, queueError } from '../support/queue.mjs';
+import { addEntry, redisForFile, redisForTest, redisNow } from '../support/redis.mjs';
+import { addAsOriginal, holdAsOriginal, holdMessages } from '../support/states.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/steering.mjs';
+import { until } from '../support/wait.mjs';
 
 const { url, client } = await redisForFile();
 

@@ -1,24 +1,17 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { monitorLines } from '../support/monitor.mjs';
-import { startProxy } from '../support/proxy.mjs';
-import {
-  connectQueue,
-  fail,
-  openChannel,
-  publishAll,
-  range,
-  record,
-  untilAttempts,
-} from '../support/queue.mjs';
-import { hasAcl, keyOf, redisForFile, redisForTest, redisNow, uniqueChannel } from '../support/redis.mjs';
-import { aborted, gate, until } from '../support/wait.mjs';
 import { callDashboard, expectExit, runJson, startDashboard } from '../support/command.mjs';
+import { fail, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { linesSoFar, monitorLines } from '../support/monitor.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
+import { connectQueue, openChannel, publishAll } from '../support/queue.mjs';
+import { hasAcl, keyOf, redisForFile, redisForTest, redisNow, uniqueChannel } from '../support/redis.mjs';
 import { addAsOriginal, holdMessages, makeDeadLetters } from '../support/states.mjs';
+import { DAY, MINUTE } from '../support/times.mjs';
+import { aborted, gate, until } from '../support/wait.mjs';
 
 const redis = await redisForFile();
-const MINUTE = 60_000;
-const DAY = 1440 * MINUTE;
 const REGISTRY = keyOf('digiforce-queue', 'channel-registry');
 
 async function untilStates(queue, channel, ...expected) {
@@ -223,9 +216,8 @@ describe('the history', { concurrency: true }, () => {
   });
 
   it('counts nothing twice when a reply is lost', async (t) => {
-    const link = await startProxy(redis.url);
+    const link = await proxyForTest(t, redis.url);
     const { queue, channel } = await openChannel(t, link);
-    t.after(() => link.close());
     const lost = link.loseReply({ request: /work-history/, reply: /\$0\r\n\r\n/ });
     await publishAll(queue, channel, range(5));
     record(queue, channel);
@@ -251,9 +243,8 @@ describe('discovery', { concurrency: true }, () => {
   async function scansOf(t, { url, client }, action) {
     const lines = await monitorLines(t, url);
     const result = await action();
-    await client.echo('end');
-    await until(() => lines.some((line) => line.includes('"end"')), 'the monitor has caught up');
-    return [result, lines.filter((line) => line.includes('"SCAN"')).length];
+    const scans = (await linesSoFar(client, lines)).filter((line) => line.includes('"SCAN"'));
+    return [result, scans.length];
   }
 
   async function useInEveryWay(queue) {

@@ -5,19 +5,13 @@ import { context, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
 import { AsyncLocalStorageContextManager } from '@opentelemetry/context-async-hooks';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import * as sdk from '@opentelemetry/sdk-trace-base';
-import {
-  connectQueue,
-  createQueue,
-  messagesOf,
-  publishAll,
-  queueError,
-  range,
-  record,
-} from '../support/queue.mjs';
+import { messagesOf, record } from '../support/handlers.mjs';
+import { untilStats } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { familiesOf } from '../support/prometheus.mjs';
+import { connectQueue, createQueue, publishAll, queueError } from '../support/queue.mjs';
 import { addEntry, GROUP, redisForFile, streamEntries, uniqueChannel } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
-import { familiesOf } from '../support/prometheus.mjs';
-import { untilStats } from '../support/states.mjs';
 
 const { url, port, client } = await redisForFile();
 context.setGlobalContextManager(new AsyncLocalStorageContextManager().enable());

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { fail, openChannel, publishAll, queueError, range } from '../support/queue.mjs';
+import { fail } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { openChannel, publishAll, queueError } from '../support/queue.mjs';
 import { keyOf, redisForFile, redisForTest } from '../support/redis.mjs';
 
 const redis = await redisForFile();

@@ -1,17 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import {
-  connectQueue,
-  fail,
-  openChannel,
-  publishAll,
-  queueError,
-  range,
-  record,
-  untilAttempts,
-  untilEmpty,
-} from '../support/queue.mjs';
-import { keyOf, redisForFile, storedMessages } from '../support/redis.mjs';
+import { fail, never, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { connectQueue, openChannel, publishAll, queueError } from '../support/queue.mjs';
+import { keyOf, redisForFile, storedMessages, untilEmpty } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 
 const redis = await redisForFile();
@@ -75,7 +67,7 @@ describe('a full stream', { concurrency: true }, () => {
       const { queue: producer, channel } = await openChannel(t, redis);
       await publishAll(producer, channel, range(500), { maxRetries: 1 });
       const worker = await connectQueue(t, { url: redis.url, maxLen: 10, overflow });
-      const stuck = record(worker, channel, { concurrency: 50, process: () => new Promise(() => {}) });
+      const stuck = record(worker, channel, { concurrency: 50, process: never });
       await untilAttempts(stuck, 50);
       await worker.close({ timeout: 0 });
       worker.unsubscribe(channel);

@@ -1,17 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  connectQueue,
-  messagesOf,
-  openChannel,
-  publishAll,
-  range,
-  record,
-  untilAttempts,
-  untilEmpty,
-} from '../support/queue.mjs';
-import { heldEntries, redisForFile } from '../support/redis.mjs';
+import { messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { connectQueue, openChannel, publishAll } from '../support/queue.mjs';
+import { heldEntries, redisForFile, untilEmpty } from '../support/redis.mjs';
 import { blockEventLoop, gate, until } from '../support/wait.mjs';
 
 const redis = await redisForFile();

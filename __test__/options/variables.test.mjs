@@ -1,18 +1,10 @@
 // Each variable, written as people do in .env files, has the effect of its option.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import {
-  createQueue,
-  fail,
-  publishAll,
-  queueError,
-  range,
-  record,
-  untilAttempts,
-  untilDead,
-  untilEmpty,
-  withVariables,
-} from '../support/queue.mjs';
+import { fail, record, untilAttempts } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { createQueue, publishAll, queueError, withVariables } from '../support/queue.mjs';
 import {
   GROUP,
   heldEntries,
@@ -20,9 +12,10 @@ import {
   redisForTest,
   storedMessages,
   uniqueChannel,
+  untilEmpty,
 } from '../support/redis.mjs';
+import { startUserProgram } from '../support/user-program.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
-import { startProgram } from '../support/program.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;
@@ -111,7 +104,7 @@ describe('variables', { concurrency: true }, () => {
 
   it('QUEUE_MAX_DELIVERIES', async (t) => {
     const { queue, channel } = await configured(t, { QUEUE_LEASE: '1000', QUEUE_MAX_DELIVERIES: ' 1 ' });
-    const holder = startProgram(t, 'holder', [redis.url, channel]);
+    const holder = startUserProgram(t, 'holder', [redis.url, channel]);
     await queue.publish(channel, 'poison');
     await holder.untilPrinted('poison');
     await holder.kill();

@@ -3,8 +3,9 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { targetWithDependencies } from '../../scripts/cargo-target.mjs';
 import { root } from '../../scripts/paths.mjs';
+import { run } from '../support/processes.mjs';
+import { newFolder, projectWith, testConsumers } from '../support/project.mjs';
 import { redisForFile } from '../support/redis.mjs';
-import { newFolder, projectWith, run, testConsumers } from '../support/project.mjs';
 
 /** Optimising the crate a second time would take a minute, and show nothing about the install. */
 const UNOPTIMISED = ['dev', 'release']

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
 import { binaryName, currentPlatform, platforms } from '../../scripts/platforms.mjs';
-import { redisForTest } from '../support/redis.mjs';
+import { run } from '../support/processes.mjs';
 import {
   assertMovesMessage,
   newFolder,
@@ -12,8 +12,8 @@ import {
   PACKAGE,
   projectWith,
   projectWithCopy,
-  run,
 } from '../support/project.mjs';
+import { redisForTest } from '../support/redis.mjs';
 
 const platform = currentPlatform();
 const binary = binaryName(platform);

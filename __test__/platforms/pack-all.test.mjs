@@ -2,7 +2,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
-import { newFolder, run } from '../support/project.mjs';
+import { run } from '../support/processes.mjs';
+import { newFolder } from '../support/project.mjs';
 
 const packAllWithNoTools = (...names) =>
   run(root, process.execPath, ['scripts/pack-all.mjs', ...names], { PATH: newFolder() });

@@ -5,8 +5,9 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { root } from '../../scripts/paths.mjs';
 import { binaryName, currentPlatform } from '../../scripts/platforms.mjs';
+import { run } from '../support/processes.mjs';
+import { assertMovesMessage, pack, PACKAGE, projectWith, testConsumers } from '../support/project.mjs';
 import { redisForFile } from '../support/redis.mjs';
-import { assertMovesMessage, pack, PACKAGE, projectWith, run, testConsumers } from '../support/project.mjs';
 
 const { url } = await redisForFile();
 const { tarball, files } = await pack();

@@ -1,18 +1,13 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { logged, queueError, record } from '../support/queue.mjs';
+import { fail, namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
+import { queueError } from '../support/queue.mjs';
 import { keyOf, streamEntries } from '../support/redis.mjs';
+import { CHANNEL, scenario } from '../support/scenario.mjs';
 import { gate, until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  assertSameMembers,
-  attempted,
-  fail,
-  names,
-  namesOf,
-  scenario,
-} from '../support/scenario.mjs';
 
 const MAX_LEN = 200;
 
@@ -135,7 +130,7 @@ describe('a backlog past maxLen', { concurrency: true }, () => {
     await stage.publish(names(8));
     const consumer = await stage.queue({ deadLetterMaxLen: 5 });
 
-    await attempted(record(consumer, CHANNEL, { process: fail }), 8);
+    await untilAttempts(record(consumer, CHANNEL, { process: fail }), 8);
 
     await stage.emptied();
     assert.deepEqual(await deadNames(stage), names(8).slice(3));

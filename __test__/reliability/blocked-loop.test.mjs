@@ -1,8 +1,8 @@
 // A handler that blocks the event loop for good must freeze one process, and not each in turn.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { until } from '../support/wait.mjs';
 import { CHANNEL, scenario } from '../support/scenario.mjs';
+import { until } from '../support/wait.mjs';
 
 /** A process that is blocked past its deadline, and for longer than a lease since, beside one that is well. */
 async function blockedPastDeadline(t, options) {

@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { publishAll, range, record } from '../support/queue.mjs';
-import { connectClient, keyOf } from '../support/redis.mjs';
-import { gate, until } from '../support/wait.mjs';
-import { attempted, CHANNEL, ENDLESS_LEASE, fail, scenario } from '../support/scenario.mjs';
+import { fail, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { linesSoFar, monitorLines } from '../support/monitor.mjs';
+import { publishAll } from '../support/queue.mjs';
+import { keyOf } from '../support/redis.mjs';
+import { CHANNEL, ENDLESS_LEASE, scenario } from '../support/scenario.mjs';
+import { gate } from '../support/wait.mjs';
 
 const MAX_ENTRIES = 256;
 const MAX_BYTES = 1024 * 1024;
@@ -13,19 +16,15 @@ const COUNT = 16;
 const DEAD_LETTERS = keyOf(CHANNEL, 'deadletter');
 
 /** For each script that runs during `action`, the first words of each command that it calls. */
-async function scriptsDuring(t, { redis, send }, action) {
+async function scriptsDuring(t, { redis }, action) {
+  const lines = await monitorLines(t, redis.url);
+  await action();
   const scripts = [];
-  let hasEnded = false;
-  const monitor = await connectClient(t, redis.url);
-  await monitor.monitor((line) => {
+  for (const line of await linesSoFar(redis.client, lines)) {
     const words = [...line.slice(0, 300).matchAll(/"([^"]*)"/g)].map(([, word]) => word);
     if (/^\S+ \[\d+ lua\]/.test(line)) scripts.at(-1).push(words);
     else if (/^eval/i.test(words[0])) scripts.push([]);
-    hasEnded ||= words[1] === 'the end';
-  });
-  await action();
-  await send('ECHO', 'the end');
-  await until(() => hasEnded, 'the monitor has shown every command');
+  }
   return scripts;
 }
 
@@ -101,7 +100,7 @@ describe('the work of one script is bounded', { concurrency: true }, () => {
       concurrency: COUNT,
       process: (_, { retried }) => retried === 0 && opened.then(fail),
     });
-    await attempted(attempts, COUNT);
+    await untilAttempts(attempts, COUNT);
     const before = await figure(stage, 'total_net_input_bytes');
 
     // The failures then queue up behind the first, however slow the machine.

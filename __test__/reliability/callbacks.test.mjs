@@ -1,18 +1,10 @@
 // The test runner fails a test on any uncaught exception or unhandled rejection, so none needs to look for them.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { record } from '../support/queue.mjs';
+import { fail, namesOf, never, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names } from '../support/lists.mjs';
+import { CHANNEL, scenario } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  assertSameMembers,
-  attempted,
-  fail,
-  names,
-  namesOf,
-  never,
-  scenario,
-} from '../support/scenario.mjs';
 
 function revokedProxy() {
   const { proxy, revoke } = Proxy.revocable({}, {});
@@ -205,7 +197,7 @@ describe('a logger', { concurrency: true }, () => {
 
       await stage.publish(['failing', 'good']);
 
-      await attempted(attempts, 2);
+      await untilAttempts(attempts, 2);
       await stage.emptied();
       await made.queue.close();
       assert.ok(lines > 0);

@@ -1,18 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { record } from '../support/queue.mjs';
+import { namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names } from '../support/lists.mjs';
+import { CHANNEL, ENDLESS_LEASE, LEASE, scenario } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  LEASE,
-  assertSameMembers,
-  attempted,
-  names,
-  namesOf,
-  scenario,
-  ENDLESS_LEASE,
-} from '../support/scenario.mjs';
 
 describe('a crashed instance', { concurrency: true }, () => {
   const endings = {
@@ -83,7 +75,7 @@ describe('a crashed instance', { concurrency: true }, () => {
 
     const attempts = record(await queue(), CHANNEL);
 
-    await attempted(attempts, 1);
+    await untilAttempts(attempts, 1);
     const { context } = attempts[0];
     assert.deepEqual([context.messageId, context.retried, context.deliveries], [messageId, 1, 2]);
   });
@@ -100,7 +92,7 @@ describe('a crashed instance', { concurrency: true }, () => {
 
     const attempts = record(await queue(), CHANNEL, { concurrency: 2 });
 
-    await attempted(attempts, 1);
+    await untilAttempts(attempts, 1);
     await until(async () => (await held()).length <= 1, 'the recovered message is acknowledged');
     assert.deepEqual(namesOf(attempts), ['hasty']);
     assert.equal((await held())[0].consumer, 'patient');

@@ -1,19 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { logged, record } from '../support/queue.mjs';
+import { namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names } from '../support/lists.mjs';
+import { logged, outagesBegun } from '../support/logs.mjs';
 import { blockedReaders, redisForFile } from '../support/redis.mjs';
+import { CHANNEL, ENDLESS_LEASE, renewed, scenario } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  ENDLESS_LEASE,
-  assertSameMembers,
-  attempted,
-  names,
-  namesOf,
-  outagesBegun,
-  scenario,
-  renewed,
-} from '../support/scenario.mjs';
 
 const limitedTo = (size) => ({ args: ['--client-output-buffer-limit', 'normal', size, '0', '0'] });
 const sized = (bytes) => (name) => ({ name, padding: 'x'.repeat(bytes) });
@@ -56,7 +48,7 @@ describe('cut reads:', { concurrency: true }, () => {
 
       const attempts = record(reader, CHANNEL, { concurrency: 10 });
 
-      await attempted(attempts, 21);
+      await untilAttempts(attempts, 21);
       assert.deepEqual([namesOf(attempts), deliveriesOf(attempts)], [['before', ...names(20)], [1]]);
       assert.match(logged(reader.logs, 'error')[0], /client-output-buffer-limit/);
     });
@@ -76,7 +68,7 @@ describe('cut reads:', { concurrency: true }, () => {
       link.cut();
 
       await publish(['last']);
-      await attempted(attempts, 1);
+      await untilAttempts(attempts, 1);
       assert.deepEqual(namesOf(attempts), ['last']);
     });
 
@@ -92,7 +84,7 @@ describe('cut reads:', { concurrency: true }, () => {
       await publish(['job']);
 
       const attempts = record(await queue(), CHANNEL);
-      await attempted(attempts, 1);
+      await untilAttempts(attempts, 1);
       assert.deepEqual(namesOf(attempts), ['job']);
     });
   });

@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RESP_TYPES } from 'redis';
-import { range, record } from '../support/queue.mjs';
+import { fail, namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
 import { keyOf } from '../support/redis.mjs';
+import { CHANNEL, leasesPass, scenario } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
-import { CHANNEL, attempted, fail, leasesPass, namesOf, scenario } from '../support/scenario.mjs';
 
 const NOT_UTF8 = Buffer.from([0x22, 0xff, 0xc0, 0x22]);
 const AS_BYTES = { typeMapping: { [RESP_TYPES.BLOB_STRING]: Buffer } };
@@ -119,7 +120,7 @@ describe('a key of another type', { concurrency: true }, () => {
         process: ({ name }) => name === 'failing' && fail(),
       });
 
-      await attempted(attempts, 2);
+      await untilAttempts(attempts, 2);
       await until(async () => (await length()) <= 1, 'the good message is acknowledged');
       await leasesPass(0.5);
       assert.equal(await length(), 1);

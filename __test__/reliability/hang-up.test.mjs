@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { record } from '../support/queue.mjs';
+import { record } from '../support/handlers.mjs';
 import { blockedReaders } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
 import { CHANNEL, ENDLESS_LEASE, leasesPass, scenario } from '../support/scenario.mjs';
+import { until } from '../support/wait.mjs';
 
 const STOPS = {
   close: (queue) => queue.close(),

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { record } from '../support/queue.mjs';
+import { never, record, untilAttempts } from '../support/handlers.mjs';
 import { GROUP } from '../support/redis.mjs';
+import { CHANNEL, ENDLESS_LEASE, leasesPass, scenario } from '../support/scenario.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { CHANNEL, ENDLESS_LEASE, attempted, leasesPass, never, scenario } from '../support/scenario.mjs';
 
 describe('a handler that never settles', { concurrency: true }, () => {
   it('shows in pending, held ever longer under a lease that is renewed', async (t) => {
@@ -43,11 +43,11 @@ describe('a handler that never settles', { concurrency: true }, () => {
       });
       await deadLetters(1);
       await publish(['second', 'third']);
-      await attempted(attempts, 2);
+      await untilAttempts(attempts, 2);
 
       late.open();
 
-      await attempted(attempts, 3);
+      await untilAttempts(attempts, 3);
       assert.equal(attempts[1].context.signal.aborted, true, 'the third began while the second had the slot');
       const dead = await operator.deadLetters(CHANNEL);
       assert.equal(dead.filter(({ content }) => content.name === 'late').length, 1);
@@ -58,7 +58,7 @@ describe('a handler that never settles', { concurrency: true }, () => {
     const { publish, queue, operator } = await scenario(t);
     await publish(['hung']);
     const holder = await queue({ deadline: 300 });
-    await attempted(record(holder, CHANNEL, { process: never }), 1);
+    await untilAttempts(record(holder, CHANNEL, { process: never }), 1);
 
     await holder.close();
 
@@ -70,14 +70,14 @@ describe('a handler that never settles', { concurrency: true }, () => {
     const [messageId] = await publish(['hung']);
     const holder = await queue({ lease: ENDLESS_LEASE });
     const hung = record(holder, CHANNEL, { process: never });
-    await attempted(hung, 1);
+    await untilAttempts(hung, 1);
 
     await holder.close({ timeout: 50 });
 
     assert.equal(hung[0].context.signal.aborted, true);
     assert.deepEqual(await held(), []);
     const attempts = record(await queue(), CHANNEL);
-    await attempted(attempts, 1);
+    await untilAttempts(attempts, 1);
     const { context } = attempts[0];
     assert.deepEqual([context.messageId, context.retried, context.deliveries], [messageId, 0, 1]);
   });
@@ -86,7 +86,7 @@ describe('a handler that never settles', { concurrency: true }, () => {
     const { publish, queue, held } = await scenario(t);
     await publish(['hung']);
     const holder = await queue({ lease: ENDLESS_LEASE });
-    await attempted(record(holder, CHANNEL, { process: never }), 1);
+    await untilAttempts(record(holder, CHANNEL, { process: never }), 1);
     const patient = holder.close();
     await leasesPass(0.1);
 
@@ -99,7 +99,7 @@ describe('a handler that never settles', { concurrency: true }, () => {
     const { publish, queue, operator, emptied } = await scenario(t);
     const [messageId] = await publish(['hung']);
     const attempts = record(await queue(), CHANNEL, { process: () => attempts.length === 1 && never() });
-    await attempted(attempts, 1);
+    await untilAttempts(attempts, 1);
     const { signal, id } = attempts[0].context;
 
     assert.equal(await operator.requeue(CHANNEL, [id]), 1);
@@ -138,7 +138,7 @@ describe('a handler that never settles', { concurrency: true }, () => {
       const holder = await stage.queue(options);
       const late = gate();
       const attempts = record(holder, CHANNEL, { process: () => attempts.length === 1 && late.opened });
-      await attempted(attempts, 1);
+      await untilAttempts(attempts, 1);
 
       await abort(stage, id, holder);
 

@@ -2,10 +2,11 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { describe, it } from 'node:test';
 import { startCommand } from '../support/command.mjs';
-import { createQueue, logged, queueError } from '../support/queue.mjs';
+import { logged } from '../support/logs.mjs';
+import { createQueue, queueError } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
 import { CHANNEL, DURABLE, leasesPass, restartLoading } from '../support/scenario.mjs';
+import { until } from '../support/wait.mjs';
 
 /** A server with one message, which answers LOADING until `finish`. */
 async function loadingServer(t) {

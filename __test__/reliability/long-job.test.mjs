@@ -1,16 +1,15 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { record } from '../support/queue.mjs';
+import { record, untilAttempts } from '../support/handlers.mjs';
+import { names } from '../support/lists.mjs';
 import {
   CHANNEL,
   LEASE,
-  attempted,
   leasesPass,
-  names,
-  scenario,
-  takeOverPasses,
-  STEADY_LEASE,
   renewed,
+  scenario,
+  STEADY_LEASE,
+  takeOverPasses,
 } from '../support/scenario.mjs';
 
 /** A worker that runs one message, and a rival with free slots. */
@@ -140,7 +139,7 @@ describe('a long job', { concurrency: true }, () => {
     const rival = await stage.queue();
     const taken = record(rival, CHANNEL);
 
-    await attempted(taken, 1);
+    await untilAttempts(taken, 1);
     assert.equal(taken[0].context.deliveries, 2);
 
     await rival.close();

@@ -1,14 +1,15 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { addAsOriginal, countsOf, holdAsOriginal, idsOf, makeDeadLetters } from '../support/states.mjs';
-import { startProxy } from '../support/proxy.mjs';
-import { connectQueue, openChannel, publishAll, range } from '../support/queue.mjs';
+import { countsOf } from '../support/inspect.mjs';
+import { assertSameMembers, idsOf, range } from '../support/lists.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
+import { connectQueue, openChannel, publishAll } from '../support/queue.mjs';
 import { keysOfChannel, redisForFile, storedMessages, uniqueChannel } from '../support/redis.mjs';
-import { assertSameMembers } from '../support/scenario.mjs';
+import { addAsOriginal, holdAsOriginal, makeDeadLetters } from '../support/states.mjs';
+import { HOUR } from '../support/times.mjs';
 
 const redis = await redisForFile();
 const { url, client } = redis;
-const HOUR = 3_600_000;
 /** More than one script takes. */
 const ASKED = range(260);
 const NEWCOMERS = ['new-0', 'new-1'];
@@ -57,8 +58,7 @@ function loseReply(proxy, nth) {
 /** Resolves to whether the change had that many replies. Once it has begun to act, more messages arrive. */
 async function loseNthReply(t, { name, place, result, waiting }, choose, nth) {
   const { fill, add, list } = PLACES[place];
-  const [{ queue, channel }, proxy] = [await openChannel(t, redis), await startProxy(url)];
-  t.after(() => proxy.close());
+  const [{ queue, channel }, proxy] = [await openChannel(t, redis), await proxyForTest(t, url)];
   const operator = await connectQueue(t, { url: proxy.url });
   await fill(queue, channel);
   const ids = choose(await list(queue, channel));
@@ -96,8 +96,7 @@ describe('whichever reply is lost, a change is made once and counted', { concurr
 });
 
 it('a pause whose reply is lost does not undo a later resume', async (t) => {
-  const [{ queue, channel }, proxy] = [await openChannel(t, redis), await startProxy(url)];
-  t.after(() => proxy.close());
+  const [{ queue, channel }, proxy] = [await openChannel(t, redis), await proxyForTest(t, url)];
   const operator = await connectQueue(t, { url: proxy.url });
 
   const lost = loseReply(proxy, 1);

@@ -1,18 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { record } from '../support/queue.mjs';
-import { GROUP, blockedReaders, keyOf } from '../support/redis.mjs';
+import { fail, namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { names } from '../support/lists.mjs';
+import { blockedReaders, GROUP, keyOf } from '../support/redis.mjs';
+import { CHANNEL, LEASE, scenario, takeOverPasses } from '../support/scenario.mjs';
 import { gate, until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  attempted,
-  fail,
-  names,
-  namesOf,
-  scenario,
-  LEASE,
-  takeOverPasses,
-} from '../support/scenario.mjs';
 
 const WIPES = {
   FLUSHALL: ({ send }) => send('FLUSHALL'),
@@ -64,11 +56,11 @@ describe('the queue goes on by itself', { concurrency: true }, () => {
         concurrency: 5,
         process: ({ name }) => name === 'running' && opened,
       });
-      await attempted(attempts, 1);
+      await untilAttempts(attempts, 1);
 
       await apply(stage);
       await stage.publish(['after']);
-      await attempted(attempts, 2);
+      await untilAttempts(attempts, 2);
       await takeOverPasses();
       open();
 

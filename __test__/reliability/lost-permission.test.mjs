@@ -5,14 +5,16 @@ import { join } from 'node:path';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { root } from '../../scripts/paths.mjs';
-import { idsOf, untilStats } from '../support/states.mjs';
-import { connectQueue, messagesOf, publishAll, range, record, untilAttempts } from '../support/queue.mjs';
+import { fail, messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { untilStats } from '../support/inspect.mjs';
+import { assertSameMembers, contentsOf, idsOf, range } from '../support/lists.mjs';
+import { connectQueue, publishAll } from '../support/queue.mjs';
 import { hasAcl, keyOf, redisForFile, storedMessages } from '../support/redis.mjs';
+import { ENDLESS_LEASE } from '../support/scenario.mjs';
+import { HOUR } from '../support/times.mjs';
 import { gate } from '../support/wait.mjs';
-import { assertSameMembers, ENDLESS_LEASE, fail } from '../support/scenario.mjs';
 
 const { url, client } = await redisForFile();
-const HOUR = 3_600_000;
 /** Long enough for a refused script to be sent again. */
 const FAULT_MS = 700;
 
@@ -26,8 +28,6 @@ const words = new Set([...lua.matchAll(/'([A-Z]+)[ ']/g)].map(([, word]) => word
 const COMMANDS = (await client.sendCommand(['COMMAND', 'INFO', ...words]))
   .filter(Boolean)
   .map(([name]) => name);
-
-const contentsOf = async (list) => (await list).map(({ content }) => content);
 
 /** No message is stored in part: only those that are listed have a record or a body. */
 async function assertStored(channel, expected) {
@@ -147,7 +147,7 @@ async function publishes({ admin, jobs, connect, channel, inGroup }) {
       if (!(await jobs.publish('once', once)).duplicate) stored.push('once');
       assert.ok(stored.includes('once'), 'a rejected publish kept its dedupe key');
       const [waiting, delayed, dead] = await Promise.all(
-        [jobs.waiting(), jobs.delayed(), jobs.deadLetters()].map(contentsOf),
+        [jobs.waiting(), jobs.delayed(), jobs.deadLetters()].map(async (list) => contentsOf(await list)),
       );
       assertSameMembers([...waiting, ...delayed, ...dead], stored);
       const bodies = waiting.length + delayed.length - (await client.xLen(channel));

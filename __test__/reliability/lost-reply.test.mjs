@@ -1,20 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { range, record } from '../support/queue.mjs';
+import { fail, namesOf, never, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names, range } from '../support/lists.mjs';
 import { blockedReaders, streamEntries } from '../support/redis.mjs';
+import { CHANNEL, DURABLE, ENDLESS_LEASE, scenario } from '../support/scenario.mjs';
 import { gate, until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  DURABLE,
-  ENDLESS_LEASE,
-  assertSameMembers,
-  attempted,
-  fail,
-  names,
-  namesOf,
-  never,
-  scenario,
-} from '../support/scenario.mjs';
 
 // An error such as NOSCRIPT means that the command did not run, which is not the case under test.
 const NOT_AN_ERROR = /^[^-]/;
@@ -147,7 +137,7 @@ describe('lost replies:', { concurrency: true, timeout: 90_000 }, () => {
         const [id] = await stage.publish(['job'], options);
         const { opened, open } = gate();
         const attempts = record(queue, CHANNEL, { process: () => opened.then(settle) });
-        await attempted(attempts, 1);
+        await untilAttempts(attempts, 1);
         let wasLost = false;
         void loseAnswerTo(link, id).then(() => (wasLost = true));
 
@@ -163,7 +153,7 @@ describe('lost replies:', { concurrency: true, timeout: 90_000 }, () => {
         const { stage, link, queue } = await behindProxy(t, { lease: ENDLESS_LEASE });
         await stage.publish(['trimmed-job'], options);
         const { opened, open } = gate();
-        await attempted(record(queue, CHANNEL, { process: () => opened.then(settle) }), 1);
+        await untilAttempts(record(queue, CHANNEL, { process: () => opened.then(settle) }), 1);
         await stage.send('XTRIM', CHANNEL, 'MAXLEN', 0);
         const lost = loseAnswerTo(link, 'trimmed-job');
 
@@ -187,7 +177,7 @@ describe('lost replies:', { concurrency: true, timeout: 90_000 }, () => {
       const attempts = record(queue, CHANNEL);
 
       await lost;
-      await attempted(attempts, 20);
+      await untilAttempts(attempts, 20);
       await stage.emptied();
       assertSameMembers(namesOf(attempts), names(20));
     });

@@ -1,12 +1,13 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { range } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
 import { monitorLines } from '../support/monitor.mjs';
-import { logged, range } from '../support/queue.mjs';
-import { GROUP, blockedReaders, commandCalls, keyOf, redisNow } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
+import { blockedReaders, commandCalls, GROUP, keyOf, redisNow } from '../support/redis.mjs';
 import { CHANNEL, ENDLESS_LEASE, scenario } from '../support/scenario.mjs';
+import { DAY } from '../support/times.mjs';
+import { until } from '../support/wait.mjs';
 
-const DAY = 86_400_000;
 const ONE_A_DAY = { rate: { max: 1, per: DAY } };
 const DAILY = { every: DAY, message: 'daily' };
 

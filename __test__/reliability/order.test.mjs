@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { messagesOf, publishAll, range, record } from '../support/queue.mjs';
+import { messagesOf, record } from '../support/handlers.mjs';
+import { assertSameMembers, range } from '../support/lists.mjs';
+import { publishAll } from '../support/queue.mjs';
 import { connectClient, GROUP, serverConnections } from '../support/redis.mjs';
+import { CHANNEL, ENDLESS_LEASE, scenario } from '../support/scenario.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { assertSameMembers, CHANNEL, ENDLESS_LEASE, scenario } from '../support/scenario.mjs';
 
 const BACKLOG = range(1000);
 

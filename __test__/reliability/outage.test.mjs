@@ -1,24 +1,20 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { record } from '../support/queue.mjs';
+import { namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers } from '../support/lists.mjs';
+import { assertOneOutageLogged, outageBegins, outagesBegun } from '../support/logs.mjs';
 import { blockedReaders } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
 import {
   CHANNEL,
   DURABLE,
-  assertOneOutageLogged,
-  assertSameMembers,
-  attempted,
-  leasesPass,
-  namesOf,
-  outageBegins,
-  outagesBegun,
-  scenario,
-  renewed,
-  takeOverPasses,
-  STEADY_LEASE,
   LEASE,
+  leasesPass,
+  renewed,
+  scenario,
+  STEADY_LEASE,
+  takeOverPasses,
 } from '../support/scenario.mjs';
+import { until } from '../support/wait.mjs';
 
 const FEW_RETRIES = { connectionRetryMaxAttempts: 1, connectionRetryDelay: 10 };
 const OUTAGES = {
@@ -152,7 +148,7 @@ describe('an outage longer than the connection retries and the lease', { concurr
     await redis.start();
 
     await Promise.all(channels.map((name) => consumer.publish(name, { name })));
-    await Promise.all(attempts.map((list) => attempted(list, 1)));
+    await Promise.all(attempts.map((list) => untilAttempts(list, 1)));
     assert.deepEqual(namesOf(attempts.flat()), channels);
     await assertOneOutageLogged(consumer);
   });
@@ -164,13 +160,13 @@ describe('connections that drop and can be opened again at once', () => {
     const consumer = await queue();
     const attempts = record(consumer, CHANNEL);
     await consumer.publish(CHANNEL, { name: 'before' });
-    await attempted(attempts, 1);
+    await untilAttempts(attempts, 1);
     await until(() => blockedReaders(redis.client), 'a read blocks');
 
     await send('CLIENT', 'KILL', 'TYPE', 'normal');
     await consumer.publish(CHANNEL, { name: 'after' });
 
-    await attempted(attempts, 2);
+    await untilAttempts(attempts, 2);
     assert.deepEqual(outagesBegun(consumer.logs), []);
     assert.ok((await consumer.health()).reconnects > 0);
   });

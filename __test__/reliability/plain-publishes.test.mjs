@@ -1,7 +1,9 @@
 // After its first flush, a publisher tries a shorter script. Every promise must hold for those later flushes too.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { publishAll, queueError, range, record, untilAttempts } from '../support/queue.mjs';
+import { record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { publishAll, queueError } from '../support/queue.mjs';
 import { storedMessages } from '../support/redis.mjs';
 import { CHANNEL, scenario } from '../support/scenario.mjs';
 

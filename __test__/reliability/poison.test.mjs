@@ -1,16 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { record } from '../support/queue.mjs';
+import { namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names } from '../support/lists.mjs';
+import { CHANNEL, leasesPass, scenario } from '../support/scenario.mjs';
 import { gate, until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  assertSameMembers,
-  attempted,
-  leasesPass,
-  names,
-  namesOf,
-  scenario,
-} from '../support/scenario.mjs';
 
 const MAX_DELIVERIES = 3;
 
@@ -72,7 +65,7 @@ describe('a poison message', { concurrency: true }, () => {
       process: ({ name }) => name.startsWith('suspect') && opened,
     });
 
-    await attempted(attempts, 1);
+    await untilAttempts(attempts, 1);
     await leasesPass(1);
     await stage.publish(['bystander']);
     await until(async () => (await stage.length()) === 3, 'the bystander is done');
@@ -95,7 +88,7 @@ describe('a poison message', { concurrency: true }, () => {
     await second.call('close', { timeout: 1 });
 
     const attempts = record(await stage.queue(), CHANNEL);
-    await attempted(attempts, 1);
+    await untilAttempts(attempts, 1);
     assert.equal(attempts[0].context.deliveries, 2);
   });
 
@@ -109,7 +102,7 @@ describe('a poison message', { concurrency: true }, () => {
 
     await stage.operator.replay(CHANNEL, { all: true });
 
-    await attempted(attempts, 1);
+    await untilAttempts(attempts, 1);
     assert.deepEqual([attempts[0].context.messageId, attempts[0].context.deliveries], [messageId, 1]);
   });
 });

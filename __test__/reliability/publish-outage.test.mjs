@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { logged, publishAll, queueError, range } from '../support/queue.mjs';
+import { range } from '../support/lists.mjs';
+import { logged, outageBegins } from '../support/logs.mjs';
+import { publishAll, queueError } from '../support/queue.mjs';
 import { streamEntries } from '../support/redis.mjs';
+import { CHANNEL, leasesPass, scenario } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
-import { CHANNEL, leasesPass, outageBegins, scenario } from '../support/scenario.mjs';
 
 const MIB = 2 ** 20;
 /** It also bounds the publishes that are to succeed. */

@@ -2,8 +2,10 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { fail, record } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
 import { monitorCommands } from '../support/monitor.mjs';
-import { connectQueue, fail, record, untilDead } from '../support/queue.mjs';
+import { connectQueue } from '../support/queue.mjs';
 import {
   addEntry,
   blockedReaders,
@@ -14,9 +16,9 @@ import {
   redisNow,
   uniqueChannel,
 } from '../support/redis.mjs';
+import { scenario } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
-import { scenario } from '../support/scenario.mjs';
 
 const LEASE = 3000;
 /** With this one, looks are 5 s apart. */

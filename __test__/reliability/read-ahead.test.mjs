@@ -1,16 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { record } from '../support/queue.mjs';
+import { namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names } from '../support/lists.mjs';
+import { CHANNEL, leasesPass, scenario } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  assertSameMembers,
-  attempted,
-  leasesPass,
-  names,
-  namesOf,
-  scenario,
-} from '../support/scenario.mjs';
 
 const BEHIND = names(30, 'behind');
 
@@ -33,7 +26,7 @@ describe('messages read ahead', { concurrency: true }, () => {
 
     const attempts = record(await stage.queue(), CHANNEL);
 
-    await attempted(attempts, BEHIND.length);
+    await untilAttempts(attempts, BEHIND.length);
     holder.unblock();
     await stage.emptied();
     assertSameMembers(namesOf(attempts), BEHIND);

@@ -1,19 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { logged, range, record } from '../support/queue.mjs';
-import { GROUP, addEntry, groupConsumers, keyOf } from '../support/redis.mjs';
+import { namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names, range } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
+import { addEntry, GROUP, groupConsumers, keyOf } from '../support/redis.mjs';
+import { CHANNEL, LEASE, leasesPass, scenario, STEADY_LEASE } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  LEASE,
-  assertSameMembers,
-  attempted,
-  leasesPass,
-  names,
-  namesOf,
-  scenario,
-  STEADY_LEASE,
-} from '../support/scenario.mjs';
 
 /** More than two scripts take, and more than one page of the pending list. */
 const MANY = 600;
@@ -95,7 +87,7 @@ describe('recovery:', { concurrency: true }, () => {
 
         const attempts = record(await stage.queue(), CHANNEL, { concurrency: 10 });
 
-        await attempted(attempts, 1);
+        await untilAttempts(attempts, 1);
         assert.deepEqual(namesOf(attempts), ['orphan']);
       });
     }

@@ -1,19 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { logged, record } from '../support/queue.mjs';
+import { never, record, untilAttempts } from '../support/handlers.mjs';
+import { names } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
 import { blockedReaders } from '../support/redis.mjs';
+import { CHANNEL, ENDLESS_LEASE, LEASE, leasesPass, renewed, scenario } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  ENDLESS_LEASE,
-  LEASE,
-  attempted,
-  leasesPass,
-  names,
-  never,
-  scenario,
-  renewed,
-} from '../support/scenario.mjs';
 
 describe('a lease', { concurrency: true }, () => {
   it('is renewed when Redis takes no new connection', async (t) => {
@@ -22,13 +14,13 @@ describe('a lease', { concurrency: true }, () => {
     const attempts = record(await queue({ lease: LEASE }), CHANNEL, {
       process: ({ name }) => name === 'long' && never(),
     });
-    await attempted(attempts, 1);
+    await untilAttempts(attempts, 1);
     await until(() => blockedReaders(redis.client), 'a read blocks');
     await send('CONFIG', 'SET', 'maxclients', 1);
 
     await publish(['long']);
 
-    await attempted(attempts, 2);
+    await untilAttempts(attempts, 2);
     await leasesPass(1);
     await renewed({ held });
   });
@@ -39,7 +31,7 @@ describe('a lease', { concurrency: true }, () => {
     unreachablePrimary.refuse();
     await publish(['long']);
     const holder = await queue({ lease: LEASE });
-    await attempted(record(holder, CHANNEL, { process: never }), 1);
+    await untilAttempts(record(holder, CHANNEL, { process: never }), 1);
 
     await send('REPLICAOF', '127.0.0.1', unreachablePrimary.port);
 
@@ -63,7 +55,7 @@ describe('a lease', { concurrency: true }, () => {
 
     await dying.kill();
 
-    await attempted(attempts, 1);
+    await untilAttempts(attempts, 1);
     assert.equal(attempts[0].context.deliveries, 2);
   });
 });
@@ -77,7 +69,7 @@ it('a lease is renewed while thousands of channels are inspected', async (t) => 
   await Promise.all(names(count, 'channel').map((channel) => holder.publish(channel, {})));
   await publish(['long'], { timeout: ENDLESS_LEASE });
   const attempts = record(holder, CHANNEL, { process: never });
-  await attempted(attempts, 1);
+  await untilAttempts(attempts, 1);
   const rival = await worker();
 
   const [text, channels] = await Promise.all([holder.metrics(), holder.channels()]);

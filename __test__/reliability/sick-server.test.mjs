@@ -1,23 +1,18 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { logged, record } from '../support/queue.mjs';
+import { fail, namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names } from '../support/lists.mjs';
+import { assertOneOutageLogged, logged, outageBegins } from '../support/logs.mjs';
 import { connectClient, redisForTest } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
 import {
   CHANNEL,
   DURABLE,
-  assertOneOutageLogged,
-  assertSameMembers,
-  attempted,
-  fail,
   leasesPass,
-  names,
-  namesOf,
-  outageBegins,
-  scenario,
   restartLoading,
+  scenario,
   takeOverPasses,
 } from '../support/scenario.mjs';
+import { until } from '../support/wait.mjs';
 import { assertOutlived, working } from './sickness.mjs';
 
 const setting = (name, sick, well) => async (stage) => {
@@ -80,7 +75,7 @@ describe('a sick server:', { concurrency: true }, () => {
       await demote(stage);
       await queue.publish(CHANNEL, { name: 'after' });
 
-      await attempted(attempts, 2);
+      await untilAttempts(attempts, 2);
       assert.deepEqual(namesOf(attempts), ['before', 'after']);
     });
 
@@ -88,7 +83,7 @@ describe('a sick server:', { concurrency: true }, () => {
       const stage = await scenario(t);
       await stage.publish(['first']);
       const earlier = await stage.queue();
-      await attempted(record(earlier, CHANNEL), 1);
+      await untilAttempts(record(earlier, CHANNEL), 1);
       await earlier.close();
       await stage.publish(['failing', ...names(50)]);
       const cure = await SICKNESSES['a server out of memory'](stage);
@@ -113,7 +108,7 @@ describe('a sick server:', { concurrency: true }, () => {
         process: ({ name }) => name === 'failing' && fail(),
       });
 
-      await attempted(attempts, 52);
+      await untilAttempts(attempts, 52);
       await stage.emptied();
       assertSameMembers(namesOf(attempts), ['failing', 'delayed', ...names(50)]);
       assert.equal((await stage.deadLetters(1))[0].content.name, 'failing');

@@ -1,17 +1,10 @@
 // What the tests of sick servers and sick links share.
 import assert from 'node:assert/strict';
-import { record } from '../support/queue.mjs';
+import { namesOf, record } from '../support/handlers.mjs';
+import { assertOneOutageLogged, outageBegins } from '../support/logs.mjs';
 import { blockedReaders } from '../support/redis.mjs';
+import { CHANNEL, LEASE, leasesPass, scenario } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  LEASE,
-  assertOneOutageLogged,
-  leasesPass,
-  namesOf,
-  outageBegins,
-  scenario,
-} from '../support/scenario.mjs';
 
 /** An adapter behind a proxy that has published and consumed one message, and now waits for more. */
 export async function working(t, serverOptions) {

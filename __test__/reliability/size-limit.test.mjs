@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { queueError, range } from '../support/queue.mjs';
-import { storedMessages, keyOf } from '../support/redis.mjs';
+import { range } from '../support/lists.mjs';
+import { queueError } from '../support/queue.mjs';
+import { keyOf, storedMessages } from '../support/redis.mjs';
 import { CHANNEL, scenario } from '../support/scenario.mjs';
 
 const megabytes = (count) => 'x'.repeat(count * 1_000_000);

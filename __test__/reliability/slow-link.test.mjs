@@ -1,21 +1,14 @@
 // A connection is given up after 6 s of silence. All tests that must wait for that stand here, side by side.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names } from '../support/lists.mjs';
+import { assertOneOutageLogged, outageBegins, outagesBegun } from '../support/logs.mjs';
 import { monitorLines } from '../support/monitor.mjs';
-import { record, publishAll } from '../support/queue.mjs';
+import { publishAll } from '../support/queue.mjs';
 import { blockedReaders } from '../support/redis.mjs';
+import { CHANNEL, scenario } from '../support/scenario.mjs';
 import { until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  attempted,
-  outagesBegun,
-  scenario,
-  assertOneOutageLogged,
-  assertSameMembers,
-  names,
-  namesOf,
-  outageBegins,
-} from '../support/scenario.mjs';
 import { assertOutlived, working } from './sickness.mjs';
 
 /** Its transfer takes longer than twice that silence. */
@@ -101,7 +94,7 @@ describe('a slow or silent link:', { concurrency: true }, () => {
       link.restore();
 
       await stage.publish(['after']);
-      await attempted(attempts, 2);
+      await untilAttempts(attempts, 2);
       await assertOneOutageLogged(queue);
     });
 

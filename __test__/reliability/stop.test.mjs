@@ -1,20 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { range, record } from '../support/queue.mjs';
+import { namesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { assertSameMembers, names, range } from '../support/lists.mjs';
 import { blockedReaders } from '../support/redis.mjs';
+import { CHANNEL, ENDLESS_LEASE, LEASE, leasesPass, scenario } from '../support/scenario.mjs';
 import { gate, until } from '../support/wait.mjs';
-import {
-  CHANNEL,
-  ENDLESS_LEASE,
-  assertSameMembers,
-  attempted,
-  leasesPass,
-  names,
-  namesOf,
-  scenario,
-  LEASE,
-} from '../support/scenario.mjs';
 
 const STOPS = {
   'close twice': (queue) => Promise.all([queue.close(), queue.close()]),
@@ -96,7 +87,7 @@ describe('a stop in mid-flight', { concurrency: true }, () => {
     await stage.publish(['running']);
     const { opened, open } = gate();
     const before = record(queue, CHANNEL, { process: () => opened });
-    await attempted(before, 1);
+    await untilAttempts(before, 1);
 
     queue.unsubscribe(CHANNEL);
     const after = record(queue, CHANNEL, { concurrency: 5 });
@@ -128,7 +119,7 @@ describe('a stop in mid-flight', { concurrency: true }, () => {
       const queue = await stage.queue({ url: link.url, lease: LEASE });
       await stage.publish(['job']);
       const { opened, open } = gate();
-      await attempted(record(queue, CHANNEL, { concurrency: 2, process: () => opened }), 1);
+      await untilAttempts(record(queue, CHANNEL, { concurrency: 2, process: () => opened }), 1);
       link[begin]();
 
       void queue.close();
@@ -156,7 +147,7 @@ describe('a publish while stopping is stored', { concurrency: true }, () => {
           published = queue.publish('follow-ups', 'next step');
           if (awaited) await published;
         };
-        await attempted(record(queue, CHANNEL, { concurrency: 2, process }), 1);
+        await untilAttempts(record(queue, CHANNEL, { concurrency: 2, process }), 1);
         await until(() => blockedReaders(stage.redis.client), 'a read blocks');
 
         const stopped = queue[method]();

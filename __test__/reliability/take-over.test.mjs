@@ -1,18 +1,16 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { record } from '../support/queue.mjs';
+import { namesOf, record, untilAttempts } from '../support/handlers.mjs';
 import { keyOf } from '../support/redis.mjs';
-import { gate, until } from '../support/wait.mjs';
 import {
   CHANNEL,
-  attempted,
   leasesPass,
-  namesOf,
+  renewed,
   scenario,
   STEADY_LEASE,
-  renewed,
   takeOverPasses,
 } from '../support/scenario.mjs';
+import { gate, until } from '../support/wait.mjs';
 
 /** The old owner of a message is cut off until a new owner runs it. */
 async function takenOver(t, { publishOptions, newName = 'new', isolate }) {
@@ -27,7 +25,7 @@ async function takenOver(t, { publishOptions, newName = 'new', isolate }) {
     concurrency: 5,
     process: () => opened,
   });
-  await attempted(attempts, 1);
+  await untilAttempts(attempts, 1);
 
   async function assertNewOwnerUndisturbed() {
     const { waiting, active, delayed, dead } = await stage.operator.stats(CHANNEL);
@@ -54,7 +52,7 @@ describe('who owns a message:', { concurrency: true }, () => {
       const younger = await queue({ instanceId: 0 });
       const attempts = record(younger, CHANNEL, { concurrency: 5 });
       await publish(['second']);
-      await attempted(attempts, 1);
+      await untilAttempts(attempts, 1);
       await takeOverPasses(STEADY_LEASE);
       await younger.close();
 
@@ -97,7 +95,7 @@ describe('who owns a message:', { concurrency: true }, () => {
       await staying.kill();
 
       const attempts = record(await queue(), CHANNEL);
-      await attempted(attempts, 1);
+      await untilAttempts(attempts, 1);
       assert.equal(attempts[0].context.deliveries, 2);
     });
   });

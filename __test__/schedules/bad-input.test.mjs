@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { z } from 'zod';
-import { logged, queueError } from '../support/queue.mjs';
+import { channelsForFile } from '../support/channel.mjs';
+import { untilAttempts } from '../support/handlers.mjs';
+import { logged } from '../support/logs.mjs';
+import { queueError } from '../support/queue.mjs';
 import { keyOf } from '../support/redis.mjs';
-import { until } from '../support/wait.mjs';
 import {
-  channelsForFile,
-  HOUR,
   listed,
   moveNextTime,
   recordPeer,
@@ -15,9 +15,10 @@ import {
   timeOf,
   timesOf,
   untilListed,
-  untilRuns,
   untilServed,
 } from '../support/schedules.mjs';
+import { HOUR } from '../support/times.mjs';
+import { until } from '../support/wait.mjs';
 
 const open = await channelsForFile();
 
@@ -105,7 +106,7 @@ describe('bad input:', { concurrency: true }, () => {
       const runs = recordRuns([channel]);
       await untilServed(channel);
       await channel.schedule('sound', { every: 100, overlap: 'allow', message: 1 });
-      await untilRuns(runs, 12);
+      await untilAttempts(runs, 12);
       const times = timesOf(runs);
       assert.deepEqual(times, steps(times[0], 100, times.length));
       assert.deepEqual(
@@ -127,7 +128,7 @@ describe('bad input:', { concurrency: true }, () => {
       await store(call, channel, 'garbled', '{"cron', now);
       await recordPeer(call, channel, { since: now - HOUR, seen: now + HOUR });
       const runs = recordRuns([channel]);
-      await untilRuns(runs, 200);
+      await untilAttempts(runs, 200);
       assert.deepEqual(timesOf(runs).slice(0, 200), steps(now - 20_000, 100, 200));
     });
 
@@ -136,7 +137,7 @@ describe('bad input:', { concurrency: true }, () => {
       for (const id of ['damaged', 'sound']) await channel.schedule(id, { every: 100, message: id });
       await call('HSET', keyOf(channel.name, 'schedule-messages'), 'damaged', 'rubbish');
       const runs = recordRuns([channel]);
-      await untilRuns(runs, 3);
+      await untilAttempts(runs, 3);
       await untilListed(channel, 'damaged', ({ skipped }) => skipped >= 3);
       assert.ok(runs.every(({ message }) => message === 'sound'));
       assert.notDeepEqual(logged(queue.logs, 'warn', /schedule damaged skipped .* can not be read/), []);

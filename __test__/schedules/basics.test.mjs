@@ -1,21 +1,21 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { fail, queueError, range } from '../support/queue.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
+import { fail, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { queueError } from '../support/queue.mjs';
 import {
-  channelsForFile,
-  HOUR,
   listed,
   moveNextTime,
-  ONE_SERVER,
   recordRuns,
   steps,
   timeOf,
+  timesOf,
   untilListed,
   untilPast,
-  untilRuns,
   untilServed,
-  timesOf,
 } from '../support/schedules.mjs';
+import { HOUR } from '../support/times.mjs';
 
 const open = await channelsForFile();
 
@@ -34,7 +34,7 @@ describe('a schedule', { concurrency: true }, () => {
     };
     const endless = { every: 100, startAt: await timeOf(call), overlap: 'allow', message: 'tick' };
     const declaredBy = await declare(endless);
-    await untilRuns(runs, 5);
+    await untilAttempts(runs, 5);
     const definition = { ...endless, endAt: timesOf(runs)[0] + 900 };
     // Times before this may have run, if the end came late.
     const limitedBy = await declare(definition);
@@ -97,7 +97,7 @@ describe('a schedule', { concurrency: true }, () => {
     const runs = recordRuns([channel], fail);
     const options = { maxRetries: 2, backoff: { type: 'fixed', delay: 5 } };
     await channel.schedule('often', { every: 100, message: 1, options });
-    await untilRuns(runs, 3);
+    await untilAttempts(runs, 3);
     assert.equal(runs[0].messageId, `schedule:often:${runs[0].scheduledAt}`);
     assert.deepEqual(runs.slice(1, 3), [runs[0], runs[0]]);
   });
@@ -109,7 +109,7 @@ describe('a schedule', { concurrency: true }, () => {
     await Promise.all(ids.map((id) => channel.schedule(id, { every: HOUR, message: id })));
     await Promise.all(ids.map((id) => moveNextTime(call, channel, id, startAt)));
     const runs = recordRuns([channel]);
-    await untilRuns(runs, ids.length);
+    await untilAttempts(runs, ids.length);
     await channel.settled();
     assert.deepEqual(runs.map(({ message }) => message).toSorted(), ids.toSorted());
     assert.deepEqual(

@@ -3,24 +3,18 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { describe, it } from 'node:test';
-import { DURABLE } from '../support/scenario.mjs';
-import { disposeAfter } from '../support/connecting.mjs';
-import { startProxy } from '../support/proxy.mjs';
-import { connectQueue, range, withVariables } from '../support/queue.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
+import { disposeAfter } from '../support/cleanup.mjs';
+import { range } from '../support/lists.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
+import { connectQueue, withVariables } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
+import { DURABLE } from '../support/scenario.mjs';
+import { listed, steps, timeOf, untilListed, untilServed } from '../support/schedules.mjs';
+import { HOUR } from '../support/times.mjs';
 import { startCluster, startSentinel } from '../support/topology.mjs';
 import { until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
-import {
-  channelsForFile,
-  HOUR,
-  listed,
-  ONE_SERVER,
-  steps,
-  timeOf,
-  untilListed,
-  untilServed,
-} from '../support/schedules.mjs';
 
 const open = await channelsForFile();
 
@@ -97,8 +91,7 @@ async function startFleet(t, channel, url) {
 describe('each due time has exactly one message', { concurrency: true }, () => {
   it('with three processes, under lost replies, kill -9 and a restart of Redis', ONE_SERVER, async (t) => {
     const redis = await redisForTest(t, DURABLE);
-    const proxy = await startProxy(redis.url);
-    t.after(() => proxy.close());
+    const proxy = await proxyForTest(t, redis.url);
     const channel = (await connectQueue(t, { url: redis.url })).channel('reports');
     const { firstTimes, killAndReplace } = await startFleet(t, channel, proxy.url);
     for (const reply of [/published/, /definition/, /published/]) await proxy.loseReply({ reply });

@@ -1,13 +1,14 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { HOUR, openChannels } from '../support/groups.mjs';
+import { range } from '../support/lists.mjs';
+import { linesSoFar, monitorLines } from '../support/monitor.mjs';
 import { checkMetrics, seriesOf } from '../support/prometheus.mjs';
-import { STEERING_CHARACTER, STEERING_TEXT } from '../support/states.mjs';
-import { monitorLines } from '../support/monitor.mjs';
-import { connectQueue, range } from '../support/queue.mjs';
+import { connectQueue, openChannels } from '../support/queue.mjs';
 import { redisForFile, redisForTest } from '../support/redis.mjs';
-import { gate, until } from '../support/wait.mjs';
 import { moveNextTime, recordPeer, timeOf } from '../support/schedules.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/steering.mjs';
+import { HOUR } from '../support/times.mjs';
+import { gate, until } from '../support/wait.mjs';
 
 const redis = await redisForFile();
 const FAR = Date.parse('2100-01-01T00:00:00Z');
@@ -63,9 +64,7 @@ describe('the metrics of schedules', () => {
     const commands = () => client.sendCommand(['INFO', 'commandstats']);
     const lines = await monitorLines(t, url);
     assert.deepEqual(await gaugesOf(channel), {});
-    await client.echo('scraped');
-    await until(() => lines.some((line) => line.endsWith('"scraped"')), 'the monitor');
-    assert.doesNotMatch(lines.join('\n'), /\] "H\w+" "[^"]*:schedule-/i);
+    assert.doesNotMatch((await linesSoFar(client, lines)).join('\n'), /\] "H\w+" "[^"]*:schedule-/i);
 
     await Promise.all(range(101).map(declare));
     assert.deepEqual(await gaugesOf(channel), {

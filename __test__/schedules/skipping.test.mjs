@@ -1,14 +1,13 @@
 // `missed` and `overlap`, and all that may happen to a run without stopping its schedule.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { fail, logged, queueError } from '../support/queue.mjs';
-import { aborted, gate, until } from '../support/wait.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
+import { fail, untilAttempts } from '../support/handlers.mjs';
+import { logged } from '../support/logs.mjs';
+import { queueError } from '../support/queue.mjs';
 import {
-  channelsForFile,
-  HOUR,
   listed,
   moveNextTime,
-  ONE_SERVER,
   recordPeer,
   recordRuns,
   steps,
@@ -16,9 +15,10 @@ import {
   timesOf,
   untilListed,
   untilPast,
-  untilRuns,
   untilServed,
 } from '../support/schedules.mjs';
+import { HOUR } from '../support/times.mjs';
+import { aborted, gate, until } from '../support/wait.mjs';
 
 const open = await channelsForFile();
 
@@ -63,7 +63,7 @@ describe('skipped times:', { concurrency: true }, () => {
           assert.equal((await channel.stats()).waiting, 0);
           const before = await timeOf(call);
           await end();
-          await untilRuns(runs, 3);
+          await untilAttempts(runs, 3);
 
           const [times, { skipped }] = [timesOf(runs), await listed(channel, 'often')];
           assert.deepEqual(times, steps(first + 200 * skipped, 200, times.length));
@@ -121,7 +121,7 @@ describe('skipped times:', { concurrency: true }, () => {
       const runs = recordRuns([channel], () => gate().opened);
       await untilServed(channel);
       await channel.schedule('often', { every: 100, overlap: 'allow', message: 1 });
-      await untilRuns(runs, 4);
+      await untilAttempts(runs, 4);
       assert.deepEqual(timesOf(runs), steps(runs[0].scheduledAt, 100, runs.length));
       assert.equal((await listed(channel, 'often')).skipped, 0);
     });
@@ -133,7 +133,7 @@ describe('skipped times:', { concurrency: true }, () => {
         const runs = recordRuns([channel], () => held.opened);
         await untilServed(channel);
         await channel.schedule('often', { every: 100, message: 1, options });
-        await untilRuns(runs, 1);
+        await untilAttempts(runs, 1);
         await untilSkipped(channel, 3);
         const { waiting, active } = await channel.stats();
         assert.deepEqual({ waiting, active }, { waiting: 0, active: 1 });
@@ -142,7 +142,7 @@ describe('skipped times:', { concurrency: true }, () => {
           new RegExp(`often skipped its run for ${runs[0].scheduledAt + 100}: .*not ended`),
         );
         held.open();
-        await untilRuns(runs, 2);
+        await untilAttempts(runs, 2);
         assert.ok(runs[1].scheduledAt >= runs[0].scheduledAt + 400);
       });
     }
@@ -165,7 +165,7 @@ describe('skipped times:', { concurrency: true }, () => {
       await untilServed(channel);
       const lost = proxy.loseReply({ reply: /\xa7overlap/ });
       await channel.schedule('often', { every: 200, message: 1 });
-      await Promise.all([lost, untilRuns(runs, 1)]);
+      await Promise.all([lost, untilAttempts(runs, 1)]);
       await untilWarned(queue, new RegExp(`skipped its run for ${runs[0].scheduledAt + 400}`));
       assert.equal(logged(queue.logs, 'warn', new RegExp(`for ${runs[0].scheduledAt + 200}`)).length, 1);
     });
@@ -176,9 +176,9 @@ describe('skipped times:', { concurrency: true }, () => {
       const { channel } = await open(t);
       const runs = recordRuns([channel], fail);
       await channel.schedule('often', { every: 100, message: 1 });
-      await untilRuns(runs, 3);
+      await untilAttempts(runs, 3);
       assert.ok((await channel.purge({ all: true })) >= 2);
-      await untilRuns(runs, runs.length + 2);
+      await untilAttempts(runs, runs.length + 2);
       assert.equal(new Set(timesOf(runs)).size, runs.length);
     });
 
@@ -188,9 +188,9 @@ describe('skipped times:', { concurrency: true }, () => {
         throw await aborted(signal);
       });
       await channel.schedule('often', { every: 100, message: 1 });
-      await untilRuns(runs, 1);
+      await untilAttempts(runs, 1);
       assert.equal(await channel.cancel(runs[0].messageId), 'signalled');
-      await untilRuns(runs, 2);
+      await untilAttempts(runs, 2);
       assert.ok(runs[1].scheduledAt > runs[0].scheduledAt);
     });
 
@@ -206,7 +206,7 @@ describe('skipped times:', { concurrency: true }, () => {
         await untilSkipped(channel, (await listed(channel, 'often')).skipped + 2);
         assert.equal(runs.length, 1);
         await remove(channel, runs[0].messageId);
-        await untilRuns(runs, 2);
+        await untilAttempts(runs, 2);
         assert.ok(runs[1].scheduledAt > runs[0].scheduledAt);
       });
     }
@@ -227,7 +227,7 @@ describe('skipped times:', { concurrency: true }, () => {
         await assert.rejects(channel.runSchedule('often'), queueError('QUEUE_FULL', 'often'));
         assert.equal((await untilSkipped(channel, 2)).lastAt, null);
         isIdle = true;
-        await untilRuns(starts, 2);
+        await untilAttempts(starts, 2);
         assert.deepEqual(starts.slice(0, 2), ['first', 'run']);
       });
     }

@@ -7,8 +7,8 @@ import { build } from 'esbuild';
 import webpack from 'webpack';
 import { root } from '../../scripts/paths.mjs';
 import { binaryName, currentPlatform } from '../../scripts/platforms.mjs';
-import { redisForFile } from '../support/redis.mjs';
 import { assertMovesMessage, newFolder, PACKAGE, projectWithCopy } from '../support/project.mjs';
+import { redisForFile } from '../support/redis.mjs';
 
 const { url } = await redisForFile();
 const project = projectWithCopy();

@@ -1,3 +1,4 @@
+// The dashboard in Chromium.
 import assert from 'node:assert/strict';
 import { after } from 'node:test';
 import { chromium } from 'playwright-core';

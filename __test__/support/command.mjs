@@ -1,28 +1,11 @@
 // The checkout's command. platforms/ runs the installed one.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { root } from '../../scripts/paths.mjs';
+import { startProgram } from './processes.mjs';
 import { until } from './wait.mjs';
 
 export const COMMAND = join(root, 'dist', 'cli.js');
-
-/** Starts a program with none of this shell's queue settings. Its output grows in `stdout` and `stderr`. */
-export function startProgram(program, args, { url, env, timeout } = {}) {
-  const child = spawn(program, args, {
-    timeout,
-    env: { PATH: process.env.PATH, QUEUE_ADAPTER_REDIS_URL: url, ...env },
-  });
-  const running = { child, stdout: '', stderr: '' };
-  for (const stream of ['stdout', 'stderr']) {
-    child[stream].setEncoding('utf8').on('data', (text) => (running[stream] += text));
-  }
-  // A command that refuses its arguments exits without reading its input.
-  child.stdin.on('error', () => {});
-  running.ended = once(child, 'close').then(([code, signal]) => ({ ...running, code, signal }));
-  return running;
-}
 
 /** Starts a command that keeps running, and ends it after the test. */
 export function startCommand(t, args, { command = COMMAND, ...options } = {}) {

@@ -1,3 +1,5 @@
+// The commands that a server runs, as MONITOR shows them.
+import { randomUUID } from 'node:crypto';
 import { connectClient } from './redis.mjs';
 import { until } from './wait.mjs';
 
@@ -8,10 +10,11 @@ export async function monitorLines(t, url) {
   return lines;
 }
 
-/** Waits until the monitor has shown every command so far, and gives their lines. Once for each list. */
+/** Waits until the monitor has shown every command so far, and gives their lines. */
 export async function linesSoFar(client, lines) {
-  await client.echo('the end');
-  const isEnd = (line) => line.endsWith('"the end"');
+  const end = randomUUID();
+  await client.echo(end);
+  const isEnd = (line) => line.endsWith(`"${end}"`);
   await until(() => lines.some(isEnd), 'the monitor has shown every command');
   return lines.slice(0, lines.findIndex(isEnd));
 }

@@ -1,8 +1,10 @@
 // Adapters whose prefixes and channels are as easy to confuse as can be, on one server.
 import assert from 'node:assert/strict';
-import { connectQueue, fail, messagesOf, record, untilDead } from './queue.mjs';
-
-const HOUR = 3_600_000;
+import { fail, messagesOf, record } from './handlers.mjs';
+import { untilDead } from './inspect.mjs';
+import { contentsOf } from './lists.mjs';
+import { connectQueue } from './queue.mjs';
+import { HOUR } from './times.mjs';
 
 /** Each prefix with its channels. Joined, several give the same text. */
 const NEIGHBOURS = [
@@ -37,7 +39,7 @@ export async function assertNeighboursApart(t, url) {
 
   for (const [label, { queue, name }] of all.entries()) {
     const channel = queue.channel(name);
-    const contents = async (list) => (await channel[list]()).map(({ content }) => content);
+    const contents = async (list) => contentsOf(await channel[list]());
     assert.deepEqual(messagesOf(attempts[label]), [{ label }, { label, dies: true }]);
     assert.deepEqual(await contents('deadLetters'), [{ label, dies: true }]);
     assert.deepEqual([await contents('waiting'), await contents('delayed')], [[{ label }], [{ label }]]);

@@ -1,13 +1,12 @@
 // Empty projects outside the checkout, and what a user would do in them.
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
 import { cpSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
-import { promisify } from 'node:util';
 import { root } from '../../scripts/paths.mjs';
 import { binaryName, currentPlatform } from '../../scripts/platforms.mjs';
+import { run } from './processes.mjs';
 
 export const PACKAGE = 'digiforce-plugin-queue-adapter-redis';
 
@@ -15,15 +14,6 @@ const scratch = mkdtempSync(join(tmpdir(), 'queue packaging '));
 after(() => rmSync(scratch, { recursive: true }));
 
 export const newFolder = () => mkdtempSync(join(scratch, 'folder-'));
-
-/** Resolves to the program's standard output, and rejects with all its output when it fails. */
-export async function run(cwd, program, args, env = {}) {
-  const options = { cwd, env: { ...process.env, ...env }, timeout: 600_000 };
-  const { stdout } = await promisify(execFile)(program, args, options).catch((error) => {
-    throw new Error(`${error.message}\n${error.stdout}`);
-  });
-  return stdout;
-}
 
 /** Packs what has been built already. Gives the tarball's path and the files in it. */
 export async function pack(dir = root) {

@@ -1,3 +1,4 @@
+// Reads and checks Prometheus text.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { findTool } from './tools.mjs';

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import net from 'node:net';
+import { afterAdapters } from './cleanup.mjs';
 
 const LOOPBACK = '127.0.0.1';
 const PIECES_PER_SECOND = 20;
@@ -249,5 +250,13 @@ class FaultyProxy {
 export async function startProxy(targetUrl) {
   const proxy = new FaultyProxy();
   await proxy.listen(targetUrl);
+  return proxy;
+}
+
+/** The same for one test. Its faults end with the test, so that no adapter's `close` has to wait for them. */
+export async function proxyForTest(t, targetUrl) {
+  const proxy = await startProxy(targetUrl);
+  t.after(() => proxy.restore());
+  afterAdapters(t, () => proxy.close());
   return proxy;
 }

@@ -1,7 +1,10 @@
+// Redis servers, and what a raw client sees on them.
 import { randomUUID } from 'node:crypto';
 import { after } from 'node:test';
 import { createClient } from 'redis';
 import { startRedis } from '../../scripts/redis.mjs';
+import { afterAdapters } from './cleanup.mjs';
+import { until } from './wait.mjs';
 
 export const GROUP = 'DIGIFORCE_APP';
 
@@ -35,8 +38,7 @@ export async function connectClient(t, url, options) {
 /** A server for one test: what `startRedis` gives, and a raw `client`. Takes its options, and `password`. */
 export async function redisForTest(t, options) {
   const server = await openServer(options);
-  // Hooks run in the order they were added. One added by a hook runs last, after the adapters have closed.
-  t.after(() => t.after(() => closeServer(server)));
+  afterAdapters(t, () => closeServer(server));
   return server;
 }
 
@@ -145,4 +147,22 @@ export async function commandCalls(client, name) {
 /** Whether the server knows users with rules for commands, keys and Pub/Sub, as Redis does from 6.2. */
 export async function hasAcl(client) {
   return Object.keys(await client.configGet('acl-pubsub-default')).length > 0;
+}
+
+/** Waits until the stream has no entry and the group holds none. */
+export function untilEmpty(client, channel) {
+  return until(
+    async () => (await client.xLen(channel)) === 0 && (await heldEntries(client, channel)).length === 0,
+    `an empty stream ${channel}`,
+  );
+}
+
+/** When an attempt's entry was added to the stream, by Redis's clock. */
+export function enteredAt({ id }) {
+  return Number(id.split('-')[0]);
+}
+
+/** Those that exist of the keys that hold delayed messages. */
+export async function keysOfDelays(client, channel) {
+  return (await client.keys(keyOf(channel, 'queue-*'))).filter((key) => /-(due|bodies)$/.test(key));
 }

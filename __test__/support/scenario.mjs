@@ -1,10 +1,11 @@
-import assert from 'node:assert/strict';
+// A server of the test's own, on which it stages faults.
 import { appendFileSync, readdirSync, statSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { startProxy } from './proxy.mjs';
-import { connectQueue, logged, range } from './queue.mjs';
-import { GROUP, heldEntries, readAs, redisForTest } from './redis.mjs';
+import { proxyForTest } from './proxy.mjs';
+import { connectQueue } from './queue.mjs';
+import { heldEntries, redisForTest, untilEmpty } from './redis.mjs';
+import { holdAsOriginal } from './states.mjs';
 import { until } from './wait.mjs';
 import { startWorker } from './worker.mjs';
 
@@ -40,14 +41,7 @@ export async function scenario(t, serverOptions) {
     length: () => send('XLEN', CHANNEL),
     worker: (options) => startWorker(t, { url: redis.url, channel: CHANNEL, ...options }),
 
-    async proxy() {
-      const proxy = await startProxy(redis.url);
-      t.after(() => {
-        proxy.restore();
-        t.after(() => proxy.close());
-      });
-      return proxy;
-    },
+    proxy: () => proxyForTest(t, redis.url),
 
     /** Publishes `{ name }` for each string, and any other message as it is. Resolves to the messageIds. */
     async publish(messages, options) {
@@ -57,19 +51,10 @@ export async function scenario(t, serverOptions) {
     },
 
     /** Reads as a consumer that renews nothing and never comes back. */
-    async abandon(consumer, count) {
-      await send('XGROUP', 'CREATE', CHANNEL, GROUP, 0, 'MKSTREAM').catch((error) =>
-        assert.match(error.message, /BUSYGROUP/),
-      );
-      await readAs(redis.client, CHANNEL, consumer, count);
-    },
+    abandon: (consumer, count) => holdAsOriginal(redis.client, CHANNEL, consumer, count),
 
     /** Waits until nothing is waiting or held. */
-    emptied: () =>
-      until(
-        async () => (await send('XLEN', CHANNEL)) === 0 && (await held()).length === 0,
-        'the stream and its pending list are empty',
-      ),
+    emptied: () => untilEmpty(redis.client, CHANNEL),
 
     /** Waits for this many dead letters, and returns them. */
     async deadLetters(count) {
@@ -111,37 +96,4 @@ export async function restartLoading(redis) {
     truncateSync(file, size);
     return started;
   };
-}
-
-export const names = (count, prefix = 'job') => range(count).map((index) => `${prefix}-${index}`);
-
-/** The names in a list that `record` keeps. */
-export const namesOf = (attempts) => attempts.map(({ message }) => message.name);
-
-export const attempted = (attempts, count) =>
-  until(
-    () => attempts.length >= count,
-    () => `${count} attempts, of which ${attempts.length} began`,
-  );
-
-export const assertSameMembers = (actual, expected) =>
-  assert.deepEqual(actual.toSorted(), expected.toSorted());
-
-export const never = () => new Promise(() => {});
-
-export function fail() {
-  throw new Error('the handler failed');
-}
-
-export const outagesBegun = (logs) => logged(logs, 'warn', /^redis queue outage began: \S/);
-export const outagesEnded = (logs) => logged(logs, 'info', /^redis queue outage ended after \d+ ms$/);
-
-/** Takes an adapter or a worker. */
-export const outageBegins = (actor) =>
-  until(() => outagesBegun(actor.logs).length > 0, 'an outage is logged');
-
-export async function assertOneOutageLogged(actor) {
-  await until(() => outagesEnded(actor.logs).length > 0, 'the end of the outage is logged');
-  const lines = actor.logs.map(({ message }) => message).join('\n');
-  assert.deepEqual([outagesBegun(actor.logs).length, outagesEnded(actor.logs).length], [1, 1], lines);
 }

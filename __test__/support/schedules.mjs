@@ -1,15 +1,11 @@
-// What the tests of schedules share. Like those of channel/, they run on a Cluster with TEST_CLUSTER=1.
-import { range } from './queue.mjs';
-import { keyOf } from './redis.mjs';
+// Schedules, their runs and their times.
+import { recordTyped } from './handlers.mjs';
+import { range } from './lists.mjs';
+import { keyOf, redisNow } from './redis.mjs';
 import { until } from './wait.mjs';
 
-export { channelsForFile, HOUR, ONE_SERVER } from './channel.mjs';
-
 /** Redis's clock. `call` sends a command. */
-export async function timeOf(call) {
-  const [seconds, micros] = await call('TIME');
-  return Number(seconds) * 1000 + Math.floor(Number(micros) / 1000);
-}
+export const timeOf = (call) => redisNow({ sendCommand: (words) => call(...words) });
 
 export function untilPast(call, time) {
   return until(async () => (await timeOf(call)) > time, `the time ${time}`);
@@ -40,24 +36,8 @@ export function untilServed(channel, count = 1) {
 
 /** Subscribes, and returns a list that grows by `{ message, scheduledAt, messageId }` as each attempt starts. */
 export function recordRuns(channels, process) {
-  const runs = [];
-  for (const channel of channels) {
-    channel.subscribe({
-      concurrency: 100,
-      process(message, context) {
-        runs.push({ message, scheduledAt: context.scheduledAt, messageId: context.messageId });
-        return process?.(message, context);
-      },
-    });
-  }
-  return runs;
-}
-
-export function untilRuns(runs, count) {
-  return until(
-    () => runs.length >= count,
-    () => `${count} runs, after ${JSON.stringify(runs)}`,
-  );
+  const runOf = (message, { scheduledAt, messageId }) => ({ message, scheduledAt, messageId });
+  return recordTyped(channels, { concurrency: 100, process }, runOf);
 }
 
 export function timesOf(runs) {

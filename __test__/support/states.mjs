@@ -1,13 +1,11 @@
 // Puts channels into the states that an operator looks at.
 import { RedisQueueAdapter } from 'digiforce-plugin-queue-adapter-redis';
-import { publishAll, range, record } from './queue.mjs';
+import { record } from './handlers.mjs';
+import { untilStats } from './inspect.mjs';
+import { range } from './lists.mjs';
+import { publishAll } from './queue.mjs';
 import { addEntry, GROUP, readAs } from './redis.mjs';
 import { aborted, until } from './wait.mjs';
-
-/** Would clear a terminal, retitle it, start a line and reverse what follows. */
-export const STEERING_TEXT = 'a\u001b[2J\u001b]0;title\u0007\r\n\u009b31m\u202ez';
-
-export const STEERING_CHARACTER = /(?!\n)[\p{Cc}\u202e]/u;
 
 /** Runs each message into a handler that throws `errorFor(message)`, until all are dead letters. */
 export async function makeDeadLetters(url, channel, messages, errorFor = () => new Error('it broke')) {
@@ -51,21 +49,4 @@ export async function holdAsOriginal(client, channel, consumer, count) {
     if (!error.message.includes('BUSYGROUP')) throw error;
   });
   await readAs(client, channel, consumer, count);
-}
-
-export async function untilStats(queue, channel, expected) {
-  let stats;
-  const matches = async () => {
-    stats = await queue.stats(channel);
-    return Object.entries(expected).every(([name, value]) => stats[name] === value) && stats;
-  };
-  return until(matches, () => `${JSON.stringify(expected)}, but the stats are ${JSON.stringify(stats)}`);
-}
-
-export function countsOf({ waiting, active, delayed, dead }) {
-  return { waiting, active, delayed, dead };
-}
-
-export function idsOf(items) {
-  return items.map(({ id }) => id);
 }

@@ -1,3 +1,4 @@
+// Ways to wait for a condition.
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /**

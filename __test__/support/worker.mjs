@@ -1,9 +1,9 @@
+// A consumer in a process of its own, which a test can freeze or kill.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { until } from './wait.mjs';
 
-const PACKAGE = 'digiforce-plugin-queue-adapter-redis';
 const PROGRAM = new URL('./worker-process.mjs', import.meta.url);
 
 /** A real process that consumes one channel, and all that it has reported. */
@@ -125,7 +125,7 @@ class WorkerProcess {
  */
 export async function startWorker(
   t,
-  { channel, concurrency = 1, act = 'succeed', module = PACKAGE, ...options },
+  { channel, concurrency = 1, act = 'succeed', module = 'digiforce-plugin-queue-adapter-redis', ...options },
 ) {
   const worker = new WorkerProcess({
     module,

@@ -1,11 +1,12 @@
 // What becomes of the typed channel's features when Digiforce's original adapter shares the channel.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { connectQueue, messagesOf, queueError, record, untilAttempts } from '../support/queue.mjs';
+import { messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { connectQueue, queueError } from '../support/queue.mjs';
 import { redisForFile, uniqueChannel } from '../support/redis.mjs';
 import { ReferenceAdapter } from '../support/reference.mjs';
+import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
-import { HOUR } from './saved-channel.mjs';
 
 const { url } = await redisForFile();
 

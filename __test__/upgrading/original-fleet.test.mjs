@@ -1,18 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  connectQueue,
-  fail,
-  messagesOf,
-  openChannel,
-  publishAll,
-  range,
-  record,
-  untilAttempts,
-  untilEmpty,
-} from '../support/queue.mjs';
-import { blockedReaders, heldEntries, redisForFile, redisForTest } from '../support/redis.mjs';
+import { fail, messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { connectQueue, openChannel, publishAll } from '../support/queue.mjs';
+import { blockedReaders, heldEntries, redisForFile, redisForTest, untilEmpty } from '../support/redis.mjs';
 import { ReferenceAdapter } from '../support/reference.mjs';
 import { gate, until } from '../support/wait.mjs';
 

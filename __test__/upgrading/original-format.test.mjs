@@ -1,22 +1,14 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { startProxy } from '../support/proxy.mjs';
+import { fail, messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
+import { connectQueue, openChannel, publishAll } from '../support/queue.mjs';
 import {
-  connectQueue,
-  fail,
-  messagesOf,
-  openChannel,
-  publishAll,
-  range,
-  record,
-  untilAttempts,
-  untilDead,
-  untilEmpty,
-} from '../support/queue.mjs';
-import {
-  GROUP,
   addEntry,
   commandCalls,
+  GROUP,
   heldEntries,
   keyOf,
   redisForFile,
@@ -24,6 +16,7 @@ import {
   storedMessages,
   streamEntries,
   uniqueChannel,
+  untilEmpty,
 } from '../support/redis.mjs';
 import { gate, until } from '../support/wait.mjs';
 
@@ -153,10 +146,9 @@ describe('the group', { concurrency: true }, () => {
 it('batches publishes, reads and acknowledgements', async (t) => {
   const server = await redisForTest(t);
   // A batch is what gathers during a round trip, so that must not depend on the machine.
-  const link = await startProxy(server.url);
+  const link = await proxyForTest(t, server.url);
   link.delay(20);
   const { queue, channel } = await openChannel(t, link);
-  t.after(() => link.close());
   await publishAll(queue, channel, range(2000));
   record(queue, channel, { concurrency: 100 });
   await untilEmpty(server.client, channel);

@@ -1,10 +1,8 @@
 // Puts a fixture into a fresh Redis and a fresh storage folder, as if it had just been saved.
 import fs from 'node:fs';
 import { dirname, join } from 'node:path';
+import { DAY, MINUTE } from '../support/times.mjs';
 import { writeKeys } from './keys.mjs';
-
-const MINUTE = 60_000;
-const DAY = 1440 * MINUTE;
 
 export const FORMATS = [1, 2];
 

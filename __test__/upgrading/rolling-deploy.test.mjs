@@ -1,21 +1,17 @@
 // A channel that this release shares with another for a while. The other's keys are written as the fixtures have them.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { startProxy } from '../support/proxy.mjs';
-import {
-  connectQueue,
-  logged,
-  messagesOf,
-  queueError,
-  range,
-  record,
-  untilAttempts,
-} from '../support/queue.mjs';
+import { messagesOf, record, untilAttempts } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { logged } from '../support/logs.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
+import { connectQueue, queueError } from '../support/queue.mjs';
 import { commandCalls, GROUP, keyOf, redisForTest, redisNow } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
 import { readKeys } from './keys.mjs';
 import { restore } from './restore.mjs';
-import { HOUR, olderKeys, openSaved } from './saved-channel.mjs';
+import { olderKeys, openSaved } from './saved-channel.mjs';
 
 /** What a publish of format 2 does, but for its bounds and receipt. Returns the messageId. */
 const OLDER_PUBLISH = `
@@ -181,8 +177,7 @@ describe('what an older publisher stores after the migration', { concurrency: tr
 
   it('holds up no request, though there is more of it before each', async (t) => {
     const { url, channel, publishOlder } = await open(t);
-    const proxy = await startProxy(url);
-    t.after(() => t.after(() => proxy.close()));
+    const proxy = await proxyForTest(t, url);
     const slow = (await connectQueue(t, { url: proxy.url })).channel('jobs');
     proxy.delay(50);
     let count = 0;
@@ -222,7 +217,7 @@ describe('what an older consumer has done', { concurrency: true }, () => {
   });
 });
 
-// features.test.mjs has the receipts, under "kept".
+// stored-features.test.mjs has the receipts, under "kept".
 describe('older keys that expire count after the migration', { concurrency: true }, () => {
   for (const format of [1, 2]) {
     it(`a dedupe key of format ${format}, until it has gone`, async (t) => {

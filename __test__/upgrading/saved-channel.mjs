@@ -1,9 +1,8 @@
 // The tests see a restored fixture only through the public API, so they hold whatever it is migrated to.
 import assert from 'node:assert/strict';
-import { connectQueue, record } from '../support/queue.mjs';
+import { record } from '../support/handlers.mjs';
+import { connectQueue } from '../support/queue.mjs';
 import { until } from '../support/wait.mjs';
-
-export const HOUR = 3_600_000;
 
 export const fieldsOf = (rows, ...fields) => rows.map((row) => fields.map((field) => row[field]));
 

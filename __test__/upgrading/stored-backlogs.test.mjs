@@ -1,12 +1,14 @@
 // A day after a release stored them, every wait is over. So each message that had not ended runs, once.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { startProxy } from '../support/proxy.mjs';
-import { connectQueue, logged } from '../support/queue.mjs';
+import { logged } from '../support/logs.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
+import { connectQueue } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
 import { FORMATS, restore } from './restore.mjs';
-import { assertRows, HOUR, olderKeys, openSaved } from './saved-channel.mjs';
+import { assertRows, olderKeys, openSaved } from './saved-channel.mjs';
 
 const ENDED = /^(done|cancelled|removed|deleted|replaced|rate 1)/;
 /** How many messages without a label run on a channel. */
@@ -64,8 +66,7 @@ function enlarge({ key, entries }) {
 
 /** Each step is taken by an adapter of its own, which never hears of it. Returns their number. */
 async function killAtEachStep(t, { url }, { name, prefix }) {
-  const proxy = await startProxy(url);
-  t.after(() => proxy.close());
+  const proxy = await proxyForTest(t, url);
   for (let kills = 0; ; kills += 1) {
     const queue = await connectQueue(t, { url: proxy.url, prefix });
     const lost = proxy.loseReply({ reply: /\$4\r\n(more|done)\r\n/, silently: true });

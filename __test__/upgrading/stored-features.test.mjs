@@ -2,12 +2,16 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import RedisQueuePlugin from 'digiforce-plugin-queue-adapter-redis';
-import { captureLogs, messagesOf, queueError, range, record, withVariables } from '../support/queue.mjs';
+import { messagesOf, record } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
+import { captureLogs } from '../support/logs.mjs';
+import { queueError, withVariables } from '../support/queue.mjs';
 import { redisForFile } from '../support/redis.mjs';
 import host from '../support/small-host.cjs';
+import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
 import { restore } from './restore.mjs';
-import { assertRows, fieldsOf, HOUR, openSaved } from './saved-channel.mjs';
+import { assertRows, fieldsOf, openSaved } from './saved-channel.mjs';
 
 const redis = await redisForFile();
 const site = { url: redis.url, ...(await restore(2, redis)) };

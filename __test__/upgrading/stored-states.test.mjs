@@ -6,12 +6,14 @@ import {
   InMemorySpanExporter,
   SimpleSpanProcessor,
 } from '@opentelemetry/sdk-trace-base';
-import { runCommand } from '../support/connecting.mjs';
-import { fail, messagesOf, range } from '../support/queue.mjs';
+import { runCommand } from '../support/command.mjs';
+import { fail, messagesOf } from '../support/handlers.mjs';
+import { range } from '../support/lists.mjs';
 import { redisForFile } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
 import { FORMATS, restore } from './restore.mjs';
-import { assertRows, fieldsOf, HOUR, openSaved } from './saved-channel.mjs';
+import { assertRows, fieldsOf, openSaved } from './saved-channel.mjs';
 
 const sites = {};
 for (const format of FORMATS) {
@@ -195,7 +197,7 @@ function named(site, name, prefix) {
 
 function withoutIndex(site) {
   async function command(code, ...args) {
-    const result = await runCommand(site.url, args);
+    const result = await runCommand(args, { url: site.url });
     assert.equal(result.code, code, `${args.join(' ')}: ${result.stdout}${result.stderr}`);
     return result;
   }

@@ -1,22 +1,19 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { PermanentError } from 'digiforce-plugin-queue-adapter-redis';
+import { fail, messagesOf, record, untilAttempts } from '../../support/handlers.mjs';
+import { untilDead, untilDelayed } from '../../support/inspect.mjs';
+import { range } from '../../support/lists.mjs';
+import { connectQueue, createQueue, openChannel, publishAll, withVariables } from '../../support/queue.mjs';
 import {
-  connectQueue,
-  createQueue,
-  fail,
-  messagesOf,
-  openChannel,
-  publishAll,
-  range,
-  record,
-  untilAttempts,
-  untilDead,
+  enteredAt,
+  heldEntries,
+  redisForFile,
+  redisNow,
+  uniqueChannel,
   untilEmpty,
-  withVariables,
-} from '../../support/queue.mjs';
-import { heldEntries, redisForFile, redisNow, uniqueChannel } from '../../support/redis.mjs';
-import { HOUR, enteredAt, untilDelayed } from '../../support/delays.mjs';
+} from '../../support/redis.mjs';
+import { HOUR } from '../../support/times.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;

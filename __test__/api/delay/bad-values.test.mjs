@@ -1,17 +1,10 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { inspect } from 'node:util';
-import {
-  createQueue,
-  fail,
-  openChannel,
-  queueError,
-  record,
-  untilDead,
-  untilEmpty,
-  withVariables,
-} from '../../support/queue.mjs';
-import { addEntry, keysOfChannel, redisForFile } from '../../support/redis.mjs';
+import { fail, record } from '../../support/handlers.mjs';
+import { untilDead } from '../../support/inspect.mjs';
+import { createQueue, openChannel, queueError, withVariables } from '../../support/queue.mjs';
+import { addEntry, keysOfChannel, redisForFile, untilEmpty } from '../../support/redis.mjs';
 
 const redis = await redisForFile();
 const { url, client } = redis;

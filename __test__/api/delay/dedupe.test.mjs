@@ -1,17 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import {
-  connectQueue,
-  openChannel,
-  queueError,
-  range,
-  record,
-  untilAttempts,
-  untilEmpty,
-} from '../../support/queue.mjs';
-import { keyOf, redisForFile, storedMessages, uniqueChannel } from '../../support/redis.mjs';
+import { record, untilAttempts } from '../../support/handlers.mjs';
+import { range } from '../../support/lists.mjs';
+import { connectQueue, openChannel, queueError } from '../../support/queue.mjs';
+import { keyOf, redisForFile, storedMessages, uniqueChannel, untilEmpty } from '../../support/redis.mjs';
+import { HOUR } from '../../support/times.mjs';
 import { until } from '../../support/wait.mjs';
-import { HOUR } from '../../support/delays.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;

@@ -1,20 +1,20 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { startProgram } from '../../support/program.mjs';
+import { messagesOf, record, untilAttempts } from '../../support/handlers.mjs';
+import { untilDelayed } from '../../support/inspect.mjs';
+import { range } from '../../support/lists.mjs';
+import { connectQueue, openChannel, publishAll, queueError } from '../../support/queue.mjs';
 import {
-  connectQueue,
-  messagesOf,
-  openChannel,
-  publishAll,
-  queueError,
-  range,
-  record,
-  untilAttempts,
+  enteredAt,
+  keysOfDelays,
+  redisForFile,
+  redisNow,
+  storedMessages,
   untilEmpty,
-} from '../../support/queue.mjs';
-import { redisForFile, redisNow, storedMessages } from '../../support/redis.mjs';
+} from '../../support/redis.mjs';
+import { HOUR } from '../../support/times.mjs';
+import { startUserProgram } from '../../support/user-program.mjs';
 import { gate, until } from '../../support/wait.mjs';
-import { HOUR, enteredAt, untilDelayed, keysOfDelays } from '../../support/delays.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;
@@ -156,7 +156,7 @@ describe('a process whose clock is wrong', { concurrency: true }, () => {
       const before = await redisNow(client);
       await queue.publish(channel, 'later', { delay: HOUR });
       await queue.publish(channel, 'soon', { delay: 200 });
-      const program = startProgram(t, 'wrong-clock', [redis.url, channel, offset]);
+      const program = startUserProgram(t, 'wrong-clock', [redis.url, channel, offset]);
       await program.untilPrinted('soon');
       await program.untilPrinted('own soon');
 

@@ -1,21 +1,15 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { inspect } from 'node:util';
-import {
-  fail,
-  openChannel,
-  publishAll,
-  queueError,
-  range,
-  record,
-  untilAttempts,
-} from '../../support/queue.mjs';
-import { redisForFile, redisNow, storedMessages } from '../../support/redis.mjs';
-import { HOUR, untilDelayed, keysOfDelays } from '../../support/delays.mjs';
+import { fail, record, untilAttempts } from '../../support/handlers.mjs';
+import { untilDelayed } from '../../support/inspect.mjs';
+import { contentsOf, range } from '../../support/lists.mjs';
+import { openChannel, publishAll, queueError } from '../../support/queue.mjs';
+import { keysOfDelays, redisForFile, redisNow, storedMessages } from '../../support/redis.mjs';
+import { HOUR } from '../../support/times.mjs';
 
 const redis = await redisForFile();
 const { client } = redis;
-const contents = (delayed) => delayed.map(({ content }) => content);
 
 async function withDelayed(t, count, options) {
   const { queue, channel } = await openChannel(t, redis, options);
@@ -46,7 +40,7 @@ describe('delayed', { concurrency: true }, () => {
       pages.map(({ length }) => length),
       [100, 100, 50, 0],
     );
-    assert.deepEqual(contents(pages.flat()), range(250));
+    assert.deepEqual(contentsOf(pages.flat()), range(250));
   });
 
   it('cuts long content at maxContentBytes', async (t) => {
@@ -71,7 +65,7 @@ describe('runDelayed and removeDelayed', { concurrency: true }, () => {
     assert.equal(await queue.runDelayed(channel, [ids[1], ids[1]]), 1);
     assert.equal(await queue.removeDelayed(channel, [ids[1], ids[3], ids[3]]), 1);
     assert.deepEqual(await storedMessages(client, channel), [1]);
-    assert.deepEqual(contents(await queue.delayed(channel)), [0, 2, 4]);
+    assert.deepEqual(contentsOf(await queue.delayed(channel)), [0, 2, 4]);
   });
 
   for (const [method, stored] of [

@@ -2,10 +2,12 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { serverForFile, untilStatus } from '../../support/channel.mjs';
-import { openChannels, recordStarts, untilStarts } from '../../support/groups.mjs';
-import { fail, range } from '../../support/queue.mjs';
-import { HOUR } from '../../support/delays.mjs';
+import { serverForFile } from '../../support/channel.mjs';
+import { fail, recordStarts, untilAttempts } from '../../support/handlers.mjs';
+import { untilStatus } from '../../support/inspect.mjs';
+import { range } from '../../support/lists.mjs';
+import { openChannels } from '../../support/queue.mjs';
+import { HOUR } from '../../support/times.mjs';
 
 const redis = await serverForFile();
 
@@ -14,7 +16,7 @@ const outlast = (delay) => sleep(delay + 20);
 
 async function assertRuns(channel, expected) {
   const starts = recordStarts([channel]);
-  await untilStarts(starts, expected.length);
+  await untilAttempts(starts, expected.length);
   assert.deepEqual(starts, expected);
 }
 
@@ -66,7 +68,7 @@ describe('with no subscriber meanwhile', { concurrency: true }, () => {
         await outlast(300);
         await publish('later');
         const starts = recordStarts([channel]);
-        await untilStarts(starts, 601);
+        await untilAttempts(starts, 601);
         assert.equal(starts.indexOf('later'), 600);
       });
     });

@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { untilStats } from '../../support/states.mjs';
-import { connectQueue, fail, openChannel, publishAll, range, record } from '../../support/queue.mjs';
+import { fail, record } from '../../support/handlers.mjs';
+import { untilStats } from '../../support/inspect.mjs';
+import { range } from '../../support/lists.mjs';
+import { connectQueue, openChannel, publishAll } from '../../support/queue.mjs';
 import { redisForFile } from '../../support/redis.mjs';
-import { HOUR } from '../../support/delays.mjs';
+import { HOUR } from '../../support/times.mjs';
 
 const redis = await redisForFile();
 const COUNT = 6;

@@ -1,25 +1,18 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { runCommand } from '../../support/connecting.mjs';
-import {
-  fail,
-  openChannel,
-  queueError,
-  range,
-  record,
-  untilAttempts,
-  untilDead,
-} from '../../support/queue.mjs';
+import { runCommand } from '../../support/command.mjs';
+import { fail, record, untilAttempts } from '../../support/handlers.mjs';
+import { untilDead, untilStats } from '../../support/inspect.mjs';
+import { contentsOf, idsOf, range } from '../../support/lists.mjs';
+import { openChannel, queueError } from '../../support/queue.mjs';
 import { addEntry, redisForFile, storedMessages } from '../../support/redis.mjs';
+import { makeDeadLetters } from '../../support/states.mjs';
+import { HOUR } from '../../support/times.mjs';
 import { aborted } from '../../support/wait.mjs';
-import { idsOf, makeDeadLetters, untilStats } from '../../support/states.mjs';
 
 const redis = await redisForFile();
 const { url, client } = redis;
-const HOUR = 3_600_000;
 const NAMES = ['a', 'b', 'c', 'd'];
-
-const contentsOf = (items) => items.map(({ content }) => content);
 
 /** Resolves to the messageIds by name. Each has failed once, so none still has its first entry. */
 async function failOnce(queue, channel, options, then = fail) {
@@ -33,7 +26,7 @@ async function failOnce(queue, channel, options, then = fail) {
 }
 
 async function run(code, ...args) {
-  const result = await runCommand(url, args);
+  const result = await runCommand(args, { url });
   assert.equal(result.code, code, `${args.join(' ')}: ${result.stdout}${result.stderr}`);
   return result;
 }

@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { connectQueue, messagesOf, publishAll, range, record } from '../../support/queue.mjs';
+import { messagesOf, record } from '../../support/handlers.mjs';
+import { untilStats } from '../../support/inspect.mjs';
+import { range } from '../../support/lists.mjs';
+import { connectQueue, publishAll } from '../../support/queue.mjs';
 import { blockedReaders, redisForFile, redisForTest, uniqueChannel } from '../../support/redis.mjs';
 import { gate, until } from '../../support/wait.mjs';
-import { untilStats } from '../../support/states.mjs';
 
 const { url } = await redisForFile();
 

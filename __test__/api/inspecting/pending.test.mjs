@@ -1,16 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { connectQueue, messagesOf, queueError, record } from '../../support/queue.mjs';
+import { messagesOf, record } from '../../support/handlers.mjs';
+import { countsOf, untilStats } from '../../support/inspect.mjs';
+import { idsOf } from '../../support/lists.mjs';
+import { connectQueue, queueError } from '../../support/queue.mjs';
 import { GROUP, heldEntries, redisForFile, streamEntries, uniqueChannel } from '../../support/redis.mjs';
+import { addAsOriginal, holdAsOriginal, holdMessages } from '../../support/states.mjs';
 import { aborted, until } from '../../support/wait.mjs';
-import {
-  addAsOriginal,
-  countsOf,
-  holdAsOriginal,
-  holdMessages,
-  idsOf,
-  untilStats,
-} from '../../support/states.mjs';
 
 const { url, client } = await redisForFile();
 

@@ -2,14 +2,14 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { describe, test } from 'node:test';
-import { openChannel, publishAll, queueError, range } from '../../support/queue.mjs';
+import { contentsOf, range } from '../../support/lists.mjs';
+import { openChannel, publishAll, queueError } from '../../support/queue.mjs';
 import { keyOf, redisForFile } from '../../support/redis.mjs';
-import { aborted, until } from '../../support/wait.mjs';
 import { holdAsOriginal, makeDeadLetters } from '../../support/states.mjs';
+import { HOUR } from '../../support/times.mjs';
+import { aborted, until } from '../../support/wait.mjs';
 
 const redis = await redisForFile();
-const HOUR = 3_600_000;
-const contentsOf = (items) => items.map(({ content }) => content);
 
 describe('search', () => {
   test('covers the whole payload in every list, in any case, and pages on', async (t) => {

@@ -1,6 +1,9 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { connectQueue, createQueue, publishAll, queueError, range, record } from '../../support/queue.mjs';
+import { record } from '../../support/handlers.mjs';
+import { countsOf } from '../../support/inspect.mjs';
+import { range } from '../../support/lists.mjs';
+import { connectQueue, createQueue, publishAll, queueError } from '../../support/queue.mjs';
 import {
   addEntry,
   GROUP,
@@ -9,14 +12,8 @@ import {
   redisNow,
   uniqueChannel,
 } from '../../support/redis.mjs';
+import { addAsOriginal, holdAsOriginal, holdMessages, makeDeadLetters } from '../../support/states.mjs';
 import { until } from '../../support/wait.mjs';
-import {
-  addAsOriginal,
-  countsOf,
-  holdAsOriginal,
-  holdMessages,
-  makeDeadLetters,
-} from '../../support/states.mjs';
 
 const { url, client } = await redisForFile();
 

@@ -3,7 +3,8 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { root } from '../../../scripts/paths.mjs';
-import { projectWithCopy, run } from '../../support/project.mjs';
+import { run } from '../../support/processes.mjs';
+import { projectWithCopy } from '../../support/project.mjs';
 
 test('wrong use of a typed channel does not compile, and a schema gives its types', async () => {
   const project = projectWithCopy();

@@ -3,13 +3,16 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { root } from '../../../scripts/paths.mjs';
-import { startProxy } from '../../support/proxy.mjs';
-import { connectQueue, queueError, record } from '../../support/queue.mjs';
+import { disposeAfter } from '../../support/cleanup.mjs';
+import { runCommand } from '../../support/command.mjs';
+import { record } from '../../support/handlers.mjs';
+import { proxyForTest } from '../../support/proxy.mjs';
+import { connectQueue, queueError } from '../../support/queue.mjs';
 import { commandCalls, redisForTest } from '../../support/redis.mjs';
 import { NEVER, startCluster, startSentinel } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
-import { disposeAfter, refusalsIn, roundTrip, runCommand } from '../../support/connecting.mjs';
+import { refusalsIn, roundTrip } from './connecting.mjs';
 
 const MANUAL = readFileSync(join(root, 'docs', 'deployment.md'), 'utf8');
 const SMALLEST = /^ACL SETUSER queue on >secret .*$/m.exec(MANUAL)[0].split(' ');
@@ -31,8 +34,7 @@ async function serverWith(t, command) {
 
 /** Makes the adapter send a publish again, by losing the reply to it. */
 async function publishTwiceOver(t, url) {
-  const proxy = await startProxy(url);
-  t.after(() => t.after(() => proxy.close()));
+  const proxy = await proxyForTest(t, url);
   const queue = await connectQueue(t, { url: proxy.url });
   await Promise.all([proxy.loseReply({ request: /resent/ }), queue.publish('jobs:resent', 'hello')]);
   assert.equal((await queue.stats('jobs:resent')).waiting, 1);
@@ -83,11 +85,11 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
   test('satisfies the doctor, who names a command that is missing', async (t) => {
     const { url, client } = await serverWith(t, SMALLEST);
     await roundTrip(t, { url });
-    const healthy = await runCommand(url, ['doctor']);
+    const healthy = await runCommand(['doctor'], { url });
     assert.equal(healthy.code, 0, healthy.stdout + healthy.stderr);
 
     await client.sendCommand(['ACL', 'SETUSER', 'queue', '-xclaim']);
-    const { code, stdout } = await runCommand(url, ['doctor']);
+    const { code, stdout } = await runCommand(['doctor'], { url });
     assert.equal(code, 1);
     assert.match(stdout, /xclaim/i);
   });
@@ -96,7 +98,7 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
     const { url, nodes } = disposeAfter(t, await startCluster({ shards: 1 }));
     const toConnect = ['+ping', '+time', '+cluster|slots'];
     await nodes[0].call(...SMALLEST.filter((rule) => !rule.startsWith('+')), ...toConnect);
-    const findings = JSON.parse((await runCommand(withLogin(url), ['doctor', '--json'])).stdout);
+    const findings = JSON.parse((await runCommand(['doctor', '--json'], { url: withLogin(url) })).stdout);
     const named = findings.find(({ check }) => check === 'permissions').remedy.split(' ');
     const isNamed = (rule) =>
       [...toConnect, ...named].some((name) => [rule, rule.split('|')[0]].includes(name));
@@ -121,7 +123,7 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
     await queue.channel(channel).result(id);
     await queue.pause('other');
     assert.deepEqual(await queue.channels(), [channel, 'other']);
-    const doctor = async (prefix) => (await runCommand(url, ['doctor', '--prefix', prefix])).stdout;
+    const doctor = async (prefix) => (await runCommand(['doctor', '--prefix', prefix], { url })).stdout;
     assert.match(await doctor('staging:'), /every command is allowed/);
     assert.deepEqual(refusalsIn(await client.sendCommand(['ACL', 'LOG'])), []);
 
@@ -165,8 +167,8 @@ describe('the smallest ACL of docs/deployment.md', { concurrency: true }, () => 
     await client.sendCommand(['ZADD', '{waiting}:delayed', '1', 'id']);
     await client.sendCommand(['SET', '{resting}:paused', '1']);
 
-    assert.equal((await runCommand(url, ['stats'])).stdout, 'No channels.\n');
-    const { code, stdout } = await runCommand(url, ['doctor']);
+    assert.equal((await runCommand(['stats'], { url })).stdout, 'No channels.\n');
+    const { code, stdout } = await runCommand(['doctor'], { url });
     assert.equal(code, 0, stdout);
   });
 

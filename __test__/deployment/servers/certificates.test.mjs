@@ -2,10 +2,13 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
 import { createAuthority } from '../../support/certificates.mjs';
-import { createQueue, logged, queueError, withVariables } from '../../support/queue.mjs';
+import { runCommand } from '../../support/command.mjs';
+import { logged } from '../../support/logs.mjs';
+import { runNode } from '../../support/processes.mjs';
+import { createQueue, queueError, withVariables } from '../../support/queue.mjs';
 import { redisForFile } from '../../support/redis.mjs';
 import { bothReach, bothRefuse, startFront } from './control.mjs';
-import { refused, roundTrip, runCommand, runNode } from '../../support/connecting.mjs';
+import { refused, roundTrip } from './connecting.mjs';
 
 const redis = await redisForFile();
 const authority = createAuthority();
@@ -215,7 +218,7 @@ describe("Node's own settings", { concurrency: true }, () => {
       },
     );
     assert.deepEqual(JSON.parse(stdout), [{ control: 'reached', ours: ['reached'] }], stderr);
-    assert.equal((await runCommand(url, ['stats', 'mail'], { env })).code, 0);
+    assert.equal((await runCommand(['stats', 'mail'], { url, env })).code, 0);
   });
 
   test("Node's roots are trusted, and loaded only for TLS without a ca", async (t) => {
@@ -261,7 +264,8 @@ describe('the TLS options', { concurrency: true }, () => {
     const named = { QUEUE_TLS_CA_FILE: authority.caFile, QUEUE_TLS_SERVERNAME: ' "redis.example.com" ' };
     await withVariables(named, () => createQueue(t, { url })).connect();
     assert.deepEqual([...front.servernames], ['redis.example.com']);
-    const { code, stderr } = await runCommand(url, ['stats', 'mail'], {
+    const { code, stderr } = await runCommand(['stats', 'mail'], {
+      url,
       env: { QUEUE_TLS_REJECT_UNAUTHORIZED: 'False' },
     });
     assert.deepEqual(

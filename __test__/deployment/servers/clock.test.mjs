@@ -8,9 +8,11 @@ import { after, describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { root } from '../../../scripts/paths.mjs';
 import { findRedisServer } from '../../../scripts/redis.mjs';
-import { HOUR, openChannels, recordStarts, untilStarts } from '../../support/groups.mjs';
-import { range } from '../../support/queue.mjs';
+import { recordStarts, untilAttempts } from '../../support/handlers.mjs';
+import { range } from '../../support/lists.mjs';
+import { openChannels } from '../../support/queue.mjs';
 import { redisForTest, redisNow, uniqueChannel } from '../../support/redis.mjs';
+import { HOUR } from '../../support/times.mjs';
 import { until } from '../../support/wait.mjs';
 
 const dir = mkdtempSync(join(tmpdir(), 'queue-clock-'));
@@ -53,10 +55,10 @@ describe("when Redis's clock has been ahead", { skip, concurrency: true }, () =>
       const publish = (numbers) => Promise.all(numbers.map((number) => channel.publish(number, options)));
       await setAhead(true);
       await publish([0, 1, 2, 3]);
-      await untilStarts(starts, 2);
+      await untilAttempts(starts, 2);
       await setAhead(false);
       await publish([4, 5, 6, 7]);
-      await untilStarts(starts, 8);
+      await untilAttempts(starts, 8);
       assert.deepEqual(starts, range(8));
     });
   }

@@ -1,12 +1,15 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
 import { freePort } from '../../../scripts/redis.mjs';
-import { connectQueue, messagesOf, queueError, range, record } from '../../support/queue.mjs';
+import { messagesOf, record } from '../../support/handlers.mjs';
+import { untilNoMessages } from '../../support/inspect.mjs';
+import { range } from '../../support/lists.mjs';
+import { connectQueue, queueError } from '../../support/queue.mjs';
 import { uniqueChannel } from '../../support/redis.mjs';
 import { startCluster } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
-import { refused, roundTrip, untilEmpty } from '../../support/connecting.mjs';
+import { refused, roundTrip } from './connecting.mjs';
 import { restartWithoutRoutes } from './plugin-restart.mjs';
 
 /** The most that one node has beside the reads, as docs/deployment.md lists them. */
@@ -44,7 +47,7 @@ describe('Cluster', { concurrency: true }, () => {
     assert.deepEqual(listed.toSorted(), channels.toSorted());
     for (const channel of channels) {
       const attempts = record(queue, channel);
-      await untilEmpty(queue, channel);
+      await untilNoMessages(queue, channel);
       assert.deepEqual(messagesOf(attempts), [channel]);
     }
   });

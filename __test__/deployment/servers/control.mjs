@@ -4,8 +4,9 @@ import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { createServer as createTlsServer } from 'node:tls';
 import { createClient } from 'redis';
+import { afterAdapters } from '../../support/cleanup.mjs';
 import { queueError } from '../../support/queue.mjs';
-import { refused, roundTrip } from '../../support/connecting.mjs';
+import { refused, roundTrip } from './connecting.mjs';
 
 // Never connected. A copy of it costs far less than `createClient`.
 const template = createClient();
@@ -81,6 +82,6 @@ export async function startFront(
     listener.close();
     sockets.forEach((socket) => socket.destroy());
   };
-  t.after(() => t.after(close));
+  afterAdapters(t, close);
   return Object.assign(front, { port: listener.address().port });
 }

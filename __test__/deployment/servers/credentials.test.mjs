@@ -3,19 +3,14 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { execFileSync } from 'node:child_process';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  connectQueue,
-  createQueue,
-  logged,
-  queueError,
-  range,
-  record,
-  untilAttempts,
-} from '../../support/queue.mjs';
+import { record, untilAttempts } from '../../support/handlers.mjs';
+import { range } from '../../support/lists.mjs';
+import { logged } from '../../support/logs.mjs';
+import { connectQueue, createQueue, queueError } from '../../support/queue.mjs';
 import { redisForFile, serverConnections, uniqueChannel } from '../../support/redis.mjs';
 import { gate, until } from '../../support/wait.mjs';
 import { bothReach } from './control.mjs';
-import { refused } from '../../support/connecting.mjs';
+import { refused } from './connecting.mjs';
 
 const { url, port, client } = await redisForFile({ password: 'hunter2' });
 

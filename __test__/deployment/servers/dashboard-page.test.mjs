@@ -3,13 +3,14 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { freePort } from '../../../scripts/redis.mjs';
 import { browserForFile, CHROMIUM, openPage } from '../../support/browser.mjs';
-import { startDashboard } from '../../support/command.mjs';
 import { createAuthority, tlsArgs } from '../../support/certificates.mjs';
-import { connectQueue, publishAll, range } from '../../support/queue.mjs';
+import { disposeAfter } from '../../support/cleanup.mjs';
+import { startDashboard } from '../../support/command.mjs';
+import { range } from '../../support/lists.mjs';
+import { connectQueue, publishAll } from '../../support/queue.mjs';
 import { redisForTest } from '../../support/redis.mjs';
 import { startCluster, startSentinel } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
-import { disposeAfter } from '../../support/connecting.mjs';
 
 const browser = await browserForFile();
 

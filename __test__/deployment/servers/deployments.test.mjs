@@ -8,22 +8,18 @@ import { after, describe, test } from 'node:test';
 import { inspect } from 'node:util';
 import { createCluster, createSentinel } from 'redis';
 import { createAuthority } from '../../support/certificates.mjs';
-import {
-  connectQueue,
-  createQueue,
-  logged,
-  messagesOf,
-  queueError,
-  record,
-  untilAttempts,
-  withVariables,
-} from '../../support/queue.mjs';
+import { afterAdapters, disposeAfter } from '../../support/cleanup.mjs';
+import { runCommand } from '../../support/command.mjs';
+import { messagesOf, record, untilAttempts } from '../../support/handlers.mjs';
+import { untilNoMessages } from '../../support/inspect.mjs';
+import { logged } from '../../support/logs.mjs';
+import { connectQueue, createQueue, queueError, withVariables } from '../../support/queue.mjs';
 import { connectClient, redisForFile } from '../../support/redis.mjs';
 import { TopologyNode } from '../../support/topology-node.mjs';
 import { startCluster } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
 import { bothReach, bothRefuse, outcomeOf, startFront } from './control.mjs';
-import { disposeAfter, refused, roundTrip, runCommand, untilEmpty } from '../../support/connecting.mjs';
+import { refused, roundTrip } from './connecting.mjs';
 
 const authority = createAuthority();
 after(() => authority.dispose());
@@ -127,7 +123,7 @@ describe("another client's URL", () => {
 async function deadEnd(t, host = '127.0.0.1', port = 0) {
   const listener = createServer((socket) => socket.destroy());
   await once(listener.listen(port, host), 'listening');
-  t.after(() => t.after(() => listener.close()));
+  afterAdapters(t, () => listener.close());
   return listener.address().port;
 }
 
@@ -162,7 +158,7 @@ describe('a plain URL at a Cluster with one shard', { concurrency: true }, () =>
     });
     front.target = (await cluster.switchOver(channel)).port;
     await queue.publish(channel, 'after');
-    await untilEmpty(queue, channel);
+    await untilNoMessages(queue, channel);
   });
 
   test("follows a failover, when the URL's node has become a replica and when the primary is gone", async (t) => {
@@ -173,7 +169,7 @@ describe('a plain URL at a Cluster with one shard', { concurrency: true }, () =>
     const pass = async (adapter, message) => {
       await adapter.publish('mail', message);
       await until(() => messagesOf(attempts).includes(message), `${message} arrives`);
-      await untilEmpty(adapter, 'mail');
+      await untilNoMessages(adapter, 'mail');
     };
     await pass(queue, 'before');
     await cluster.switchOver('mail');
@@ -224,7 +220,7 @@ describe('a Cluster', { concurrency: true }, () => {
     assert.equal(await controlOf(url, { nodeAddressMap }), 'reached');
     const { channel } = await roundTrip(t, { url, nodeAddressMap });
     const env = { QUEUE_NODE_ADDRESS_MAP: `[::1]:1=localhost:1, 127.0.0.1:${port} = ${nodes[0].address},` };
-    assert.match((await runCommand(url, ['stats'], { env })).stdout, new RegExp(channel));
+    assert.match((await runCommand(['stats'], { url, env })).stdout, new RegExp(channel));
   });
 
   test('refuses an address map or a family that is wrong, by name', (t) => {

@@ -1,23 +1,15 @@
 // One pass through all that the adapter and the command can do, for servers that might forbid or redirect any of it.
 import assert from 'node:assert/strict';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import {
-  connectQueue,
-  logged,
-  messagesOf,
-  publishAll,
-  queueError,
-  range,
-  record,
-} from '../../support/queue.mjs';
+import { runCommand } from '../../support/command.mjs';
+import { messagesOf, record } from '../../support/handlers.mjs';
+import { untilNoMessages, untilStats } from '../../support/inspect.mjs';
+import { range } from '../../support/lists.mjs';
+import { logged } from '../../support/logs.mjs';
+import { connectQueue, publishAll, queueError } from '../../support/queue.mjs';
+import { HOUR } from '../../support/times.mjs';
 import { aborted, gate, until } from '../../support/wait.mjs';
 import { startWorker } from '../../support/worker.mjs';
-import { runCommand, untilEmpty } from '../../support/connecting.mjs';
-
-const HOUR = 3_600_000;
-
-const untilStat = (queue, channel, name, value) =>
-  until(async () => (await queue.stats(channel))[name] === value, `${channel} has ${name} ${value}`);
 
 const fail = () => Promise.reject(new Error('the handler failed'));
 
@@ -32,7 +24,7 @@ const FEATURES = {
     assert.ok((await queue.channels()).includes(channel));
 
     const attempts = record(queue, channel);
-    await untilEmpty(queue, channel);
+    await untilNoMessages(queue, channel);
     assert.deepEqual(messagesOf(attempts), ['once', ...range(300)]);
     assert.match(await queue.metrics(), /digiforce_queue_published_total\{.*\} 30[12]/);
     assert.equal((await queue.health()).status, 'ok');
@@ -51,10 +43,10 @@ const FEATURES = {
     const queue = await connect({ deadLetterMaxLen: 2 });
     const attempts = record(queue, channel, { process: fail });
     await queue.publish(channel, 'evicted');
-    await untilStat(queue, channel, 'dead', 1);
+    await untilStats(queue, channel, { dead: 1 });
     await queue.publish(channel, 'at once', { maxRetries: 1 });
     await queue.publish(channel, 'later', { maxRetries: 1, backoff: { type: 'fixed', delay: 20 } });
-    await untilEmpty(queue, channel);
+    await untilNoMessages(queue, channel);
     await queue.drain();
     assert.equal(attempts.length, 5);
 
@@ -77,7 +69,7 @@ const FEATURES = {
     );
     assert.equal(await queue.runDelayed(channel, [hastened.id]), 1);
     assert.equal(await queue.removeDelayed(channel, { all: true }), 1);
-    await untilEmpty(queue, channel);
+    await untilNoMessages(queue, channel);
     assert.deepEqual(messagesOf(attempts), ['due', 'hastened']);
   },
 
@@ -110,7 +102,7 @@ const FEATURES = {
     assert.equal(await operator.channel(channel).clear(), 0);
     assert.equal(await operator.requeue(channel, [id]), 1);
     held.open();
-    await untilEmpty(operator, channel);
+    await untilNoMessages(operator, channel);
     assert.equal(attempts.length, 2);
   },
 
@@ -215,7 +207,7 @@ const FEATURES = {
     await victim.kill();
 
     const attempts = record(queue, channel);
-    await untilEmpty(queue, channel);
+    await untilNoMessages(queue, channel);
     assert.deepEqual(
       attempts.map(({ context }) => context.deliveries),
       [2],
@@ -231,7 +223,7 @@ const FEATURES = {
     await victim.started(1);
     await victim.kill();
     const attempts = record(queue, channel);
-    await untilEmpty(queue, channel);
+    await untilNoMessages(queue, channel);
     assert.deepEqual(
       attempts.map(({ message, context }) => `${message.name} ${context.deliveries}`),
       ['orphan 2', 'next 1'],
@@ -241,14 +233,14 @@ const FEATURES = {
   // Only what the calls above do not send.
   async 'the command line'({ url, connect, channel }) {
     const run = async (...args) => {
-      const { code, stdout, stderr } = await runCommand(url, args, { input: '"first"\n"second"\n' });
+      const { code, stdout, stderr } = await runCommand(args, { url, input: '"first"\n"second"\n' });
       assert.equal(code, 0, `${args.join(' ')}: ${stdout}${stderr}`);
       return stdout;
     };
     const queue = await connect();
     await run('publish', channel);
     record(queue, channel, { process: fail });
-    await untilStat(queue, channel, 'dead', 2);
+    await untilStats(queue, channel, { dead: 2 });
     await queue.drain();
     await queue.publish(channel, 'tomorrow', { delay: 24 * HOUR });
 
@@ -257,7 +249,7 @@ const FEATURES = {
     assert.match(await run('dead', 'errors', channel), /2 .*the handler failed/);
     assert.equal(await run('dead', 'export', channel, '--search', 'SECOND'), '"second"\n');
     assert.match(await run('message', channel, first.messageId), /first/);
-    assert.match((await runCommand(url, ['clear', channel])).stderr, /and 1 delayed message .*--yes/);
+    assert.match((await runCommand(['clear', channel], { url })).stderr, /and 1 delayed message .*--yes/);
     await run('dead', 'purge', channel, '--all', '--yes');
     await run('delayed', 'remove', channel, '--all', '--yes');
     const { dead, delayed } = await queue.stats(channel);

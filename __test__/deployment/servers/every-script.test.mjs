@@ -4,8 +4,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { root } from '../../../scripts/paths.mjs';
-import { monitorLines } from '../../support/monitor.mjs';
-import { connectQueue, logged, record } from '../../support/queue.mjs';
+import { record } from '../../support/handlers.mjs';
+import { logged } from '../../support/logs.mjs';
+import { linesSoFar, monitorLines } from '../../support/monitor.mjs';
+import { connectQueue } from '../../support/queue.mjs';
 import { keyOf, redisForTest } from '../../support/redis.mjs';
 import { until } from '../../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
@@ -34,10 +36,8 @@ test('the pass through every feature runs every Lua file', { concurrency: true }
   await client.flushAll();
   await until(() => logged(queue.logs, 'warn', /are restored/).length, 'the pause is restored');
 
-  await client.echo('the end');
-  await until(() => lines.some((line) => line.endsWith('"the end"')), 'the monitor has shown every command');
   // A new server has no script, so each is sent whole when it first runs.
-  const scripts = lines
+  const scripts = (await linesSoFar(client, lines))
     .filter((line) => /\] "eval" /i.test(line))
     .map(withoutEscapes)
     .map(lettersOf);

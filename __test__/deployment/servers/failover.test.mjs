@@ -1,6 +1,6 @@
 import { describe, test } from 'node:test';
+import { disposeAfter } from '../../support/cleanup.mjs';
 import { startCluster, startSentinel } from '../../support/topology.mjs';
-import { disposeAfter } from '../../support/connecting.mjs';
 import { startLoad } from './load.mjs';
 
 const CHANNEL = 'orders';

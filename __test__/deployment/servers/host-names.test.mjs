@@ -7,9 +7,9 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { Worker } from 'node:worker_threads';
 import { root } from '../../../scripts/paths.mjs';
+import { runNode } from '../../support/processes.mjs';
 import { redisForFile } from '../../support/redis.mjs';
 import { startFront } from './control.mjs';
-import { runNode } from '../../support/connecting.mjs';
 
 const redis = await redisForFile();
 const library = join(redis.dir, 'resolver.so');

@@ -1,27 +1,22 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { callDashboard, startDashboard } from '../../support/command.mjs';
+import { disposeAfter } from '../../support/cleanup.mjs';
+import { callDashboard, runCommand, startDashboard } from '../../support/command.mjs';
+import { fail, record, untilAttempts } from '../../support/handlers.mjs';
+import { range } from '../../support/lists.mjs';
+import { logged } from '../../support/logs.mjs';
 import { monitorCommands } from '../../support/monitor.mjs';
-import { startProxy } from '../../support/proxy.mjs';
-import {
-  connectQueue,
-  fail,
-  logged,
-  queueError,
-  range,
-  record,
-  untilAttempts,
-} from '../../support/queue.mjs';
+import { proxyForTest } from '../../support/proxy.mjs';
+import { connectQueue, queueError } from '../../support/queue.mjs';
 import { redisForTest } from '../../support/redis.mjs';
+import { HOUR } from '../../support/times.mjs';
 import { startCluster } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
-import { disposeAfter, refused, runCommand } from '../../support/connecting.mjs';
+import { refused } from './connecting.mjs';
 import { SERVICES, startService } from './services.mjs';
 import { EXPONENTS, fetchServer } from './versions.mjs';
-
-const HOUR = 3_600_000;
 
 /** It is a Cluster that shows as one node. */
 async function startServerless(t) {
@@ -58,7 +53,7 @@ describe('ElastiCache Serverless', { concurrency: true }, () => {
 
   test('satisfies the doctor and the dashboard, whose scripts have a key', async (t) => {
     const { url, refusals } = await startServerless(t);
-    const { code, stdout } = await runCommand(url, ['doctor']);
+    const { code, stdout } = await runCommand(['doctor'], { url });
     const health = await callDashboard(await startDashboard(t, url), 'health');
     assert.deepEqual([code, health.result?.warning, await refusals()], [0, null, []], stdout);
   });
@@ -67,8 +62,8 @@ describe('ElastiCache Serverless', { concurrency: true }, () => {
     const { url } = await startServerless(t);
     await refused(t, { url, waitReplicas: 1 }, queueError('INVALID_OPTION', 'waitReplicas', 'WAIT'));
     const env = { QUEUE_WAIT_REPLICAS: '1' };
-    assert.match((await runCommand(url, ['publish', 'jobs'], { env, input: '1' })).stderr, /waitReplicas/);
-    assert.match((await runCommand(url, ['doctor'], { env })).stdout, /lacks WAIT$/m);
+    assert.match((await runCommand(['publish', 'jobs'], { url, env, input: '1' })).stderr, /waitReplicas/);
+    assert.match((await runCommand(['doctor'], { url, env })).stdout, /lacks WAIT$/m);
   });
 });
 
@@ -77,8 +72,8 @@ describe('a server that can not run the scripts', { concurrency: true }, () => {
     const server = await redisForTest(t);
     const { url } = await startService(t, server, SERVICES.dragonfly);
     await refused(t, { url }, queueError('REDIS_ERROR', 'lacks XINFO inside a script'));
-    assert.match((await runCommand(url, ['stats'])).stderr, /lacks XINFO inside a script/);
-    const { code, stdout } = await runCommand(url, ['doctor']);
+    assert.match((await runCommand(['stats'], { url })).stderr, /lacks XINFO inside a script/);
+    const { code, stdout } = await runCommand(['doctor'], { url });
     assert.deepEqual([code, /commands .*lacks XINFO inside a script$/m.test(stdout)], [1, true], stdout);
     assert.deepEqual(await server.client.keys('*'), []);
   });
@@ -113,8 +108,7 @@ describe('the probes of a server', { concurrency: true }, () => {
   test('let a Cluster be used, whichever shard is down', async (t) => {
     const cluster = disposeAfter(t, await startCluster({ shards: 2 }));
     for (const { address } of cluster.nodes) {
-      const link = await startProxy(`redis://${address}`);
-      t.after(() => link.close());
+      const link = await proxyForTest(t, `redis://${address}`);
       link.refuse();
       const other = cluster.nodes.find((node) => node.address !== address);
       const url = `redis+cluster://${other.address}`;
@@ -281,8 +275,7 @@ describe('a Redis with volatile-lru that a cache fills', { concurrency: true }, 
 
   test('still stores a publish once that is sent again', async (t) => {
     const { url, fill } = await startCache(t);
-    const proxy = await startProxy(url);
-    t.after(() => t.after(() => proxy.close()));
+    const proxy = await proxyForTest(t, url);
     const queue = await connectQueue(t, { url: proxy.url, publishTimeout: 60_000 });
     const observer = await connectQueue(t, { url });
     await queue.publish('jobs', 'loads the script');

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { untilNoMessages } from '../../support/inspect.mjs';
 import { connectQueue } from '../../support/queue.mjs';
 import { until } from '../../support/wait.mjs';
-import { untilEmpty } from '../../support/connecting.mjs';
 
 const BATCH = 5;
 const PAUSE_MS = 25;
@@ -58,7 +58,7 @@ export async function startLoad(t, channel, options) {
       stopped = true;
       await publishing;
       assert.deepEqual(rejections, []);
-      await untilEmpty(publisher, channel);
+      await untilNoMessages(publisher, channel);
       const lost = Array.from({ length: published }, (_, number) => number).filter(
         (number) => !runs.has(number),
       );

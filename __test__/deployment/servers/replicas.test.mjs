@@ -1,10 +1,13 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { connectQueue, logged, queueError, record } from '../../support/queue.mjs';
+import { disposeAfter } from '../../support/cleanup.mjs';
+import { record } from '../../support/handlers.mjs';
+import { untilNoMessages } from '../../support/inspect.mjs';
+import { logged } from '../../support/logs.mjs';
+import { connectQueue, queueError } from '../../support/queue.mjs';
 import { keyOf } from '../../support/redis.mjs';
 import { PROMPT_REPLICATION, several, TopologyNode } from '../../support/topology-node.mjs';
 import { gate, until } from '../../support/wait.mjs';
-import { disposeAfter, untilEmpty } from '../../support/connecting.mjs';
 
 const CHANNEL = 'orders';
 
@@ -97,7 +100,7 @@ describe('waitReplicas', { concurrency: true }, () => {
       return entry?.heldMs > 2000 && entry.idleMs < 1000;
     }, 'the message is held for two leases, and renewed');
     held.open();
-    await untilEmpty(queue, CHANNEL);
+    await untilNoMessages(queue, CHANNEL);
     assert.equal((await queue.health()).waitingPublishes, 1);
 
     replicas[0].thaw();

@@ -1,11 +1,14 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { disposeAfter } from '../../support/cleanup.mjs';
 import { callDashboard, startDashboard } from '../../support/command.mjs';
-import { connectQueue, logged, messagesOf, record } from '../../support/queue.mjs';
+import { messagesOf, record } from '../../support/handlers.mjs';
+import { untilNoMessages } from '../../support/inspect.mjs';
+import { logged } from '../../support/logs.mjs';
+import { connectQueue } from '../../support/queue.mjs';
 import { startCluster } from '../../support/topology.mjs';
 import { gate, until } from '../../support/wait.mjs';
-import { disposeAfter, untilEmpty } from '../../support/connecting.mjs';
 import { startLoad } from './load.mjs';
 
 const CHANNEL = 'orders';
@@ -30,7 +33,7 @@ describe('a cluster that changes', { concurrency: true }, () => {
     assert.equal((await queue.enqueue(CHANNEL, 'again', { dedupe })).duplicate, true);
     assert.equal(await operator.runDelayed(CHANNEL, { all: true }), 1);
     const attempts = record(queue, CHANNEL);
-    await untilEmpty(queue, CHANNEL);
+    await untilNoMessages(queue, CHANNEL);
     assert.deepEqual(messagesOf(attempts), ['waiting', 'delayed']);
     assert.deepEqual(logged([...queue.logs, ...operator.logs], 'warn'), []);
   });
@@ -67,7 +70,7 @@ describe('a cluster that changes', { concurrency: true }, () => {
     assert.equal(places.size, 2);
     assert.equal(attempts.flat()[0].context.signal.reason?.code === 'LEASE_LOST', false);
     held.open();
-    await untilEmpty(queues[0], CHANNEL);
+    await untilNoMessages(queues[0], CHANNEL);
     assert.equal(attempts.flat().length, 1);
   });
 
@@ -94,7 +97,7 @@ describe('a cluster that changes', { concurrency: true }, () => {
       },
     });
     await publish;
-    await untilEmpty(queue, CHANNEL);
+    await untilNoMessages(queue, CHANNEL);
     assert.deepEqual(messagesOf(attempts), ['before', 'during']);
   });
 
@@ -123,7 +126,7 @@ describe('a cluster that changes', { concurrency: true }, () => {
     const queue = await connectQueue(t, { url: cluster.url });
     const attempts = record(queue, channel);
     await queue.publish(channel, 'hello', { delay: 10 });
-    await untilEmpty(queue, channel);
+    await untilNoMessages(queue, channel);
     assert.deepEqual(messagesOf(attempts), ['hello']);
     assert.notEqual((await queue.health()).status, 'ok');
   });
@@ -137,7 +140,7 @@ describe('a cluster that changes', { concurrency: true }, () => {
     const queue = await connectQueue(t, { url: cluster.url });
     const attempts = record(queue, stuck);
     await queue.publish(stuck, 'before');
-    await untilEmpty(queue, stuck);
+    await untilNoMessages(queue, stuck);
 
     frozen.freeze();
     const waiting = queue.publish(stuck, 'during');
@@ -146,7 +149,7 @@ describe('a cluster that changes', { concurrency: true }, () => {
     await until(() => others.length === 1, 'the other shard delivers');
     frozen.thaw();
     await waiting;
-    await untilEmpty(queue, stuck);
+    await untilNoMessages(queue, stuck);
     assert.deepEqual(messagesOf(attempts), ['before', 'during']);
   });
 });

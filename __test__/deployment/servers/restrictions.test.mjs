@@ -1,18 +1,16 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import {
-  connectQueue,
-  logged,
-  messagesOf,
-  publishAll,
-  queueError,
-  range,
-  record,
-} from '../../support/queue.mjs';
-import { connectClient, redisForTest } from '../../support/redis.mjs';
+import { runCommand } from '../../support/command.mjs';
+import { messagesOf, record } from '../../support/handlers.mjs';
+import { untilNoMessages } from '../../support/inspect.mjs';
+import { range } from '../../support/lists.mjs';
+import { logged } from '../../support/logs.mjs';
+import { linesSoFar, monitorLines } from '../../support/monitor.mjs';
+import { connectQueue, publishAll, queueError } from '../../support/queue.mjs';
+import { redisForTest } from '../../support/redis.mjs';
 import { until } from '../../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
-import { roundTrip, runCommand, untilEmpty } from '../../support/connecting.mjs';
+import { roundTrip } from './connecting.mjs';
 
 const FORBIDDEN_WHEN_MANAGED = [
   'CONFIG',
@@ -64,7 +62,7 @@ describe('a server that forbids much', { concurrency: true }, () => {
         'resetchannels',
       ]);
       await exerciseEveryFeature(t, url.replace('://', '://deaf:secret@'));
-      const { code, stdout } = await runCommand(url, ['doctor']);
+      const { code, stdout } = await runCommand(['doctor'], { url });
       assert.equal(code, 0, stdout);
     },
   );
@@ -73,15 +71,13 @@ describe('a server that forbids much', { concurrency: true }, () => {
     const { url } = await redisForTest(t, {
       args: ['XCLAIM', 'SUBSCRIBE'].flatMap((name) => ['--rename-command', name, '']),
     });
-    const { code, stdout } = await runCommand(url, ['doctor']);
+    const { code, stdout } = await runCommand(['doctor'], { url });
     assert.deepEqual([code, /lacks XCLAIM, SUBSCRIBE$/m.test(stdout)], [1, true], stdout);
   });
 
   test("keeps to managed services' limits on arguments, and on what a script may do", async (t) => {
-    const { url } = await redisForTest(t);
-    const commands = [];
-    const monitor = await connectClient(t, url);
-    await monitor.monitor((line) => commands.push(line));
+    const { url, client } = await redisForTest(t);
+    const lines = await monitorLines(t, url);
     const queue = await connectQueue(t, { url, maxLen: 1, overflow: 'dead-letter', readAhead: 10_000 });
     const dedupe = (key) => ({ dedupe: { key: String(key), ttl: 60_000 } });
     const many = range(MOST_ARGUMENTS + 200);
@@ -97,9 +93,9 @@ describe('a server that forbids much', { concurrency: true }, () => {
     // Each has two arguments.
     await publishAll(roomy, 'bulk', many.slice(many.length / 2));
     record(roomy, 'bulk', { concurrency: 0 });
-    await untilEmpty(roomy, 'bulk');
+    await untilNoMessages(roomy, 'bulk');
     await roomy.publish('last', 'done');
-    await until(() => commands.some((line) => line.includes('"XADD" "last"')), 'the monitor has seen it all');
+    const commands = await linesSoFar(client, lines);
 
     const longest = commands.reduce((most, line) => Math.max(most, line.split('" "').length), 0);
     assert.ok(longest <= MOST_ARGUMENTS, `a command has ${longest} arguments`);
@@ -135,8 +131,8 @@ describe('a missing permission', { concurrency: true }, () => {
 
   test('to wait for replicas is named by the doctor when it is needed', async (t) => {
     const { url } = await serverWithout(t, '-wait');
-    assert.equal((await runCommand(url, ['doctor'])).code, 0);
-    const { code, stdout } = await runCommand(url, ['doctor'], { env: { QUEUE_WAIT_REPLICAS: '1' } });
+    assert.equal((await runCommand(['doctor'], { url })).code, 0);
+    const { code, stdout } = await runCommand(['doctor'], { url, env: { QUEUE_WAIT_REPLICAS: '1' } });
     assert.deepEqual([code, /lacks \+wait/.test(stdout)], [1, true], stdout);
   });
 
@@ -161,7 +157,7 @@ describe('a missing permission', { concurrency: true }, () => {
   test('ends the command with its exit code for a refusal', async (t) => {
     const { url, client } = await serverWithout(t, '-@scripting');
     await client.xAdd('mail', '*', { content: '1' });
-    const { code, stderr } = await runCommand(url, ['stats', 'mail']);
+    const { code, stderr } = await runCommand(['stats', 'mail'], { url });
     assert.equal(code, 3);
     assert.match(stderr, /permission.*eval/is);
     assert.doesNotMatch(stderr, /hunter2/);

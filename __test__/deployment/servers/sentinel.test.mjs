@@ -1,12 +1,14 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
 import { freePort } from '../../../scripts/redis.mjs';
-import { connectQueue, messagesOf, queueError, record } from '../../support/queue.mjs';
+import { disposeAfter } from '../../support/cleanup.mjs';
+import { messagesOf, record } from '../../support/handlers.mjs';
+import { connectQueue, queueError } from '../../support/queue.mjs';
 import { connectClient } from '../../support/redis.mjs';
 import { MASTER_NAME, NEVER, startSentinel } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
 import { exerciseEveryFeature } from './every-feature.mjs';
-import { disposeAfter, refused, roundTrip } from '../../support/connecting.mjs';
+import { refused, roundTrip } from './connecting.mjs';
 import { restartWithoutRoutes } from './plugin-restart.mjs';
 
 const topology = await startSentinel({

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import net from 'node:net';
+import { afterAdapters } from '../../support/cleanup.mjs';
 import { connectClient } from '../../support/redis.mjs';
 import { until } from '../../support/wait.mjs';
 
@@ -129,7 +130,7 @@ export async function startService(t, { port }, { refuses, inScripts = '' }) {
       sockets.add(socket.on('error', () => [client, server].forEach((each) => each.destroy())));
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  t.after(() => t.after(() => (proxy.close(), sockets.forEach((socket) => socket.destroy()))));
+  afterAdapters(t, () => (proxy.close(), sockets.forEach((socket) => socket.destroy())));
 
   const [listener, client] = await Promise.all(
     [1, 2].map(() => connectClient(t, `redis://127.0.0.1:${port}`)),

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { callDashboard, startDashboard } from '../../support/command.mjs';
-import { startProxy } from '../../support/proxy.mjs';
-import { connectQueue, range } from '../../support/queue.mjs';
+import { disposeAfter } from '../../support/cleanup.mjs';
+import { callDashboard, runCommand, startDashboard } from '../../support/command.mjs';
+import { range } from '../../support/lists.mjs';
+import { proxyForTest } from '../../support/proxy.mjs';
+import { connectQueue } from '../../support/queue.mjs';
 import { NEVER, startCluster } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
-import { disposeAfter, runCommand } from '../../support/connecting.mjs';
 
 const CHANNELS = range(9).map((index) => `mail-${index}`);
 
@@ -45,8 +46,8 @@ describe('a Cluster shard', { concurrency: true }, () => {
         startDashboard(t, cluster.url).then((each) =>
           callDashboard(each, 'overview', { channels: CHANNELS }),
         ),
-        runCommand(cluster.url, ['stats', '--json']),
-        runCommand(cluster.url, ['doctor']),
+        runCommand(['stats', '--json'], { url: cluster.url }),
+        runCommand(['doctor'], { url: cluster.url }),
       ]);
       assert.equal(health.status, 'degraded');
       assert.match(health.error, namesShard);
@@ -67,8 +68,7 @@ describe('a Cluster shard', { concurrency: true }, () => {
   test('that takes the whole cluster with it makes health down, and is named, however far the others are', async (t) => {
     const { cluster, lost } = await clusterWithChannels(t, 'yes', true);
     const others = cluster.nodes.slice(0, -1);
-    const links = await Promise.all(others.map(({ address }) => startProxy(`redis://${address}`)));
-    t.after(() => t.after(() => Promise.all(links.map((link) => link.close()))));
+    const links = await Promise.all(others.map(({ address }) => proxyForTest(t, `redis://${address}`)));
     const nodeAddressMap = Object.fromEntries(
       others.map(({ address }, at) => [address, `127.0.0.1:${links[at].port}`]),
     );

@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectQueue, logged, range } from '../../support/queue.mjs';
+import { disposeAfter } from '../../support/cleanup.mjs';
+import { range } from '../../support/lists.mjs';
+import { logged } from '../../support/logs.mjs';
+import { connectQueue } from '../../support/queue.mjs';
 import { MASTER_NAME, NEVER, startSentinel } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
-import { disposeAfter } from '../../support/connecting.mjs';
 
 /** Longer than two of the adapter's looks at its Sentinel. Only for showing that it does not move. */
 const twoLooksPass = () => sleep(2500);

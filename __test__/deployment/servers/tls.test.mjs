@@ -2,11 +2,16 @@ import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
 import { freePort } from '../../../scripts/redis.mjs';
 import { createAuthority, tlsArgs } from '../../support/certificates.mjs';
-import { connectQueue, createQueue, logged, messagesOf, queueError, record } from '../../support/queue.mjs';
+import { disposeAfter } from '../../support/cleanup.mjs';
+import { runCommand } from '../../support/command.mjs';
+import { messagesOf, record } from '../../support/handlers.mjs';
+import { logged } from '../../support/logs.mjs';
+import { runNode } from '../../support/processes.mjs';
+import { connectQueue, createQueue, queueError } from '../../support/queue.mjs';
 import { blockedReaders, redisForFile, redisForTest, uniqueChannel } from '../../support/redis.mjs';
 import { startCluster, startSentinel } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
-import { disposeAfter, refused, roundTrip, runCommand, runNode } from '../../support/connecting.mjs';
+import { refused, roundTrip } from './connecting.mjs';
 
 const authority = createAuthority();
 const stranger = createAuthority();
@@ -84,7 +89,7 @@ describe('TLS', { concurrency: true }, () => {
       QUEUE_TLS_KEY_FILE: keyFile,
     };
     assert.equal(await outcomeWith(tlsUrl, env), 'stored');
-    const { code, stdout, stderr } = await runCommand(tlsUrl, ['stats'], { env });
+    const { code, stdout, stderr } = await runCommand(['stats'], { url: tlsUrl, env });
     assert.equal(code, 0, stderr);
     assert.match(stdout, /mail/);
   });

@@ -7,9 +7,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
 import { startRedis } from '../../../scripts/redis.mjs';
+import { disposeAfter } from '../../support/cleanup.mjs';
 import { createQueue, queueError } from '../../support/queue.mjs';
 import { connectClient, redisForFile, redisForTest } from '../../support/redis.mjs';
-import { disposeAfter, refused, roundTrip } from '../../support/connecting.mjs';
+import { refused, roundTrip } from './connecting.mjs';
 
 const PASSWORD = 'p@ss:w/ö#rd?,%20 +&=';
 const USER = 'app@corp:eu';

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { after, before, test } from 'node:test';
-import { logged } from '../../support/queue.mjs';
+import { logged } from '../../support/logs.mjs';
 import { redisForFile, serverConnections, streamEntries } from '../../support/redis.mjs';
 import { createDatabase, createSite, PLUGIN, PROBE_CHANNEL, TARBALL } from './site.mjs';
 

@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { browserForFile, CHROMIUM, openPage } from '../../support/browser.mjs';
-import { makeDeadLetters } from '../../support/states.mjs';
 import { redisForFile } from '../../support/redis.mjs';
+import { makeDeadLetters } from '../../support/states.mjs';
 import { createDatabase, createSite, PLUGIN, PROBE_CHANNEL } from './site.mjs';
 import { openSettings, THEMES } from './web-ui.mjs';
 

@@ -4,8 +4,9 @@ import fs from 'node:fs';
 import { dirname, join } from 'node:path';
 import { after, test } from 'node:test';
 import { binaryName, currentPlatform } from '../../../scripts/platforms.mjs';
+import { range } from '../../support/lists.mjs';
+import { logged } from '../../support/logs.mjs';
 import { startProxy } from '../../support/proxy.mjs';
-import { logged, range } from '../../support/queue.mjs';
 import { redisForFile, serverConnections, streamEntries } from '../../support/redis.mjs';
 import { createSite, HOST_MODULES, PLUGIN, PROBE_CHANNEL } from './site.mjs';
 

@@ -2,7 +2,8 @@
 // Each test starts where the one before it ended.
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
-import { connectQueue, range } from '../../support/queue.mjs';
+import { range } from '../../support/lists.mjs';
+import { connectQueue } from '../../support/queue.mjs';
 import { addEntry, GROUP, keyOf, redisForFile, streamEntries } from '../../support/redis.mjs';
 import { createSite, PLUGIN, PROBE_CHANNEL } from './site.mjs';
 import {

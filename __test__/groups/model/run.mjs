@@ -1,9 +1,10 @@
 // One seed's random steps. Each is taken by the scripts and by the model, and then the two must agree.
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
-import { seededRandom } from '../../reliability/chaos/plan.mjs';
-import { range } from '../../support/queue.mjs';
+import { contentsOf, range } from '../../support/lists.mjs';
+import { seededRandom } from '../../support/random.mjs';
 import { keyOf } from '../../support/redis.mjs';
+import { DAY } from '../../support/times.mjs';
 import { isLive, Model } from './model.mjs';
 import { scriptsOn } from './scripts.mjs';
 import { CHANNEL } from './shipped.mjs';
@@ -19,7 +20,6 @@ const RATES = [
 const TIMES = [1, 20, 60, 300];
 const PLACES = { waiting: 'waiting', active: 'held', delayed: 'delayed', dead: 'dead' };
 const MOST_LIVE = 30;
-const DAY = 86_400_000;
 
 /** How often each step is taken. */
 const WEIGHTS = {
@@ -45,7 +45,6 @@ const WEIGHTS = {
 
 const defined = (fields) =>
   Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
-const contentsOf = (messages) => messages.map(({ content }) => content);
 
 class Run {
   model = new Model();

@@ -1,7 +1,7 @@
 // All that the model test knows of the scripts' requests and replies. src/store/*/*.rs is the original.
+import { decode as unpack, encode } from '@msgpack/msgpack';
 import { GROUP, keyOf, readAs } from '../../support/redis.mjs';
 import { DEAD_LETTER_MAX_LEN, SUSPECTS } from './model.mjs';
-import { pack, unpack } from './msgpack.mjs';
 import { CHANNEL } from './shipped.mjs';
 
 export const FILES = Object.entries({
@@ -18,7 +18,7 @@ const [FORMAT, LIFE_MS, ALL] = [3, 60_000, 250];
 
 const isId = (text) => /^\d+-\d+$/.test(text);
 const named = (text) => ({ text, is_entry_id: isId(text) });
-const byPlace = (items, make) => new Map(items.map((item, at) => [at + 1, make(item)]));
+const pack = (value) => Buffer.from(encode(value));
 const valueOf = (fields, name) =>
   fields.findLast((_, at) => at % 2 && `${fields[at - 1]}` === name)?.toString();
 const textOf = (settings) => (Object.keys(settings).length > 0 ? JSON.stringify(settings) : '');
@@ -103,7 +103,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
         FORMAT,
         ...messages.flatMap(({ content }) => [content, '{}']),
       ];
-      const extras = byPlace(messages, (each) => (isPlain(each) ? undefined : extrasOf(each)));
+      const extras = messages.map((each) => (isPlain(each) ? undefined : extrasOf(each)));
       const bodies = messages.map((each) => (isPlain(each) ? each.content : bodyOf(each)));
       const reply =
         (messages.every(isPlain) && (await resent(() => send('publish/plain', now(), words.map(String))))) ||
@@ -162,10 +162,10 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
         ids,
         ended,
         keys: successes.map(({ delivery }) => delivery.key),
-        outcomes: byPlace(successes, ({ delivery }) => outcomeOf(delivery, 'done') || undefined),
-        next_ids: byPlace(successes, ({ next }) => next?.id),
-        spots: byPlace(successes, ({ next }) => next?.spot),
-        epochs: byPlace(successes, ({ next }) => next?.epoch),
+        outcomes: successes.map(({ delivery }) => outcomeOf(delivery, 'done') || undefined),
+        next_ids: successes.map(({ next }) => next?.id),
+        spots: successes.map(({ next }) => next?.spot),
+        epochs: successes.map(({ next }) => next?.epoch),
       };
       const [goingOn] = unpack(await resent(() => run('settle/succeed', request)));
       return ids.map((_, at) => goingOn.includes(at + 1));
@@ -258,7 +258,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
       }));
     },
 
-    groups: async () => (await run('inspect/groups', { limit: ALL, now: now() })).map(unpack),
+    groups: async () => (await run('inspect/groups', { limit: ALL, now: now() })).map((row) => unpack(row)),
 
     async survey() {
       const {

@@ -3,8 +3,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { RESP_TYPES } from 'redis';
 import { root } from '../../../scripts/paths.mjs';
+import { fail } from '../../support/handlers.mjs';
 import { monitorLines } from '../../support/monitor.mjs';
-import { connectQueue, fail } from '../../support/queue.mjs';
+import { connectQueue } from '../../support/queue.mjs';
 import { addEntry, GROUP, heldEntries, keyOf, redisForTest } from '../../support/redis.mjs';
 import { until } from '../../support/wait.mjs';
 

@@ -7,8 +7,8 @@ import { join } from 'node:path';
 import { after } from 'node:test';
 import { binaryName } from '../../../scripts/platforms.mjs';
 import { freePort } from '../../../scripts/redis.mjs';
-import { PACKAGE } from '../../support/project.mjs';
 import { createAuthority, tlsArgs } from '../../support/certificates.mjs';
+import { PACKAGE } from '../../support/project.mjs';
 import { redisForFile, uniqueChannel } from '../../support/redis.mjs';
 
 const authority = createAuthority();

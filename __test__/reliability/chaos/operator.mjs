@@ -1,12 +1,12 @@
 // Faults that are an operator's doing. Each also returns what it saw, for the verdict.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { HOUR } from '../../support/times.mjs';
 import { until } from '../../support/wait.mjs';
 import { ORDERED_CHANNEL } from './plan.mjs';
 
 const BACKLOG = 300;
 const INTERRUPTIONS = 3;
 const DELAYED_CHANNEL = 'delayed';
-const HOUR = 3_600_000;
 /** No other process may repeat a message because of these. */
 const HARMLESS = { effect: 'hold-up', actor: 'operator' };
 

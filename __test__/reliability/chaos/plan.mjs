@@ -1,5 +1,5 @@
 // What a seed decides. Every process derives the same plan for a message from its number alone.
-import { createHash } from 'node:crypto';
+import { draw } from '../../support/random.mjs';
 
 export const LEASE = 1000;
 export const BACKOFF_MS = 200;
@@ -9,18 +9,6 @@ export const CHANNELS = ['a', 'b', 'c'];
 export const [GROUPED_CHANNEL, LIMITED_CHANNEL, PRIORITISED_CHANNEL] = CHANNELS;
 /** It has one consumer, at concurrency 1. */
 export const ORDERED_CHANNEL = 'ordered';
-
-/** Four numbers in [0, 1) that depend on nothing but the words. */
-function draw(...words) {
-  const digest = createHash('sha1').update(words.join(' ')).digest();
-  return [0, 4, 8, 12].map((offset) => digest.readUInt32BE(offset) / 2 ** 32);
-}
-
-export function seededRandom(seed) {
-  let drawn = 0;
-  const below = (bound) => Math.floor(draw(seed, 'faults', drawn++)[0] * bound);
-  return { below, pick: (items) => items[below(items.length)] };
-}
 
 /** The settings of the limited channel. They are about what a round brings, so that they bind and the run still ends. */
 export function limitsOf({ messages, faults }) {

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { RedisQueueAdapter } from 'digiforce-plugin-queue-adapter-redis';
 import { startRedis } from '../../../scripts/redis.mjs';
 import { startProxy } from '../../support/proxy.mjs';
+import { seededRandom } from '../../support/random.mjs';
 import { startCluster, startSentinel } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
 import { Actor } from './actor.mjs';
@@ -10,7 +11,7 @@ import { FAULTS, planRounds } from './faults.mjs';
 import { Feeder } from './feeder.mjs';
 import { openLedger } from './ledger.mjs';
 import { keysLeft } from './leftovers.mjs';
-import { CHANNELS, LEASE, LIMITED_CHANNEL, seededRandom } from './plan.mjs';
+import { CHANNELS, LEASE, LIMITED_CHANNEL } from './plan.mjs';
 
 const FLEET = { producer: 2, worker: 3, 'lone-worker': 1 };
 const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'always'];

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { callDashboard, startDashboard } from '../../support/command.mjs';
-import { untilStats } from '../../support/states.mjs';
+import { untilStats } from '../../support/inspect.mjs';
 import { startProxy } from '../../support/proxy.mjs';
 import host from '../../support/small-host.cjs';
 import { startWorker } from '../../support/worker.mjs';

@@ -1,16 +1,16 @@
 // What a release is made to store. Each scene has channels of its own, and a test of the same name.
 import { BasicTracerProvider } from '@opentelemetry/sdk-trace-base';
+import { never } from '../../support/handlers.mjs';
+import { HOUR } from '../../support/times.mjs';
 import { aborted, gate, until } from '../../support/wait.mjs';
 
 /** Not over while the fixture is saved, and over when it is restored. */
 export const SOON = 50_000;
-const HOUR = 3_600_000;
 const WEEK = 168 * HOUR;
 /** More than one script's budget. */
 const MANY = Array.from({ length: 260 }, (_, number) => number);
 
 const after = (delay) => ({ maxRetries: 1, backoff: { type: 'fixed', delay } });
-const hang = () => new Promise(() => {});
 
 /** Its stack has no path of this machine. */
 function fail() {
@@ -45,7 +45,7 @@ async function returned(release) {
   await enqueue('released');
   const started = gate();
   await consume(
-    () => (started.open(), hang()),
+    () => (started.open(), never()),
     () => started.opened,
   );
   await queue.replay(name, [(await queue.deadLetters(name))[0].id]);
@@ -87,7 +87,7 @@ async function crashes(release) {
   await killWhenStarted(await worker(), 1);
   const started = gate();
   await consume(
-    () => (started.open(), hang()),
+    () => (started.open(), never()),
     () => started.opened,
   );
 
@@ -314,7 +314,7 @@ async function schedules(release) {
     const [, ended, hourly] = await typed.schedules();
     return ended.nextAt === null && hourly.lastAt !== null;
   }
-  await consume(hang, () => until(haveRun, 'two runs'), { concurrency: 2 });
+  await consume(never, () => until(haveRun, 'two runs'), { concurrency: 2 });
   await typed.pause();
   await typed.resume();
 

@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { until } from './wait.mjs';
 
 /** Starts a file of `programs/` in a process of its own, and collects the lines that it prints. */
-export function startProgram(t, name, args, nodeArgs = []) {
+export function startUserProgram(t, name, args, nodeArgs = []) {
   const file = fileURLToPath(new URL(`programs/${name}.mjs`, import.meta.url));
   const child = spawn(process.execPath, [...nodeArgs, file, ...args.map(String)]);
   const stdout = [];
