@@ -2,12 +2,22 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
-import { connectQueue, fail, publishAll, queueError, range, record } from '../support/queue.mjs';
+import { fail, record } from '../support/handlers.mjs';
+import { untilStats } from '../support/inspect.mjs';
+import { range } from '../support/lists.mjs';
+import {
+  assertSeries,
+  checkMetrics,
+  familiesOf,
+  PROMTOOL,
+  promtool,
+  seriesOf,
+} from '../support/prometheus.mjs';
+import { connectQueue, publishAll, queueError } from '../support/queue.mjs';
 import { addEntry, redisForFile, redisForTest, redisNow } from '../support/redis.mjs';
+import { addAsOriginal, holdAsOriginal, holdMessages } from '../support/states.mjs';
+import { STEERING_CHARACTER, STEERING_TEXT } from '../support/steering.mjs';
 import { until } from '../support/wait.mjs';
-import { assertSeries, checkMetrics, familiesOf, PROMTOOL, promtool, seriesOf } from './prometheus.mjs';
-import { addAsOriginal, holdAsOriginal, holdMessages, untilStats } from './states.mjs';
-import { STEERING_CHARACTER, STEERING_TEXT } from './states.mjs';
 
 const { url, client } = await redisForFile();
 
