@@ -10,15 +10,7 @@ import { fail, run } from './run.mjs';
 
 const isCheck = process.argv.includes('--check');
 
-const ADDON_PRELUDE = `import type { ChannelSettings, GroupOption } from '../types/channel';
-import type { Narrowing, Place } from '../../dashboard/protocol';
-import type { ScheduleTiming } from '../types/schedule';
-import type { Alert, CloseOptions, Logger, Page } from '../types/adapter';
-
-/** What a caller should give. Rust checks what it did give. */
-type Unchecked<Expected> = Expected;
-
-`;
+const ADDON_PRELUDE = `import type { Alert, Logger } from '../types/adapter';\n\n`;
 
 /**
  * The macros write their types while they expand, so a check is enough. Clippy's check of our crate is cached

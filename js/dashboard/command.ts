@@ -14,6 +14,7 @@ export interface DashboardSettings {
   port: number;
   /** Null asks for a random one. */
   token: string | null;
+  readOnly: boolean;
 }
 
 const EXIT = { ok: 0, failed: 1, usage: 2, unreachable: 3 };
@@ -32,7 +33,7 @@ export async function serveDashboard(settings: DashboardSettings): Promise<numbe
     queue = new RedisQueueAdapter({ url, prefix, logger, connectionRetryMaxAttempts: 0 });
     await queue.connect();
 
-    const server = createDashboardServer(queue, token);
+    const server = createDashboardServer(queue, token, settings.readOnly);
     await listen(server, settings);
     const stopped = Promise.race([once(process, 'SIGINT'), once(process, 'SIGTERM')]);
     announce(server.address() as AddressInfo, settings.token === null ? token : undefined);

@@ -2,11 +2,13 @@
 // Times are milliseconds, by Redis's clock.
 import type {
   ChannelSettings,
+  GroupOption,
   GroupStats,
   MessageDetails,
   SettingsChange,
   WaitingMessage,
 } from '../queue/types/channel';
+import type { Place, Slice } from '../queue/native/calls';
 import type { ChannelSummary, HistoryMinute, SummaryRow } from '../queue/types/overview';
 import type { StoredSchedule } from '../queue/types/schedule';
 import type {
@@ -20,78 +22,55 @@ import type {
   ReplayResult,
 } from '../queue/types/adapter';
 
-export type ChannelOverview = { name: string; stats: ChannelStats } | { name: string; error: string };
+export type { Place, Slice, SummaryRow };
 
-export interface Overview {
-  latencyMs: number | null;
-  /** Set when Redis answers, but some of the adapter's work is failing. */
-  warning: string | null;
-  channels: ChannelOverview[];
+/** A message with its content as the stored text, cut short when `truncated`. Parsing would change a large number. */
+export type Shown<Item> = Omit<Item, 'content'> & { content?: string | null };
+
+type StoredTexts = 'content' | 'options' | 'progress' | 'result';
+
+export type ShownMessage = Omit<MessageDetails, StoredTexts> & Partial<Record<StoredTexts, string>>;
+
+/** What each place lists. */
+export interface Rows {
+  waiting: Shown<WaitingMessage>;
+  active: Shown<PendingMessage>;
+  delayed: Shown<DelayedMessage>;
+  dead: Shown<DeadLetter>;
 }
 
-export type { SummaryRow };
-
-/** One step of bounded work. So it can be empty, and still have a `next`. */
-export interface Listing<Item> {
-  items: Item[];
-  /** The `after` of the next step; null at the end. */
-  next: string | null;
-  /** How many this step has looked at. */
-  scanned: number;
-}
-
-/** A message with its content as the stored text, cut short when `truncated`. */
-export type Shown<Item> = Omit<Item, 'content'> & { payload: string };
-
-/** `payload`, `options`, `progress` and `result` are the whole stored texts. */
-export type ShownMessage = Omit<MessageDetails, 'content' | 'options' | 'progress' | 'result'> & {
-  payload?: string;
-  options?: string;
-  progress?: string;
-  result?: string;
-};
-
-export type Place = 'waiting' | 'active' | 'delayed' | 'dead';
-
-export interface StepParams {
-  channel: string;
-  after?: string;
-}
-
-export interface ListParams extends StepParams {
-  search?: string;
-}
-
-/** `error` is one of `deadErrors`. Neither may be empty. */
-export interface Narrowing {
+/** `error` is one of `browseErrors`. Neither may be empty. */
+export interface Filter {
   search?: string;
   error?: string;
 }
 
-/**
- * "All" has to be said, so that a request that lost its ids cannot empty a channel. With the `mark` of `choose`, and
- * the same narrowing, only the messages that were counted are changed.
- */
-export type Selection = { channel: string } & (
-  { ids: string[] } | ({ all: true; mark?: string } & Narrowing)
-);
+/** With the `cutoff` of `choose`, and the same filter, only the messages that were counted are changed. */
+export interface Selection {
+  channel: string;
+  messages: string[] | (({ all: true } | Filter) & { cutoff?: string });
+}
 
-/** One step of `choose`. Send `mark` back with `after: next`, and add the counts up. */
+/** One slice of `choose`. Send `cutoff` back with `after: next`, and add the counts up. */
 export interface Choice {
-  mark: string;
+  cutoff: string;
   count: number;
   scanned: number;
   next: string | null;
 }
 
-interface Scope {
+interface Browsing {
   channel: string;
-  group?: string;
+  after?: string;
 }
 
+interface Scoped {
+  channel: string;
+  scope?: GroupOption;
+}
+
+/** The actions that the page uses. All but the first four are rows of the table in src/admin/table.rs. */
 export interface Actions {
-  /** Naming the channels spares Redis the search for them. */
-  overview: { params: { channels?: string[] }; result: Overview };
   /** `scan` also finds the original adapter's channels, which is slow in a large database. */
   channels: { params: { scan?: boolean }; result: { names: string[] } };
   /** For at most 500 channels. */
@@ -102,26 +81,26 @@ export interface Actions {
     params: { channel: string };
     result: ChannelStats & { summary: ChannelSummary; sight: 'all' | 'counts' };
   };
-  history: { params: { channel: string }; result: HistoryMinute[] };
 
-  waiting: { params: ListParams; result: Listing<Shown<WaitingMessage>> };
-  pending: { params: ListParams; result: Listing<Shown<PendingMessage>> };
-  delayed: { params: ListParams; result: Listing<Shown<DelayedMessage>> };
-  deadLetters: { params: ListParams & Narrowing; result: Listing<Shown<DeadLetter>> };
-  /** The steps are to be added up by `error`. */
-  deadErrors: { params: StepParams; result: Listing<DeadError> };
-  /** `id` is a `messageId`; with `place`, it is the `id` in that list. */
-  message: { params: { channel: string; id: string; place?: Place }; result: ShownMessage | null };
-  /** Of the groups that a step looks at: the longest backlogs, and those that are stopped. The steps are to be merged. */
-  groups: { params: ListParams; result: Listing<GroupStats> };
-  settings: { params: Scope; result: ChannelSettings };
-  /** By id within a step. */
-  schedules: { params: StepParams; result: Listing<StoredSchedule> };
+  history: { params: { channel: string }; result: HistoryMinute[] };
+  settings: { params: Scoped; result: ChannelSettings };
   /** Newest first. */
   changes: { params: { channel: string }; result: LoggedChange[] };
+  browse: { params: Browsing & { place: Place; filter: Filter }; result: Slice<Rows[Place]> };
+  /** The slices are to be added up by `error`. */
+  browseErrors: { params: Browsing; result: Slice<DeadError> };
+  /** Of the groups that a slice looks at: the longest backlogs, and those that are stopped. The slices are to be merged. */
+  browseGroups: { params: Browsing & { filter: Filter }; result: Slice<GroupStats> };
+  /** By id within a slice. */
+  browseSchedules: { params: Browsing; result: Slice<StoredSchedule> };
+  /** `id` is a `messageId`; with `place`, it is the `id` in that list. */
+  open: { params: { channel: string; id: string; place?: Place }; result: ShownMessage | null };
+  choose: {
+    params: Browsing & { place: 'dead' | 'delayed'; filter: Filter; cutoff?: string };
+    result: Choice;
+  };
 
-  choose: { params: StepParams & Narrowing & { place: 'dead' | 'delayed'; mark?: string }; result: Choice };
-  requeue: { params: { channel: string; ids: string[] }; result: number };
+  requeue: { params: { channel: string; messages: string[] }; result: number };
   runDelayed: { params: Selection; result: number };
   removeDelayed: { params: Selection; result: number };
   replay: { params: Selection; result: ReplayResult };
@@ -130,10 +109,10 @@ export interface Actions {
     params: { channel: string; id: string };
     result: 'removed' | 'signalled' | 'finished' | 'unknown';
   };
-  pause: { params: Scope; result: null };
-  resume: { params: Scope; result: null };
+  pause: { params: Scoped; result: null };
+  resume: { params: Scoped; result: null };
   /** Null removes a setting. */
-  configure: { params: Scope & { settings: SettingsChange<ChannelSettings> }; result: ChannelSettings };
+  configure: { params: Scoped & { settings: SettingsChange<ChannelSettings> }; result: ChannelSettings };
   runSchedule: { params: { channel: string; id: string }; result: Enqueued };
 }
 

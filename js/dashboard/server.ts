@@ -7,7 +7,7 @@ import { json } from 'node:stream/consumers';
 import type { RedisQueueAdapter } from '../queue/adapter';
 import type { QueueError } from '../queue/errors';
 import { hasToken, isCrossOrigin, isLoopback, namesLoopback } from './access';
-import { callDashboard } from './api';
+import { callDashboard } from './actions';
 
 interface Reply {
   status: number;
@@ -37,13 +37,13 @@ const SECURITY_HEADERS = {
 };
 
 /** The standalone dashboard: its page, `POST /api` and `GET /metrics`. */
-export function createDashboardServer(queue: RedisQueueAdapter, token: string): Server {
+export function createDashboardServer(queue: RedisQueueAdapter, token: string, isReadOnly: boolean): Server {
   const routes = new Map<string, Route>([
     ['/', asset('index.html', 'text/html')],
     ['/page.js', asset('page.js', 'text/javascript')],
     ['/page.css', asset('page.css', 'text/css')],
     ['/icon.svg', asset('icon.svg', 'image/svg+xml')],
-    ['/api', { method: 'POST', answer: (request) => answerApi(queue, request) }],
+    ['/api', { method: 'POST', answer: (request) => answerApi(queue, request, isReadOnly) }],
     ['/metrics', { method: 'GET', answer: () => answerMetrics(queue) }],
   ]);
   let loopbackOnly = true;
@@ -81,7 +81,11 @@ function asset(name: string, type: string): Route {
   return { method: 'GET', public: true, answer: () => ({ status: 200, type, body }) };
 }
 
-async function answerApi(queue: RedisQueueAdapter, request: IncomingMessage): Promise<Reply> {
+async function answerApi(
+  queue: RedisQueueAdapter,
+  request: IncomingMessage,
+  isReadOnly: boolean,
+): Promise<Reply> {
   // A client can write any X-Forwarded-For, so that is not taken.
   const by = `${request.socket.remoteAddress} (dashboard)`;
   const length = request.headers['content-length'];
@@ -89,7 +93,7 @@ async function answerApi(queue: RedisQueueAdapter, request: IncomingMessage): Pr
   if (Number(length) > MAX_BODY_BYTES) return refusal(413, 'INVALID_ARGUMENT', 'The request is over 1 MiB.');
   const body = await json(request).catch(() => undefined);
   if (body === undefined) return refusal(400, 'INVALID_ARGUMENT', 'The request is not JSON.');
-  const reply = await callDashboard(queue, body, { by });
+  const reply = await callDashboard(queue, body, { by, sight: () => 'all', isReadOnly });
   return { status: 200, type: 'application/json', body: JSON.stringify(reply) };
 }
 

@@ -1,7 +1,7 @@
 // All that is known of the host's own plugins. One that is missing, or differs from this, gets nothing.
 import { findLoaded, fullChannel } from './host';
 import type { HostApp, HostRow } from './host';
-import { readMark, RunMark, SILENCE_MS } from './run-mark';
+import { readNote, RunNote, SILENCE_MS } from './run-note';
 import { putOff } from './work';
 import type { Delivery, Message, Work } from './work';
 
@@ -40,7 +40,7 @@ function modelWith({ db }: HostApp, name: string, fields: string[]) {
 
 /**
  * A message is `{ executionId }`, with `jobId` when it resumes a node, or with `rerun`. While its run lasts, the
- * execution's `reason` is a mark. A resume or a rerun that has ended leaves a line in a job's `log`.
+ * execution's `reason` is a note. A resume or a rerun that has ended leaves a line in a job's `log`.
  */
 function workflows(app: HostApp): Found {
   const plugin = app.pm.get('workflow');
@@ -65,7 +65,7 @@ function workflows(app: HostApp): Found {
   };
 
   /** The runs of this process, by execution. */
-  const runs = new Map<string, { mark: RunMark; isStopped?: boolean }>();
+  const runs = new Map<string, { note: RunNote; isStopped?: boolean }>();
   const stopHere = (id: unknown, reason: unknown): void => {
     const here = runs.get(String(id));
     if (here) here.isStopped = true;
@@ -75,7 +75,7 @@ function workflows(app: HostApp): Found {
   Object.assign(timeoutManager as object, {
     async shouldContinue(execution: HostRow, ...rest: unknown[]) {
       const here = runs.get(String(execution.id));
-      await here?.mark.renewIfLate();
+      await here?.note.renewIfLate();
       return !here?.isStopped && shouldContinue.call(this, execution, ...rest);
     },
   });
@@ -107,36 +107,36 @@ function workflows(app: HostApp): Found {
   };
 
   const run = async (message: Message, delivery: Delivery): Promise<void> => {
-    const [id, { messageId, isRecovered, isHeld }] = [message.executionId, delivery];
+    const [id, { messageId, isRecovered, isActive }] = [message.executionId, delivery];
     const execution = await find(id);
     if (!execution) return;
-    const found = readMark(execution.reason);
+    const found = readNote(execution.reason);
     const isOwn = found?.messageId === messageId;
     const isOver = Boolean(execution.status) || (await hasRun(message, messageId));
     if (isOver ? !isOwn : !found && isStart(message) && execution.startedAt) return;
     if (found && !isOver) {
       const isSilent = found.silentMs > SILENCE_MS[isOwn && isRecovered ? 'confirmed' : 'alone'];
-      if (!isSilent || (await isHeld((other) => other.messageId === found.messageId))) putOff();
+      if (!isSilent || (await isActive((other) => other.messageId === found.messageId))) putOff();
     }
 
-    const mark = new RunMark(messageId, swapReason(id), delivery.warn);
+    const note = new RunNote(messageId, swapReason(id), delivery.warn);
     // Another process has ended the execution, which the host's run would not notice.
     const onLost = () => find(id).then((now) => (now?.status ? stopHere(id, now.reason) : undefined));
-    if (!(await mark.take(execution.reason, onLost))) putOff();
+    if (!(await note.take(execution.reason, onLost))) putOff();
     if (found && !isOver && execution.startedAt) {
-      await module.abortExecution(plugin, execution, { reason: CRASHED }).finally(() => mark.stop());
+      await module.abortExecution(plugin, execution, { reason: CRASHED }).finally(() => note.stop());
       return;
     }
     let hasEnded = false;
-    runs.set(String(id), { mark });
+    runs.set(String(id), { note });
     try {
-      // A duplicate may have come and gone before the mark was taken.
+      // A duplicate may have come and gone before the note was taken.
       if (isOver || (await hasRun(message, messageId))) return;
       await delivery.handle();
       hasEnded = true;
     } finally {
       runs.delete(String(id));
-      await mark.release(hasEnded ? () => logRun(message, messageId) : undefined);
+      await note.release(hasEnded ? () => logRun(message, messageId) : undefined);
     }
   };
 
@@ -151,18 +151,18 @@ function workflows(app: HostApp): Found {
 
     async cancel(message, deletion) {
       const [id, reason] = [message.executionId, 'manual_cancel'];
-      // A run that is stopped may release its mark before that is read.
+      // A run that is stopped may release its note before that is read.
       const wasRunning = deletion.isHere && runs.has(String(id));
       if (wasRunning) stopHere(id, reason);
       const execution = await find(id);
       if (!execution || execution.status) return;
-      const mark = readMark(execution.reason);
-      if (!mark && !wasRunning) {
+      const note = readNote(execution.reason);
+      if (!note && !wasRunning) {
         // It has gone on without this message, or does not need it.
         if (message.jobId ? isSpent(await jobOf(message)) : message.rerun || execution.startedAt) return;
-      } else if (mark && !wasRunning && mark.messageId !== deletion.messageId) {
-        if (mark.silentMs <= SILENCE_MS.confirmed) return;
-        if (await deletion.isHeld((other) => other.messageId === mark.messageId)) return;
+      } else if (note && !wasRunning && note.messageId !== deletion.messageId) {
+        if (note.silentMs <= SILENCE_MS.confirmed) return;
+        if (await deletion.isActive((other) => other.messageId === note.messageId)) return;
       }
       const isEnded = await module.abortExecution(plugin, execution, { reason });
       if (!isEnded && (await find(id))?.status !== execution.status) await work.cancel(message, deletion);
@@ -184,10 +184,10 @@ function asyncTasks(app: HostApp): Found {
     noun: 'async task',
     key: 'id',
 
-    async run({ id }, { isRecovered, isHeld, handle }) {
+    async run({ id }, { isRecovered, isActive, handle }) {
       const task = isRecovered ? await tasks.findByPk(id) : null;
       if (task?.status !== STARTED) return handle();
-      if (await isHeld((other) => other.deliveries === 1)) putOff();
+      if (await isActive((other) => other.deliveries === 1)) putOff();
       const result = { code: CRASHED, message: 'The process that ran this task has died.' };
       await task.update({ status: TASK_FAILED, doneAt: new Date(), result });
     },
@@ -195,10 +195,10 @@ function asyncTasks(app: HostApp): Found {
     hasCrashed: async (id) =>
       (await tasks.findByPk(id, { attributes: ['result'] }))?.result?.code === CRASHED,
 
-    async cancel({ id }, { isHere, isHeld }) {
+    async cancel({ id }, { isHere, isActive }) {
       const task = await tasks.findByPk(id);
       if (!task || (task.status !== QUEUEING && !task.cancelable)) return;
-      if (!isHere && task.status === STARTED && (await isHeld(() => true))) return;
+      if (!isHere && task.status === STARTED && (await isActive(() => true))) return;
       // With `true`, it only stops a task that runs in this process.
       if (isHere || !task.status) await cancelTask.call(manager, id, Boolean(task.status));
     },

@@ -124,7 +124,7 @@ export function backlogFile(app: HostApp): string {
 }
 
 /** Beside the backlog, so each app has its own. */
-export function keptPublishesFolder(app: HostApp): string {
+export function spoolFolder(app: HostApp): string {
   return join(dirname(backlogFile(app)), 'redis-queue');
 }
 

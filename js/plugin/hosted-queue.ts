@@ -1,14 +1,14 @@
-import { AROUND_CALL, CONNECT_HOSTED, PUBLISH_ONCE, RedisQueueAdapter } from '../queue/adapter';
+import { AROUND_OPERATION, CONNECT_HOSTED, PUBLISH_ONCE, RedisQueueAdapter } from '../queue/adapter';
 import type { Logger, PublishOptions } from '../queue/types/adapter';
 import { importBacklog } from './backlog';
-import { backlogFile, keptPublishesFolder, listenFirst, telemetryOf, usesMemoryAdapter } from './host';
+import { backlogFile, spoolFolder, listenFirst, telemetryOf, usesMemoryAdapter } from './host';
 import type { HostAdapter, HostApp, HostEvent, HostEventQueue } from './host';
 import { needsOfHostPlugins } from './host-plugins';
 import type { ChannelNeeds } from './host-plugins';
 import { startAgainWithRedis } from './start-again';
 import { WorkChannel } from './work';
 
-/** A mark on the app, which outlives its plugins, and this module when the host loads that anew. */
+/** Set on the app, which outlives its plugins, and this module when the host loads that anew. */
 const HAS_REACHED_REDIS = Symbol.for('digiforce-queue.hasReachedRedis');
 
 /** Of every app that runs in this process, since the main app's dashboard changes a sub-app's channels too. */
@@ -36,8 +36,8 @@ export class HostedQueue implements HostAdapter {
       logger: log,
       telemetry: telemetryOf(app),
     });
-    this.adapter[AROUND_CALL] = (operation, call) =>
-      ('channel' in operation && workChannels.get(operation.channel)?.around(operation, call)) || call();
+    this.adapter[AROUND_OPERATION] = (request, run) =>
+      workChannels.get(request.channel ?? '')?.around(request, run) ?? run();
     // The last adapter to be set wins, and another plugin may load after this one.
     listenFirst(app, 'beforeStart', () => this.takeOver());
     // The host closes its database before its queue.
@@ -77,7 +77,7 @@ export class HostedQueue implements HostAdapter {
     // A restart that failed would leave the app answering 503 until its process is restarted.
     const isRestart = HAS_REACHED_REDIS in this.#app;
     try {
-      await this.adapter[CONNECT_HOSTED]({ spoolIn: keptPublishesFolder(this.#app), isRestart });
+      await this.adapter[CONNECT_HOSTED]({ spoolIn: spoolFolder(this.#app), isRestart });
     } catch (error) {
       startAgainWithRedis(this.#app, error, this.#log);
       throw error;

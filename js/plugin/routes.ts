@@ -1,6 +1,6 @@
 // The plugin's HTTP actions, each behind a permission of its own.
-import { callDashboard } from '../dashboard/api';
-import type { Sight } from '../dashboard/params';
+import { callDashboard } from '../dashboard/actions';
+import type { Sight } from '../dashboard/actions';
 import type { HostAction, HostApp, HostRequest } from './host';
 import type { HostedQueue } from './hosted-queue';
 import { RESOURCE, SETTINGS } from './names';

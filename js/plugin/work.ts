@@ -1,8 +1,8 @@
 // Some messages only point to work that the host keeps in its database. What ends such a message ends its work too.
-import { CALL } from '../queue/adapter';
+import { OPERATE } from '../queue/adapter';
 import type { RedisQueueAdapter } from '../queue/adapter';
-import type { Operation } from '../queue/native/addon';
-import type { Listing, Place } from '../dashboard/protocol';
+import type { OperationRequest } from '../queue/native/addon';
+import type { Place, Slice } from '../queue/native/calls';
 import { CrashedError, QueueError, RetryLater } from '../queue/errors';
 import { parsedOrRaw } from '../queue/values/json';
 import { aboutChannel } from '../queue/report/logger';
@@ -28,12 +28,12 @@ export interface Work {
 }
 
 /** Whether a consumer holds another message of the same work that passes `test`. */
-type IsHeld = (test: (other: PendingMessage) => boolean) => Promise<boolean>;
+type IsActive = (test: (other: PendingMessage) => boolean) => Promise<boolean>;
 
 export interface Delivery {
   messageId: string;
   isRecovered: boolean;
-  isHeld: IsHeld;
+  isActive: IsActive;
   /** Calls the host's handler. */
   handle(): Promise<void>;
   warn(error: unknown): void;
@@ -44,14 +44,14 @@ interface Deletion {
   messageId: string | undefined;
   /** This process runs the message. */
   isHere: boolean;
-  isHeld: IsHeld;
+  isActive: IsActive;
 }
 
 const PUT_OFF_MS = 1000;
-const HELD_PAGE = { limit: 1000, maxContentBytes: 1024 };
+const ACTIVE_PAGE = { limit: 1000, maxContentBytes: 1024 };
 
 /** Where each change deletes messages. */
-const DELETES: Partial<Record<Operation['type'], Place[]>> = {
+const DELETES: Record<string, Place[] | undefined> = {
   purge: ['dead'],
   removeDelayed: ['delayed'],
   clear: ['delayed', 'waiting'],
@@ -93,9 +93,13 @@ export class WorkChannel {
   }
 
   /** The work ends first where it can: a message without work does nothing, but the host publishes work anew. */
-  async around<Answer>(operation: Operation, call: () => Promise<Answer>): Promise<Answer> {
-    if (operation.type === 'cancel') return this.#aroundCancel(operation.id, call);
-    for (const place of DELETES[operation.type] ?? []) await this.#cancelSelected(operation, place);
+  async around<Answer>(
+    { name, arguments: given }: OperationRequest,
+    call: () => Promise<Answer>,
+  ): Promise<Answer> {
+    if (name === 'cancel') return this.#aroundCancel(given.id as string, call);
+    for (const place of DELETES[name] ?? [])
+      await this.#cancelSelected(given.messages ?? { all: true }, place);
     return call();
   }
 
@@ -122,7 +126,7 @@ export class WorkChannel {
     const run = work.run(message, {
       messageId,
       isRecovered: context.deliveries > 1,
-      isHeld: this.#isHeldBeside(message, messageId),
+      isActive: this.#isActiveBeside(message, messageId),
       async handle() {
         throwIfCancelled();
         isHandled = true;
@@ -157,10 +161,10 @@ export class WorkChannel {
     }
   }
 
-  #isHeldBeside(message: Message, messageId: string | undefined): IsHeld {
+  #isActiveBeside(message: Message, messageId: string | undefined): IsActive {
     const { key } = this.#work;
     return async (test) =>
-      (await this.#queue.pending(this.#channel, HELD_PAGE)).some(
+      (await this.#queue.pending(this.#channel, ACTIVE_PAGE)).some(
         (other) =>
           other.messageId !== messageId &&
           this.#isWork(other.content) &&
@@ -170,7 +174,11 @@ export class WorkChannel {
   }
 
   #cancel(message: Message, messageId?: string, isHere = false): Promise<void> {
-    return this.#work.cancel(message, { messageId, isHere, isHeld: this.#isHeldBeside(message, messageId) });
+    return this.#work.cancel(message, {
+      messageId,
+      isHere,
+      isActive: this.#isActiveBeside(message, messageId),
+    });
   }
 
   #warn(id: unknown, error: unknown): void {
@@ -188,16 +196,18 @@ export class WorkChannel {
     return answer;
   }
 
-  async #cancelSelected(change: Operation, place: Place): Promise<void> {
-    const { ids, filter, mark } = change as Extract<Operation, { type: 'purge' }>;
-    const selection = { type: 'selected', channel: this.#channel, place, ids, filter, mark } as const;
+  async #cancelSelected(messages: unknown, place: Place): Promise<void> {
     let after: string | null | undefined;
     while (after !== null) {
-      const step: Listing<string> = await this.#queue[CALL]({ ...selection, after });
-      for (const message of step.items.map(parsedOrRaw)) {
+      const slice: Slice<string> = await this.#queue[OPERATE]({
+        name: 'payloads',
+        channel: this.#channel,
+        arguments: { place, messages, after },
+      });
+      for (const message of slice.items.map(parsedOrRaw)) {
         if (this.#isWork(message)) await this.#cancel(message);
       }
-      after = step.next;
+      after = slice.next;
     }
   }
 }

@@ -1,10 +1,11 @@
-import type { Adapter as NativeAdapter, Operation } from './native/addon';
+import type { Adapter as NativeAdapter, Call, OperationRequest } from './native/addon';
 import { callNative, settingsJson } from './native/calls';
-import type { Call, MetricsSample, Watch } from './native/calls';
+import type { Ask, MetricsSample, Operate } from './native/calls';
 import { TypedChannel } from './channel';
 import { ChannelOperations } from './operations';
 import type { Channel, ChannelOptions, PublishDefaults, Selection } from './types/channel';
 import { QueueError } from './errors';
+import type { Hooks } from './hooks';
 import { Lifecycle } from './lifecycle';
 import type { Hosting } from './lifecycle';
 import { Listeners } from './report/listeners';
@@ -17,7 +18,7 @@ import { checkChannel } from './publish/options';
 import { Publishing } from './publish/publishing';
 import type { Received } from './types/received';
 import { SelfWaitGuard } from './run/self-wait';
-import type { Session, SessionHooks } from './session';
+import type { Session } from './session';
 import { createTelemetry } from './report/telemetry';
 import type {
   AdapterOptions,
@@ -43,20 +44,23 @@ import type {
 /** @internal */
 export const CONNECT_HOSTED = Symbol('connectHosted');
 /** @internal */
-export const CALL = Symbol('call');
+export const OPERATE = Symbol('operate');
 /** @internal */
-export const AROUND_CALL = Symbol('aroundCall');
+export const AROUND_OPERATION = Symbol('aroundOperation');
 /** @internal */
 export const PUBLISH_ONCE = Symbol('publishOnce');
 
 /** A job queue on Redis Streams. Every message is delivered at least once, to one instance at a time. */
 export class RedisQueueAdapter {
   readonly #native: NativeAdapter;
-  readonly #hooks: SessionHooks;
+  readonly #hooks: Hooks;
   readonly #lifecycle: Lifecycle;
   readonly #publishing: Publishing;
   /** @internal Wraps each operation, from either interface and from the dashboard. */
-  declare [AROUND_CALL]?: <Answer>(operation: Operation, call: () => Promise<Answer>) => Promise<Answer>;
+  declare [AROUND_OPERATION]?: <Answer>(
+    request: OperationRequest,
+    run: () => Promise<Answer>,
+  ) => Promise<Answer>;
 
   /** Throws a `QueueError` that names a wrong option or variable. Nothing is connected yet. */
   constructor(options: AdapterOptions = {}) {
@@ -75,7 +79,7 @@ export class RedisQueueAdapter {
       log,
       selfWait: new SelfWaitGuard(),
       telemetry: createTelemetry(telemetry, this.#native, () =>
-        this.#call<MetricsSample>({ type: 'sample' }),
+        this.#operate<MetricsSample>({ name: 'sample', arguments: {} }),
       ),
       listeners: new Listeners(log),
       middleware: [],
@@ -103,7 +107,8 @@ export class RedisQueueAdapter {
       native: this.#native,
       lifecycle: this.#lifecycle,
       publishing: this.#publishing,
-      call: this.#call,
+      ask: this.#ask,
+      operate: this.#operate,
     };
     return new TypedChannel<Message, Result, Parsed>(name, options, parts);
   }
@@ -177,12 +182,12 @@ export class RedisQueueAdapter {
    * Without a prefix it scans for the original adapter's, so it takes longer in a database with many keys.
    */
   channels(): Promise<string[]> {
-    return this.#call({ type: 'channels' });
+    return this.#operate({ name: 'channels', arguments: {} });
   }
 
   /** What is wrong with these channels, or with all: trouble first, then by name. */
   overview(channels?: string[]): Promise<SummaryRow[]> {
-    return this.#call({ type: 'overview', channels });
+    return this.#operate({ name: 'overview', arguments: { channels } });
   }
 
   /** A channel's minutes of the last 24 hours that had work, oldest first. */
@@ -205,12 +210,12 @@ export class RedisQueueAdapter {
       waitingPublishes: 0,
       hungHandlers: 0,
     };
-    return this.#call<Health>({ type: 'health' }).catch(() => closed);
+    return this.#operate<Health>({ name: 'health', arguments: {} }).catch(() => closed);
   }
 
   /** Prometheus text. The gauges are for `channels`, or else for those that this adapter has used. */
   metrics(channels?: string[]): Promise<string> {
-    return this.#call({ type: 'metrics', channels });
+    return this.#operate({ name: 'metrics', arguments: { channels } });
   }
 
   /** Who holds what, for how long, and on which delivery. */
@@ -288,9 +293,9 @@ export class RedisQueueAdapter {
     return this;
   }
 
-  /** @internal For the dashboard, which has operations of its own. */
-  get [CALL](): Call {
-    return this.#call;
+  /** @internal For the dashboard and the plugin, which have operations of its own. */
+  get [OPERATE](): Operate {
+    return this.#operate;
   }
 
   #session(): Session {
@@ -300,12 +305,18 @@ export class RedisQueueAdapter {
     return session;
   }
 
-  readonly #call: Call = async <Answer>(operation: Operation, watch?: Watch) => {
-    const call = (): Promise<Answer> => this.#session().call(operation, watch);
-    return this[AROUND_CALL]?.(operation, call) ?? call();
+  readonly #ask: Ask = async (call, watch) => this.#session().call(call, watch);
+
+  readonly #operate: Operate = async <Answer>(request: OperationRequest) => {
+    const call: Call = { type: 'operation', request };
+    const around = this[AROUND_OPERATION];
+    if (!around) return this.#ask<Answer>(call);
+    // What goes before an operation must not happen for one that is refused.
+    this.#session().check(call);
+    return around(request, () => this.#ask<Answer>(call));
   };
 
   #operations<Message>(channel: string): ChannelOperations<Message> {
-    return new ChannelOperations(channel, this.#call);
+    return new ChannelOperations(channel, this.#operate);
   }
 }

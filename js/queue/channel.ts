@@ -2,15 +2,13 @@
 import { types } from 'node:util';
 import type { Adapter as NativeAdapter } from './native/addon';
 import { callNative, settingsJson } from './native/calls';
-import type { Call } from './native/calls';
+import type { Ask, Operate } from './native/calls';
 import { ChannelOperations } from './operations';
 import type {
   Channel,
   ChannelEvent,
   ChannelOptions,
   ChannelPublishOptions,
-  MessageDetails,
-  MessageStatus,
   PublishDefaults,
   ResultOptions,
   Schema,
@@ -24,7 +22,7 @@ import type { SortedOptions } from './publish/options';
 import { checkAgainst } from './publish/publishing';
 import type { Publishing } from './publish/publishing';
 import type { Received } from './types/received';
-import type { ScheduleDefinition, ScheduleTiming, StoredSchedule } from './types/schedule';
+import type { ScheduleDefinition } from './types/schedule';
 import { checkSchema } from './values/schema';
 import { checkKeys } from './values/known-keys';
 import type { Enqueued } from './types/adapter';
@@ -36,11 +34,12 @@ export interface ChannelParts {
   native: NativeAdapter;
   lifecycle: Lifecycle;
   publishing: Publishing;
-  call: Call;
+  ask: Ask;
+  operate: Operate;
 }
 
 export class TypedChannel<Message, Result, Parsed>
-  extends ChannelOperations<Message>
+  extends ChannelOperations<Message, Result>
   implements Channel<Message, Result, Parsed>
 {
   readonly #parts: ChannelParts;
@@ -49,7 +48,7 @@ export class TypedChannel<Message, Result, Parsed>
   readonly #withoutOptions: () => SortedOptions;
 
   constructor(name: string, options: ChannelOptions<Message, Parsed> | undefined, parts: ChannelParts) {
-    super(name, parts.call);
+    super(name, parts.operate);
     checkChannel(name);
     checkKeys(options, OPTIONS, "the channel's options");
     const { schema, ...defaults } = options ?? {};
@@ -76,14 +75,6 @@ export class TypedChannel<Message, Result, Parsed>
     return this.#parts.lifecycle.unsubscribeAndWait(this.name);
   }
 
-  status(id: string): Promise<MessageStatus<Result> | null> {
-    return withValues(this.#parts.call({ type: 'status', channel: this.name, id }));
-  }
-
-  message(id: string): Promise<MessageDetails<Message, Result> | null> {
-    return withValues(this.#parts.call({ type: 'message', channel: this.name, id }));
-  }
-
   async result(id: string, options?: ResultOptions): Promise<Received<Result>> {
     checkKeys(options, ['timeout', 'signal', 'onProgress'], 'the options of result');
     const { signal, onProgress, ...rest } = options ?? {};
@@ -93,15 +84,11 @@ export class TypedChannel<Message, Result, Parsed>
     if (onProgress !== undefined && typeof onProgress !== 'function') {
       throw new QueueError('INVALID_OPTION', 'onProgress must be a function');
     }
-    const text = await this.#parts.call<string | null>(
+    const text = await this.#parts.ask<string | null>(
       { type: 'result', channel: this.name, id, options: rest, wantsProgress: onProgress !== undefined },
       { signal, onProgress },
     );
     return (text === null ? undefined : parsedOrRaw(text)) as Received<Result>;
-  }
-
-  cancel(id: string): ReturnType<Channel['cancel']> {
-    return this.#parts.call({ type: 'cancel', channel: this.name, id });
   }
 
   async schedule(id: string, definition: ScheduleDefinition<Message>): Promise<void> {
@@ -115,26 +102,18 @@ export class TypedChannel<Message, Result, Parsed>
     checkKeys(options, SCHEDULE_OPTIONS, "the schedule's options");
     const encoded = encode(message ?? null, sortTypedOptions(options, this.#defaults), undefined);
     if (this.#schema) await checkAgainst(this.#schema, encoded.content);
-    const timing = { ...rest, startAt: inMs(startAt), endAt: inMs(endAt) } as ScheduleTiming;
-    await this.#parts.call({ type: 'schedule', channel: this.name, id, timing, ...encoded });
-  }
-
-  schedules(): Promise<StoredSchedule[]> {
-    return this.#parts.call({ type: 'schedules', channel: this.name });
-  }
-
-  unschedule(id: string): Promise<boolean> {
-    return this.#parts.call({ type: 'unschedule', channel: this.name, id });
-  }
-
-  async runSchedule(id: string): Promise<Enqueued> {
-    return { id: await this.#parts.call({ type: 'runSchedule', channel: this.name, id }), duplicate: false };
+    const timing = { ...rest, startAt: inMs(startAt), endAt: inMs(endAt) };
+    await this.#parts.operate({
+      name: 'setSchedule',
+      channel: this.name,
+      arguments: { id, timing, message: encoded },
+    });
   }
 
   async settled(options?: { timeout?: number }): Promise<void> {
-    const { publishing, call } = this.#parts;
+    const { publishing, ask } = this.#parts;
     const [line, start] = [publishing.lineOf(this.name), now()];
-    await call({ type: 'settled', channel: this.name, options });
+    await ask({ type: 'settled', channel: this.name, options });
     if (!line) return;
     // Rust knew nothing of the publishes that stood behind an asynchronous schema.
     const timeout = options?.timeout ?? undefined;
@@ -143,15 +122,6 @@ export class TypedChannel<Message, Result, Parsed>
     if (await endsWithin(line, left())) return this.settled({ timeout: left() });
     throw new QueueError('TIMEOUT', `a publish was still being checked by its schema after ${timeout} ms`);
   }
-}
-
-/** Rust gives what is stored as JSON text. */
-async function withValues<Found>(answer: Promise<Record<string, unknown> | null>): Promise<Found | null> {
-  const found = await answer;
-  for (const key of ['progress', 'result', 'content', 'options']) {
-    if (found && key in found) found[key] = parsedOrRaw(found[key] as string);
-  }
-  return found as Found | null;
 }
 
 function inMs(time: Date | number | undefined): number | undefined {

@@ -1,11 +1,11 @@
 // Connecting, draining and closing in any order and any number of times, with the subscriptions that outlive them.
-import type { Adapter as NativeAdapter, Operation } from './native/addon';
+import type { Adapter as NativeAdapter, Call } from './native/addon';
 import { callNative, settingsJson } from './native/calls';
 import { QueueError } from './errors';
 import { aboutChannel } from './report/logger';
 import { SECOND_SUBSCRIBE, eventMistake } from './run/mistakes';
 import { Session } from './session';
-import type { SessionHooks } from './session';
+import type { Hooks } from './hooks';
 import { checkKeys } from './values/known-keys';
 import type { Subscription, Typing } from './run/subscription';
 import type { CloseOptions, QueueEvent } from './types/adapter';
@@ -19,7 +19,7 @@ interface Registration {
 }
 
 /** What the plugin adds to a `connect`. */
-export type Hosting = Omit<Extract<Operation, { type: 'connect' }>, 'type'>;
+export type Hosting = Omit<Extract<Call, { type: 'connect' }>, 'type'>;
 
 type State =
   | { is: 'closed' }
@@ -31,13 +31,13 @@ type State =
 
 export class Lifecycle {
   readonly #native: NativeAdapter;
-  readonly #hooks: SessionHooks;
+  readonly #hooks: Hooks;
   readonly #registrations = new Map<string, Registration>();
   #state: State = { is: 'closed' };
   /** Counts `drain` and `close`, so that a `connect` can tell that it was overtaken by one. */
   #stops = 0;
 
-  constructor(native: NativeAdapter, hooks: SessionHooks) {
+  constructor(native: NativeAdapter, hooks: Hooks) {
     this.#native = native;
     this.#hooks = hooks;
   }
@@ -107,19 +107,19 @@ export class Lifecycle {
     const { session } = this;
     if (!session) return;
     const ended = session.call<void>({ type: 'unsubscribed', channel }).catch(ignoreClosed);
-    await this.#hooks.selfWait.watch('unsubscribe', ended, session.marksOf(channel));
+    await this.#hooks.selfWait.watch('unsubscribe', ended, session.frameNamesOf(channel));
   }
 
   async drain(options: CloseOptions | undefined): Promise<void> {
-    const operation: Operation = { type: 'drain', options };
-    this.#beginStop(operation);
-    await this.session?.call(operation).catch(ignoreClosed);
+    const call: Call = { type: 'drain', options };
+    this.#beginStop(call);
+    await this.session?.call(call).catch(ignoreClosed);
   }
 
   /** Publishes are taken until `handedOver` has resolved. */
   async close(options: CloseOptions | undefined, handedOver: Promise<unknown> | undefined): Promise<void> {
-    const operation: Operation = { type: 'close', options };
-    this.#beginStop(operation);
+    const call: Call = { type: 'close', options };
+    this.#beginStop(call);
     const state = this.#state;
     if (state.is === 'closed') return this.#hooks.log.flush();
     const { session } = state;
@@ -128,8 +128,7 @@ export class Lifecycle {
       return session.end();
     }
     // Each call goes to Rust, since a second one may bring a timeout.
-    const close = (): Promise<void> =>
-      this.session === session ? session.call(operation) : Promise.resolve();
+    const close = (): Promise<void> => (this.session === session ? session.call(call) : Promise.resolve());
     const ended = (handedOver?.then(close) ?? close()).catch(ignoreClosed).finally(() => this.#end(session));
     if (state.is !== 'closing') this.#state = { is: 'closing', session, done: ended.catch(() => {}) };
     await ended;
@@ -169,8 +168,8 @@ export class Lifecycle {
     );
   }
 
-  #beginStop(operation: Operation): void {
-    callNative(() => this.#native.checkStop(settingsJson(operation)));
+  #beginStop(call: Call): void {
+    callNative(() => this.#native.checkStop(settingsJson(call)));
     this.#stops++;
     if (this.#state.is === 'reading') this.#state = { is: 'drained', session: this.#state.session };
     for (const registration of this.#registrations.values()) {

@@ -1,9 +1,9 @@
 // One native session, from connect to close: matches Rust's events to the promises and subscriptions that wait.
 import type {
   Adapter as NativeAdapter,
+  Call,
   CallId,
   Event as NativeEvent,
-  Operation,
   Session as NativeSession,
   SubscriptionId,
 } from './native/addon';
@@ -11,19 +11,15 @@ import { inCleanContext } from './guest/async-context';
 import { callNative, fromNative, settingsJson, toQueueError } from './native/calls';
 import type { Watch } from './native/calls';
 import { askForCredentials } from './credentials';
-import type { CredentialsCallback } from './credentials';
+import type { Hooks } from './hooks';
 import { QueueError } from './errors';
 import { parsedOrRaw } from './values/json';
-import type { Listeners } from './report/listeners';
-import type { Log } from './report/logger';
 import { onAbort } from './guest/on-abort';
 import type { Encoded } from './publish/options';
-import type { SelfWaitGuard } from './run/self-wait';
 import { Subscription } from './run/subscription';
 import type { Typing } from './run/subscription';
-import type { Telemetry } from './report/telemetry';
 import { runSoon } from './guest/event-loop';
-import type { Middleware, QueueEvent } from './types/adapter';
+import type { QueueEvent } from './types/adapter';
 
 interface Waiter {
   resolve(value: never): void;
@@ -31,33 +27,24 @@ interface Waiter {
   onProgress?: Watch['onProgress'];
 }
 
-export interface SessionHooks {
-  log: Log;
-  selfWait: SelfWaitGuard;
-  telemetry: Telemetry | undefined;
-  listeners: Listeners;
-  middleware: Middleware[];
-  credentials: CredentialsCallback;
-}
-
 export class Session {
   readonly #native: NativeSession;
-  readonly #hooks: SessionHooks;
+  readonly #hooks: Hooks;
   readonly #waiters = new Map<CallId, Waiter>();
   readonly #subscriptions = new Map<SubscriptionId, Subscription>();
   #lastId = 0;
 
-  constructor(adapter: NativeAdapter, hooks: SessionHooks) {
+  constructor(adapter: NativeAdapter, hooks: Hooks) {
     this.#hooks = hooks;
     // Node runs wake-ups back to back for as long as they keep coming, so they too must give way.
     this.#native = callNative(() => inCleanContext(() => adapter.open(() => runSoon(this.#receive))));
   }
 
-  call<T>(operation: Operation, { signal, onProgress }: Watch = {}): Promise<T> {
+  call<T>(asked: Call, { signal, onProgress }: Watch = {}): Promise<T> {
     const call = ++this.#lastId;
     const answer = new Promise<T>((resolve, reject) => {
       signal?.throwIfAborted();
-      callNative(() => this.#native.call(call, settingsJson(operation)));
+      callNative(() => this.#native.call(call, settingsJson(asked)));
       this.#waiters.set(call, { resolve, reject, onProgress });
     });
     if (!signal) return answer;
@@ -66,6 +53,11 @@ export class Session {
       this.#take(call)?.reject(signal.reason);
     };
     return answer.finally(onAbort(signal, abandon));
+  }
+
+  /** Throws what `call` would reject with at once. */
+  check(call: Call): void {
+    callNative(() => this.#native.check(settingsJson(call)));
   }
 
   /** Throws when the publish is refused at once. */
@@ -89,10 +81,10 @@ export class Session {
   }
 
   /** Of the channel's subscriptions that read, or whose handlers still run. */
-  marksOf(channel: string): string[] {
+  frameNamesOf(channel: string): string[] {
     return [...this.#subscriptions.values()]
       .filter((each) => each.channel === channel)
-      .map(({ mark }) => mark);
+      .map(({ frameName }) => frameName);
   }
 
   /** Closes every connection, lets the process exit, and rejects all that still waits. */

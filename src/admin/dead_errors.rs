@@ -6,11 +6,13 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::error_kind::kind_of;
-use super::scan::{Scan, Slice};
-use super::{Filter, about};
+use super::filter::Filter;
+use super::operator::Operator;
+use super::page::Slice;
+use super::scan::Scan;
 use crate::error::Result;
 use crate::runtime::compute;
-use crate::store::{Place, Store};
+use crate::store::Place;
 
 const MAX_LISTED: usize = 1000;
 /// Past this, the rarer half is counted as the rest.
@@ -84,8 +86,9 @@ impl Tally {
 }
 
 /// Largest first, and then the rest as one. Letters that die meanwhile are left out, so that it ends.
-pub async fn dead_errors(store: Store<'_>) -> Result<Vec<DeadError>> {
-    let (all, last) = (Filter::default(), store.dead_letters_so_far().await.map_err(about(store))?);
+pub async fn dead_errors(on: &Operator) -> Result<Vec<DeadError>> {
+    let store = on.store();
+    let (all, last) = (Filter::default(), store.dead_letters_so_far().await?);
     let (mut scan, mut tally) =
         (Scan::for_ids(store, Place::Dead, &all, None, Some(last))?, Tally::default());
     while scan.has_more() {
@@ -94,13 +97,14 @@ pub async fn dead_errors(store: Store<'_>) -> Result<Vec<DeadError>> {
     tally.list(MAX_LISTED).await
 }
 
-pub async fn dead_errors_step(store: Store<'_>, after: Option<&str>) -> Result<Slice<DeadError>> {
+pub async fn browse_errors(on: &Operator, after: Option<String>) -> Result<Slice<DeadError>> {
     let all = Filter::default();
-    let (mut scan, mut tally) = (Scan::for_ids(store, Place::Dead, &all, after, None)?, Tally::default());
-    while scan.has_more_in_step() {
+    let (mut scan, mut tally) =
+        (Scan::for_ids(on.store(), Place::Dead, &all, after.as_deref(), None)?, Tally::default());
+    while scan.has_more_in_slice() {
         tally = tally.count_more(&mut scan).await?;
     }
-    scan.end_step(tally.list(MAX_COUNTED).await?).await
+    scan.end_slice(tally.list(MAX_COUNTED).await?).await
 }
 
 #[cfg(test)]

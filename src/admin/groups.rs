@@ -5,15 +5,18 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::filter::Needle;
-use super::scan::Slice;
-use super::{Page, about, is_zero};
+use super::arguments::GroupPage;
+use super::filter::{Filter, Needle};
+use super::operator::Operator;
+use super::page::{Page, Slice};
+use super::stats::is_zero;
 use crate::context::Context;
 use crate::error::Result;
 use crate::runtime::compute;
-use crate::store::{Channel, GroupRow, Rest, Store};
+use crate::store::{GroupRow, Rest, Store};
 
-const SCRIPTS_PER_STEP: usize = 16;
+const SCRIPTS_PER_SLICE: usize = 16;
+const BROWSED_GROUPS: usize = 100;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -39,18 +42,18 @@ impl Group {
     }
 }
 
-pub async fn groups(context: &Context, channel: &Channel, page: &Page) -> Result<Vec<Group>> {
-    let store = context.store(channel);
+pub async fn groups(on: &Operator, GroupPage(page): GroupPage) -> Result<Vec<Group>> {
+    let store = on.store();
     if page.is_by_name {
-        return Ok(by_name(store, page, page.limit, usize::MAX).await?.items);
+        return Ok(by_name(store, &page, page.limit, usize::MAX).await?.items);
     }
-    let now_ms = store.now_ms().await.map_err(about(store))?;
+    let now_ms = store.now_ms().await?;
     // It also brings an older format up to date.
-    if store.list_groups(None, 1, now_ms).await.map_err(about(store))?.is_empty() {
+    if store.list_groups(None, 1, now_ms).await?.is_empty() {
         return Ok(Vec::new());
     }
     let (ranking, needle) =
-        (ranking(context, store, now_ms).await?, page.filter.search.as_deref().map(Needle::new));
+        (ranking(on.context(), store, now_ms).await?, page.filter.search.as_deref().map(Needle::new));
     // A group that has gone had no backlog left, and so stood last.
     let place_after =
         |after| ranking.iter().position(|group| group == after).map_or(ranking.len(), |at| at + 1);
@@ -62,7 +65,7 @@ pub async fn groups(context: &Context, channel: &Channel, page: &Page) -> Result
         if some.is_empty() {
             return Ok(groups);
         }
-        let rows = store.describe_groups(&some, now_ms).await.map_err(about(store))?;
+        let rows = store.describe_groups(&some, now_ms).await?;
         groups.extend(rows.into_iter().map(|row| Group::of(row, now_ms)));
     }
 }
@@ -72,7 +75,7 @@ async fn ranking(context: &Context, store: Store<'_>, now_ms: u64) -> Result<Arc
     if let Some(ranking) = context.rankings.get(&store.channel.name) {
         return Ok(ranking);
     }
-    let mut backlogs = store.group_backlogs(now_ms).await.map_err(about(store))?;
+    let mut backlogs = store.group_backlogs(now_ms).await?;
     let ranking = compute(move || {
         backlogs.sort_unstable_by(|one, other| (Reverse(one.1), &one.0).cmp(&(Reverse(other.1), &other.0)));
         Ok(backlogs.into_iter().map(|(group, _)| group).collect())
@@ -83,31 +86,31 @@ async fn ranking(context: &Context, store: Store<'_>, now_ms: u64) -> Result<Arc
 }
 
 /// Of the groups that it gets to: a page of the longest backlogs, and a page more of those that are stopped.
-pub async fn groups_step(store: Store<'_>, page: &Page) -> Result<Slice<Group>> {
-    let mut step = by_name(store, page, usize::MAX, SCRIPTS_PER_STEP).await?;
-    step.items.sort_unstable_by(|one, other| {
+pub async fn browse_groups(on: &Operator, filter: Filter, after: Option<String>) -> Result<Slice<Group>> {
+    let page = Page { after, filter, limit: BROWSED_GROUPS, ..Page::default() };
+    let mut slice = by_name(on.store(), &page, usize::MAX, SCRIPTS_PER_SLICE).await?;
+    slice.items.sort_unstable_by(|one, other| {
         (Reverse(one.waiting), &one.group).cmp(&(Reverse(other.waiting), &other.group))
     });
-    let others = step.items.split_off(page.limit.min(step.items.len()));
+    let others = slice.items.split_off(page.limit.min(slice.items.len()));
     let is_stopped = |group: &Group| !matches!(group.state.as_str(), "ready" | "running");
-    step.items.extend(others.into_iter().filter(is_stopped).take(page.limit));
-    Ok(step)
+    slice.items.extend(others.into_iter().filter(is_stopped).take(page.limit));
+    Ok(slice)
 }
 
 async fn by_name(store: Store<'_>, page: &Page, limit: usize, scripts: usize) -> Result<Slice<Group>> {
-    let (needle, now_ms) =
-        (page.filter.search.as_deref().map(Needle::new), store.now_ms().await.map_err(about(store))?);
-    let mut step = Slice { items: Vec::new(), next: page.after.clone(), scanned: 0 };
+    let (needle, now_ms) = (page.filter.search.as_deref().map(Needle::new), store.now_ms().await?);
+    let mut slice = Slice { items: Vec::new(), next: page.after.clone(), scanned: 0 };
     for _ in 0..scripts {
-        let wanted = if needle.is_some() { usize::MAX } else { limit - step.items.len() };
-        let mut rows = store.list_groups(step.next.as_deref(), wanted, now_ms).await.map_err(about(store))?;
-        (step.next, step.scanned) = (rows.last().map(|row| row.group.clone()), step.scanned + rows.len());
+        let wanted = if needle.is_some() { usize::MAX } else { limit - slice.items.len() };
+        let mut rows = store.list_groups(slice.next.as_deref(), wanted, now_ms).await?;
+        (slice.next, slice.scanned) = (rows.last().map(|row| row.group.clone()), slice.scanned + rows.len());
         rows.retain(|row| needle.as_ref().is_none_or(|needle| needle.is_in(&row.group)));
-        step.items.extend(rows.into_iter().map(|row| Group::of(row, now_ms)));
-        if step.next.is_none() || step.items.len() >= limit {
+        slice.items.extend(rows.into_iter().map(|row| Group::of(row, now_ms)));
+        if slice.next.is_none() || slice.items.len() >= limit {
             break;
         }
     }
-    step.items.truncate(limit);
-    Ok(step)
+    slice.items.truncate(limit);
+    Ok(slice)
 }

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::about;
+use super::operator::Operator;
 use crate::error::Result;
-use crate::store::{Minute, Store};
+use crate::store::Minute;
 
 /// A shorter fall of the backlog says little.
 const MIN_TREND_MS: u64 = 1000;
@@ -28,8 +28,8 @@ pub struct Throughput {
     pub clears_in_ms: Option<u64>,
 }
 
-pub async fn history(store: Store<'_>) -> Result<Vec<HistoryMinute>> {
-    let minutes = async { store.history(store.now_ms().await?).await };
+pub async fn history(on: &Operator) -> Result<Vec<HistoryMinute>> {
+    let minutes = on.store().history(on.store().now_ms().await?).await?;
     let describe = |Minute { at, work, .. }| {
         let mean = |sum: f64| to_hundredths(sum / work.attempts.max(1) as f64);
         HistoryMinute {
@@ -40,7 +40,7 @@ pub async fn history(store: Store<'_>) -> Result<Vec<HistoryMinute>> {
             run_ms: mean(work.run_ms),
         }
     };
-    Ok(minutes.await.map_err(about(store))?.into_iter().map(describe).collect())
+    Ok(minutes.into_iter().map(describe).collect())
 }
 
 impl Throughput {

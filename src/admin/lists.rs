@@ -1,33 +1,23 @@
-//! Pages of waiting, held and delayed messages, and of dead letters.
+//! Pages of waiting, active and delayed messages, and of dead letters.
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::scan::{Scan, Slice};
-use super::{Filter, Selection, about};
+use super::arguments::{ActivePage, DeadLetterPage};
+use super::filter::Filter;
+use super::operator::Operator;
+use super::page::{Page, Rows, Slice};
+use super::scan::Scan;
+use super::selection::Selection;
 use crate::error::Result;
 use crate::model::{EntryId, retried, stored_priority};
 use crate::store::{ActiveStage, Place, Row, Store};
+use crate::text::shorten;
 
 const MAX_BYTES_PER_PAGE: usize = 64 << 20;
-
-#[derive(Default)]
-pub struct Page {
-    pub after: Option<String>,
-    pub limit: usize,
-    pub content_bytes: u64,
-    pub filter: Filter,
-    /// A search ends after bounded work, however few it has found.
-    pub is_slice: bool,
-    /// To tell whether another page follows takes a further read. A step always tells.
-    pub wants_next: bool,
-    /// For groups, which else come by backlog.
-    pub is_by_name: bool,
-}
-
-impl Page {
-    /// More than Redis lets a value have.
-    pub const WHOLE: u64 = 1 << 40;
-}
+/// The dashboard's pages have so many messages, and show so much of each payload and error.
+const BROWSED_ROWS: usize = 25;
+const BROWSED_LENGTH: usize = 8192;
 
 /// Each is left out for a message that has none.
 #[derive(Serialize)]
@@ -46,7 +36,7 @@ impl Line {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Pending {
+pub struct Active {
     pub id: EntryId,
     pub message_id: String,
     pub consumer: String,
@@ -87,7 +77,6 @@ impl From<Option<ActiveStage>> for Stage {
 pub struct Listed<Details> {
     pub id: EntryId,
     pub message_id: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub content: Option<String>,
     pub retried: u64,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -123,59 +112,70 @@ pub struct Since {
     pub waiting_since: u64,
 }
 
-pub async fn waiting(store: Store<'_>, page: &Page) -> Result<Slice<Listed<Since>>> {
-    let describe = |row: Row| listed(Since { waiting_since: row.since }, row);
-    Ok(rows(store, Place::Waiting, page).await?.map(describe))
+pub async fn waiting(on: &Operator, page: Page) -> Result<Rows<Listed<Since>>> {
+    Ok(rows(on.store(), Place::Waiting, &page).await?.map(waiting_message).into())
 }
 
-pub async fn pending(store: Store<'_>, page: &Page) -> Result<Slice<Pending>> {
+pub async fn active(on: &Operator, ActivePage(page): ActivePage) -> Result<Rows<Active>> {
+    Ok(active_messages(on.store(), &page).await?.into())
+}
+
+pub async fn delayed(on: &Operator, page: Page) -> Result<Rows<Listed<Due>>> {
+    Ok(rows(on.store(), Place::Delayed, &page).await?.map(delayed_message).into())
+}
+
+pub async fn dead_letters(
+    on: &Operator,
+    DeadLetterPage(page): DeadLetterPage,
+) -> Result<Rows<Listed<Death>>> {
+    Ok(rows(on.store(), Place::Dead, &page).await?.map(dead_letter).into())
+}
+
+pub async fn browse(
+    on: &Operator,
+    place: Place,
+    filter: Filter,
+    after: Option<String>,
+) -> Result<Slice<Value>> {
+    let (store, content_bytes) = (on.store(), BROWSED_LENGTH as u64);
+    let page = Page { after, limit: BROWSED_ROWS, content_bytes, filter, is_slice: true, ..Page::default() };
+    let found = async || rows(store, place, &page).await;
+    Ok(match place {
+        Place::Waiting => found().await?.map(|row| json!(waiting_message(row))),
+        Place::Active => active_messages(store, &page).await?.map(|message| json!(message)),
+        Place::Delayed => found().await?.map(|row| json!(delayed_message(row))),
+        Place::Dead => found().await?.map(|mut row| {
+            row.error = shorten(&row.error, BROWSED_LENGTH);
+            json!(dead_letter(row))
+        }),
+    })
+}
+
+async fn active_messages(store: Store<'_>, page: &Page) -> Result<Slice<Active>> {
     let (rows, has_content) = (rows(store, Place::Active, page).await?, page.content_bytes > 0);
-    let (notes, now) = tokio::try_join!(store.active_notes(), store.now_ms()).map_err(about(store))?;
-    let describe = |Row {
-                        id,
-                        message_id,
-                        consumer,
-                        idle_ms,
-                        deliveries,
-                        group,
-                        priority,
-                        content,
-                        is_cut,
-                        since,
-                        ..
-                    }| {
-        let note = notes.get(&id);
-        let held_ms = note.map_or(0, |note| now.saturating_sub(note.since)).max(idle_ms);
-        Pending {
-            id,
-            message_id,
-            consumer,
-            deliveries,
-            age_ms: now.saturating_sub(since),
-            held_ms,
-            idle_ms,
-            content: content.filter(|_| has_content),
-            truncated: is_cut && has_content,
+    let (notes, now) = tokio::try_join!(store.active_notes(), store.now_ms())?;
+    let describe = |row: Row| {
+        let note = notes.get(&row.id);
+        Active {
+            id: row.id,
+            message_id: row.message_id,
+            consumer: row.consumer,
+            deliveries: row.deliveries,
+            age_ms: now.saturating_sub(row.since),
+            held_ms: note.map_or(0, |note| now.saturating_sub(note.since)).max(row.idle_ms),
+            idle_ms: row.idle_ms,
+            content: row.content.filter(|_| has_content),
+            truncated: row.is_cut && has_content,
             stage: note.and_then(|note| note.stage).into(),
-            line: Line::of(group, priority),
+            line: Line::of(row.group, row.priority),
         }
     };
     Ok(rows.map(describe))
 }
 
-pub async fn dead_letters(store: Store<'_>, page: &Page) -> Result<Slice<Listed<Death>>> {
-    Ok(rows(store, Place::Dead, page).await?.map(dead_letter))
-}
-
 pub async fn chosen_dead_letters(store: Store<'_>, selection: &Selection) -> Result<Vec<Listed<Death>>> {
     let ids = selection.ids(store, Place::Dead).await?;
-    Ok(store
-        .list_dead_letters(&ids, Page::WHOLE)
-        .await
-        .map_err(about(store))?
-        .into_iter()
-        .map(dead_letter)
-        .collect())
+    Ok(store.list_dead_letters(&ids, Page::WHOLE).await?.into_iter().map(dead_letter).collect())
 }
 
 fn dead_letter(row: Row) -> Listed<Death> {
@@ -183,8 +183,12 @@ fn dead_letter(row: Row) -> Listed<Death> {
     listed(Death { reason, error, dead_at: row.since, options, is_mended: row.is_mended }, row)
 }
 
-pub async fn delayed(store: Store<'_>, page: &Page) -> Result<Slice<Listed<Due>>> {
-    Ok(rows(store, Place::Delayed, page).await?.map(|row| listed(Due { due_at: row.since }, row)))
+fn waiting_message(row: Row) -> Listed<Since> {
+    listed(Since { waiting_since: row.since }, row)
+}
+
+fn delayed_message(row: Row) -> Listed<Due> {
+    listed(Due { due_at: row.since }, row)
 }
 
 fn listed<Details>(details: Details, row: Row) -> Listed<Details> {
@@ -202,12 +206,12 @@ fn listed<Details>(details: Details, row: Row) -> Listed<Details> {
 
 async fn rows(store: Store<'_>, place: Place, page: &Page) -> Result<Slice<Row>> {
     let (mut scan, mut rows, mut bytes) = (Scan::new(store, place, page)?, Vec::new(), 0);
-    let is_search_step = page.is_slice && !page.filter.finds_all();
-    let has_more = if is_search_step { Scan::has_more_in_step } else { Scan::has_more };
+    let is_search_slice = page.is_slice && !page.filter.finds_all();
+    let has_more = if is_search_slice { Scan::has_more_in_slice } else { Scan::has_more };
     while rows.len() < page.limit && bytes < MAX_BYTES_PER_PAGE && has_more(&scan) {
         let more = scan.next(page.limit - rows.len()).await?;
         bytes += more.iter().filter_map(|row| row.content.as_ref()).map(String::len).sum::<usize>();
         rows.extend(more);
     }
-    if page.is_slice || page.wants_next { scan.end_step(rows).await } else { Ok(scan.end(rows)) }
+    if page.is_slice || page.wants_next { scan.end_slice(rows).await } else { Ok(scan.end(rows)) }
 }

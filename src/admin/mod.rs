@@ -1,56 +1,47 @@
-//! What an operator can ask and do. The API, the command line and the dashboard all come here.
+//! What an operator can ask and do. The API, the command and the dashboard all come through `table`.
 
-mod choice;
+mod table;
+
+// What the rows run.
+mod bulk;
+mod channels;
 mod dead_errors;
+mod groups;
+mod health;
+mod history;
+mod lists;
+mod log;
+mod message;
+mod metrics;
+mod overview;
+mod schedules;
+mod settings;
+mod stats;
+
+// Their arguments, and the search for the messages that those name.
+mod arguments;
 mod error_kind;
 mod filter;
-mod follow;
-mod groups;
-mod history;
-mod inspect;
-mod lists;
-mod manage;
-mod operator;
-mod overview;
+mod narrowing;
+mod page;
 mod scan;
-mod schedule_figures;
-mod schedules;
 mod selection;
-mod settings;
 
-pub use self::choice::Narrowed;
-pub use self::dead_errors::{dead_errors, dead_errors_step};
+mod define;
+mod operator;
+
+pub use self::arguments::{ActivePage, DeadLetterPage, GroupPage, Ids, Scope, Timing};
+pub use self::bulk::Counted;
+pub use self::channels::{channels, missing_shards};
+pub use self::define::{Argument, Operation, Prepared, Request, to_json};
 pub use self::filter::Filter;
-pub use self::follow::{Attempt, Details, Status, message, settled, status};
-pub use self::groups::{groups, groups_step};
-pub use self::history::history;
-pub use self::inspect::{
-    Stats, channels, health, metrics, missing_shards, registered_channels, service, stats,
-};
-pub use self::lists::{
-    Death, Line, Listed, Page, chosen_dead_letters, dead_letters, delayed, pending, waiting,
-};
-pub use self::manage::Clearing;
-pub use self::operator::{Operator, changes};
+pub use self::lists::{Death, Line, Listed, chosen_dead_letters};
+pub use self::message::{Attempt, Details, Status};
+pub use self::narrowing::Narrowed;
+pub use self::operator::Operator;
 pub use self::overview::{ChannelState, OverviewRow, Summary, overview};
-pub use self::scan::Slice;
-pub use self::schedule_figures::next_run;
-pub use self::schedules::{ListedSchedule, schedules, schedules_step};
+pub use self::page::{Page, Rows};
+pub use self::schedules::{ListedSchedule, next_run};
 pub use self::selection::{Naming, Selection};
-pub use self::settings::settings;
-use crate::error::{Error, Result};
-use crate::redis::Fault;
-use crate::store::Store;
-
-pub async fn exists(store: Store<'_>) -> Result<bool> {
-    store.exists().await.map_err(about(store))
-}
-
-fn about(store: Store<'_>) -> impl Fn(Fault) -> Error {
-    move |fault| store.channel.error(fault)
-}
-
-/// For a figure that is left out of the JSON of a channel that has no use for it.
-fn is_zero(count: &u64) -> bool {
-    *count == 0
-}
+pub use self::stats::Stats;
+pub use self::table::{describe, prepare};

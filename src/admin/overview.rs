@@ -6,12 +6,14 @@ use futures_util::future::{join_all, try_join_all};
 use serde::Serialize;
 use tokio::task::yield_now;
 
+use super::channels::{answering_primaries, channels};
 use super::history::Throughput;
-use super::inspect::{answering_primaries, channels, stats_from};
+use super::stats::stats_from;
 use crate::consumer::Roster;
 use crate::context::Context;
 use crate::error::{Error, Result};
 use crate::redis::{Address, Fault, FaultKind, Reply};
+use crate::session::Session;
 use crate::store::{Depth, Store, budget};
 
 /// Far more than a consumer takes to move what is due.
@@ -67,10 +69,11 @@ impl OverviewRow {
 }
 
 /// Of `names`, or else of all channels. Trouble comes first, then by name.
-pub async fn overview(context: &Context, names: Option<Vec<String>>) -> Result<Vec<OverviewRow>> {
+pub async fn overview(session: &Session, names: Option<Vec<String>>) -> Result<Vec<OverviewRow>> {
+    let context = &session.context;
     let names = match names {
         Some(names) => BTreeSet::from_iter(names),
-        None => channels(context).await?,
+        None => channels(session).await?,
     };
     let (names, primaries) = (Vec::from_iter(names), answering_primaries(context).await?);
     let mut rows = Vec::with_capacity(names.len());

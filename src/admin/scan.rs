@@ -1,32 +1,16 @@
 //! Walks through the messages of one place, a short script at a time.
 
-use serde::Serialize;
-
-use super::selection::entry_id;
-use super::{Filter, Page, about};
+use super::filter::Filter;
+use super::page::{Page, Slice};
 use crate::error::{Error, Result};
 use crate::model::EntryId;
 use crate::runtime::compute;
 use crate::store::{Cutoff, Place, Row, Store, budget};
+use crate::text::shorten;
 
-/// A step ends after so many scripts or bytes.
-const SCRIPTS_PER_STEP: usize = 4;
-const BYTES_PER_STEP: u64 = 4 * budget::MAX_BYTES as u64;
-
-/// The answer to a request that may take only so long, however much there is.
-#[derive(Serialize)]
-pub struct Slice<Item> {
-    pub items: Vec<Item>,
-    /// Where the next step goes on; none at the end.
-    pub next: Option<String>,
-    pub scanned: usize,
-}
-
-impl<Item> Slice<Item> {
-    pub fn map<Other>(self, change: impl FnMut(Item) -> Other) -> Slice<Other> {
-        Slice { items: self.items.into_iter().map(change).collect(), next: self.next, scanned: self.scanned }
-    }
-}
+/// A slice ends after so many scripts or bytes.
+const SCRIPTS_PER_SLICE: usize = 4;
+const BYTES_PER_SLICE: u64 = 4 * budget::MAX_BYTES as u64;
 
 pub struct Scan<'a> {
     store: Store<'a>,
@@ -35,7 +19,7 @@ pub struct Scan<'a> {
     /// None when only ids are wanted.
     content_bytes: Option<u64>,
     /// Messages that came after it are passed over.
-    mark: Option<Cutoff>,
+    cutoff: Option<Cutoff>,
     after: Option<EntryId>,
     has_ended: bool,
     scanned: usize,
@@ -60,7 +44,7 @@ impl<'a> Scan<'a> {
         place: Place,
         filter: &'a Filter,
         after: Option<&str>,
-        mark: Option<Cutoff>,
+        cutoff: Option<Cutoff>,
     ) -> Result<Self> {
         if filter.error.is_some() && place != Place::Dead {
             return Err(Error::argument("only dead letters have an error"));
@@ -73,7 +57,7 @@ impl<'a> Scan<'a> {
             place,
             filter,
             content_bytes,
-            mark,
+            cutoff,
             after,
             has_ended: false,
             scanned: 0,
@@ -86,8 +70,8 @@ impl<'a> Scan<'a> {
         !self.has_ended
     }
 
-    pub fn has_more_in_step(&self) -> bool {
-        self.has_more() && self.scripts < SCRIPTS_PER_STEP && self.bytes < BYTES_PER_STEP
+    pub fn has_more_in_slice(&self) -> bool {
+        self.has_more() && self.scripts < SCRIPTS_PER_SLICE && self.bytes < BYTES_PER_SLICE
     }
 
     /// The rows that one script finds, which may be none.
@@ -97,8 +81,8 @@ impl<'a> Scan<'a> {
         self.scripts += 1;
         self.bytes += rows.iter().map(|row| row.size).sum::<u64>();
         let (filter, content_bytes) = (self.filter.clone(), self.content_bytes.unwrap_or(0));
-        let mark = self.mark;
-        let sift = move || Ok(sift(rows, &filter, mark, limit, content_bytes));
+        let cutoff = self.cutoff;
+        let sift = move || Ok(sift(rows, &filter, cutoff, limit, content_bytes));
         let (found, scanned, last) = if self.filter.finds_all() { sift() } else { compute(sift).await }?;
         self.scanned += scanned;
         self.after = last.or(self.after);
@@ -110,7 +94,7 @@ impl<'a> Scan<'a> {
         Slice { items, next: None, scanned: self.scanned }
     }
 
-    pub async fn end_step<Item>(self, items: Vec<Item>) -> Result<Slice<Item>> {
+    pub async fn end_slice<Item>(self, items: Vec<Item>) -> Result<Slice<Item>> {
         let all = Filter::default();
         let peek = Scan { filter: &all, content_bytes: None, ..self };
         let has_more = peek.has_more() && !peek.read(1).await?.is_empty();
@@ -123,11 +107,10 @@ impl<'a> Scan<'a> {
 
     async fn read(&self, limit: usize) -> Result<Vec<Row>> {
         let content_bytes = if self.filter.search.is_some() { Some(Page::WHOLE) } else { self.content_bytes };
-        let mut rows =
-            self.store.list(self.place, self.after, limit, content_bytes).await.map_err(about(self.store))?;
+        let mut rows = self.store.list(self.place, self.after, limit, content_bytes).await?;
         // Delayed messages do not stand in order of arrival.
-        let end = self.mark.filter(|_| self.place != Place::Delayed);
-        rows.retain(|row| end.is_none_or(|mark| !mark.ends_before(row.id)));
+        let end = self.cutoff.filter(|_| self.place != Place::Delayed);
+        rows.retain(|row| end.is_none_or(|cutoff| !cutoff.ends_before(row.id)));
         Ok(rows)
     }
 }
@@ -136,7 +119,7 @@ impl<'a> Scan<'a> {
 fn sift(
     rows: Vec<Row>,
     filter: &Filter,
-    mark: Option<Cutoff>,
+    cutoff: Option<Cutoff>,
     limit: usize,
     content_bytes: u64,
 ) -> (Vec<Row>, usize, Option<EntryId>) {
@@ -144,7 +127,7 @@ fn sift(
     for mut row in rows {
         (scanned, last) = (scanned + 1, Some(row.id));
         let place = row.place.as_ref().and_then(|place| place.parse().ok()).unwrap_or(row.id);
-        if mark.is_none_or(|mark| mark.covers(place)) && passes(&row) {
+        if cutoff.is_none_or(|cutoff| cutoff.covers(place)) && passes(&row) {
             row.cut(content_bytes);
             found.push(row);
         }
@@ -153,4 +136,12 @@ fn sift(
         }
     }
     (found, scanned, last)
+}
+
+/// A bare number would be a range of ids to Redis.
+pub fn entry_id(argument: &str, text: &str) -> Result<EntryId> {
+    text.parse().map_err(|()| {
+        let text = shorten(text, 60);
+        Error::argument(format!("{argument}: {text:?} is not an entry id, which looks like 1700000000000-0"))
+    })
 }

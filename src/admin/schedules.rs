@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::about;
-use super::scan::Slice;
+use super::arguments::Timing;
+use super::operator::Operator;
+use super::page::Slice;
 use crate::context::registrar::register_now;
 use crate::error::{Code, Error, Result};
 use crate::model::schedule::{Schedule, check_id};
-use crate::model::{Fields, Outgoing, random_token, scheduled_id};
+use crate::model::{Outgoing, random_token, scheduled_id};
+use crate::publisher::check_size;
 use crate::runtime::compute;
 use crate::store::{Fired, Firing, Receipt, ScheduleRow, Store};
 use crate::text::shorten;
@@ -27,24 +29,47 @@ pub struct ListedSchedule {
     pub skipped: u64,
 }
 
-pub async fn set_schedule(store: Store<'_>, id: &str, fields: &Fields<'_>, message: &Outgoing) -> Result<()> {
-    let (id, schedule) = (check_id(id)?, Schedule::check(fields)?);
-    let now = store.now_ms().await.map_err(about(store))?;
+/// As a publish answers.
+#[derive(Serialize)]
+pub struct ScheduleRun {
+    pub id: String,
+    duplicate: bool,
+}
+
+pub async fn set_schedule(
+    on: &Operator,
+    id: String,
+    Timing(timing): Timing,
+    message: Outgoing,
+) -> Result<()> {
+    check_size(&message, on.context().config.max_message_size)?;
+    let (store, id, schedule) = (on.store(), check_id(&id)?, Schedule::check(&timing)?);
+    let now = store.now_ms().await?;
     let (next_at, schedule) = compute(move || Ok((schedule.first_time(now)?, schedule))).await?;
-    store.set_schedule(id, &schedule.definition, message, next_at).await.map_err(about(store))?;
+    store.set_schedule(id, &schedule.definition, &message, next_at).await?;
     register_now(store).await;
+    on.tell_consumers().await;
     Ok(())
 }
 
-pub async fn unschedule(store: Store<'_>, id: &str) -> Result<bool> {
-    store.remove_schedule(check_id(id)?).await.map_err(about(store))
+pub async fn unschedule(on: &Operator, id: String) -> Result<bool> {
+    let was_there = on.store().remove_schedule(check_id(&id)?).await?;
+    on.tell_consumers().await;
+    Ok(was_there)
 }
 
-/// By id.
-pub async fn schedules(store: Store<'_>) -> Result<Vec<ListedSchedule>> {
+pub async fn schedules(on: &Operator) -> Result<Vec<ListedSchedule>> {
+    all_by_id(on.store()).await
+}
+
+pub async fn browse_schedules(on: &Operator, after: Option<String>) -> Result<Slice<ListedSchedule>> {
+    slice(on.store(), after.as_deref()).await
+}
+
+pub async fn all_by_id(store: Store<'_>) -> Result<Vec<ListedSchedule>> {
     let (mut all, mut after) = (BTreeMap::new(), None);
     loop {
-        let Slice { items, next, .. } = schedules_step(store, after.as_deref()).await?;
+        let Slice { items, next, .. } = slice(store, after.as_deref()).await?;
         all.extend(items.into_iter().map(|schedule| (schedule.id.clone(), schedule)));
         after = next;
         if after.is_none() {
@@ -53,11 +78,11 @@ pub async fn schedules(store: Store<'_>) -> Result<Vec<ListedSchedule>> {
     }
 }
 
-/// By id within the step. While schedules are being added, one may come twice.
-pub async fn schedules_step(store: Store<'_>, after: Option<&str>) -> Result<Slice<ListedSchedule>> {
+/// By id within the slice. While schedules are being added, one may come twice.
+async fn slice(store: Store<'_>, after: Option<&str>) -> Result<Slice<ListedSchedule>> {
     let cursor = after.unwrap_or("0");
-    cursor.parse::<u64>().map_err(|_| Error::argument("after must be the next of the step before"))?;
-    let (mut rows, next) = store.list_schedules(cursor).await.map_err(about(store))?;
+    cursor.parse::<u64>().map_err(|_| Error::argument("after must be the next of the slice before"))?;
+    let (mut rows, next) = store.list_schedules(cursor).await?;
     rows.sort_unstable_by(|one, other| one.id.cmp(&other.id));
     Ok(Slice { scanned: rows.len(), items: rows, next: Some(next).filter(|next| next != "0") }.map(listed))
 }
@@ -76,15 +101,13 @@ fn listed(ScheduleRow { id, definition, next_at, last_at, skipped }: ScheduleRow
     }
 }
 
-/// Publishes one message now, whether or not the last has ended. Returns its `messageId`.
-pub async fn run_schedule(store: Store<'_>, id: &str) -> Result<String> {
-    let fail = |code, text: &str| {
-        Err(store.channel.error(Error::new(code, format!("schedule {:?} {text}", shorten(id, 100)))))
-    };
+/// Publishes one message now, whether or not the last has ended.
+pub async fn run_schedule(on: &Operator, id: String) -> Result<ScheduleRun> {
+    let (store, id) = (on.store(), id.as_str());
+    let fail = |code, text: &str| Err(Error::new(code, format!("schedule {:?} {text}", shorten(id, 100))));
     // A further try is for a schedule that was changed just then.
     for _ in 0..10 {
-        let found = tokio::try_join!(store.schedule_definition(check_id(id)?), store.now_ms())
-            .map_err(about(store))?;
+        let found = tokio::try_join!(store.schedule_definition(check_id(id)?), store.now_ms())?;
         let (Some(definition), now) = found else { return fail(Code::NotFound, "is not known") };
         let message_id = scheduled_id(id, now, Some(&random_token()));
         let firing = Firing {
@@ -97,8 +120,8 @@ pub async fn run_schedule(store: Store<'_>, id: &str) -> Result<String> {
             message_id: Some(message_id.clone()),
             skips_overlap: false,
         };
-        match store.fire(&[firing], Receipt::new().next()).await.map_err(about(store))?.first() {
-            Some(Fired::Published) => return Ok(message_id),
+        match store.fire(&[firing], Receipt::new().next()).await?.first() {
+            Some(Fired::Published) => return Ok(ScheduleRun { id: message_id, duplicate: false }),
             Some(Fired::Full) => {
                 return fail(Code::QueueFull, "can not publish: the channel or its group has reached maxLen");
             }
@@ -107,4 +130,10 @@ pub async fn run_schedule(store: Store<'_>, id: &str) -> Result<String> {
         }
     }
     fail(Code::RedisError, "can not be read; declare it again")
+}
+
+/// None when it has ended, or is not there.
+pub async fn next_run(store: Store<'_>, id: &str) -> Result<Option<u64>> {
+    let (definition, time) = tokio::try_join!(store.schedule_definition(id), store.schedule_time(id))?;
+    Ok(definition.and_then(|text| Schedule::from_stored(&text).ok()?.unless_ended(time)))
 }

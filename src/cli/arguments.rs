@@ -1,6 +1,9 @@
 //! The command line's grammar. The doc comments here are its `--help`.
 
-use clap::{Arg, Args, Parser, Subcommand, ValueEnum};
+use std::any::TypeId;
+use std::iter::successors;
+
+use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
 use super::overview::Overview;
 use super::schedules::Schedules;
@@ -29,6 +32,9 @@ pub struct Arguments {
     pub json: bool,
     #[command(subcommand)]
     pub command: Command,
+    /// Those that the command names.
+    #[arg(skip)]
+    pub channels: Vec<String>,
 }
 
 #[derive(Subcommand)]
@@ -36,14 +42,10 @@ pub enum Command {
     /// Say what is wrong with each channel, trouble first
     Overview(Overview),
     /// Show a channel's work in each minute of the last 24 hours
-    History {
-        #[arg(value_parser = not_a_url)]
-        channel: String,
-    },
+    History { channel: String },
     /// Show the counts and consumers of channels
     Stats {
         /// [default: all]
-        #[arg(value_parser = not_a_url)]
         channels: Vec<String>,
         /// Show them again every second, until Ctrl-C
         #[arg(long)]
@@ -67,7 +69,6 @@ pub enum Command {
     Groups(Listing),
     /// Delete all waiting and delayed messages for good
     Clear {
-        #[arg(value_parser = not_a_url)]
         channel: String,
         /// Do not ask first
         #[arg(long, short)]
@@ -77,12 +78,11 @@ pub enum Command {
     Configure(Configure),
     /// Show who holds which message, for how long and on which delivery
     Pending(Listing),
-    /// Release held messages to the tail of the stream
+    /// Release active messages to the tail of the stream
     Requeue {
-        #[arg(value_parser = not_a_url)]
         channel: String,
         /// Message ids or ids, as `pending` shows them
-        #[arg(required = true, value_parser = not_a_url)]
+        #[arg(required = true)]
         ids: Vec<String>,
     },
     /// Publish one message for each line of JSON
@@ -98,10 +98,9 @@ pub enum Command {
     Schedule(Schedules),
     /// Stop every instance from starting a channel's messages
     Pause {
-        #[arg(value_parser = not_a_url)]
         channel: String,
         /// Only the messages of this group
-        #[arg(long, value_parser = not_a_url)]
+        #[arg(long)]
         group: Option<String>,
         /// The channel is not in use yet, and its name is meant as typed
         #[arg(long)]
@@ -109,22 +108,18 @@ pub enum Command {
     },
     /// End a pause
     Resume {
-        #[arg(value_parser = not_a_url)]
         channel: String,
         /// The pause of this group, and not the channel's
-        #[arg(long, value_parser = not_a_url)]
+        #[arg(long)]
         group: Option<String>,
     },
     /// Show who has changed what from a dashboard or this command, newest first
-    Changes {
-        #[arg(value_parser = not_a_url)]
-        channel: String,
-    },
+    Changes { channel: String },
     /// Check the server, the permissions and the channels, and say how to mend what is wrong
     Doctor,
     /// Serve the dashboard and /metrics
     Dashboard {
-        #[arg(long, default_value = "127.0.0.1", value_parser = not_a_url)]
+        #[arg(long, default_value = "127.0.0.1")]
         host: String,
         /// 0 takes any free port
         #[arg(long, default_value_t = 7380)]
@@ -132,6 +127,9 @@ pub enum Command {
         /// [default: QUEUE_DASHBOARD_TOKEN, or else a random one]
         #[arg(long)]
         token: Option<String>,
+        /// Refuse every change
+        #[arg(long)]
+        read_only: bool,
     },
 }
 
@@ -141,10 +139,7 @@ pub enum Dead {
     #[command(mut_arg("error", shown))]
     List(Listing),
     /// Count dead letters by error, largest first. Errors that differ only in an id or a number are one
-    Errors {
-        #[arg(value_parser = not_a_url)]
-        channel: String,
-    },
+    Errors { channel: String },
     /// Show dead letters whole: payload, options and stack
     #[command(mut_arg("error", shown))]
     Show(Chosen),
@@ -171,10 +166,8 @@ pub enum Delayed {
 
 #[derive(Args)]
 pub struct Publish {
-    #[arg(value_parser = not_a_url)]
     pub channel: String,
     /// UTF-8, one JSON value a line [default: standard input]
-    #[arg(value_parser = not_a_url)]
     pub file: Option<String>,
     /// Retries after the first attempt
     #[arg(long, allow_negative_numbers = true)]
@@ -186,19 +179,19 @@ pub struct Publish {
     #[arg(long, allow_negative_numbers = true)]
     pub delay: Option<u64>,
     /// The messages of a group run one at a time, in order
-    #[arg(long, value_parser = not_a_url)]
+    #[arg(long)]
     pub group: Option<String>,
     /// From -1000 to 1000; higher runs sooner
     #[arg(long, allow_negative_numbers = true)]
     pub priority: Option<i64>,
     /// Your own message id, for one message. While it is in use, nothing more is stored
-    #[arg(long, value_parser = not_a_url)]
+    #[arg(long)]
     pub id: Option<String>,
     /// Milliseconds for which `status` shows each outcome
     #[arg(long, allow_negative_numbers = true)]
     pub keep: Option<u64>,
     /// Publishes with this key become one message, with the last payload
-    #[arg(long, value_name = "KEY", requires = "debounce_wait", value_parser = not_a_url)]
+    #[arg(long, value_name = "KEY", requires = "debounce_wait")]
     pub debounce: Option<String>,
     /// Milliseconds from the last of them until it may run
     #[arg(long, requires = "debounce", allow_negative_numbers = true)]
@@ -210,22 +203,19 @@ pub struct Publish {
 
 #[derive(Args)]
 pub struct OneMessage {
-    #[arg(value_parser = not_a_url)]
     pub channel: String,
     /// The message id
-    #[arg(value_parser = not_a_url)]
     pub id: String,
 }
 
 #[derive(Args)]
 pub struct Configure {
-    #[arg(value_parser = not_a_url)]
     pub channel: String,
     /// Such as maxLen=500 rate.max=10 rate.per=1000, or a JSON object. maxLen=null removes one
-    #[arg(value_name = "NAME=VALUE", value_parser = not_a_url)]
+    #[arg(value_name = "NAME=VALUE")]
     pub changes: Vec<String>,
     /// The settings of this group only
-    #[arg(long, value_parser = not_a_url)]
+    #[arg(long)]
     pub group: Option<String>,
     /// The channel is not in use yet, and its name is meant as typed
     #[arg(long)]
@@ -234,13 +224,12 @@ pub struct Configure {
 
 #[derive(Args)]
 pub struct Listing {
-    #[arg(value_parser = not_a_url)]
     pub channel: String,
     /// The most rows
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u16).range(1..=1000))]
     limit: u16,
     /// Start after this id, or for `groups` this group
-    #[arg(long, value_parser = not_a_url)]
+    #[arg(long)]
     after: Option<String>,
     #[command(flatten)]
     narrowing: Narrowing,
@@ -263,10 +252,9 @@ fn shown(argument: Arg) -> Arg {
 
 #[derive(Args)]
 pub struct Export {
-    #[arg(value_parser = not_a_url)]
     pub channel: String,
     /// Message ids or ids, as `list` shows them [default: all]
-    #[arg(conflicts_with_all = NOT_BY_ID, value_parser = not_a_url)]
+    #[arg(conflicts_with_all = NOT_BY_ID)]
     ids: Vec<String>,
     #[arg(long, hide = true)]
     all: bool,
@@ -276,10 +264,9 @@ pub struct Export {
 
 #[derive(Args)]
 pub struct Chosen {
-    #[arg(value_parser = not_a_url)]
     pub channel: String,
     /// Message ids or ids, as `list` shows them
-    #[arg(required_unless_present_any = NOT_BY_ID, conflicts_with_all = NOT_BY_ID, value_parser = not_a_url)]
+    #[arg(required_unless_present_any = NOT_BY_ID, conflicts_with_all = NOT_BY_ID)]
     ids: Vec<String>,
     /// All of the channel's
     #[arg(long)]
@@ -306,32 +293,26 @@ pub struct Deletion {
     pub yes: bool,
 }
 
-impl Command {
-    pub fn channels(&self) -> &[String] {
-        std::slice::from_ref(match self {
-            Self::Stats { channels, .. } => return channels,
-            Self::Schedule(command) => return command.channels(),
-            Self::Doctor | Self::Overview(_) | Self::Dashboard { .. } => return &[],
-            Self::History { channel } => channel,
-            Self::Requeue { channel, .. } | Self::Pause { channel, .. } | Self::Resume { channel, .. } => {
-                channel
-            }
-            Self::Publish(publish) => &publish.channel,
-            Self::Dead(Dead::Export(Export { channel, .. }) | Dead::Errors { channel })
-            | Self::Changes { channel } => channel,
-            Self::Status(message) | Self::Message(message) | Self::Cancel { message, .. } => &message.channel,
-            Self::Clear { channel, .. } | Self::Configure(Configure { channel, .. }) => channel,
-            Self::Pending(listing)
-            | Self::Waiting(listing)
-            | Self::Groups(listing)
-            | Self::Dead(Dead::List(listing))
-            | Self::Delayed(Delayed::List(listing)) => &listing.channel,
-            Self::Dead(Dead::Show(chosen) | Dead::Replay(chosen) | Dead::Purge(Deletion { chosen, .. }))
-            | Self::Delayed(Delayed::Run(chosen) | Delayed::Remove(Deletion { chosen, .. })) => {
-                &chosen.channel
-            }
-        })
+impl Arguments {
+    pub fn read(words: &[String]) -> std::result::Result<Self, clap::Error> {
+        let matches = refusing_urls(Self::command()).try_get_matches_from(words)?;
+        let innermost = successors(Some(&matches), |matches| Some(matches.subcommand()?.1)).last();
+        let named =
+            ["channel", "channels"].into_iter().filter_map(|name| innermost?.try_get_many(name).ok()?);
+        Ok(Self { channels: named.flatten().cloned().collect(), ..Self::from_arg_matches(&matches)? })
     }
+}
+
+/// A URL in the place of a name, a path or an id would be printed as one, password and all.
+fn refusing_urls(command: clap::Command) -> clap::Command {
+    const ANY_TEXT: [&str; 6] = ["url", "prefix", "token", "search", "error", "message"];
+    let is_name = |argument: &Arg| {
+        argument.get_value_parser().type_id() == TypeId::of::<String>()
+            && !ANY_TEXT.contains(&argument.get_id().as_str())
+    };
+    command
+        .mut_args(|argument| if is_name(&argument) { argument.value_parser(not_a_url) } else { argument })
+        .mut_subcommands(refusing_urls)
 }
 
 impl Listing {
@@ -355,7 +336,7 @@ impl Narrowing {
 
     fn unless_named(&self, ids: &[String], naming: Naming) -> Result<Selection> {
         Ok(match ids {
-            [] => Narrowed { filter: self.filter()?, mark: None }.into(),
+            [] => Narrowed { filter: self.filter()?, cutoff: None }.into(),
             ids => Selection::Named(ids.to_vec(), naming),
         })
     }
@@ -378,8 +359,7 @@ impl Export {
     }
 }
 
-/// A URL in the place of a name, a path or an id would be printed as one, password and all.
-pub fn not_a_url(word: &str) -> std::result::Result<String, &'static str> {
+fn not_a_url(word: &str) -> std::result::Result<String, &'static str> {
     let scheme = word.split_once("://").unwrap_or_default().0.to_ascii_lowercase();
     if scheme.contains("redis") || scheme == "unix" {
         Err("a URL goes after --url")

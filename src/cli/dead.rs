@@ -2,25 +2,32 @@
 
 use std::cell::Cell;
 
+use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::arguments::{Chosen, Export};
 use super::changes::all_found;
 use super::output::{duration, note, print_json, table};
-use super::views::{WithValues, content_of, error_lines, labelled, or_none, screenful};
+use super::views::{error_lines, labelled, or_none, screenful, with_values};
 use super::{Cli, Exit};
-use crate::admin::{self, Death, Filter, Listed, Page, Selection};
+use crate::admin::{self, DeadLetterPage, Death, Filter, Listed, Operator, Page, Selection};
 use crate::error::Result;
-use crate::store::Store;
 use crate::text::counted;
 
 const MAX_LEFT_OUT_NAMED: u64 = 10;
 
+#[derive(Serialize)]
+struct WithOptions<'a> {
+    #[serde(flatten)]
+    letter: &'a Listed<Death>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    options: Option<&'a str>,
+}
+
 impl Cli {
     pub(super) async fn dead_errors(&self, name: &str) -> Result<Exit> {
-        let channel = self.context().channel(name)?;
-        let store = self.context().store(&channel);
-        let (errors, now) = (admin::dead_errors(store).await?, store.now_ms().await?);
+        let operator = self.operator(name)?;
+        let (errors, now) = (operator.dead_errors().await?, operator.store().now_ms().await?);
         let ago = |time: u64| format!("{} ago", duration(now.saturating_sub(time)));
         let rows = errors
             .iter()
@@ -33,22 +40,19 @@ impl Cli {
 
     /// With `--json`, a line for each, since there may be more than fit in memory.
     pub(super) async fn show_dead(&self, chosen: &Chosen) -> Result<Exit> {
-        let channel = self.context().channel(&chosen.channel)?;
-        let store = self.context().store(&channel);
-        let now = store.now_ms().await?;
-        each_letter(store, &chosen.selection()?, |mut letter| {
-            let lines = dead_letter_lines(&letter, now);
-            let texts =
-                [content_of(&mut letter.content), ("options", options_of(&letter).map(str::to_owned))];
-            self.output.show(&WithValues::new(letter, texts), || lines)
+        let operator = self.operator(&chosen.channel)?;
+        let now = operator.store().now_ms().await?;
+        each_letter(&operator, &chosen.selection()?, |letter| {
+            let shown = WithOptions { letter: &letter, options: options_of(&letter) };
+            self.output.show(&with_values(&shown), || dead_letter_lines(&letter, now))
         })
         .await
     }
 
     /// One line that is not JSON would make `publish` refuse them all, so such a payload is left out.
     pub(super) async fn export_dead(&self, export: &Export) -> Result<Exit> {
-        let (channel, left_out) = (self.context().channel(&export.channel)?, Cell::new(0));
-        let exit = each_letter(self.context().store(&channel), &export.selection()?, |letter| {
+        let (operator, left_out) = (self.operator(&export.channel)?, Cell::new(0));
+        let exit = each_letter(&operator, &export.selection()?, |letter| {
             let content = letter.content.as_deref().filter(|_| !letter.details.is_mended);
             if let Some(payload) = content.and_then(|text| serde_json::from_str::<&RawValue>(text).ok()) {
                 return print_json(&payload);
@@ -69,7 +73,7 @@ impl Cli {
 
 /// Oldest first, until `show` returns false.
 async fn each_letter(
-    store: Store<'_>,
+    operator: &Operator,
     selection: &Selection,
     show: impl Fn(Listed<Death>) -> bool,
 ) -> Result<Exit> {
@@ -77,7 +81,7 @@ async fn each_letter(
         Selection::All => Filter::default(),
         Selection::Narrowed(narrowed) => narrowed.filter.clone(),
         Selection::Named(..) => {
-            let letters = admin::chosen_dead_letters(store, selection).await?;
+            let letters = admin::chosen_dead_letters(operator.store(), selection).await?;
             let count = letters.len() as u64;
             _ = letters.into_iter().all(show);
             return Ok(all_found(selection, count, "dead letter"));
@@ -87,9 +91,9 @@ async fn each_letter(
         Page { limit: 1000, content_bytes: Page::WHOLE, filter, is_slice: true, ..Page::default() };
     let mut count = 0;
     loop {
-        let step = admin::dead_letters(store, &page).await?;
-        (page.after, count) = (step.next, count + step.items.len() as u64);
-        if !step.items.into_iter().all(&show) || page.after.is_none() {
+        let rows = operator.dead_letters(DeadLetterPage(page.clone())).await?;
+        (page.after, count) = (rows.next, count + rows.items.len() as u64);
+        if !rows.items.into_iter().all(&show) || page.after.is_none() {
             return Ok(all_found(selection, count, "dead letter"));
         }
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::output::duration;
 use super::{Cli, Exit};
-use crate::admin::{self, Page, Stats};
+use crate::admin::{self, ActivePage, Page, Stats};
 use crate::error::Result;
 use crate::redis::ServerFacts;
 use crate::text::counted;
@@ -119,13 +119,11 @@ impl Cli {
     }
 
     async fn check_channel(&self, name: &str, stats: &Stats) -> Result<Vec<Finding>> {
-        let channel = self.context().channel(name)?;
-        let held = admin::pending(self.context().store(&channel), &Page { limit: 1000, ..Page::default() })
-            .await?
-            .items;
+        let active =
+            self.operator(name)?.active(ActivePage(Page { limit: 1000, ..Page::default() })).await?.items;
         let mut findings = Vec::new();
         for consumer in stats.consumers.iter().filter(|consumer| consumer.active > 0) {
-            let idle_ms = held
+            let idle_ms = active
                 .iter()
                 .filter(|entry| entry.consumer == consumer.name)
                 .map(|entry| entry.idle_ms)
@@ -157,9 +155,8 @@ impl Cli {
             findings.push(Finding::warning("blocked", detail, remedy));
         }
         for consumer in stats.consumers.iter().filter(|consumer| consumer.ignores_limits) {
-            let kind = if consumer.lease.is_some() { "an earlier release" } else { "the original adapter" };
             let detail = format!(
-                "{name}: consumer {} is {kind}, which ignores limits, groups and priorities (last seen {} ago)",
+                "{name}: consumer {} is the original adapter, which ignores limits, groups and priorities (last seen {} ago)",
                 consumer.name,
                 duration(consumer.idle_ms)
             );

@@ -1,19 +1,17 @@
-//! Listing groups, and pausing one.
-
-use serde_json::json;
+//! `groups`.
 
 use super::arguments::Listing;
 use super::output::{duration, note, table};
 use super::views::{or_none, resting};
 use super::{Cli, Exit};
-use crate::admin;
+use crate::admin::GroupPage;
 use crate::error::Result;
-use crate::model::check_group;
 
 impl Cli {
     pub(super) async fn list_groups(&self, listing: &Listing) -> Result<Exit> {
-        let (channel, page) = (self.context().channel(&listing.channel)?, listing.page(0)?);
-        let groups = admin::groups(self.context(), &channel, &page).await?;
+        let page = listing.page(0)?;
+        let limit = page.limit;
+        let groups = self.operator(&listing.channel)?.groups(GroupPage(page)).await?;
         let rows = groups.iter().map(|each| {
             let oldest = if each.waiting == 0 { "-".to_owned() } else { duration(each.oldest_waiting_ms) };
             let state = each
@@ -28,20 +26,8 @@ impl Cli {
         let headings = ["GROUP", ">WAITING", ">ACTIVE", ">DELAYED", ">OLDEST", "STATE"];
         self.output.show(&groups, || or_none(table(headings, rows), "No groups."));
         // A name is any text, so it is not offered as words to paste into a shell.
-        if groups.len() == page.limit {
+        if groups.len() == limit {
             note("There may be more: add --after with the last group");
-        }
-        Ok(Exit::Done)
-    }
-
-    pub(super) async fn set_group_paused(&self, name: &str, group: &str, is_paused: bool) -> Result<Exit> {
-        let (channel, group) = (self.context().channel(name)?, check_group(group)?);
-        self.operator(name)?.set_paused(Some(&group), is_paused).await?;
-        let verb = if is_paused { "paused" } else { "resumed" };
-        let result = json!({ "channel": name, "group": group, "paused": is_paused });
-        self.output.show(&result, || vec![format!("{verb} group {group} of {name}")]);
-        if !is_paused && admin::stats(self.context(), &channel).await?.paused {
-            note("warning: the whole channel is still paused; `resume` it without --group");
         }
         Ok(Exit::Done)
     }

@@ -1,11 +1,11 @@
-//! The command `digiforce-queue`. It only parses, asks and prints; `operations` does the work.
+//! The command `digiforce-queue`. It only parses, asks and prints; `admin` does the work.
 
 mod arguments;
 mod changes;
 mod dead;
 mod doctor;
-mod follow;
 mod groups;
+mod message;
 mod names;
 mod output;
 mod overview;
@@ -17,7 +17,6 @@ mod views;
 
 use std::sync::Arc;
 
-use clap::Parser;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -52,7 +51,7 @@ struct Cli {
 }
 
 pub fn run(words: Vec<String>, user: String, node_roots: NodeRoots) -> Value {
-    let arguments = match Arguments::try_parse_from(&words) {
+    let arguments = match Arguments::read(&words) {
         Ok(arguments) => arguments,
         Err(error) => return json!({ "exitCode": usage(&error, &words) as u8 }),
     };
@@ -64,7 +63,7 @@ pub fn run(words: Vec<String>, user: String, node_roots: NodeRoots) -> Value {
 }
 
 fn execute(
-    Arguments { url, prefix, json, command }: Arguments,
+    Arguments { url, prefix, json, command, channels }: Arguments,
     user: String,
     node_roots: NodeRoots,
 ) -> Result<Value> {
@@ -85,10 +84,10 @@ fn execute(
         &environment,
         node_roots,
     )?;
-    if let Command::Dashboard { host, port, token } = &command {
+    if let Command::Dashboard { host, port, token, read_only } = &command {
         let token = token.as_deref().or_else(|| fields.variable("QUEUE_DASHBOARD_TOKEN"));
         let prefix = config.prefix.as_str();
-        let settings = json!({ "url": url, "prefix": prefix, "host": host, "port": port, "token": token });
+        let settings = json!({ "url": url, "prefix": prefix, "host": host, "port": port, "token": token, "readOnly": read_only });
         return Ok(json!({ "dashboard": settings }));
     }
 
@@ -102,7 +101,7 @@ fn execute(
         if !matches!(command, Command::Doctor) {
             cli.session.check_server().await?;
         }
-        let exit = cli.dispatch(&command).await;
+        let exit = cli.dispatch(&command, &channels).await;
         finish_registering(cli.context()).await;
         exit
     });
@@ -119,8 +118,8 @@ fn ending(exit: Result<Exit>) -> Result<Value> {
 }
 
 impl Cli {
-    async fn dispatch(&self, command: &Command) -> Result<Exit> {
-        self.check_channels(command).await?;
+    async fn dispatch(&self, command: &Command, channels: &[String]) -> Result<Exit> {
+        self.check_channels(command, channels).await?;
         match command {
             Command::Overview(overview) => self.overview(overview).await,
             Command::History { channel } => self.history(channel).await,
@@ -146,23 +145,17 @@ impl Cli {
             Command::Delayed(Delayed::Run(chosen)) => self.run_delayed(chosen).await,
             Command::Delayed(Delayed::Remove(deletion)) => self.remove_delayed(deletion).await,
             Command::Groups(listing) => self.list_groups(listing).await,
-            Command::Pause { channel, group: Some(group), .. } => {
-                self.set_group_paused(channel, group, true).await
-            }
-            Command::Resume { channel, group: Some(group) } => {
-                self.set_group_paused(channel, group, false).await
-            }
-            Command::Pause { channel, .. } => self.set_paused(channel, true).await,
-            Command::Resume { channel, .. } => self.set_paused(channel, false).await,
+            Command::Pause { channel, group, .. } => self.set_paused(channel, group.as_deref(), true).await,
+            Command::Resume { channel, group } => self.set_paused(channel, group.as_deref(), false).await,
             Command::Schedule(command) => self.schedule(command).await,
             Command::Doctor => self.doctor().await,
             Command::Dashboard { .. } => Ok(Exit::Done),
         }
     }
 
-    fn operator(&self, channel: &str) -> Result<Operator<'_>> {
-        let mut operator = Operator::new(&self.session, channel, Some(self.user.clone()))?;
-        operator.unlogged = |line| output::note(&format!("warning: `changes` may lack this: {line}"));
+    fn operator(&self, channel: &str) -> Result<Operator> {
+        let mut operator = Operator::new(self.session.clone(), channel, Some(self.user.clone()))?;
+        operator.on_unlogged = |line| output::note(&format!("warning: `changes` may lack this: {line}"));
         Ok(operator)
     }
 

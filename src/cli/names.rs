@@ -16,25 +16,27 @@ use crate::text::nearest;
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Cli {
-    pub(super) async fn check_channels(&self, command: &Command) -> Result<()> {
+    pub(super) async fn check_channels(&self, command: &Command, names: &[String]) -> Result<()> {
         let context = self.context();
-        for name in command.channels() {
-            if admin::exists(context.store(&context.channel(name)?)).await? {
+        for name in names {
+            let operator = self.operator(name)?;
+            let store = operator.store();
+            if store.exists().await.map_err(|fault| store.channel.error(fault))? {
                 continue;
             }
             // A kept outcome can be all that is left of a channel.
             if let Command::Status(message) | Command::Message(message) = command
-                && admin::status(context.store(&context.channel(name)?), &message.id).await?.is_some()
+                && operator.status(message.id.clone()).await?.is_some()
             {
                 continue;
             }
             // So can the log of the change that emptied it.
             if let Command::Changes { .. } = command
-                && !admin::changes(context.store(&context.channel(name)?)).await?.is_empty()
+                && !operator.changes().await?.is_empty()
             {
                 continue;
             }
-            let found = timeout(SEARCH_TIMEOUT, admin::channels(context)).await;
+            let found = timeout(SEARCH_TIMEOUT, admin::channels(&self.session)).await;
             let known = found.ok().and_then(Result::ok).unwrap_or_default();
             let slip = known.iter().map(String::as_str).find(|known| is_slip(name, known));
             let hint = match slip.or_else(|| nearest(name, known.iter().map(String::as_str))) {

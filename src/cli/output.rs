@@ -1,10 +1,10 @@
 //! Results go to standard output and remarks to standard error. Whatever users wrote stays text in both.
 
-use std::cell::Cell;
 use std::io::{ErrorKind, IsTerminal, Write, stderr, stdin, stdout};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
@@ -115,17 +115,18 @@ pub fn confirm(question: &str) -> Result<bool> {
 pub struct Progress {
     verb: &'static str,
     total: u64,
-    shown: Cell<Instant>,
+    shown: Mutex<Instant>,
 }
 
 impl Progress {
     pub fn new(verb: &'static str, total: u64) -> Self {
-        Self { verb, total, shown: Cell::new(Instant::now()) }
+        Self { verb, total, shown: Mutex::new(Instant::now()) }
     }
 
     pub fn reached(&self, count: u64) {
-        if self.shown.get().elapsed() >= Duration::from_secs(1) {
-            self.shown.set(Instant::now());
+        let mut shown = self.shown.lock();
+        if shown.elapsed() >= Duration::from_secs(1) {
+            *shown = Instant::now();
             note(&format!("{} {count} of {}…", self.verb, self.total));
         }
     }

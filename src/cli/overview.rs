@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use clap::{Args, ValueEnum};
 
-use super::arguments::not_a_url;
 use super::output::{duration, table};
 use super::views::or_none;
 use super::{Cli, Exit};
@@ -15,7 +14,7 @@ use crate::text::counted;
 #[derive(Args)]
 pub struct Overview {
     /// Only channels with this in their name
-    #[arg(long, value_name = "TEXT", value_parser = not_a_url)]
+    #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
     /// A count sorts largest first
     #[arg(long, default_value = "trouble")]
@@ -36,9 +35,9 @@ enum Order {
 impl Cli {
     pub(super) async fn overview(&self, Overview { filter, sort }: &Overview) -> Result<Exit> {
         let filter = filter.as_deref().unwrap_or_default().trim().to_lowercase();
-        let names = admin::channels(self.context()).await?;
+        let names = admin::channels(&self.session).await?;
         let names = names.into_iter().filter(|name| name.to_lowercase().contains(&filter));
-        let mut rows = admin::overview(self.context(), Some(names.collect())).await?;
+        let mut rows = admin::overview(&self.session, Some(names.collect())).await?;
         let mut by =
             |figure: fn(&Summary) -> u64| rows.sort_by_key(|row| Reverse(row.summary.as_ref().map(figure)));
         match sort {
@@ -56,8 +55,7 @@ impl Cli {
     }
 
     pub(super) async fn history(&self, name: &str) -> Result<Exit> {
-        let channel = self.context().channel(name)?;
-        let minutes = admin::history(self.context().store(&channel)).await?;
+        let minutes = self.operator(name)?.history().await?;
         let rows = minutes.iter().map(|minute| {
             let time = jiff::Timestamp::from_millisecond(minute.at as i64).unwrap_or_default();
             let [wait, run] = [minute.wait_ms, minute.run_ms].map(|ms| duration(ms.round() as u64));

@@ -87,7 +87,7 @@ impl Cli {
             progress.reached(tally.confirmed());
         }
         if tally.confirmed() > 0 {
-            operator.has_published(tally.confirmed()).await;
+            operator.log(&format!("publish {}", counted(tally.confirmed(), "message"))).await;
         }
         self.output.show(&tally, || tally.lines());
         match &tally.failure {

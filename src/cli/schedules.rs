@@ -4,23 +4,18 @@ use clap::{Args, Subcommand};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use super::arguments::not_a_url;
 use super::output::{Output, duration, note, table};
 use super::times::{iso, local, read_time};
 use super::{Cli, Exit};
-use crate::admin::{self, ListedSchedule};
+use crate::admin::{self, ListedSchedule, Timing};
 use crate::error::{Error, Result};
 use crate::model::schedule::{Pattern, Schedule, check_id, zone_named};
 use crate::model::{Fields, Outgoing, PublishExtras, stored_timeout};
-use crate::publisher::check_size;
 
 #[derive(Subcommand)]
 pub enum Schedules {
     /// List a channel's schedules, with their next and last runs
-    List {
-        #[arg(value_parser = not_a_url)]
-        channel: String,
-    },
+    List { channel: String },
     /// Store a schedule, or replace one whole. The same timing keeps its next run
     Set(Box<Set>),
     /// Delete a schedule for good. Messages that it has published stay
@@ -39,10 +34,8 @@ pub enum Schedules {
 
 #[derive(Args)]
 pub struct OneSchedule {
-    #[arg(value_parser = not_a_url)]
     channel: String,
     /// The schedule's id
-    #[arg(value_parser = not_a_url)]
     id: String,
 }
 
@@ -51,7 +44,7 @@ pub struct Set {
     #[command(flatten)]
     schedule: OneSchedule,
     /// Five fields, or six with seconds first, in quotes: '0 6 * * *'
-    #[arg(long, required_unless_present = "every", conflicts_with = "every", value_parser = not_a_url)]
+    #[arg(long, required_unless_present = "every", conflicts_with = "every")]
     cron: Option<String>,
     /// Milliseconds between runs, at least 100
     #[arg(long, allow_negative_numbers = true)]
@@ -60,19 +53,19 @@ pub struct Set {
     #[arg(long, value_name = "JSON", allow_negative_numbers = true)]
     message: String,
     /// An IANA name, such as Europe/Berlin
-    #[arg(long, default_value = "UTC", value_parser = not_a_url)]
+    #[arg(long, default_value = "UTC")]
     time_zone: String,
     /// After a pause or a time with no subscriber: once or skip [default: once]
-    #[arg(long, value_parser = not_a_url)]
+    #[arg(long)]
     missed: Option<String>,
     /// While the last run has not ended: skip or allow [default: skip]
-    #[arg(long, value_parser = not_a_url)]
+    #[arg(long)]
     overlap: Option<String>,
     /// No run before this time. Without an offset, it is in --time-zone
-    #[arg(long, value_name = "ISO", value_parser = not_a_url)]
+    #[arg(long, value_name = "ISO")]
     start_at: Option<String>,
     /// No run after this time
-    #[arg(long, value_name = "ISO", value_parser = not_a_url)]
+    #[arg(long, value_name = "ISO")]
     end_at: Option<String>,
     /// Retries after the first attempt
     #[arg(long, allow_negative_numbers = true)]
@@ -84,7 +77,7 @@ pub struct Set {
     #[arg(long, allow_negative_numbers = true)]
     timeout: Option<u64>,
     /// The group of its messages
-    #[arg(long, value_parser = not_a_url)]
+    #[arg(long)]
     group: Option<String>,
     /// From -1000 to 1000; higher runs sooner
     #[arg(long, allow_negative_numbers = true)]
@@ -100,29 +93,17 @@ pub struct Set {
 #[derive(Args)]
 pub struct Preview {
     /// Five fields, or six with seconds first, in quotes: '0 6 * * *'
-    #[arg(value_parser = not_a_url)]
     cron: String,
     /// An IANA name, such as Europe/Berlin
-    #[arg(long, default_value = "UTC", value_parser = not_a_url)]
+    #[arg(long, default_value = "UTC")]
     time_zone: String,
     /// Show times after this one. Without an offset, it is in --time-zone [default: now]
-    #[arg(long, value_name = "ISO", value_parser = not_a_url)]
+    #[arg(long, value_name = "ISO")]
     from: Option<String>,
     /// How many times
     #[arg(long, default_value_t = 5, allow_negative_numbers = true)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=10_000))]
     count: u16,
-}
-
-impl Schedules {
-    pub fn channels(&self) -> &[String] {
-        std::slice::from_ref(match self {
-            Self::Preview(_) => return &[],
-            Self::List { channel } => channel,
-            Self::Set(set) => &set.schedule.channel,
-            Self::Remove { schedule, .. } | Self::Run(schedule) => &schedule.channel,
-        })
-    }
 }
 
 impl Preview {
@@ -200,9 +181,8 @@ impl Cli {
     }
 
     async fn list_schedules(&self, name: &str) -> Result<Exit> {
-        let channel = self.context().channel(name)?;
-        let store = self.context().store(&channel);
-        let (schedules, now) = (admin::schedules(store).await?, store.now_ms().await?);
+        let operator = self.operator(name)?;
+        let (schedules, now) = (operator.schedules().await?, operator.store().now_ms().await?);
         self.output.show(&schedules, || match schedules.as_slice() {
             [] => vec!["No schedules.".to_owned()],
             all => table(
@@ -215,17 +195,14 @@ impl Cli {
 
     async fn set_schedule(&self, set: &Set) -> Result<Exit> {
         let (OneSchedule { channel, id }, message) = (&set.schedule, set.message()?);
-        check_size(&message, self.context().config.max_message_size)?;
         let operator = self.operator(channel)?;
-        let store = operator.store();
-        operator.set_schedule(id, &set.timing()?, &message).await?;
-        let next_at = admin::next_run(store, id).await?;
+        operator.set_schedule(id.clone(), Timing(set.timing()?), message).await?;
+        let next_at = admin::next_run(operator.store(), id).await?;
         self.output.show(&json!({ "id": id, "nextAt": next_at }), || match next_at {
             Some(time) => vec![format!("stored {id}; its next run is at {}", iso(time))],
             None => vec![format!("stored {id}; it has ended, and does not run")],
         });
-        if !admin::stats(self.context(), store.channel).await?.consumers.iter().any(|consumer| consumer.live)
-        {
+        if !operator.stats().await?.consumers.iter().any(|consumer| consumer.live) {
             note("warning: the channel has no subscriber, and its schedules run only while it has one");
         }
         Ok(Exit::Done)
@@ -235,7 +212,7 @@ impl Cli {
         if !self.agrees_to_delete(&format!("schedule {}", check_id(id)?), channel, yes)? {
             return Ok(Exit::Incomplete);
         }
-        let removed = self.operator(channel)?.unschedule(id).await?;
+        let removed = self.operator(channel)?.unschedule(id.clone()).await?;
         self.output.show(&json!({ "id": id, "removed": removed }), || {
             Vec::from_iter(removed.then(|| format!("removed {id}")))
         });
@@ -246,7 +223,7 @@ impl Cli {
     }
 
     async fn run_schedule(&self, OneSchedule { channel, id }: &OneSchedule) -> Result<Exit> {
-        let message_id = self.operator(channel)?.run_schedule(id).await?;
+        let message_id = self.operator(channel)?.run_schedule(id.clone()).await?.id;
         self.output.show(&json!({ "id": id, "messageId": message_id }), || {
             vec![format!("published message {message_id}")]
         });

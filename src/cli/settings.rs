@@ -1,26 +1,54 @@
-//! `configure`: reads and prints settings as `name=value`, with a dot between the parts of a nested name.
+//! `pause`, `resume` and `configure`. Settings are read and printed as `name=value`, with a dot between the parts of a nested name.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::arguments::Configure;
+use super::output::note;
 use super::{Cli, Exit};
-use crate::admin;
+use crate::admin::Scope;
 use crate::error::{Error, Result};
 use crate::model::check_group;
 use crate::text::shorten;
 
 impl Cli {
     pub(super) async fn configure(&self, arguments: &Configure) -> Result<Exit> {
-        let channel = self.context().channel(&arguments.channel)?;
-        let (store, group) =
-            (self.context().store(&channel), arguments.group.as_deref().map(check_group).transpose()?);
+        let (operator, scope) = (
+            self.operator(&arguments.channel)?,
+            Scope(arguments.group.as_deref().map(check_group).transpose()?),
+        );
         let settings = match arguments.changes.as_slice() {
-            [] => admin::settings(store, group.as_deref()).await?,
-            words => self.operator(&arguments.channel)?.configure(parse(words)?, group.as_deref()).await?,
+            [] => operator.settings(scope).await?,
+            words => operator.configure(parse(words)?, scope).await?,
         };
         self.output.show(&settings, || {
             if settings.is_empty() { vec!["No settings.".to_owned()] } else { lines("", &settings) }
         });
+        Ok(Exit::Done)
+    }
+
+    pub(super) async fn set_paused(&self, name: &str, group: Option<&str>, is_paused: bool) -> Result<Exit> {
+        let (operator, group) = (self.operator(name)?, group.map(check_group).transpose()?);
+        let scope = Scope(group.clone());
+        if is_paused {
+            operator.pause(scope).await?
+        } else {
+            operator.resume(scope).await?
+        }
+        let verb = if is_paused { "paused" } else { "resumed" };
+        let Some(group) = group else {
+            self.output
+                .show(&json!({ "channel": name, "paused": is_paused }), || vec![format!("{verb} {name}")]);
+            let stats = operator.stats().await?;
+            if is_paused && stats.consumers.is_empty() && stats.waiting + stats.delayed + stats.dead == 0 {
+                note("warning: that channel has no consumers and no messages; `stats` lists the channels");
+            }
+            return Ok(Exit::Done);
+        };
+        let result = json!({ "channel": name, "group": group, "paused": is_paused });
+        self.output.show(&result, || vec![format!("{verb} group {group} of {name}")]);
+        if !is_paused && operator.stats().await?.paused {
+            note("warning: the whole channel is still paused; `resume` it without --group");
+        }
         Ok(Exit::Done)
     }
 }

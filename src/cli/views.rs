@@ -5,13 +5,14 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::arguments::Listing;
 use super::output::{duration, note, table};
 use super::times::iso;
 use super::{Cli, Exit};
-use crate::admin::{self, Death, Line, Page, Slice, Stats};
+use crate::admin::{self, ActivePage, DeadLetterPage, Death, Line, Page, Rows, Stats};
 use crate::error::{Code, Result};
 use crate::model::Prefix;
 use crate::store::Rest;
@@ -19,44 +20,30 @@ use crate::text::{counted, first_line, shorten};
 
 const PREVIEW_BYTES: u64 = 60;
 const GROUP_CHARACTERS: usize = 40;
+const STORED_AS_JSON: [&str; 4] = ["content", "options", "progress", "result"];
 
 /// As in the API, stored JSON stands as the value itself, and any other text as a string.
-#[derive(Serialize)]
-pub struct WithValues<Item> {
-    #[serde(flatten)]
-    item: Item,
-    #[serde(flatten)]
-    values: IndexMap<&'static str, Box<RawValue>>,
-}
-
-impl<Item> WithValues<Item> {
-    /// The texts have been taken out of the item.
-    pub fn new<const N: usize>(item: Item, texts: [(&'static str, Option<String>); N]) -> Self {
-        let value = |text: String| serde_json::from_str(&text).or_else(|_| to_raw_value(&text)).ok();
-        Self {
-            item,
-            values: texts.into_iter().filter_map(|(name, text)| Some((name, value(text?)?))).collect(),
-        }
-    }
-}
-
-/// An entry may have no content.
-pub fn content_of(content: &mut Option<String>) -> (&'static str, Option<String>) {
-    ("content", content.take().or_else(|| Some("null".to_owned())))
+pub fn with_values(item: &impl Serialize) -> IndexMap<String, Box<RawValue>> {
+    let Ok(Value::Object(fields)) = serde_json::to_value(item) else { return IndexMap::new() };
+    let shown = |(name, value): (String, Value)| {
+        let stored = value.as_str().filter(|_| STORED_AS_JSON.contains(&name.as_str()));
+        Some((
+            name,
+            stored.and_then(|text| serde_json::from_str(text).ok()).or_else(|| to_raw_value(&value).ok())?,
+        ))
+    };
+    fields.into_iter().filter_map(shown).collect()
 }
 
 impl Cli {
     pub(super) async fn stats_of(&self, channels: &[String]) -> Result<IndexMap<String, Stats>> {
-        let context = self.context();
         let channels = if channels.is_empty() {
-            Vec::from_iter(admin::channels(context).await?)
+            Vec::from_iter(admin::channels(&self.session).await?)
         } else {
             channels.to_vec()
         };
-        let stats = try_join_all(
-            channels.iter().map(async |name| admin::stats(context, &context.channel(name)?).await),
-        )
-        .await?;
+        let stats =
+            try_join_all(channels.iter().map(async |name| self.operator(name)?.stats().await)).await?;
         Ok(channels.into_iter().zip(stats).collect())
     }
 
@@ -97,10 +84,9 @@ impl Cli {
     }
 
     pub(super) async fn pending(&self, listing: &Listing) -> Result<Exit> {
-        let (channel, page) =
-            (self.context().channel(&listing.channel)?, listing.page(self.content_bytes())?);
-        let held = admin::pending(self.context().store(&channel), &page).await?;
-        let rows = held.items.iter().map(|item| {
+        let (operator, page) = (self.operator(&listing.channel)?, listing.page(self.content_bytes())?);
+        let active = operator.active(ActivePage(page)).await?;
+        let rows = active.items.iter().map(|item| {
             [
                 item.message_id.clone(),
                 item.id.to_string(),
@@ -120,19 +106,18 @@ impl Cli {
             ">PRIORITY?",
             "CONSUMER",
             ">DELIVERY",
-            ">HELD FOR",
+            ">ACTIVE FOR",
             ">LAST RENEWED",
             "CONTENT",
         ];
-        let lines = or_none(table(headings, rows), "No held messages.");
-        self.show_page(held, |item| &mut item.content, lines)
+        let lines = or_none(table(headings, rows), "No active messages.");
+        self.show_page(active, lines)
     }
 
     pub(super) async fn list_dead(&self, listing: &Listing) -> Result<Exit> {
-        let (channel, page) =
-            (self.context().channel(&listing.channel)?, listing.page(self.content_bytes())?);
-        let store = self.context().store(&channel);
-        let (letters, now) = (admin::dead_letters(store, &page).await?, store.now_ms().await?);
+        let (operator, page) = (self.operator(&listing.channel)?, listing.page(self.content_bytes())?);
+        let (letters, now) =
+            (operator.dead_letters(DeadLetterPage(page)).await?, operator.store().now_ms().await?);
         let rows = letters.items.iter().map(|item| {
             let Death { reason, error, dead_at, .. } = &item.details;
             [
@@ -149,14 +134,12 @@ impl Cli {
         let headings =
             ["MESSAGE ID", "ID", "GROUP?", ">PRIORITY?", ">DEAD FOR", "REASON", ">RETRIED", "ERROR"];
         let lines = or_none(table(headings, rows), "No dead letters.");
-        self.show_page(letters, |item| &mut item.content, lines)
+        self.show_page(letters, lines)
     }
 
     pub(super) async fn list_waiting(&self, listing: &Listing) -> Result<Exit> {
-        let (channel, page) =
-            (self.context().channel(&listing.channel)?, listing.page(self.content_bytes())?);
-        let store = self.context().store(&channel);
-        let (messages, now) = (admin::waiting(store, &page).await?, store.now_ms().await?);
+        let (operator, page) = (self.operator(&listing.channel)?, listing.page(self.content_bytes())?);
+        let (messages, now) = (operator.waiting(page).await?, operator.store().now_ms().await?);
         let rows = messages.items.iter().map(|item| {
             let age = duration(now.saturating_sub(item.details.waiting_since));
             [
@@ -171,14 +154,12 @@ impl Cli {
         });
         let headings = ["MESSAGE ID", "ID", "GROUP?", ">PRIORITY?", ">WAITING FOR", ">RETRIED", "CONTENT"];
         let lines = or_none(table(headings, rows), "No waiting messages.");
-        self.show_page(messages, |item| &mut item.content, lines)
+        self.show_page(messages, lines)
     }
 
     pub(super) async fn list_delayed(&self, listing: &Listing) -> Result<Exit> {
-        let (channel, page) =
-            (self.context().channel(&listing.channel)?, listing.page(self.content_bytes())?);
-        let store = self.context().store(&channel);
-        let (messages, now) = (admin::delayed(store, &page).await?, store.now_ms().await?);
+        let (operator, page) = (self.operator(&listing.channel)?, listing.page(self.content_bytes())?);
+        let (messages, now) = (operator.delayed(page).await?, operator.store().now_ms().await?);
         let rows = messages.items.iter().map(|item| {
             let due = item.details.due_at.checked_sub(now).map_or("now".to_owned(), duration);
             [
@@ -193,20 +174,11 @@ impl Cli {
         });
         let headings = ["MESSAGE ID", "ID", "GROUP?", ">PRIORITY?", ">DUE IN", ">RETRIED", "CONTENT"];
         let lines = or_none(table(headings, rows), "No delayed messages.");
-        self.show_page(messages, |item| &mut item.content, lines)
+        self.show_page(messages, lines)
     }
 
-    fn show_page<Item: Serialize>(
-        &self,
-        page: Slice<Item>,
-        content: fn(&mut Item) -> &mut Option<String>,
-        lines: Vec<String>,
-    ) -> Result<Exit> {
-        let page = page.map(|mut item| {
-            let content = content_of(content(&mut item));
-            WithValues::new(item, [content])
-        });
-        self.output.show(&page.items, || lines);
+    fn show_page(&self, page: Rows<impl Serialize>, lines: Vec<String>) -> Result<Exit> {
+        self.output.show(&Vec::from_iter(page.items.iter().map(with_values)), || lines);
         if let Some(id) = page.next {
             note(&format!("There may be more: add --after {id}"));
         }

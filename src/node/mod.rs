@@ -2,9 +2,8 @@
 //! One thread-safe function wakes JavaScript for a whole batch of events. Everything else is a plain call on
 //! the JavaScript thread.
 
-mod arguments;
+mod calls;
 pub mod event_loop;
-mod operation;
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -17,7 +16,8 @@ use napi::threadsafe_function::ThreadsafeFunctionCallMode;
 use napi_derive::napi;
 use parking_lot::Mutex;
 
-use self::operation::Operation;
+use self::calls::{Call, timeout_in};
+use crate::admin::Operation;
 use crate::config::{Config, SubscriptionSettings};
 use crate::consumer::{Attempt, Consumer, Outcome};
 use crate::context::Context;
@@ -28,7 +28,7 @@ use crate::model::{self, DeadReason, Environment, Outgoing, PublishExtras, Scope
 use crate::redis::{Address, Topology};
 use crate::store::{Channel, GROUP};
 use crate::text::shorten;
-use crate::{cli, session};
+use crate::{admin, cli, session};
 
 const MAX_ERROR_LENGTH: usize = 16_000;
 
@@ -78,9 +78,9 @@ impl Adapter {
     }
 
     #[napi(catch_unwind)]
-    pub fn check_stop(&self, operation: String) -> napi::Result<()> {
-        if let Operation::Drain { options } | Operation::Close { options } = Operation::parse(&operation)? {
-            options.check()?;
+    pub fn check_stop(&self, json: String) -> napi::Result<()> {
+        if let Call::Drain { options } | Call::Close { options } = Call::parse(&json)? {
+            timeout_in(options, &["timeout"])?;
         }
         Ok(())
     }
@@ -138,11 +138,20 @@ impl Session {
         serde_json::to_string(&self.inner.context.mailbox.take()).unwrap_or_default()
     }
 
-    /// Starts an `Operation`, given as JSON. An event answers it.
+    /// Refuses the `Call` of an operation as `call` would. It runs nothing.
     #[napi(catch_unwind)]
-    pub fn call(&self, call: CallId, operation: String) -> napi::Result<()> {
-        let work = Operation::parse(&operation)?.start(self.inner.clone(), call);
-        let (work, handle) = abortable(AssertUnwindSafe(Box::pin(work)).catch_unwind());
+    pub fn check(&self, json: String) -> napi::Result<()> {
+        if let Call::Operation { request } = Call::parse(&json)? {
+            drop(admin::prepare(self.inner.clone(), request)?);
+        }
+        Ok(())
+    }
+
+    /// Starts a `Call`, given as JSON. An event answers it.
+    #[napi(catch_unwind)]
+    pub fn call(&self, call: CallId, json: String) -> napi::Result<()> {
+        let work = Call::parse(&json)?.prepare(self.inner.clone(), call)?;
+        let (work, handle) = abortable(AssertUnwindSafe(work).catch_unwind());
         let (mailbox, calls) = (self.inner.context.mailbox.clone(), self.calls.clone());
         calls.lock().insert(call, handle);
         self.inner.context.calls.spawn(async move {
@@ -343,6 +352,12 @@ impl Subscription {
     pub fn stop(&self) {
         self.consumer.stop();
     }
+}
+
+/// The operations on one channel, from which JavaScript makes the API's methods and the dashboard's actions.
+#[napi(catch_unwind)]
+pub fn operations() -> Vec<Operation> {
+    admin::describe()
 }
 
 /// The message that refuses an option which is not among `known`.

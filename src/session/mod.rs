@@ -2,6 +2,7 @@
 
 mod listening;
 mod results;
+mod settled;
 
 use std::sync::Arc;
 use std::time::Duration;

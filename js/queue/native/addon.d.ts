@@ -1,18 +1,12 @@
 // Generated from src/ by `npm run build:types`. Do not edit.
 
-import type { ChannelSettings, GroupOption } from '../types/channel';
-import type { Narrowing, Place } from '../../dashboard/protocol';
-import type { ScheduleTiming } from '../types/schedule';
-import type { Alert, CloseOptions, Logger, Page } from '../types/adapter';
-
-/** What a caller should give. Rust checks what it did give. */
-type Unchecked<Expected> = Expected;
+import type { Alert, Logger } from '../types/adapter';
 
 /** What outlives `close`: the checked settings and the metrics. */
 export declare class Adapter {
   constructor(options: string, variables: string, nodeRoots: () => string);
   checkSubscription(channel: string, settings: string): void;
-  checkStop(operation: string): void;
+  checkStop(json: string): void;
   checkChannel(channel: string, publishOptions: string): void;
   countRejected(channel: string): void;
   identity(): Identity;
@@ -23,8 +17,10 @@ export declare class Adapter {
 export declare class Session {
   /** `Event[]` as JSON. */
   takeEvents(): string;
-  /** Starts an `Operation`, given as JSON. An event answers it. */
-  call(call: CallId, operation: string): void;
+  /** Refuses the `Call` of an operation as `call` would. It runs nothing. */
+  check(json: string): void;
+  /** Starts a `Call`, given as JSON. An event answers it. */
+  call(call: CallId, json: string): void;
   /** With a password, or else with what went wrong. */
   answerCredentials(
     username?: string | undefined | null,
@@ -108,11 +104,22 @@ export declare class Wakeup {
 
 export type AbortReason = 'leaseLost' | 'deadline' | 'cancelled' | 'closed';
 
+export type Access = 'counts' | 'reads' | 'changes';
+
 /** Names one run of a handler within its subscription. The consumer chooses it, counting from 1. */
 export type AttemptId = number;
 
 /** The upper bounds of every histogram's buckets. */
 export declare function bucketSeconds(): Array<number>;
+
+export type Call =
+  | { type: 'connect'; spoolIn?: string; isRestart?: boolean }
+  | { type: 'drain'; options?: unknown }
+  | { type: 'close'; options?: unknown }
+  | { type: 'unsubscribed'; channel: string }
+  | { type: 'result'; channel: string; id?: string; options?: unknown; wantsProgress: boolean }
+  | { type: 'settled'; channel: string; options?: unknown }
+  | { type: 'operation'; request: OperationRequest };
 
 /** Names a call or a publish until it is answered. JavaScript chooses it. */
 export type CallId = number;
@@ -206,132 +213,28 @@ export interface NativeError {
 /** Milliseconds on a clock that only goes forward. */
 export declare function now(): number;
 
-export type Operation =
-  | { type: 'connect'; spoolIn?: string; isRestart?: boolean }
-  | { type: 'drain'; options: Unchecked<CloseOptions | undefined | null> }
-  | { type: 'close'; options: Unchecked<CloseOptions | undefined | null> }
-  | { type: 'channels' }
-  | { type: 'registeredChannels' }
-  | { type: 'overview'; channels: Unchecked<Array<string> | undefined | null> }
-  | { type: 'history'; channel: Unchecked<string> }
-  | { type: 'service' }
-  | { type: 'health' }
-  | { type: 'metrics'; channels: Unchecked<Array<string> | undefined | null> }
-  | { type: 'sample' }
-  | { type: 'stats'; channel: Unchecked<string> }
-  | {
-      type: 'list';
-      channel: Unchecked<string>;
-      place: Place;
-      page: Unchecked<Page | undefined | null>;
-      isSlice?: boolean;
-    }
-  | { type: 'deadErrors'; channel: Unchecked<string> }
-  | { type: 'deadErrorsStep'; channel: Unchecked<string>; after?: string }
-  | {
-      type: 'choose';
-      channel: Unchecked<string>;
-      place: Place;
-      filter: Unchecked<Narrowing | undefined | null>;
-      mark?: string;
-      after?: string;
-    }
-  | {
-      type: 'selected';
-      channel: Unchecked<string>;
-      place: Place;
-      ids: Unchecked<Array<string> | undefined | null>;
-      filter: Unchecked<Narrowing | undefined | null>;
-      mark?: string;
-      after?: string;
-    }
-  | { type: 'changes'; channel: Unchecked<string> }
-  | {
-      type: 'requeue';
-      channel: Unchecked<string>;
-      ids: Unchecked<Array<string> | undefined | null>;
-      by?: string;
-    }
-  | {
-      type: 'replay';
-      channel: Unchecked<string>;
-      ids: Unchecked<Array<string> | undefined | null>;
-      filter: Unchecked<Narrowing | undefined | null>;
-      mark?: string;
-      by?: string;
-    }
-  | {
-      type: 'purge';
-      channel: Unchecked<string>;
-      ids: Unchecked<Array<string> | undefined | null>;
-      filter: Unchecked<Narrowing | undefined | null>;
-      mark?: string;
-      by?: string;
-    }
-  | {
-      type: 'runDelayed';
-      channel: Unchecked<string>;
-      ids: Unchecked<Array<string> | undefined | null>;
-      filter: Unchecked<Narrowing | undefined | null>;
-      mark?: string;
-      by?: string;
-    }
-  | {
-      type: 'removeDelayed';
-      channel: Unchecked<string>;
-      ids: Unchecked<Array<string> | undefined | null>;
-      filter: Unchecked<Narrowing | undefined | null>;
-      mark?: string;
-      by?: string;
-    }
-  | {
-      type: 'pause';
-      channel: Unchecked<string>;
-      scope: Unchecked<GroupOption | undefined | null>;
-      by?: string;
-    }
-  | {
-      type: 'resume';
-      channel: Unchecked<string>;
-      scope: Unchecked<GroupOption | undefined | null>;
-      by?: string;
-    }
-  | { type: 'groupsStep'; channel: Unchecked<string>; page: Unchecked<Page | undefined | null> }
-  | { type: 'groups'; channel: Unchecked<string>; page: Unchecked<Page | undefined | null> }
-  | { type: 'clear'; channel: Unchecked<string> }
-  | { type: 'settings'; channel: Unchecked<string>; scope: Unchecked<GroupOption | undefined | null> }
-  | {
-      type: 'configure';
-      channel: Unchecked<string>;
-      settings: Unchecked<ChannelSettings>;
-      scope: Unchecked<GroupOption | undefined | null>;
-      by?: string;
-    }
-  | { type: 'status'; channel: Unchecked<string>; id: Unchecked<string> }
-  | { type: 'message'; channel: Unchecked<string>; id: Unchecked<string>; place?: Place }
-  | { type: 'cancel'; channel: Unchecked<string>; id: Unchecked<string>; by?: string }
-  | {
-      type: 'result';
-      channel: Unchecked<string>;
-      id: Unchecked<string>;
-      options: Unchecked<CloseOptions | undefined | null>;
-      wantsProgress: boolean;
-    }
-  | { type: 'settled'; channel: Unchecked<string>; options: Unchecked<CloseOptions | undefined | null> }
-  | {
-      type: 'schedule';
-      channel: Unchecked<string>;
-      id: Unchecked<string>;
-      timing: Unchecked<ScheduleTiming>;
-      content: string;
-      options: string;
-      extras?: string;
-    }
-  | { type: 'schedules'; channel: Unchecked<string> }
-  | { type: 'schedulesStep'; channel: Unchecked<string>; after?: string }
-  | { type: 'unschedule'; channel: Unchecked<string>; id: Unchecked<string> }
-  | { type: 'runSchedule'; channel: Unchecked<string>; id: Unchecked<string>; by?: string }
-  | { type: 'unsubscribed'; channel: Unchecked<string> };
+export type Offered = 'api' | 'dashboard' | 'both' | 'neither';
+
+/** A row about one channel, as JavaScript sees it. */
+export interface Operation {
+  name: string;
+  access: Access;
+  offered: Offered;
+  parameters: Array<string>;
+  hasAnswer: boolean;
+}
+
+/** Asks for an operation by its name. */
+export interface OperationRequest {
+  name: string;
+  channel?: string;
+  arguments: Record<string, unknown>;
+  /** The person who asks. A program gives none, and its changes are not logged. */
+  by?: string;
+}
+
+/** The operations on one channel, from which JavaScript makes the API's methods and the dashboard's actions. */
+export declare function operations(): Array<Operation>;
 
 /**
  * Blocks until the command is done. Returns `{ exitCode }`, or `{ dashboard }` for the launcher to serve.

@@ -1,16 +1,30 @@
-// How values cross to the native module, whose types are in addon.d.ts: settings, operations, events and errors
+// How values cross to the native module, whose types are in addon.d.ts: settings, calls, events and errors
 // go as JSON text.
-import type { NativeError, Operation } from './addon';
+import type { Call, NativeError, OperationRequest } from './addon';
 import { QueueError } from '../errors';
 
-/** For an operation that waits for a message. */
+/** For a call that waits for a message. */
 export interface Watch {
   signal?: AbortSignal | undefined;
   onProgress?: ((progress: unknown) => unknown) | undefined;
 }
 
-/** Runs an operation, and resolves to its answer. */
-export type Call = <Answer>(operation: Operation, watch?: Watch) => Promise<Answer>;
+/** Makes a call of the session, and resolves to its answer. */
+export type Ask = <Answer>(call: Call, watch?: Watch) => Promise<Answer>;
+
+/** Runs an operation of the table, and resolves to its answer. */
+export type Operate = <Answer>(request: OperationRequest) => Promise<Answer>;
+
+/** One slice of bounded work. So it can be empty, and still have a `next`. */
+export interface Slice<Item> {
+  items: Item[];
+  /** The `after` of the next slice; null at the end. */
+  next: string | null;
+  /** How many this slice has looked at. */
+  scanned: number;
+}
+
+export type Place = 'waiting' | 'active' | 'delayed' | 'dead';
 
 export type MetricsSample = {
   name: string;

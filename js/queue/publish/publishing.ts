@@ -7,7 +7,8 @@ import { aboutChannel } from '../report/logger';
 import { InertOptions, checkChannel, encode, sortHostOptions } from './options';
 import type { Encoded, SortedOptions } from './options';
 import { parse } from '../values/schema';
-import type { Session, SessionHooks } from '../session';
+import type { Hooks } from '../hooks';
+import type { Session } from '../session';
 import { summarizeThrown } from '../values/thrown';
 import type { Enqueued, PublishOptions } from '../types/adapter';
 
@@ -16,13 +17,13 @@ const CLOSE_WAIT_MS = 5000;
 
 export class Publishing {
   readonly #native: NativeAdapter;
-  readonly #hooks: SessionHooks;
+  readonly #hooks: Hooks;
   readonly #session: () => Session;
   readonly #inertOptions = new InertOptions();
   /** By channel: the last of the publishes that stand behind an asynchronous schema. */
   readonly #lines = new Map<string, Promise<void>>();
 
-  constructor(native: NativeAdapter, hooks: SessionHooks, session: () => Session) {
+  constructor(native: NativeAdapter, hooks: Hooks, session: () => Session) {
     this.#native = native;
     this.#hooks = hooks;
     this.#session = session;

@@ -3,7 +3,6 @@ import type { MessageContext, QueueOptions } from '../types/adapter';
 
 // Not a private field, which a proxy of the context, or an object that inherits from it, could not reach.
 const LAZY = Symbol('lazy signal');
-const PROGRESS = Symbol('progress');
 
 /** `signal` is an own, enumerable accessor, so that `{ ...context }` keeps it. */
 export class Context implements MessageContext {
@@ -18,7 +17,7 @@ export class Context implements MessageContext {
   group: string | undefined;
   priority = 0;
   queueOptions: QueueOptions;
-  [PROGRESS]: MessageContext['progress'];
+  progress: MessageContext['progress'];
 
   // One descriptor for all contexts keeps them one shape to V8; a getter for each would be several times slower.
   static readonly #SIGNAL: PropertyDescriptor & ThisType<Context> = {
@@ -50,24 +49,9 @@ export class Context implements MessageContext {
     this.retried = countOr(queueOptions.retried, 0);
     this.deliveries = deliveries;
     this.queueOptions = queueOptions;
-    this[PROGRESS] = progress;
+    this.progress = progress;
     Object.defineProperty(this, 'signal', Context.#SIGNAL);
   }
-
-  /** Not an own key, since released programs may clone all but the signal, and a function can not be cloned. */
-  get progress(): MessageContext['progress'] {
-    return this[PROGRESS];
-  }
-
-  set progress(value: MessageContext['progress']) {
-    this[PROGRESS] = value;
-  }
-}
-
-/** A typed channel has no such programs, so `{ ...context }` keeps `progress` too. */
-export class TypedContext extends Context {
-  // @ts-expect-error A field takes the place of the accessor.
-  override progress: MessageContext['progress'] = this[PROGRESS];
 }
 
 /** Other producers may have stored anything. */

@@ -11,11 +11,11 @@ let guards = 0;
 /** One for each adapter: a handler may well await the stop of another. */
 export class SelfWaitGuard {
   readonly #name = `queue${++guards}Attempt`;
-  #marks = 0;
+  #named = 0;
 
   /** Takes the async function that awaits a subscription's handlers. Returns a name for `watch`'s `only`. */
-  mark(run: (...args: never[]) => Promise<void>): string {
-    const name = `${this.#name}${++this.#marks}_`;
+  nameFrame(run: (...args: never[]) => Promise<void>): string {
+    const name = `${this.#name}${++this.#named}_`;
     Object.defineProperty(run, 'name', { value: name });
     return name;
   }

@@ -9,14 +9,14 @@ import type {
 import { inCleanContext } from '../guest/async-context';
 import { callNative } from '../native/calls';
 import type { Schema } from '../types/channel';
-import { Context, TypedContext, countOr } from './context';
+import { Context, countOr } from './context';
 import { CrashedError, PermanentError, QueueError, asRetryLater } from '../errors';
 import { toJson } from '../values/json';
 import { aboutChannel, guarded } from '../report/logger';
 import { runThrough } from './middleware';
 import { idleMistake, resultMistake } from './mistakes';
 import { SchemaError, parse } from '../values/schema';
-import type { SessionHooks } from '../session';
+import type { Hooks } from '../hooks';
 import { LazySignal, timeoutError } from './signal';
 import { describeThrown, summarizeThrown } from '../values/thrown';
 import { mayGoOn } from '../guest/event-loop';
@@ -41,7 +41,7 @@ export interface Typing {
   schema: Schema | undefined;
 }
 
-export interface SubscriptionParts extends SessionHooks {
+export interface SubscriptionParts extends Hooks {
   native: NativeSubscription;
   channel: string;
   event: QueueEvent;
@@ -52,7 +52,7 @@ export interface SubscriptionParts extends SessionHooks {
 
 export class Subscription {
   /** By which `SelfWaitGuard` knows its handlers. */
-  readonly mark: string;
+  readonly frameName: string;
   readonly #parts: SubscriptionParts;
   readonly #native: NativeSubscription;
   readonly #running = new Map<AttemptId, LazySignal>();
@@ -62,7 +62,7 @@ export class Subscription {
   constructor(parts: SubscriptionParts) {
     this.#parts = parts;
     this.#native = parts.native;
-    this.mark = parts.selfWait.mark(this.#run);
+    this.frameName = parts.selfWait.nameFrame(this.#run);
   }
 
   get channel(): string {
@@ -166,7 +166,7 @@ export class Subscription {
     }
     const signal = new LazySignal(countOr(queueOptions.timeout, this.#parts.typing ? 0 : HOST_TIMEOUT_MS));
     const progress = (value: unknown): void => this.#progress(attempt, value);
-    const context = new (this.#parts.typing ? TypedContext : Context)(
+    const context = new Context(
       this.#parts.channel,
       id,
       messageId ?? id,

@@ -31,9 +31,9 @@ export function toJson(value: unknown, code: QueueErrorCode, what: string): stri
 }
 
 /** Others may have stored any text. */
-export function parsedOrRaw(text: string | undefined): unknown {
+export function parsedOrRaw(text: string): unknown {
   try {
-    return JSON.parse(text ?? 'null');
+    return JSON.parse(text);
   } catch {
     return text;
   }

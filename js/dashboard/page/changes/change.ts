@@ -5,11 +5,11 @@ export interface Chosen {
   count: number;
   /** How many had to be looked at, which the change must do again. */
   scanned: number;
-  mark?: string;
+  cutoff?: string;
 }
 
 export interface Question {
-  /** Counts and marks these messages while the question is open. */
+  /** Counts these messages while the question is open. */
   choose?: ParamsOf<'choose'>;
   /** `count` is that of `choose`. */
   title(count: number): string;

@@ -1,5 +1,5 @@
 // What can be done to messages: the question of each change, and the words for its outcome.
-import type { Narrowing, Selection } from '../../protocol';
+import type { Filter, Selection } from '../../protocol';
 import type { Call } from '../reading/client';
 import type { Words } from '../words/en';
 import { line } from '../words/text';
@@ -11,7 +11,7 @@ export interface OneMessage {
 }
 
 /** One message, those that are ticked, or all that pass a filter. */
-export type Target = OneMessage | { ids: string[] } | Narrowing;
+export type Target = OneMessage | { ids: string[] } | Filter;
 
 interface Kind {
   place: 'dead' | 'delayed';
@@ -54,7 +54,7 @@ export function changeOf(words: Words, verb: Verb, channel: string, target: Targ
   const { place, danger, run } = KINDS[verb];
   const { one, many, text } = words.questions[verb];
   const asked = { verb: words.verbs[verb], danger, text };
-  const withIds = (ids: string[]) => (call: Call) => run(call, { channel, ids }, words.outcomes);
+  const withIds = (ids: string[]) => (call: Call) => run(call, { channel, messages: ids }, words.outcomes);
 
   if ('id' in target) {
     const question = danger ? { ...asked, title: () => one(line(target.messageId)) } : undefined;
@@ -65,11 +65,12 @@ export function changeOf(words: Words, verb: Verb, channel: string, target: Targ
     return { channel, question, run: withIds(target.ids) };
   }
   const { search, error } = target;
+  const messages = (search ?? error) === undefined ? { all: true as const } : { search, error };
   return {
     channel,
     question: {
       ...asked,
-      choose: { channel, place, search, error },
+      choose: { channel, place, filter: { search, error } },
       title: (count) => many(count, line(channel)),
       text: `${text} ${words.questions.onlyThese}`,
       quotes: [
@@ -77,7 +78,7 @@ export function changeOf(words: Words, verb: Verb, channel: string, target: Targ
         ...(search === undefined ? [] : [words.list.withText(search)]),
       ],
     },
-    run: (call, { mark }) => run(call, { channel, all: true, mark, search, error }, words.outcomes),
+    run: (call, { cutoff }) => run(call, { channel, messages: { ...messages, cutoff } }, words.outcomes),
   };
 }
 
@@ -90,15 +91,15 @@ export function cancelOf(words: Words, channel: string, messageId: string): Chan
   };
 }
 
-export function requeueOf(words: Words, channel: string, held: OneMessage & { consumer: string }): Change {
+export function requeueOf(words: Words, channel: string, message: OneMessage & { consumer: string }): Change {
   const { one, text } = words.questions.requeue;
   return {
     channel,
     question: {
-      title: () => one(line(held.messageId), line(held.consumer)),
+      title: () => one(line(message.messageId), line(message.consumer)),
       text,
       verb: words.verbs.requeue,
     },
-    run: async (call) => words.outcomes.requeued(await call('requeue', { channel, ids: [held.id] })),
+    run: async (call) => words.outcomes.requeued(await call('requeue', { channel, messages: [message.id] })),
   };
 }

@@ -10,12 +10,13 @@ interface Props {
 }
 
 /** Two buttons, since one that toggles would undo a click with the next. Both work while `paused` is unknown. */
-export function PauseButtons({ paused, rest, ...scope }: Props) {
+export function PauseButtons({ paused, rest, channel, group }: Props) {
   const { words } = usePage();
+  const scope = group === undefined ? undefined : { group };
   const canEndRest = rest?.cause === 'retryLater' || rest?.cause === 'backoff';
   const button = (action: 'pause' | 'resume', outcome: string, look?: string) => (
     <ChangeButton
-      change={{ channel: scope.channel, run: (call) => call(action, scope).then(() => outcome) }}
+      change={{ channel, run: (call) => call(action, { channel, scope }).then(() => outcome) }}
       disabled={action === 'pause' ? paused : paused === false && !canEndRest}
       class={look}
     >

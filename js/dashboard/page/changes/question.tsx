@@ -77,13 +77,13 @@ async function count(call: Call, params: ParamsOf<'choose'>, show: (sofar: Count
   let sofar: Counted = { count: 0, scanned: 0, isWhole: false };
   let after: string | undefined;
   while (!sofar.isWhole) {
-    const step = await call('choose', { ...params, mark: sofar.mark, after });
-    after = step.next ?? undefined;
+    const slice = await call('choose', { ...params, cutoff: sofar.cutoff, after });
+    after = slice.next ?? undefined;
     sofar = {
-      mark: step.mark,
-      count: sofar.count + step.count,
-      scanned: sofar.scanned + step.scanned,
-      isWhole: step.next === null,
+      cutoff: slice.cutoff,
+      count: sofar.count + slice.count,
+      scanned: sofar.scanned + slice.scanned,
+      isWhole: slice.next === null,
     };
     show(sofar);
   }

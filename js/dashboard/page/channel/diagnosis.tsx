@@ -14,7 +14,7 @@ const QUIET_MS = 60_000;
 /** Where each state is looked into or mended. */
 const NEXT_TAB: Partial<Record<State, Tab>> = {
   blocked: 'consumers',
-  hung: 'held',
+  hung: 'active',
   unserved: 'consumers',
   overdue: 'delayed',
   full: 'settings',

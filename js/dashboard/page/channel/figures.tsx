@@ -20,7 +20,7 @@ export function Figures({ channel, stats }: ChannelProps) {
           tone: 'blue',
           note: waiting > 0 ? figures.oldest(format.duration(oldestWaitingMs)) : undefined,
         },
-        { ...tile('active', 'held'), tone: 'green', note: figures.liveConsumers(summary.consumers) },
+        { ...tile('active', 'active'), tone: 'green', note: figures.liveConsumers(summary.consumers) },
         { ...tile('delayed', 'delayed'), tone: 'violet' },
         { ...tile('dead', 'dead'), tone: 'red' },
         { label: figures.throughput, value: format.rate(summary.perSecond), note: figures.aSecond },

@@ -50,7 +50,9 @@ export function Groups({ channel }: ChannelProps) {
       </div>
       <MergedList<GroupStats>
         search={search}
-        read={(call, after) => call('groups', { channel, search, after })}
+        read={(call, after) =>
+          call('browseGroups', { channel, filter: { search: search?.trim() || undefined }, after })
+        }
         compare={(a, b) => isHeld(b) - isHeld(a) || b.waiting - a.waiting}
         most={1000}
         caption={groups.order}

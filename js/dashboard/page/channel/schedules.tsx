@@ -29,7 +29,7 @@ export function Schedules({ channel }: ChannelProps) {
 
   return (
     <MergedList<StoredSchedule>
-      read={(call, after) => call('schedules', { channel, after })}
+      read={(call, after) => call('browseSchedules', { channel, after })}
       compare={(a, b) => (a.id < b.id ? -1 : 1)}
       caption={schedules.order}
       empty={schedules.none}

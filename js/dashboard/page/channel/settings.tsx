@@ -3,32 +3,27 @@ import type { Change } from '../changes/change';
 import { ChangeButton } from '../changes/change-button';
 import { usePage } from '../context';
 import { Unread } from '../parts/problem';
+import type { ParamsOf } from '../reading/client';
 import { usePoll } from '../reading/use-poll';
 import { line } from '../words/text';
 import { CHANNEL_FIELDS, GROUP_FIELDS, parseValue, settingsChange, storedText } from './setting-fields';
 import type { Field, Sections } from './setting-fields';
 import type { ChannelProps } from './tabs';
 
-interface Scope {
-  channel: string;
-  group?: string;
-}
+type Subject = ParamsOf<'settings'>;
 
 export function Settings({ channel }: ChannelProps) {
-  const scope = { channel, group: usePage().route.group };
-  const { value, problem } = usePoll([scope], (call) => call('settings', scope));
-  return value ? (
-    <SettingsForm key={scope.group} scope={scope} stored={value} />
-  ) : (
-    <Unread problem={problem} />
-  );
+  const { group } = usePage().route;
+  const subject = { channel, scope: group === undefined ? undefined : { group } };
+  const { value, problem } = usePoll([subject], (call) => call('settings', subject));
+  return value ? <SettingsForm key={group} subject={subject} stored={value} /> : <Unread problem={problem} />;
 }
 
 /** Only what the user has edited is kept here and sent, so that another's change is neither hidden nor undone. */
-function SettingsForm({ scope, stored }: { scope: Scope; stored: object }) {
+function SettingsForm({ subject, stored }: { subject: Subject; stored: object }) {
   const { words } = usePage();
   const { settings } = words;
-  const { channel, group } = scope;
+  const [channel, group] = [subject.channel, subject.scope?.group];
   const [edits, setEdits] = useState<Record<string, string | undefined>>({});
   const sections = group === undefined ? CHANNEL_FIELDS : GROUP_FIELDS;
   const fields = Object.values(sections).flat();
@@ -47,7 +42,7 @@ function SettingsForm({ scope, stored }: { scope: Scope; stored: object }) {
       verb: words.verbs.save,
     },
     async run(call) {
-      await call('configure', { ...scope, settings: settingsChange(fields, changed, textOf) });
+      await call('configure', { ...subject, settings: settingsChange(fields, changed, textOf) });
       setEdits({});
       return words.outcomes.saved;
     },

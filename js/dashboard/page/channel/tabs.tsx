@@ -4,7 +4,7 @@ import { HistoryPanel } from '../history/history';
 import { DeadErrors } from '../messages/dead-errors';
 import { DeadLetters } from '../messages/dead-letters';
 import { Delayed } from '../messages/delayed';
-import { Held } from '../messages/held';
+import { Active } from '../messages/active';
 import { Waiting } from '../messages/waiting';
 import type { ResultOf } from '../reading/client';
 import type { Words } from '../words/en';
@@ -25,7 +25,7 @@ const PANELS: Record<Tab, FunctionComponent<ChannelProps>> = {
   dead: DeadLetters,
   errors: DeadErrors,
   waiting: Waiting,
-  held: Held,
+  active: Active,
   delayed: Delayed,
   groups: Groups,
   schedules: Schedules,

@@ -14,7 +14,7 @@ export function DeadErrors({ channel, stats }: ChannelProps) {
   const { columns } = words;
   return (
     <MergedList<DeadError>
-      read={(call, after) => call('deadErrors', { channel, after })}
+      read={(call, after) => call('browseErrors', { channel, after })}
       keyOf={({ error }) => error}
       combine={(a, b) => ({
         error: a.error,

@@ -9,7 +9,7 @@ const firstLine = ({ error }: { error: string }) => error.split('\n', 1)[0];
 
 export function DeadLetters({ channel, stats }: ChannelProps) {
   const { words, format, route } = usePage();
-  const scan = usePagedScan((call, params) => call('deadLetters', { channel, ...params }), route.error);
+  const scan = usePagedScan(channel, 'dead', route.error);
   const preview = previewer(scan.found?.items.map(firstLine) ?? []);
   return (
     <MessageList

@@ -6,7 +6,7 @@ import { MessageList } from './message-list';
 
 export function Delayed({ channel, stats }: ChannelProps) {
   const { words } = usePage();
-  const scan = usePagedScan((call, params) => call('delayed', { channel, ...params }));
+  const scan = usePagedScan(channel, 'delayed');
   return (
     <MessageList
       channel={channel}

@@ -23,13 +23,13 @@ const TONES: Record<ShownMessage['state'], Tone> = {
 };
 
 export function restAfter(message: ShownMessage | null): number {
-  return Math.max(POLL_MS, (message?.payload?.length ?? 0) / CHARACTERS_PER_MS);
+  return Math.max(POLL_MS, (message?.content?.length ?? 0) / CHARACTERS_PER_MS);
 }
 
 /** What a row opens to. It has a fixed height, so that no row moves when it has loaded. */
 export function RowDetails(params: { channel: string; place: Place; id: string }) {
   const { words } = usePage();
-  const { value, problem } = usePoll([params], (call) => call('message', params), {
+  const { value, problem } = usePoll([params], (call) => call('open', params), {
     every: params.place === 'active' ? restAfter : Infinity,
   });
   // Someone may still be reading a message that has left the list.
@@ -68,9 +68,13 @@ export function MessageDetails({ message }: { message: ShownMessage }) {
     [labels.due, dueAt && format.dateTime(dueAt)],
     [labels.ended, endedAt && format.dateTime(endedAt)],
   ];
-  const json = (key: 'payload' | 'progress' | 'result' | 'options') => {
+  const json = (key: 'content' | 'progress' | 'result' | 'options') => {
     const text = message[key];
-    return text !== undefined && <StoredText title={labels[key]} text={text} isJson />;
+    return (
+      text !== undefined && (
+        <StoredText title={labels[key === 'content' ? 'payload' : key]} text={text} isJson />
+      )
+    );
   };
   return (
     <div class="details">
@@ -86,7 +90,7 @@ export function MessageDetails({ message }: { message: ShownMessage }) {
       </dl>
       <div class="texts">
         {error ? <StoredText title={labels.error} text={error} /> : null}
-        {json('payload')}
+        {json('content')}
         {json('progress')}
         {json('result')}
         {json('options')}

@@ -31,7 +31,7 @@ interface Props<Item> {
 }
 
 /** A page of messages, with their search, their changes and their details. */
-export function MessageList<Item extends OneMessage & { payload: string }>(props: Props<Item>) {
+export function MessageList<Item extends OneMessage & { content?: string | null }>(props: Props<Item>) {
   const { channel, place, scan, total, verbs = [], actions } = props;
   const { words, amend } = usePage();
   const { found, filter } = scan;
@@ -40,7 +40,7 @@ export function MessageList<Item extends OneMessage & { payload: string }>(props
     scan.subject,
     items.map(({ id }) => id),
   );
-  const payloads = items.map(({ payload }) => payload);
+  const payloads = items.map(({ content }) => content ?? 'null');
   const preview = previewer(payloads, filter.search);
 
   const button = (verb: Verb, target: Target, label: string, disabled = false) => (
@@ -101,7 +101,7 @@ export function MessageList<Item extends OneMessage & { payload: string }>(props
         items={items}
         empty={<Nothing scan={scan} place={place} />}
         keyOf={({ id }) => id}
-        columns={[idColumn, ...props.columns(({ payload }) => preview(payload))]}
+        columns={[idColumn, ...props.columns(({ content }) => preview(content ?? 'null'))]}
         actions={(item) => (
           <>
             {verbs.map((verb) => button(verb, item, words.verbs[verb]))}

@@ -36,7 +36,7 @@ export function FindMessage({ channel }: { channel: string }) {
 /** One message by its `messageId`, wherever it is. */
 export function MessageView({ channel, id }: { channel: string; id: string }) {
   const { words } = usePage();
-  const { value, problem } = usePoll([channel, id], (call) => call('message', { channel, id }), {
+  const { value, problem } = usePoll([channel, id], (call) => call('open', { channel, id }), {
     every: restAfter,
   });
   return (

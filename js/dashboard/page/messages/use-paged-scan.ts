@@ -1,29 +1,32 @@
-import type { Listing, Narrowing } from '../../protocol';
+import type { Filter, Place, Rows, Slice } from '../../protocol';
 import { usePage } from '../context';
-import type { Call } from '../reading/client';
 import { useScan } from '../reading/use-scan';
 import type { Scan } from '../reading/use-scan';
 
 const SEARCH_PAGE = 25;
 
-type Read<Item> = (call: Call, params: Narrowing & { after?: string }) => Promise<Listing<Item>>;
-
 export interface PagedScan<Item> extends Scan<Item> {
-  filter: Narrowing;
+  filter: Filter;
   isSearch: boolean;
   /** Differs between any two pages or searches. */
   subject: string;
 }
 
 /** The page of a list that the route names. A search goes on until it has a page's worth. */
-export function usePagedScan<Item>(read: Read<Item>, error?: string): PagedScan<Item> {
+export function usePagedScan<Of extends Place>(
+  channel: string,
+  place: Of,
+  error?: string,
+): PagedScan<Rows[Of]> {
   const { after, search } = usePage().route;
-  const filter = { search: search || undefined, error: error || undefined };
-  const isSearch = Boolean(search || error);
+  // What is pasted into a search box often has a space at its end.
+  const filter = { search: search?.trim() || undefined, error: error || undefined };
+  const isSearch = Boolean(filter.search ?? filter.error);
   const subject = JSON.stringify([filter, after]);
-  const scan = useScan<Item>([subject], {
+  const scan = useScan<Rows[Of]>([subject], {
     after,
-    read: (call, cursor) => read(call, { ...filter, after: cursor }),
+    read: (call, cursor) =>
+      call('browse', { channel, place, filter, after: cursor }) as Promise<Slice<Rows[Of]>>,
     isEnough: (items) => items.length >= (isSearch ? SEARCH_PAGE : 1),
   });
   return { ...scan, filter, isSearch, subject };

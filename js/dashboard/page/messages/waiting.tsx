@@ -9,7 +9,7 @@ import { MessageList } from './message-list';
 
 export function Waiting({ channel, stats }: ChannelProps) {
   const { words } = usePage();
-  const scan = usePagedScan((call, params) => call('waiting', { channel, ...params }));
+  const scan = usePagedScan(channel, 'waiting');
   return (
     <MessageList
       channel={channel}

@@ -1,5 +1,5 @@
 import { useMemo } from 'preact/hooks';
-import type { Listing } from '../../protocol';
+import type { Slice } from '../../protocol';
 import type { Call } from '../reading/client';
 import { useScan } from '../reading/use-scan';
 import { Pager, usePages } from './pager';
@@ -13,19 +13,19 @@ const PAGE_SIZE = 25;
 interface Props<Item> extends Omit<TableProps<Item>, 'items' | 'empty'> {
   /** What is searched for, if anything. */
   search?: string;
-  read(call: Call, after: string | undefined): Promise<Listing<Item>>;
-  /** For an item that comes in more than one step. By default the later one counts. */
+  read(call: Call, after: string | undefined): Promise<Slice<Item>>;
+  /** For an item that comes in more than one slice. By default the later one counts. */
   combine?(earlier: Item, later: Item): Item;
   compare(a: Item, b: Item): number;
   /** Keeps no more than the first so many, for a list that can be as long as the channel. */
   most?: number;
-  /** How many the steps will look at, when that is known. */
+  /** How many the slices will look at, when that is known. */
   total?: number;
   caption: string;
   empty: string;
 }
 
-/** A list whose order is known only when all its steps have been read. */
+/** A list whose order is known only when all its slices have been read. */
 export function MergedList<Item>({
   search,
   read,
@@ -53,7 +53,7 @@ export function MergedList<Item>({
   const { found, problem } = scan;
   const all = useMemo(() => byKey(found?.items ?? []), [found?.items]);
   const { items, skipped, ...turns } = usePages(found?.items ?? [], PAGE_SIZE);
-  const isLong = found !== undefined && (found.steps > 1 || found.progress !== undefined);
+  const isLong = found !== undefined && (found.slices > 1 || found.progress !== undefined);
   return (
     <>
       <div class="caption">

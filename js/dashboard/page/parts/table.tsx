@@ -21,7 +21,7 @@ export interface TableProps<Item> extends RowSource<Item> {
   details?(item: Item): ComponentChildren;
   /** Shown when there are no items. */
   empty: ComponentChildren;
-  /** Told which rows are drawn, held ones too. */
+  /** Told which rows are drawn, frozen ones too. */
   onRows?(keys: string[]): void;
 }
 
@@ -29,7 +29,7 @@ export interface TableProps<Item> extends RowSource<Item> {
 export function Table<Item>(props: TableProps<Item>) {
   const { items, columns, actions, empty, onRows } = props;
   const { words } = usePage();
-  const { area, rows, isHeld } = useSteadyRows(props);
+  const { area, rows, isFrozen } = useSteadyRows(props);
   onRows?.(rows.map(({ key }) => key));
   return (
     <div class="rows" ref={area}>
@@ -55,7 +55,7 @@ export function Table<Item>(props: TableProps<Item>) {
         </table>
       )}
       {items.length === 0 && empty}
-      <p class="footnote">{isHeld && words.list.heldStill}</p>
+      <p class="footnote">{isFrozen && words.list.frozen}</p>
     </div>
   );
 }

@@ -1,6 +1,6 @@
 import { useRef } from 'preact/hooks';
 
-/** While rows are held, new ones are added below them up to this many in all. */
+/** While rows are frozen, new ones are added below them up to this many in all. */
 const MOST_ROWS = 100;
 
 export interface Row<Item> {
@@ -34,5 +34,5 @@ export function useSteadyRows<Item>({ items, keyOf, find }: RowSource<Item>) {
     if (kept.length === 0 || rows.length < MOST_ROWS) rows.push({ key, item, gone: false });
   }
   shown.current = rows;
-  return { area, rows, isHeld: rows.some(({ key }, index) => key !== order[index]) };
+  return { area, rows, isFrozen: rows.some(({ key }, index) => key !== order[index]) };
 }

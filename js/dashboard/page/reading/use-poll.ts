@@ -15,7 +15,7 @@ export interface Reading<Value> {
   problem?: Failure;
 }
 
-/** `show` is for a load of many steps, to give what it has so far. */
+/** `show` is for a load of many slices, to give what it has so far. */
 type Load<Value> = (call: Call, show: (partial: Value) => void) => Promise<Value>;
 
 interface Options<Value> {

@@ -1,5 +1,5 @@
 import { useRef, useState } from 'preact/hooks';
-import type { Listing } from '../../protocol';
+import type { Slice } from '../../protocol';
 import { usePage } from '../context';
 import type { Call, Failure } from './client';
 import { POLL_MS, usePoll } from './use-poll';
@@ -8,7 +8,7 @@ import { POLL_MS, usePoll } from './use-poll';
 const REST_FACTOR = 3;
 
 interface ScanSpec<Item> {
-  read(call: Call, after: string | undefined): Promise<Listing<Item>>;
+  read(call: Call, after: string | undefined): Promise<Slice<Item>>;
   after?: string;
   isEnough(items: Item[]): boolean;
   merge?(items: Item[], more: Item[]): Item[];
@@ -21,7 +21,7 @@ interface Found<Item> {
   endedAt?: number;
   /** How many messages a scan that is under way has looked at. */
   progress?: number;
-  steps: number;
+  slices: number;
 }
 
 export interface Scan<Item> {
@@ -32,7 +32,7 @@ export interface Scan<Item> {
   restart(): void;
 }
 
-/** Reads a list in as many bounded steps as it takes, and again after a rest. It can be stopped. */
+/** Reads a list in as many bounded slices as it takes, and again after a rest. It can be stopped. */
 export function useScan<Item>(subject: unknown[], spec: ScanSpec<Item>): Scan<Item> {
   const { revision, refresh } = usePage();
   // Another subject, or a change, starts a stopped scan again.
@@ -46,19 +46,19 @@ export function useScan<Item>(subject: unknown[], spec: ScanSpec<Item>): Scan<It
     let { after } = spec;
     let items: Item[] = [];
     let progress = 0;
-    for (let steps = 1; ; steps++) {
+    for (let slices = 1; ; slices++) {
       const { items: more, next, scanned } = await spec.read(call, after);
       items = merge(items, more);
-      if (next === null || spec.isEnough(items)) return { items, next, steps, endedAt: Date.now() };
+      if (next === null || spec.isEnough(items)) return { items, next, slices, endedAt: Date.now() };
       after = next;
       progress += scanned;
       // Whole results stay until the next are whole.
-      show({ ...(shown.current?.endedAt ? shown.current : { items, next, steps }), progress });
+      show({ ...(shown.current?.endedAt ? shown.current : { items, next, slices }), progress });
     }
   }
 
   const { value: found, problem } = usePoll(subject, load, {
-    every: ({ steps }, tookMs) => Math.max(POLL_MS, steps > 1 ? tookMs * REST_FACTOR : 0),
+    every: ({ slices }, tookMs) => Math.max(POLL_MS, slices > 1 ? tookMs * REST_FACTOR : 0),
     off: stopped,
   });
   shown.current = found;

@@ -109,7 +109,7 @@ export const en = {
   warnings: {
     ignoresLimits: (count: number) => ({
       name: 'limits are ignored',
-      why: `Limits, groups and priorities are ignored by ${some(count, 'consumer')} of an earlier release or the original adapter.`,
+      why: `Limits, groups and priorities are ignored by ${some(count, 'consumer')} of the original adapter.`,
       remedy: 'Upgrade or stop those that are marked.',
     }),
     quiet: {
@@ -120,7 +120,7 @@ export const en = {
   },
   figures: {
     waiting: 'Waiting',
-    active: 'Held',
+    active: 'Active',
     delayed: 'Delayed',
     dead: 'Dead letters',
     oldestWaitingMs: 'Oldest',
@@ -155,7 +155,7 @@ export const en = {
     dead: 'Dead letters',
     errors: 'By error',
     waiting: 'Waiting',
-    held: 'Held',
+    active: 'Active',
     delayed: 'Delayed',
     groups: 'Groups',
     schedules: 'Schedules',
@@ -176,7 +176,7 @@ export const en = {
     first: 'First',
     last: 'Last',
     consumer: 'Consumer',
-    holds: 'Holds',
+    holds: 'Active',
     lastSeen: 'Last seen',
     lease: 'Lease',
     group: 'Group',
@@ -209,7 +209,7 @@ export const en = {
     noneYet: 'Nothing found so far.',
     noMore: 'Nothing further.',
     gone: 'No longer in this list.',
-    heldStill: 'The rows keep their places while you point at them. Move away to see the present order.',
+    frozen: 'The rows keep their places while you point at them. Move away to see the present order.',
     tick: (id: string) => `Select ${id}`,
     tickAll: 'Select this page',
     withText: (text: string) => `Search: ${text}`,
@@ -218,13 +218,13 @@ export const en = {
     order: {
       dead: (count: number) => `${n(count)} in all, oldest first.`,
       waiting: (count: number) => `${n(count)} in all.`,
-      held: (count: number) => `${n(count)} in all, oldest first.`,
+      active: (count: number) => `${n(count)} in all, oldest first.`,
       delayed: (count: number) => `${n(count)} in all, soonest first.`,
     },
     empty: {
       dead: 'No dead letters.',
       waiting: 'No message is waiting.',
-      held: 'No consumer holds a message.',
+      active: 'No consumer holds a message.',
       delayed: 'No delayed messages.',
     },
   },
@@ -236,7 +236,7 @@ export const en = {
     states: {
       waiting: 'waiting',
       delayed: 'delayed',
-      active: 'held',
+      active: 'active',
       running: 'running',
       readAhead: 'read ahead',
       hung: 'hung',
@@ -262,7 +262,7 @@ export const en = {
     result: 'Result',
     options: 'Options',
     retry: (count: number) => `Retry ${n(count)}`,
-    heldFor: (time: string) => `for ${time}`,
+    activeFor: (time: string) => `for ${time}`,
     holder: (consumer: string, delivery: number, renewed: string) =>
       `Consumer ${consumer} · Delivery ${n(delivery)} · Lease renewed ${renewed} ago`,
     showAll: (length: number) => `Show all ${n(length)} characters`,
@@ -440,7 +440,7 @@ export const en = {
     mayBeDone: (cause: string) =>
       `${cause}. The change may have been made, or may yet be. Look before you repeat it.`,
     stateNow: (channel: string, { waiting, active, delayed, dead, paused }: ChannelStats) =>
-      `${channel} now has ${n(waiting)} waiting, ${n(active)} held, ${n(delayed)} delayed and ${some(dead, 'dead letter')}${paused ? ', and is paused' : ''}.`,
+      `${channel} now has ${n(waiting)} waiting, ${n(active)} active, ${n(delayed)} delayed and ${some(dead, 'dead letter')}${paused ? ', and is paused' : ''}.`,
     stateLater: 'The channel’s state shows here as soon as it can be read.',
     none: 'Nobody has changed this channel from a dashboard or the command.',
   },

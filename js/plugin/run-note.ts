@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const RENEW_MS = 1000;
-/** How long a mark must be silent when the queue has lost its run's process too, and when it has not. */
+/** How long a note must be silent when the queue has lost its run's process too, and when it has not. */
 export const SILENCE_MS = { confirmed: 3 * RENEW_MS, alone: 60_000 };
 /** Sequelize's `Op.like`. */
 const LIKE = Symbol.for('like');
@@ -10,13 +10,13 @@ const LIKE = Symbol.for('like');
 /** Replaces the text if it matches `expected`, and tells whether it did. */
 type Swap = (expected: unknown, text: string | null) => Promise<boolean>;
 
-export function readMark(text: string | null | undefined) {
+export function readNote(text: string | null | undefined) {
   const [, messageId, seen] =
     /^running since \S+ for queue message (.+), seen (\S+)$/s.exec(text ?? '') ?? [];
   return messageId && seen ? { messageId, silentMs: Date.now() - Date.parse(seen) } : undefined;
 }
 
-export class RunMark {
+export class RunNote {
   readonly #swap: Swap;
   readonly #warn: (error: unknown) => void;
   readonly #prefix: string;
@@ -45,7 +45,7 @@ export class RunMark {
     if (Date.now() - this.#writtenAt > SILENCE_MS.confirmed - RENEW_MS) await this.#renew();
   }
 
-  /** A mark that is left would pass for a death, so this outlasts a short outage of the database. */
+  /** A note that is left would pass for a death, so this outlasts a short outage of the database. */
   async release(first?: () => Promise<void>): Promise<void> {
     const giveUpAt = Date.now() + SILENCE_MS.alone;
     try {
@@ -64,7 +64,7 @@ export class RunMark {
     }
   }
 
-  /** Leaves the mark to fall silent. */
+  /** Leaves the note to fall silent. */
   stop(): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;

@@ -1,20 +1,21 @@
-//! One message's status, cancelling it, and waiting for a channel to settle.
+//! One message: its status, all that is stored of it, and cancelling it.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::about;
 use super::lists::{Line, Stage};
-use super::manage::{ANSWER_TIMEOUT, MAX_PAUSE};
-use super::selection::entry_id;
+use super::operator::Operator;
+use super::scan::entry_id;
 use crate::error::Result;
 use crate::model::{EntryId, readings_of, retried};
-use crate::redis::{FaultKind, Reply};
-use crate::session::Session;
-use crate::store::{
-    self, CancelAnswer, Cancelling, Depth, MessageState, Place, Receipt, Standing, Store, Whole,
-};
+use crate::redis::Reply;
+use crate::store::{self, CancelAnswer, Cancelling, MessageState, Place, Receipt, Standing, Store, Whole};
+
+/// Three surveys, so a holder that hears no notices answers in time too.
+pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_millis(1500);
+/// Polls begin at once, and slow down to this.
+pub(super) const MAX_PAUSE: Duration = Duration::from_millis(50);
 
 /// `progress` and `result` are JSON text, which only JavaScript parses.
 #[derive(Serialize)]
@@ -78,17 +79,20 @@ pub struct Details {
     pub stage: Stage,
 }
 
-pub async fn status(store: Store<'_>, id: &str) -> Result<Option<Status>> {
-    Ok(look_up(store, readings_of(id)?, None, false).await?.map(|details| details.status))
+pub async fn status(on: &Operator, id: String) -> Result<Option<Status>> {
+    Ok(look_up(on.store(), readings_of(&id)?, None, false).await?.map(|details| details.status))
 }
 
-/// `id` is a `messageId`, or else an id in `place`.
-pub async fn message(store: Store<'_>, id: &str, place: Option<Place>) -> Result<Option<Details>> {
-    let names = match place {
-        None => readings_of(id)?,
-        Some(_) => vec![entry_id("id", id)?.to_string()],
-    };
-    look_up(store, names, place, true).await
+pub async fn message(on: &Operator, id: String) -> Result<Option<Details>> {
+    look_up(on.store(), readings_of(&id)?, None, true).await
+}
+
+/// `id` is a `messageId`, or with `place` the id in that list.
+pub async fn open(on: &Operator, id: String, place: Option<Place>) -> Result<Option<Details>> {
+    match place {
+        None => message(on, id).await,
+        Some(_) => look_up(on.store(), vec![entry_id("id", &id)?.to_string()], place, true).await,
+    }
 }
 
 async fn look_up(
@@ -98,8 +102,8 @@ async fn look_up(
     is_whole: bool,
 ) -> Result<Option<Details>> {
     for name in names {
-        if let Some(standing) = store.standing(&name, place, is_whole).await.map_err(about(store))? {
-            return describe(store, name, standing).await.map(Some).map_err(about(store));
+        if let Some(standing) = store.standing(&name, place, is_whole).await? {
+            return Ok(Some(describe(store, name, standing).await?));
         }
     }
     Ok(None)
@@ -173,9 +177,9 @@ async fn describe(store: Store<'_>, name: String, standing: Standing) -> Reply<D
     })
 }
 
-pub async fn cancel(store: Store<'_>, id: &str) -> Result<CancelAnswer> {
-    for message_id in readings_of(id)? {
-        match ask_until_answered(store, &message_id).await.map_err(about(store))? {
+pub async fn cancel(on: &Operator, id: String) -> Result<CancelAnswer> {
+    for message_id in readings_of(&id)? {
+        match ask_until_answered(on.store(), &message_id).await? {
             CancelAnswer::Unknown => {}
             answer => return Ok(answer),
         }
@@ -193,32 +197,5 @@ async fn ask_until_answered(store: Store<'_>, message_id: &str) -> Reply<CancelA
             Cancelling::Asked(id) => asked = Some(id),
         }
         tokio::time::sleep(start.elapsed().min(MAX_PAUSE)).await;
-    }
-}
-
-/// Returns when nothing is waiting, held or due, nor on its way from this adapter. An outage is waited out.
-pub async fn settled(session: &Session, store: Store<'_>) -> Result<()> {
-    let start = Instant::now();
-    let is_settled = || async {
-        let (has_publishes, now_ms) =
-            (session.publisher.has_unsettled(&store.channel.name), store.now_ms().await?);
-        let survey = store.survey(Depth::Brief).await?;
-        let has_due = survey.first_due.is_some_and(|due| due <= now_ms);
-        Reply::Ok(
-            !(has_publishes
-                || has_due
-                || survey.is_retry_awaited
-                || survey.first_unread.is_some()
-                || survey.active > 0),
-        )
-    };
-    loop {
-        match is_settled().await {
-            Ok(true) => return Ok(()),
-            Err(fault) if !fault.is_outage() && fault.kind != FaultKind::OlderRelease => {
-                return Err(about(store)(fault));
-            }
-            _ => tokio::time::sleep(start.elapsed().min(MAX_PAUSE)).await,
-        }
     }
 }

@@ -5,41 +5,32 @@ use serde_json::json;
 use super::arguments::OneMessage;
 use super::output::{duration, note};
 use super::times::iso;
-use super::views::{WithValues, error_lines, labelled, screenful};
+use super::views::{error_lines, labelled, screenful, with_values};
 use super::{Cli, Exit};
-use crate::admin::{self, Attempt, Details, Status};
+use crate::admin::{Attempt, Details, Status};
 use crate::error::Result;
 use crate::store::CancelAnswer;
 
 impl Cli {
     pub(super) async fn status(&self, OneMessage { channel, id }: &OneMessage) -> Result<Exit> {
-        let channel = self.context().channel(channel)?;
-        let store = self.context().store(&channel);
-        let Some(mut status) = admin::status(store, id).await? else {
+        let operator = self.operator(channel)?;
+        let Some(status) = operator.status(id.clone()).await? else {
             self.output.show(&(), Vec::new);
             return Ok(not_found(id));
         };
-        let lines = status_lines(&status, store.now_ms().await?, []);
-        let texts = [("progress", status.progress.take()), ("result", status.result.take())];
-        self.output.show(&WithValues::new(&status, texts), || lines);
+        let now = operator.store().now_ms().await?;
+        self.output.show(&with_values(&status), || status_lines(&status, now, []));
         Ok(Exit::Done)
     }
 
     pub(super) async fn message(&self, OneMessage { channel, id }: &OneMessage) -> Result<Exit> {
-        let channel = self.context().channel(channel)?;
-        let store = self.context().store(&channel);
-        let Some(mut message) = admin::message(store, id, None).await? else {
+        let operator = self.operator(channel)?;
+        let Some(message) = operator.message(id.clone()).await? else {
             self.output.show(&(), Vec::new);
             return Ok(not_found(id));
         };
-        let lines = message_lines(&message, store.now_ms().await?);
-        let texts = [
-            ("content", message.content.take()),
-            ("options", message.options.take()),
-            ("progress", message.status.progress.take()),
-            ("result", message.status.result.take()),
-        ];
-        self.output.show(&WithValues::new(&message, texts), || lines);
+        let now = operator.store().now_ms().await?;
+        self.output.show(&with_values(&message), || message_lines(&message, now));
         Ok(Exit::Done)
     }
 
@@ -47,7 +38,7 @@ impl Cli {
         if !self.agrees_to_delete(&format!("message {id}"), channel, yes)? {
             return Ok(Exit::Incomplete);
         }
-        let answer = self.operator(channel)?.cancel(id).await?;
+        let answer = self.operator(channel)?.cancel(id.clone()).await?;
         self.output.show(&json!({ "id": id, "answer": answer }), || match answer {
             CancelAnswer::Removed => vec![format!("removed {id}")],
             CancelAnswer::Signalled => vec![format!("signalled {id}: its handler is told to stop")],

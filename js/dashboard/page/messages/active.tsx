@@ -7,9 +7,9 @@ import { line } from '../words/text';
 import { Stage } from './cells';
 import { MessageList } from './message-list';
 
-export function Held({ channel, stats }: ChannelProps) {
+export function Active({ channel, stats }: ChannelProps) {
   const { words, format } = usePage();
-  const scan = usePagedScan((call, params) => call('pending', { channel, ...params }));
+  const scan = usePagedScan(channel, 'active');
   return (
     <MessageList
       channel={channel}
@@ -25,26 +25,30 @@ export function Held({ channel, stats }: ChannelProps) {
               <div>
                 <Stage stage={stage} hung={hung} />
               </div>
-              <div class="muted small">{words.message.heldFor(format.duration(heldMs))}</div>
+              <div class="muted small">{words.message.activeFor(format.duration(heldMs))}</div>
             </>
           ),
         },
         {
           title: words.columns.payloadAndConsumer,
-          cell: (held) => (
+          cell: (message) => (
             <>
-              <div class="code">{line(payload(held))}</div>
+              <div class="code">{line(payload(message))}</div>
               <div class="muted small">
-                {words.message.holder(line(held.consumer), held.deliveries, format.duration(held.idleMs))}
+                {words.message.holder(
+                  line(message.consumer),
+                  message.deliveries,
+                  format.duration(message.idleMs),
+                )}
               </div>
             </>
           ),
         },
       ]}
-      actions={(held) => (
+      actions={(message) => (
         <>
-          <ChangeButton change={requeueOf(words, channel, held)}>{words.verbs.requeue}</ChangeButton>
-          <ChangeButton change={cancelOf(words, channel, held.messageId)}>
+          <ChangeButton change={requeueOf(words, channel, message)}>{words.verbs.requeue}</ChangeButton>
+          <ChangeButton change={cancelOf(words, channel, message.messageId)}>
             {words.verbs.cancelRow}
           </ChangeButton>
         </>
