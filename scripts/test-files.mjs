@@ -1,12 +1,9 @@
-// Finds test files, and runs them side by side.
+// Finds test files, and hands them to `node --test`.
 import { existsSync, readdirSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { join, relative } from 'node:path';
-import { finished } from 'node:stream/promises';
-import { run } from 'node:test';
-import { spec } from 'node:test/reporters';
+import { join, posix } from 'node:path';
 import { root } from './paths.mjs';
-import { fail } from './run.mjs';
+import { fail, run } from './run.mjs';
 
 const tests = join(root, '__test__');
 const SUFFIX = '.test.mjs';
@@ -14,8 +11,8 @@ const SUFFIX = '.test.mjs';
 /** A file computes for about two thirds of its time. With more at once, a starved process would lose its lease. */
 const FILES_AT_ONCE = Math.ceil(1.5 * availableParallelism());
 
-/** Ends a file that hangs, so that the run goes on and names it. */
-const FILE_TIMEOUT_MS = 600_000;
+/** Ends a file that hangs, so that the run goes on and names it. From Node.js 24 it ends the test that hangs. */
+const TIMEOUT_MS = 600_000;
 
 /** These fetch much more than the others, so each has a command of its own and is no part of the folder above it. */
 const SEPARATE = ['deployment/servers', 'digiforce/host', 'platforms/others'];
@@ -50,36 +47,25 @@ function filesOf(name) {
   if (!existsSync(folder)) return [folder + SUFFIX].filter(existsSync);
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
     if (entry.name.endsWith(SUFFIX)) return join(folder, entry.name);
-    const inner = `${name}/${entry.name}`;
+    const inner = posix.join(name, entry.name);
     return entry.isDirectory() && !name.endsWith('*') && !SEPARATE.includes(inner) ? filesOf(inner) : [];
   });
 }
 
 /**
- * Runs every file, even after a failure. They start in the order given.
+ * Runs every file, even after a failure. Node.js starts them in the order of their paths.
  * @param {string[]} files From `testFiles`.
- * @param {{ cwd?: string }} [options]
- * @returns {Promise<boolean>} Whether all passed.
+ * @param {string} [cwd]
+ * @returns {boolean} Whether all passed.
  */
-export async function runTestFiles(files, { cwd = root } = {}) {
-  process.chdir(cwd);
+export function runTestFiles(files, cwd = root) {
   // Node.js 20 parses these at each start, which triples its cost. Of all that the tests start, only npm needs them.
-  process.env.NPM_EXTRA_CA_CERTS ??= process.env.NODE_EXTRA_CA_CERTS ?? '';
-  delete process.env.NODE_EXTRA_CA_CERTS;
-
-  let passed = true;
-  /** @type {string[]} */
-  const summary = [];
-  const report = run({ files: [...new Set(files)], concurrency: FILES_AT_ONCE, timeout: FILE_TIMEOUT_MS })
-    .on('test:fail', () => (passed = false))
-    .on('test:complete', ({ name, details }) => {
-      if (!files.includes(name)) return;
-      const seconds = (details.duration_ms / 1000).toFixed(1).padStart(6);
-      summary.push(`${details.passed ? 'ok    ' : 'FAILED'} ${seconds} s  ${relative(tests, name)}`);
-    })
-    .compose(new spec());
-  report.pipe(process.stdout);
-  await finished(report);
-  console.log(`\n${summary.sort().reverse().join('\n')}`);
-  return passed;
+  const { NODE_EXTRA_CA_CERTS = '', ...others } = process.env;
+  const env = { NPM_EXTRA_CA_CERTS: NODE_EXTRA_CA_CERTS, ...others };
+  const flags = [
+    '--test-reporter=spec',
+    `--test-concurrency=${FILES_AT_ONCE}`,
+    `--test-timeout=${TIMEOUT_MS}`,
+  ];
+  return run(process.execPath, ['--test', ...flags, ...files], { cwd, env });
 }

@@ -29,7 +29,7 @@ describe('a failure', { concurrency: true }, () => {
     ],
     'long messages': [
       () => coded(LONG, 'OUTER', { cause: coded(LONG, 'INNER', { cause: 'the root' }) }),
-      /OUTER[^]*explaining\.test[^]*INNER[^]*the root$/,
+      /OUTER[^]*error-details\.test[^]*INNER[^]*the root$/,
     ],
     'inner errors': [
       () =>

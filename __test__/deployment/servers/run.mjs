@@ -1,7 +1,7 @@
 // `npm run test:servers`: this folder's tests, and short runs on the oldest server and on a Cluster.
 // `npm run test:matrix [-- redis-6.2]`: the quick tests and the fault tests on every server, or on those named.
 import { parseArgs } from 'node:util';
-import { fail } from '../../../scripts/run.mjs';
+import { fail, runSteps } from '../../../scripts/run.mjs';
 import { QUICK, runTestFiles, testFiles } from '../../../scripts/test-files.mjs';
 import { fetchServer, NEWEST, OLDEST, SERVERS } from './versions.mjs';
 
@@ -65,13 +65,12 @@ const plan = values.matrix
 // All are fetched first, so that a missing tool shows before minutes of tests.
 for (const { server } of plan) fetchServer(server);
 
-const summary = [];
-for (const { server, names, onCluster } of plan) {
-  const title = onCluster ? `${server} as a Cluster` : server;
-  console.log(`\n== ${title}`);
-  Object.assign(process.env, { REDIS_SERVER: fetchServer(server), TEST_CLUSTER: onCluster ? '1' : '' });
-  const passed = await runTestFiles(names.flatMap(testFiles));
-  if (!passed) process.exitCode = 1;
-  summary.push(`${passed ? 'ok    ' : 'FAILED'} ${title}`);
-}
-console.log(`\n${summary.join('\n')}`);
+runSteps(
+  plan.map(({ server, names, onCluster }) => [
+    onCluster ? `${server} as a Cluster` : server,
+    () => {
+      Object.assign(process.env, { REDIS_SERVER: fetchServer(server), TEST_CLUSTER: onCluster ? '1' : '' });
+      return runTestFiles(names.flatMap(testFiles));
+    },
+  ]),
+);

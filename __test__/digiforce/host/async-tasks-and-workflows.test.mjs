@@ -1,5 +1,5 @@
 // A web-only process and two workers, with the host's workflow, async task and notification plugins.
-// Each test starts where the one before it ended.
+// Each test starts where the one before it ended. This is the longest file, so its name makes it start first.
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { range } from '../../support/lists.mjs';
