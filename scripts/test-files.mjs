@@ -43,8 +43,10 @@ export function testFiles(name) {
  * @returns {string[]}
  */
 function filesOf(name) {
+  const file = join(tests, name + SUFFIX);
+  if (existsSync(file)) return [file];
   const folder = join(tests, name.replace(/\*$/, ''));
-  if (!existsSync(folder)) return [folder + SUFFIX].filter(existsSync);
+  if (!existsSync(folder)) return [];
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
     if (entry.name.endsWith(SUFFIX)) return join(folder, entry.name);
     const inner = posix.join(name, entry.name);
