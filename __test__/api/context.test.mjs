@@ -32,7 +32,7 @@ describe('the context', { concurrency: true }, () => {
     const { id } = await queue.enqueue(channel, 1, options);
     const attempts = record(queue, channel);
     await untilAttempts(attempts, 1);
-    const { signal, ...rest } = Object.fromEntries(Object.entries(attempts[0].context));
+    const { signal, progress, ...rest } = Object.fromEntries(Object.entries(attempts[0].context));
     assert.deepEqual(rest, {
       channel,
       id,
@@ -45,6 +45,7 @@ describe('the context', { concurrency: true }, () => {
       queueOptions: options,
     });
     assert.ok(signal instanceof AbortSignal);
+    assert.equal(typeof progress, 'function');
   });
 
   it('keeps its signal in a spread copy', async (t) => {

@@ -28,7 +28,10 @@ const LOST = {
   'a typed array': [new Uint8Array([1]), /Uint8Array/],
   'an ArrayBuffer': [new ArrayBuffer(1), /ArrayBuffer/],
   'an iterator': [[1].values(), /data JSON does not keep/],
-  'search parameters': [new URLSearchParams('a=1'), /URLSearchParams/],
+  // Bun gives them a `toJSON`, which keeps their data.
+  ...(!('toJSON' in URLSearchParams.prototype) && {
+    'search parameters': [new URLSearchParams('a=1'), /URLSearchParams/],
+  }),
   'an instance with only private fields': [new Money(), /Money/],
   'an object that inherits its fields': [Object.create({ a: 1 }), /data JSON does not keep/],
   'a Set of another realm': [runInNewContext('new Set([1])'), /Set/],

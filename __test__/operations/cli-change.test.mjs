@@ -141,12 +141,12 @@ describe('dead replay and dead purge', { concurrency: 2 }, () => {
 });
 
 describe('the other changes', { concurrency: 2 }, () => {
-  test('requeue moves held messages, and ends with 1 for an id that nobody holds', async () => {
+  test('requeue moves active messages, and ends with 1 for an id that nobody holds', async () => {
     const channel = uniqueChannel();
     const ids = await addAsOriginal(client, channel, 3);
     await holdAsOriginal(client, channel, 'original', 2);
     assert.deepEqual(await runJson(['requeue', channel, ids[0]], { url }), { requeued: 1 });
-    assert.match((await expectExit(1, ['requeue', channel, ids[2]], { url })).stderr, /no held message/);
+    assert.match((await expectExit(1, ['requeue', channel, ids[2]], { url })).stderr, /no active message/);
     assert.deepEqual(await storedTexts(channel), ['1', '2', '0']);
   });
 

@@ -202,9 +202,11 @@ describe('the command', { concurrency: 3 }, () => {
     assert.match(await refusal(2, ['stats', '--prefix', '{a}']), /prefix must be .* without braces/);
 
     const options = { args: ['--prefix', 'staging:'], env: { QUEUE_PREFIX: 'test:' } };
-    const { result } = await callDashboard(await startDashboard(t, url, options), 'overview');
+    const dashboard = await startDashboard(t, url, options);
+    const { names } = (await callDashboard(dashboard, 'channels', { scan: true })).result;
+    const { result } = await callDashboard(dashboard, 'summaries', { channels: names });
     assert.deepEqual(
-      result.channels.map((each) => [each.name, each.stats.waiting]),
+      result.rows.map((each) => [each.name, each.waiting]),
       [[name, 1]],
     );
   });

@@ -62,7 +62,7 @@ describe('the command', { concurrency: 2 }, () => {
     assert.equal(await printed('dead', 'export', channel, ids[0]), `${BIG}\n`);
     assert.match(await printed('dead', 'show', channel, ids[0]), /^options +\{"maxRetries":3\}$/m);
     const shown = await printed('dead', 'show', channel, ids[0], '--json');
-    assert.ok(shown.includes(`"content":${BIG},"options":{"maxRetries":3}`), shown);
+    assert.ok(shown.includes(`"content":${BIG},`) && shown.includes('"options":{"maxRetries":3}'), shown);
   });
 
   test('shows a held message with its stored digits', async () => {

@@ -48,7 +48,7 @@ describe('the dashboard during an incident', { concurrency: 5, skip: CHROMIUM.sk
     await button('Purge all').click();
     await answer('Purge 3 dead letters', 'Purge');
     await untilText('The outcome is unknown');
-    await untilText(`${name} now has 0 waiting, 0 held, 0 delayed and 0 dead letters.`);
+    await untilText(`${name} now has 0 waiting, 0 active, 0 delayed and 0 dead letters.`);
     assert.equal(await page.getByText('That failed').count(), 0);
   });
 
@@ -155,7 +155,7 @@ describe('the dashboard during an incident', { concurrency: 5, skip: CHROMIUM.sk
 
     await open(dashboard, { channel: `${name}.stuck` });
     await untilText('A handler still runs after its timeout', region('State'));
-    await region('State').getByRole('link', { name: 'Held' }).click();
+    await region('State').getByRole('link', { name: 'Active' }).click();
     await untilText('hung', row('forever'));
     await open(dashboard, { channel: `${name}.late`, tab: 'delayed' });
     await untilText('overdue by', page.getByRole('table'));

@@ -33,7 +33,7 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
 
     await button('Next').click();
     await row('user25@').waitFor();
-    await page.getByRole('searchbox').fill('user57@');
+    await page.getByRole('searchbox').fill('user57@ ');
     await row('user25@').waitFor({ state: 'detached' });
     await button('Details', row('user57@')).click();
     const text = (section) => region(section).locator('pre').innerText();
@@ -98,7 +98,7 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
     await redis.client.eval(fill, { keys: [name] });
     const steps = gate();
     await intercept(
-      ({ search, after: cursor }) => search && cursor,
+      ({ filter, after: cursor }) => filter?.search && cursor,
       (route) => steps.opened.then(() => route.continue()),
     );
     await show({ tab: 'waiting', search: 'job-3000' });
@@ -109,10 +109,10 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
     await untilText(/Stopped at [1-9]/);
     const stats = sent('stats').length;
     await until(() => sent('stats').length > stats, 'a refresh of the figures');
-    const searches = sent('waiting').length;
+    const searches = sent('browse').length;
     steps.open();
     await until(() => sent('stats').length > stats + 1, 'another refresh');
-    assert.equal(sent('waiting').length, searches);
+    assert.equal(sent('browse').length, searches);
 
     await button('Refresh').click();
     await row('job-3000').waitFor();
@@ -160,12 +160,12 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
       timeout: HOUR,
     });
     record(queue, name, { process: (message, { signal }) => message === 'slow' && aborted(signal) });
-    await show({ tab: 'held' });
+    await show({ tab: 'active' });
     await untilText('running', row('"slow"'));
     await untilText('read ahead', row('"behind-0"'));
   });
 
-  test('shows consumers, requeues a held message, and runs or removes delayed ones', async (t) => {
+  test('shows consumers, requeues an active message, and runs or removes delayed ones', async (t) => {
     const { queue, name, show, openTab, row, button, answer, untilText } = await setUp(t);
     const [heldId] = await addAsOriginal(redis.client, name, 1);
     await holdAsOriginal(redis.client, name, 'old-instance', 1);
@@ -173,7 +173,7 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
     await show({ tab: 'consumers' });
 
     assert.match(await row('old-instance').innerText(), /\b1\b.*not renewed/s);
-    await openTab('Held');
+    await openTab('Active');
     await button('Requeue', row(heldId)).click();
     await answer(`Take message ${heldId} from old-instance?`, 'Requeue');
     await untilText('No consumer holds a message.');
@@ -214,7 +214,7 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
     await channel.unsubscribe();
     await addAsOriginal(redis.client, name, 1);
     await holdAsOriginal(redis.client, name, 'original', 1);
-    await untilText('ignored by 1 consumer of an earlier release');
+    await untilText('ignored by 1 consumer of the original adapter');
     await openTab('Consumers');
     await untilText('ignores limits', row('original'));
   });
@@ -442,8 +442,8 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
 
     await press('Enter', button('Purge'));
     await press('Escape', button('Cancel'));
-    const loads = sent('deadLetters').length;
-    await until(() => sent('deadLetters').length > loads + 1, 'a refresh');
+    const loads = sent('browse').length;
+    await until(() => sent('browse').length > loads + 1, 'a refresh');
     assert.ok(await isFocused(button('Purge')), 'the focus survives a refresh');
     await page.keyboard.press('Shift+Tab');
     await press('Enter', button('Replay'));
@@ -475,7 +475,7 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
         return isLate ? late.then(() => new Response('{}', { status: 401 })) : fetch(url, request);
       };
     });
-    await page.goto(`${dashboard.origin}/#channel=${name}&tab=held`);
+    await page.goto(`${dashboard.origin}/#channel=${name}&tab=active`);
     for (const [token, outcome] of [
       ['a-wrong-token', 'That token was refused.'],
       [dashboard.token, 'No consumer holds a message.'],

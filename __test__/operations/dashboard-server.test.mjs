@@ -55,7 +55,7 @@ describe('access', () => {
   test('its own origin is served, also behind a proxy that rewrites Host', async () => {
     const proxied = { origin: 'https://queues.example', 'sec-fetch-site': 'same-origin' };
     for (const headers of [{ origin: shared.origin }, { host: 'localhost:1234' }, proxied]) {
-      assert.equal((await send('/api', { headers, body: '{"action":"overview"}' })).status, 200);
+      assert.equal((await send('/api', { headers, body: '{"action":"health"}' })).status, 200);
     }
   });
 
@@ -82,23 +82,24 @@ describe('the API', () => {
     const [{ id }] = await makeDeadLetters(url, channel, [1]);
     for (const [action, params, cause] of [
       ['constructor', {}, /action must be one of/],
-      ['purge', { all: true }, /channel/],
+      ['clear', { channel }, /action must be one of/],
+      ['purge', { messages: { all: true } }, /channel/],
       ['purge', { channel }, /ids/],
-      ['purge', { channel, ids: [] }, /ids/],
-      ['purge', { channel, ids: id }, /ids/],
-      ['purge', { channel, all: 'false' }, /ids/],
-      ['purge', { channel, all: true, ids: [id] }, /not both/],
-      ['deadLetters', { channel, after: 'yesterday' }, /after/],
+      ['purge', { channel, messages: id }, /ids/],
+      ['purge', { channel, messages: { all: 'false' } }, /ids/],
+      ['purge', { channel, messages: { all: true, ids: [id] } }, /ids/],
+      ['browse', { channel, place: 'dead', after: 'yesterday' }, /after/],
     ]) {
       const { error } = await call(action, params);
       assert.equal(error?.code, 'INVALID_ARGUMENT', JSON.stringify(params));
       assert.match(error.message, cause);
     }
+    assert.deepEqual(await call('purge', { channel, messages: [] }), { result: 0 });
     assert.equal((await send('/api', { body: '{' })).status, 400);
     assert.match((await send('/api', { body: 'null' })).body, /JSON object/);
     const tooLong = { 'content-length': '2000000' };
     assert.equal((await send('/api', { body: '{}', headers: tooLong })).status, 413);
-    assert.deepEqual(idsOf((await call('deadLetters', { channel })).result.items), [id]);
+    assert.deepEqual(idsOf((await call('browse', { channel, place: 'dead' })).result.items), [id]);
   });
 
   test('sends only the start of a huge payload or error', async () => {
@@ -109,9 +110,9 @@ describe('the API', () => {
       [{ text: 'é'.repeat(600_000) }],
       () => new Error('e'.repeat(100_000)),
     );
-    const [letter] = (await call('deadLetters', { channel })).result.items;
+    const [letter] = (await call('browse', { channel, place: 'dead' })).result.items;
     assert.equal(letter.truncated, true);
-    assert.match(letter.payload, /^\{"text":"é{4000,4100}$/);
+    assert.match(letter.content, /^\{"text":"é{4000,4100}$/);
     assert.ok(letter.error.length <= 8193);
   });
 
@@ -126,8 +127,13 @@ describe('the API', () => {
     );
     const found = [];
     for (let next; next !== null;) {
-      const { result } = await call('deadLetters', { channel, search: 'mailbox full', after: next });
-      found.push(...result.items.map(({ payload }) => Number(payload)));
+      const { result } = await call('browse', {
+        channel,
+        place: 'dead',
+        filter: { search: 'mailbox full' },
+        after: next,
+      });
+      found.push(...result.items.map(({ content }) => Number(content)));
       next = result.next;
     }
     assert.deepEqual(
@@ -140,9 +146,9 @@ describe('the API', () => {
     const [good, bad] = [uniqueChannel(), uniqueChannel()];
     await (await connectQueue(t, { url })).publish(good, 1);
     await client.set(bad, 'text');
-    const { channels } = (await call('overview', { channels: [bad, good] })).result;
-    assert.match(channels[0].error, /type/i);
-    assert.equal(channels[1].stats.waiting, 1);
+    const { rows } = (await call('summaries', { channels: [bad, good] })).result;
+    assert.match(rows[0].error, /type/i);
+    assert.equal(rows[1].waiting, 1);
   });
 });
 

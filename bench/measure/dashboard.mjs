@@ -80,39 +80,39 @@ async function timeActions(ask, channel, rounds, addChannels) {
       name.padEnd(32) + figures.join('') + (median(times) > TARGET_MS ? `  over ${TARGET_MS} ms` : ''),
     );
   }
-  /** @type {(list: string) => Promise<{ id: string, messageId: string }[]>} */
-  const rowsOf = async (list) => (await ask(list, { channel })).items;
-  /** @param {string} list */
-  const pageOf = (list) => async () => ({ ids: (await rowsOf(list)).map(({ id }) => id) });
-  /** @param {string} list */
-  const firstOf = (list) => async () => ({ id: (await rowsOf(list))[0]?.messageId });
+  /** @type {(place: string) => Promise<{ id: string, messageId: string }[]>} */
+  const rowsOf = async (place) => (await ask('browse', { channel, place })).items;
+  /** @param {string} place */
+  const pageOf = (place) => async () => ({ messages: (await rowsOf(place)).map(({ id }) => id) });
+  /** @param {string} place */
+  const firstOf = (place) => async () => ({ id: (await rowsOf(place))[0]?.messageId });
 
-  for (const action of ['health', 'channels', 'overview', 'stats', 'history', 'settings']) await time(action);
+  for (const action of ['health', 'channels', 'stats', 'history', 'settings']) await time(action);
   await time('channels, with a scan', { scan: true });
   await time('summaries', { channels: [channel, GROUPED] });
-  for (const list of ['waiting', 'pending', 'delayed', 'deadLetters']) {
-    await time(list);
-    await time(`${list}, a step of a search`, { search: '"không": "có"' });
-    await time(`message, of ${list}`, firstOf(list));
+  for (const place of ['waiting', 'active', 'delayed', 'dead']) {
+    await time(`browse, ${place}`, { place });
+    await time(`browse, search ${place}`, { place, filter: { search: '"không": "có"' } });
+    await time(`open, ${place}`, firstOf(place));
   }
-  await time('deadErrors, a step');
-  await time('deadLetters, a step by error', { error: 'absent' });
+  await time('browseErrors');
+  await time('browse, dead by error', { place: 'dead', filter: { error: 'absent' } });
   await time('choose, all dead letters', { place: 'dead' });
-  await time('choose, a step of a search', { place: 'dead', search: 'absent' });
-  await time('choose, a step of delayed', { place: 'delayed' });
-  await time('groups, a step', { channel: GROUPED });
-  await time('schedules, a step', { channel: GROUPED });
+  await time('choose, a slice of a search', { place: 'dead', filter: { search: 'absent' } });
+  await time('choose, delayed', { place: 'delayed' });
+  await time('browseGroups', { channel: GROUPED });
+  await time('browseSchedules', { channel: GROUPED });
 
   await time('runSchedule', { channel: GROUPED, id: 's0' });
   await time('configure', { settings: { deadline: 60_000 } });
   for (const action of ['pause', 'resume']) {
     await time(action);
-    await time(`${action}, a group`, { channel: GROUPED, group: 'group 0' });
+    await time(`${action}, a group`, { channel: GROUPED, scope: { group: 'group 0' } });
   }
   await time('cancel', firstOf('waiting'));
-  await time('requeue, a page', pageOf('pending'));
+  await time('requeue, a page', pageOf('active'));
   for (const action of ['runDelayed', 'removeDelayed']) await time(`${action}, a page`, pageOf('delayed'));
-  for (const action of ['replay', 'purge']) await time(`${action}, a page`, pageOf('deadLetters'));
+  for (const action of ['replay', 'purge']) await time(`${action}, a page`, pageOf('dead'));
   await time('changes');
 
   await addChannels();

@@ -3,6 +3,7 @@ import { callNative, settingsJson } from './native/calls';
 import type { Ask, MetricsSample, Operate } from './native/calls';
 import { TypedChannel } from './channel';
 import { ChannelOperations } from './operations';
+import type { Operations } from './operations';
 import type { Channel, ChannelOptions, PublishDefaults, Selection } from './types/channel';
 import { QueueError } from './errors';
 import type { Hooks } from './hooks';
@@ -316,7 +317,7 @@ export class RedisQueueAdapter {
     return around(request, () => this.#ask<Answer>(call));
   };
 
-  #operations<Message>(channel: string): ChannelOperations<Message> {
+  #operations<Message>(channel: string): Operations<Message> {
     return new ChannelOperations(channel, this.#operate);
   }
 }

@@ -6,15 +6,12 @@ import { loadNative } from './native/load';
 import type { Channel } from './types/channel';
 import { parsedOrRaw } from './values/json';
 
-type WrittenByHand = 'name' | 'publish' | 'subscribe' | 'unsubscribe' | 'result' | 'settled' | 'schedule';
+type WrittenByHand = 'publish' | 'subscribe' | 'unsubscribe' | 'result' | 'settled' | 'schedule';
 
 /** The fields of an answer that Rust gives as the stored JSON text. */
 const STORED_AS_JSON = ['content', 'options', 'progress', 'result'];
 
-export interface ChannelOperations<Message, Result> extends Omit<Channel<Message, Result>, WrittenByHand> {}
-
-// oxlint-disable-next-line no-unsafe-declaration-merging -- The constructor adds what the interface declares.
-export class ChannelOperations<Message = unknown, Result = unknown> {
+class FromTable {
   static #hasMethods = false;
   readonly name: string;
   readonly #operate: Operate;
@@ -23,13 +20,13 @@ export class ChannelOperations<Message = unknown, Result = unknown> {
     this.name = channel;
     this.#operate = operate;
     // Not at import, which must work without the binary.
-    if (!ChannelOperations.#hasMethods) loadNative().operations().forEach(ChannelOperations.#addMethod);
-    ChannelOperations.#hasMethods = true;
+    if (!FromTable.#hasMethods) loadNative().operations().forEach(FromTable.#addMethod);
+    FromTable.#hasMethods = true;
   }
 
   static #addMethod({ name, offered, parameters, hasAnswer }: Operation): void {
     if (offered !== 'api' && offered !== 'both') return;
-    async function method(this: ChannelOperations, ...values: unknown[]): Promise<unknown> {
+    async function method(this: FromTable, ...values: unknown[]): Promise<unknown> {
       const given = Object.fromEntries(parameters.map((parameter, at) => [parameter, values[at]]));
       if ('messages' in given) given.messages = withEveryKey(given.messages);
       const answer = await this.#operate({ name, channel: this.name, arguments: given });
@@ -37,13 +34,20 @@ export class ChannelOperations<Message = unknown, Result = unknown> {
       return Array.isArray(answer) ? answer.map(withValues) : withValues(answer);
     }
     Object.defineProperty(method, 'name', { value: name });
-    Object.defineProperty(ChannelOperations.prototype, name, {
+    Object.defineProperty(FromTable.prototype, name, {
       value: method,
       writable: true,
       configurable: true,
     });
   }
 }
+
+export type Operations<Message, Result = unknown> = Omit<Channel<Message, Result>, WrittenByHand>;
+
+export const ChannelOperations = FromTable as unknown as new <Message, Result>(
+  channel: string,
+  operate: Operate,
+) => Operations<Message, Result>;
 
 /** JSON would make `{ all: true, search: undefined }` look like a wish to change all. */
 function withEveryKey(selection: unknown): unknown {

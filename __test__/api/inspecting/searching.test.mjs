@@ -59,7 +59,13 @@ describe('search', () => {
     const { queue, channel } = await openChannel(t, redis);
     await makeDeadLetters(redis.url, channel, [1]);
     await queue.publish(channel, 1, { delay: HOUR });
-    const wrong = [{}, { serach: 'a' }, { search: '1', all: true }, { search: '1', error: '' }];
+    const wrong = [
+      {},
+      { serach: 'a' },
+      { search: '1', all: true },
+      { search: undefined, all: true },
+      { search: '1', error: '' },
+    ];
     for (const text of ['', ' \n', undefined, null, 1]) wrong.push({ search: text }, { error: text });
     for (const change of ['purge', 'replay', 'removeDelayed', 'runDelayed', 'requeue']) {
       for (const filter of wrong) {

@@ -111,12 +111,12 @@ describe('a cluster that changes', { concurrency: true }, () => {
     await cluster.migrateSlot(CHANNEL, {
       async afterStep(keysMoved) {
         if (keysMoved !== 1) return;
-        reply = await callDashboard(dashboard, 'overview', { channels: [CHANNEL, 'other'] });
+        reply = await callDashboard(dashboard, 'summaries', { channels: [CHANNEL, 'other'] });
       },
     });
-    const [moving, other] = reply.result.channels;
+    const [moving, other] = reply.result.rows;
     assert.match(moving.error, /TRYAGAIN/);
-    assert.equal(other.stats.waiting, 1);
+    assert.equal(other.waiting, 1);
   });
 
   test('connects while a shard is down, and serves the others', async (t) => {

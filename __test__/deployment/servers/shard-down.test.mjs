@@ -39,12 +39,15 @@ describe('a Cluster shard', { concurrency: true }, () => {
       await lost[fault]();
       if (isNoticed) await untilNoticed(cluster);
 
-      const [health, channels, metrics, overview, stats, doctor] = await Promise.all([
+      const [health, channels, metrics, [service, summaries], stats, doctor] = await Promise.all([
         queue.health(),
         queue.channels(),
         queue.metrics(),
         startDashboard(t, cluster.url).then((each) =>
-          callDashboard(each, 'overview', { channels: CHANNELS }),
+          Promise.all([
+            callDashboard(each, 'health'),
+            callDashboard(each, 'summaries', { channels: CHANNELS }),
+          ]),
         ),
         runCommand(['stats', '--json'], { url: cluster.url }),
         runCommand(['doctor'], { url: cluster.url }),
@@ -53,9 +56,9 @@ describe('a Cluster shard', { concurrency: true }, () => {
       assert.match(health.error, namesShard);
       assert.deepEqual(channels, others);
       assert.match(metrics, /^digiforce_queue_up 0$/m);
-      assert.match(overview.result.warning, namesShard);
+      assert.match(service.result.warning, namesShard);
       assert.deepEqual(
-        overview.result.channels.map((channel) => [channel.name, channel.stats.waiting]),
+        summaries.result.rows.filter((row) => !row.error).map((row) => [row.name, row.waiting]),
         others.map((name) => [name, 1]),
       );
       assert.deepEqual([stats.code, Object.keys(JSON.parse(stats.stdout))], [1, others]);

@@ -218,7 +218,7 @@ describe('while one worker runs a long workflow', () => {
     await assertCancelled(waiting.slice(0, 2), waiting.slice(2));
   });
 
-  test('purging by id, by error and up to a mark cancels the executions of just those letters', async () => {
+  test('purging by id, by error and up to a cutoff cancels the executions of just those letters', async () => {
     await pause();
     const dead = jobs('purged', 4);
     const ids = await createExecutions(dead);
@@ -231,16 +231,18 @@ describe('while one worker runs a long workflow', () => {
       return dead.map(({ name }) => all[name].status).join(' ');
     };
 
-    assert.ok((await dashboard({ action: 'purge', all: true, mark: `${named}/wrong` })).error);
+    assert.ok(
+      (await dashboard({ action: 'purge', messages: { all: true, cutoff: `${named}/wrong` } })).error,
+    );
     assert.equal(await statuses(), 'queueing queueing queueing queueing');
     assert.equal(await call(web, WORKFLOW_CHANNEL, 'purge', [named, 'no id']), 1);
     assert.equal(await statuses(), 'aborted queueing queueing queueing');
     assert.equal(await call(web, WORKFLOW_CHANNEL, 'purge', { error: 'another' }), 1);
     assert.equal(await statuses(), 'aborted aborted queueing queueing');
 
-    const { mark } = (await dashboard({ action: 'choose', place: 'dead' })).result;
+    const { cutoff } = (await dashboard({ action: 'choose', place: 'dead' })).result;
     await addLetter(ids[3], 'after the question');
-    assert.deepEqual(await dashboard({ action: 'purge', all: true, mark }), { result: 1 });
+    assert.deepEqual(await dashboard({ action: 'purge', messages: { all: true, cutoff } }), { result: 1 });
     await assertCancelled(dead.slice(0, 3), dead.slice(3));
     await channel.purge({ all: true });
   });
@@ -251,9 +253,11 @@ describe('while one worker runs a long workflow', () => {
     const ids = await createExecutions([removed, delayed, ...waiting]);
     const publish = (executionId, options) => outside.publish(WORKFLOW_CHANNEL, { executionId }, options);
     await publish(ids[0], { delay: 3_600_000 });
-    const { mark } = (await dashboard({ action: 'choose', place: 'delayed' })).result;
+    const { cutoff } = (await dashboard({ action: 'choose', place: 'delayed' })).result;
     await publish(ids[1], { delay: 3_600_000 });
-    assert.deepEqual(await dashboard({ action: 'removeDelayed', all: true, mark }), { result: 1 });
+    assert.deepEqual(await dashboard({ action: 'removeDelayed', messages: { all: true, cutoff } }), {
+      result: 1,
+    });
     assert.equal((await executions(web))[delayed.name].status, 'queueing');
 
     // More than one step reads, with an execution at each end.

@@ -76,7 +76,7 @@ async function statusByRole(path, body) {
 }
 
 test('only roles with the permission reach the dashboard', async () => {
-  assert.deepEqual(await statusByRole('redisQueue:dashboard', { action: 'overview' }), {
+  assert.deepEqual(await statusByRole('redisQueue:dashboard', { action: 'health' }), {
     anonymous: 401,
     member: 403,
     editor: 403,
@@ -109,9 +109,10 @@ test('a refused request changes nothing, and neither does a GET', async () => {
 test('an operator finds a dead letter and replays it', async () => {
   await host.publish({ name: 'doomed', failures: 1 });
   await host.until(async () => (await stats()).dead === 1, 'a dead letter');
-  const [letter] = (await dashboard({ action: 'deadLetters', channel: PROBE_CHANNEL })).result.items;
+  const [letter] = (await dashboard({ action: 'browse', channel: PROBE_CHANNEL, place: 'dead' })).result
+    .items;
   assert.match(letter.error, /doomed fails on purpose/);
-  const { result } = await dashboard({ action: 'replay', channel: PROBE_CHANNEL, ids: [letter.id] });
+  const { result } = await dashboard({ action: 'replay', channel: PROBE_CHANNEL, messages: [letter.id] });
   assert.deepEqual(result, { replayed: 1, remaining: 0 });
   const [{ by, change }] = (await dashboard({ action: 'changes', channel: PROBE_CHANNEL })).result;
   assert.match(`${change}, by ${by}`, /^replay 1 dead letter .*: 1 moved, by user \d+ \(the_operator\)$/);
@@ -174,9 +175,9 @@ test("a sub-app's dashboard has only its own channels, and the counts of those t
         return context.body;
       }
       const replies = [
-        await ask({ action: 'overview' }),
+        await ask({ action: 'channels', scan: true }),
         await ask({ action: 'pause', channel: 'main.probe' }),
-        await ask({ action: 'deadLetters', channel: 'audit' }),
+        await ask({ action: 'browse', channel: 'audit', place: 'dead' }),
       ];
       await subApp.destroy();
       return replies;
@@ -184,10 +185,7 @@ test("a sub-app's dashboard has only its own channels, and the counts of those t
     await createDatabase(),
     PLUGIN,
   );
-  assert.deepEqual(
-    overview.result.channels.map(({ name }) => name),
-    ['audit', 'shop.probe'],
-  );
+  assert.deepEqual(overview.result.names, ['audit', 'shop.probe']);
   assert.match(shared.error.message, /other apps share this channel/);
   assert.equal(foreign.error.code, 'PERMISSION_DENIED');
   assert.equal((await stats()).paused, false);
@@ -223,9 +221,9 @@ test('a shared channel has its bare name in plugin.channel and the dashboard, an
     return { name: news.name, first, second };
   }, PLUGIN);
   assert.deepEqual(seen, { name: 'news', first: 42, second: -21 });
-  const { channels } = (await dashboard({ action: 'overview' })).result;
+  const { names } = (await dashboard({ action: 'channels', scan: true })).result;
   assert.deepEqual(
-    channels.map(({ name }) => name).filter((name) => name.endsWith('news')),
+    names.filter((name) => name.endsWith('news')),
     ['news'],
   );
 });
@@ -293,7 +291,7 @@ test(
 
 test('while Redis is down, the dashboard and the metrics say so', async () => {
   await redis.stop();
-  assert.equal((await dashboard({ action: 'overview' })).error.code, 'UNAVAILABLE');
+  assert.equal((await dashboard({ action: 'health' })).error.code, 'UNAVAILABLE');
   const response = await request('redisQueue:metrics', { token: tokens.scraper });
   assert.match(await response.text(), /^digiforce_queue_up 0$/m);
   await redis.start();
@@ -302,7 +300,7 @@ test('while Redis is down, the dashboard and the metrics say so', async () => {
 test('while the plugin is off, the dashboard says how to switch it on', async () => {
   await host.run(() => delete process.env.QUEUE_ADAPTER);
   await host.command('restart');
-  assert.match((await dashboard({ action: 'overview' })).error.message, /set QUEUE_ADAPTER=redis/);
+  assert.match((await dashboard({ action: 'health' })).error.message, /set QUEUE_ADAPTER=redis/);
 });
 
 test('and the page gives that as a plain notice', IN_BROWSER, async (t) => {

@@ -103,7 +103,7 @@ export const vi: Words = {
   warnings: {
     ignoresLimits: (count) => ({
       name: 'giới hạn bị bỏ qua',
-      why: `${n(count)} bên nhận thuộc bản cũ hoặc bộ điều hợp gốc bỏ qua giới hạn, nhóm và độ ưu tiên.`,
+      why: `${n(count)} bên nhận thuộc bộ điều hợp gốc bỏ qua giới hạn, nhóm và độ ưu tiên.`,
       remedy: 'Hãy nâng cấp hoặc dừng các bên nhận được đánh dấu.',
     }),
     quiet: {

@@ -89,7 +89,7 @@ export const zh: Words = {
   warnings: {
     ignoresLimits: (count) => ({
       name: '限制被忽略',
-      why: `${n(count)} 个旧版本或原适配器的消费者会忽略限制、分组和优先级。`,
+      why: `${n(count)} 个原适配器的消费者会忽略限制、分组和优先级。`,
       remedy: '请升级或停止被标记的消费者。',
     }),
     quiet: {
