@@ -6,7 +6,7 @@ export type ChannelState =
   | 'blocked'
   /** A handler still runs after its timeout or abort. */
   | 'hung'
-  /** Messages wait, or are held, and no consumer is live. */
+  /** Messages wait, or are active, and no consumer is live. */
   | 'unserved'
   /** Delayed messages or schedules are past their time, and nothing moves them. */
   | 'overdue'
@@ -172,7 +172,7 @@ export interface Credentials {
 
 /** A subscribed channel that goes above one of these raises an `alert` event and a warning. 0 is off. */
 export interface AlertThresholds {
-  /** Messages held by consumers. `QUEUE_ALERT_PENDING`, 10,000 */
+  /** Active messages. `QUEUE_ALERT_PENDING`, 10,000 */
   pending?: number;
   /** Age of the oldest waiting message. `QUEUE_ALERT_OLDEST_WAITING_MS`, 900,000 */
   oldestWaitingMs?: number;
@@ -200,7 +200,7 @@ export interface AdapterOptions {
   connectionRetryMaxAttempts?: number;
   /** `QUEUE_CONNECTION_RETRY_DELAY`, 200 */
   connectionRetryDelay?: number;
-  /** Most messages held beyond the free slots; 0 is off. `QUEUE_READ_AHEAD`, 512 */
+  /** Most messages read ahead beyond the free slots; 0 is off. `QUEUE_READ_AHEAD`, 512 */
   readAhead?: number;
   /** Whether each subscription reads on a connection of its own, or all share 12. `QUEUE_READ_CONNECTIONS`, `'own'` */
   readConnections?: 'own' | 'shared';
@@ -393,7 +393,7 @@ export interface ConsumerStats {
 
 export interface ChannelStats {
   waiting: number;
-  /** Held by a consumer: running, or read ahead. */
+  /** Given to a consumer: running, or read ahead. */
   active: number;
   delayed: number;
   dead: number;
@@ -404,7 +404,7 @@ export interface ChannelStats {
   rest?: Rest;
   /** Time since the oldest waiting message took its place; 0 when there is none. */
   oldestWaitingMs: number;
-  /** The same for the oldest held message. */
+  /** The same for the oldest active message. */
   oldestActiveMs: number;
   consumers: ConsumerStats[];
 }
@@ -433,7 +433,7 @@ export interface PendingMessage<Message = unknown> extends GroupAndPriority {
   deliveries: number;
   /** Time since it entered the stream. */
   ageMs: number;
-  /** How long its consumer has held it. */
+  /** How long its consumer has had it. */
   heldMs: number;
   /** Time since its lease was last renewed. */
   idleMs: number;
@@ -780,7 +780,7 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   clear(): Promise<number>;
   /** Who holds what, for how long, and on which delivery. */
   pending(page?: ContentPage): Promise<PendingMessage<Message>[]>;
-  /** Releases held messages to the tail, and gives their number. A handler that runs one loses its lease. */
+  /** Releases active messages to the tail, and gives their number. A handler that runs one loses its lease. */
   requeue(ids: Selection$1): Promise<number>;
   /** A page of dead letters. */
   deadLetters(page?: DeadLetterPage): Promise<DeadLetter<Message>[]>;
@@ -871,7 +871,7 @@ export declare class RedisQueueAdapter {
   /** Who holds what, for how long, and on which delivery. */
   pending<Message = unknown>(channel: string, page?: ContentPage): Promise<PendingMessage<Message>[]>;
   /**
-   * Releases held messages to the tail, and gives their number. A handler that runs one loses its lease.
+   * Releases active messages to the tail, and gives their number. A handler that runs one loses its lease.
    * Here and in every other change, each of `ids` is a `messageId` or an `id`, and all is `{ all: true }`.
    */
   requeue(channel: string, ids: Selection$1): Promise<number>;

@@ -7,6 +7,7 @@ import { run, runSteps } from './run.mjs';
 const CHECKS = [
   'cargo fmt --check',
   'cargo clippy --locked -- -D warnings',
+  'node scripts/layers.mjs',
   'oxlint --deny-warnings',
   'prettier --check --log-level warn .',
   // It runs clippy on the tests.

@@ -27,6 +27,7 @@ mod config;
 mod model;
 mod redis;
 
-mod error;
 mod runtime;
+
+mod error;
 mod text;

@@ -11,7 +11,7 @@ use crate::redis::Fault;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const MAX_PAUSE: Duration = Duration::from_secs(1);
-/// While entries are held, so that we renew them before anybody's second look.
+/// While messages are active, so that we renew them before anybody's second look.
 const MAX_URGENT_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(Default)]

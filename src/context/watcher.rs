@@ -18,8 +18,8 @@ use crate::model::EntryId;
 use crate::redis::{FaultKind, Link, Server};
 use crate::store::{Channel, Key, await_entries};
 
-/// Each has a connection. An entry costs Redis time for every stream of its post, so there are several.
-const POSTS: usize = 8;
+/// Each has a connection. An entry costs Redis time for every stream of its reader, so there are several.
+const READERS: usize = 8;
 /// Hosted servers take at most 3,999 arguments.
 const MAX_STREAMS: usize = 1900;
 const LONG_BLOCK: Duration = Duration::from_secs(9);
@@ -29,21 +29,21 @@ const TRY_AGAIN: Duration = Duration::from_millis(500);
 const TRY_AGAIN_AFTER_REFUSAL: Duration = Duration::from_secs(30);
 
 pub struct StreamWatcher {
-    posts: Vec<Arc<Post>>,
+    readers: Vec<Arc<Reader>>,
     tasks: Tasks,
-    seats: AtomicU64,
+    last_number: AtomicU64,
 }
 
-struct Post {
+struct Reader {
     link: Link,
-    members: Mutex<BTreeMap<u64, Member>>,
-    /// A member that is not covered has begun to wait.
+    watched: Mutex<BTreeMap<u64, Watched>>,
+    /// A stream that is not covered has begun to wait.
     joined: Notify,
     started: Once,
 }
 
-struct Member {
-    stream: String,
+struct Watched {
+    key: String,
     slot: u16,
     /// None while it is busy: entries come, and it does not wait for them.
     after: Option<EntryId>,
@@ -51,9 +51,9 @@ struct Member {
     is_covered: bool,
 }
 
-/// A consumer's membership, until it is dropped.
+/// One consumer's stream is watched until this is dropped.
 pub struct Watch {
-    post: Arc<Post>,
+    reader: Arc<Reader>,
     number: u64,
 }
 
@@ -65,23 +65,24 @@ struct Round {
 
 impl StreamWatcher {
     pub fn new(server: &Arc<Server>, tasks: Tasks) -> Self {
-        let post = |_| {
+        let reader = |_| {
             let link = Link::new(server.clone());
-            Arc::new(Post { link, members: Mutex::default(), joined: Notify::new(), started: Once::new() })
+            Arc::new(Reader { link, watched: Mutex::default(), joined: Notify::new(), started: Once::new() })
         };
-        Self { posts: (0..POSTS).map(post).collect(), tasks, seats: AtomicU64::new(0) }
+        Self { readers: (0..READERS).map(reader).collect(), tasks, last_number: AtomicU64::new(0) }
     }
 
-    pub fn seat(&self, channel: &Channel, stream: Key) -> Watch {
-        let (slot, number) = (channel.keys.slot, self.seats.fetch_add(1, Relaxed));
-        #[allow(clippy::indexing_slicing, reason = "there are POSTS of them")]
-        let post = self.posts[usize::from(slot) % POSTS].clone();
-        let stream = channel.keys.get(stream);
-        post.members
+    pub fn watch(&self, channel: &Channel, stream: Key) -> Watch {
+        let (slot, number) = (channel.keys.slot, self.last_number.fetch_add(1, Relaxed));
+        #[allow(clippy::indexing_slicing, reason = "there are READERS of them")]
+        let reader = self.readers[usize::from(slot) % READERS].clone();
+        let key = channel.keys.get(stream);
+        reader
+            .watched
             .lock()
-            .insert(number, Member { stream, slot, after: None, waiter: None, is_covered: false });
-        post.started.call_once(|| self.tasks.spawn(post.clone().run()));
-        Watch { post, number }
+            .insert(number, Watched { key, slot, after: None, waiter: None, is_covered: false });
+        reader.started.call_once(|| self.tasks.spawn(reader.clone().run()));
+        Watch { reader, number }
     }
 }
 
@@ -90,30 +91,30 @@ impl Watch {
     /// if the stream is not covered.
     pub async fn until_entry(&self, after: EntryId, poll: Duration) -> bool {
         let (waiter, told) = oneshot::channel();
-        let is_covered = self.post.members.lock().get_mut(&self.number).is_some_and(|member| {
-            (member.after, member.waiter) = (Some(after), Some(waiter));
-            member.is_covered
+        let is_covered = self.reader.watched.lock().get_mut(&self.number).is_some_and(|watched| {
+            (watched.after, watched.waiter) = (Some(after), Some(waiter));
+            watched.is_covered
         });
         if is_covered {
             return told.await.is_ok();
         }
-        self.post.joined.notify_waiters();
+        self.reader.joined.notify_waiters();
         timeout(poll, told).await == Ok(Ok(()))
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.post.members.lock().remove(&self.number);
+        self.reader.watched.lock().remove(&self.number);
     }
 }
 
-impl Post {
+impl Reader {
     async fn run(self: Arc<Self>) {
         let refusal = Once::new();
         loop {
             let joined = self.joined.notified();
-            let Some(Round { slot, streams, leaves_out_busy }) = self.begin_watch() else {
+            let Some(Round { slot, streams, leaves_out_busy }) = self.begin_round() else {
                 if timeout(LONG_BLOCK, joined).await.is_err() {
                     self.link.reset();
                     self.until_one_is_left_out().await;
@@ -129,9 +130,9 @@ impl Post {
             tokio::select! {
                 found = await_entries(&self.link, slot, &streams, block) => match found {
                     Ok(found) => self.tell(&found),
-                    // The members' own commands meet the same fault, and report it.
+                    // The consumers' own commands meet the same fault, and report it.
                     Err(fault) => {
-                        self.members.lock().values_mut().for_each(Member::uncover);
+                        self.watched.lock().values_mut().for_each(Watched::uncover);
                         let is_refused = matches!(fault.kind, FaultKind::Permission | FaultKind::Other);
                         if is_refused {
                             refusal.call_once(|| warn!("redis queue polls for new messages, since XREAD is refused: {fault}"));
@@ -144,39 +145,39 @@ impl Post {
         }
     }
 
-    /// Each member, and whether it fits into one command with those before it.
-    fn each_member(&self, mut visit: impl FnMut(&mut Member, bool)) {
+    /// Each stream, and whether it fits into one command with those before it.
+    fn each_stream(&self, mut visit: impl FnMut(&mut Watched, bool)) {
         let is_cluster = self.link.server().is_cluster();
         let (mut slot, mut count) = (None, 0);
-        for member in self.members.lock().values_mut() {
+        for watched in self.watched.lock().values_mut() {
             let fits =
-                count < MAX_STREAMS && (*slot.get_or_insert(member.slot) == member.slot || !is_cluster);
+                count < MAX_STREAMS && (*slot.get_or_insert(watched.slot) == watched.slot || !is_cluster);
             count += usize::from(fits);
-            visit(member, fits);
+            visit(watched, fits);
         }
     }
 
-    fn begin_watch(&self) -> Option<Round> {
-        let mut watch = Round { slot: 0, streams: BTreeMap::new(), leaves_out_busy: false };
-        self.each_member(|member, fits| match member.after.filter(|_| fits) {
+    fn begin_round(&self) -> Option<Round> {
+        let mut round = Round { slot: 0, streams: BTreeMap::new(), leaves_out_busy: false };
+        self.each_stream(|watched, fits| match watched.after.filter(|_| fits) {
             Some(after) => {
-                (member.is_covered, watch.slot) = (true, member.slot);
-                let earliest = watch.streams.entry(member.stream.clone()).or_insert(after);
+                (watched.is_covered, round.slot) = (true, watched.slot);
+                let earliest = round.streams.entry(watched.key.clone()).or_insert(after);
                 *earliest = after.min(*earliest);
             }
             None => {
-                member.uncover();
-                watch.leaves_out_busy |= fits;
+                watched.uncover();
+                round.leaves_out_busy |= fits;
             }
         });
-        Some(watch).filter(|watch| !watch.streams.is_empty())
+        Some(round).filter(|round| !round.streams.is_empty())
     }
 
     async fn until_one_is_left_out(&self) {
         loop {
             let (joined, mut is_left_out) = (self.joined.notified(), false);
-            self.each_member(|member, fits| {
-                is_left_out |= fits && member.after.is_some() && !member.is_covered
+            self.each_stream(|watched, fits| {
+                is_left_out |= fits && watched.after.is_some() && !watched.is_covered
             });
             if is_left_out {
                 return;
@@ -186,19 +187,19 @@ impl Post {
     }
 
     fn tell(&self, found: &HashMap<String, EntryId>) {
-        for member in self.members.lock().values_mut() {
+        for watched in self.watched.lock().values_mut() {
             if let Some(&id) =
-                found.get(&member.stream).filter(|id| member.after.is_some_and(|after| **id > after))
+                found.get(&watched.key).filter(|id| watched.after.is_some_and(|after| **id > after))
             {
                 // It stays covered while it handles a lone message, and so hears of the next without delay.
-                let was_waiting = member.waiter.take().is_some_and(|waiter| waiter.send(()).is_ok());
-                member.after = was_waiting.then_some(id);
+                let was_waiting = watched.waiter.take().is_some_and(|waiter| waiter.send(()).is_ok());
+                watched.after = was_waiting.then_some(id);
             }
         }
     }
 }
 
-impl Member {
+impl Watched {
     fn uncover(&mut self) {
         if std::mem::take(&mut self.is_covered) {
             // It waits with no timer, so it must be woken to poll.

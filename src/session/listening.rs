@@ -1,4 +1,4 @@
-//! One connection hears the notices for all consumers and results of a session.
+//! One connection hears the notices for all consumers of a session, and for those who wait for results.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -57,11 +57,11 @@ impl Session {
     async fn try_notices<T>(&self, token: &str, subscribed: &Notify) -> T {
         let context = &self.context;
         subscribed.notified().await;
-        for turn in (0..).take_while(|_| !context.hears_notices.load(Relaxed)) {
+        for count in (0..).take_while(|_| !context.hears_notices.load(Relaxed)) {
             // Each consumer's key in turn, since the user may be denied one, or its shard may be down.
             let consumer = {
                 let consumers = self.consumers.lock();
-                consumers.get(turn % consumers.len().max(1)).cloned()
+                consumers.get(count % consumers.len().max(1)).cloned()
             };
             let has_tried = match consumer {
                 Some(consumer) => !store::send_echo(&context.commands, &consumer.channel().keys, token)

@@ -1,5 +1,5 @@
-//! Those who wait for a message's result. Each looks at its message when a notice names it, and once a second in
-//! case one was lost. The looks of one channel go to Redis together.
+//! Those who wait for a message's result. Each asks about its message when a notice names it, and once a second in
+//! case one was lost. The questions of one channel go to Redis together.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Weak};
@@ -17,7 +17,7 @@ use crate::store::{Channel, MessageState, Standing, Store, budget};
 use crate::text::{gist, shorten};
 
 const POLL_INTERVAL_MS: u64 = 1000;
-/// More waiters messages than this stretch a channel's interval, so that waiting costs Redis little.
+/// More awaited messages than this stretch a channel's interval, so that waiting costs Redis little.
 const POLLS_PER_INTERVAL: u64 = 2000;
 
 #[derive(Default)]
@@ -27,20 +27,20 @@ pub struct Results {
 
 type Answer = oneshot::Sender<Reply<Option<Standing>>>;
 
-/// One channel's results. It lives as long as one of them does.
+/// One channel's waiters. It lives as long as one of them does.
 #[derive(Default)]
 struct ChannelWaiters {
-    /// By message, and then by the bell's address, so that one of many leaves without a search.
-    bells: Mutex<HashMap<String, HashMap<usize, Arc<Notify>>>>,
-    looks: Mutex<VecDeque<(String, Answer)>>,
-    /// Held by the waiter that sends the next batch of looks.
+    /// By message, and then by the `Notify`'s address, so that one of many leaves without a search.
+    wakers: Mutex<HashMap<String, HashMap<usize, Arc<Notify>>>>,
+    questions: Mutex<VecDeque<(String, Answer)>>,
+    /// Locked by the waiter that sends the next batch of questions.
     sending: tokio::sync::Mutex<()>,
 }
 
 struct Waiter {
     waiters: Arc<ChannelWaiters>,
     message_id: String,
-    bell: Arc<Notify>,
+    woken: Arc<Notify>,
 }
 
 impl Results {
@@ -84,17 +84,17 @@ impl Results {
 
     pub fn wake(&self, stream: &str, message_ids: &[String]) {
         let Some(waiters) = self.by_stream.lock().get(stream).and_then(Weak::upgrade) else { return };
-        let bells = waiters.bells.lock();
+        let wakers = waiters.wakers.lock();
         message_ids
             .iter()
-            .filter_map(|id| bells.get(id))
+            .filter_map(|id| wakers.get(id))
             .flat_map(HashMap::values)
-            .for_each(|bell| bell.notify_one());
+            .for_each(|woken| woken.notify_one());
     }
 
     pub fn wake_all(&self) {
         for waiters in self.by_stream.lock().values().filter_map(Weak::upgrade) {
-            waiters.bells.lock().values().flat_map(HashMap::values).for_each(|bell| bell.notify_one());
+            waiters.wakers.lock().values().flat_map(HashMap::values).for_each(|woken| woken.notify_one());
         }
     }
 
@@ -108,14 +108,14 @@ impl Results {
             all.insert(channel.keys.stream.clone(), Arc::downgrade(&waiters));
             waiters
         });
-        let bell = Arc::new(Notify::new());
+        let woken = Arc::new(Notify::new());
         waiters
-            .bells
+            .wakers
             .lock()
             .entry(message_id.clone())
             .or_default()
-            .insert(Arc::as_ptr(&bell).addr(), bell.clone());
-        Waiter { waiters, message_id, bell }
+            .insert(Arc::as_ptr(&woken).addr(), woken.clone());
+        Waiter { waiters, message_id, woken }
     }
 }
 
@@ -129,7 +129,7 @@ impl Waiter {
     ) -> Reply<Option<Standing>> {
         let mut told = None;
         loop {
-            match self.look(context.store(channel)).await {
+            match self.ask(context.store(channel)).await {
                 Ok(Some(standing)) => {
                     if let Some(progress) = standing.progress.as_ref().filter(|_| standing.progress != told) {
                         on_progress(progress);
@@ -142,28 +142,28 @@ impl Waiter {
                 Err(fault) if fault.is_outage() || fault.kind == FaultKind::OlderRelease => {}
                 unknown_or_refused => return unknown_or_refused,
             }
-            // All poll at the same times, so that their looks make full batches.
+            // All poll at the same times, so that their questions make full batches.
             let interval_ms = self.waiters.poll_interval_ms();
             let wait_ms = interval_ms - context.started.elapsed().as_millis() as u64 % interval_ms;
-            let _ = timeout(Duration::from_millis(wait_ms), self.bell.notified()).await;
+            let _ = timeout(Duration::from_millis(wait_ms), self.woken.notified()).await;
         }
     }
 
-    async fn look(&self, store: Store<'_>) -> Reply<Option<Standing>> {
+    async fn ask(&self, store: Store<'_>) -> Reply<Option<Standing>> {
         loop {
             let (sender, mut answer) = oneshot::channel();
-            self.waiters.looks.lock().push_back((self.message_id.clone(), sender));
+            self.waiters.questions.lock().push_back((self.message_id.clone(), sender));
             let answer = loop {
                 tokio::select! {
                     biased;
                     answer = &mut answer => break answer,
-                    turn = self.waiters.sending.lock() => {
-                        self.waiters.send_looks(store).await;
-                        drop(turn);
+                    sending = self.waiters.sending.lock() => {
+                        self.waiters.send_questions(store).await;
+                        drop(sending);
                     }
                 }
             };
-            // There is none when the waiter that was sending this look has given up.
+            // There is none when the waiter that was sending this question has given up.
             if let Ok(answer) = answer {
                 return answer;
             }
@@ -173,14 +173,14 @@ impl Waiter {
 
 impl ChannelWaiters {
     fn poll_interval_ms(&self) -> u64 {
-        POLL_INTERVAL_MS * (self.bells.lock().len() as u64).div_ceil(POLLS_PER_INTERVAL).max(1)
+        POLL_INTERVAL_MS * (self.wakers.lock().len() as u64).div_ceil(POLLS_PER_INTERVAL).max(1)
     }
 
-    async fn send_looks(&self, store: Store<'_>) {
+    async fn send_questions(&self, store: Store<'_>) {
         let (message_ids, mut senders): (Vec<_>, VecDeque<_>) = {
-            let mut looks = self.looks.lock();
-            let count = looks.len().min(budget::MAX_ENTRIES);
-            looks.drain(..count).unzip()
+            let mut questions = self.questions.lock();
+            let count = questions.len().min(budget::MAX_ENTRIES);
+            questions.drain(..count).unzip()
         };
         while let Some(rest) =
             message_ids.get(message_ids.len() - senders.len()..).filter(|rest| !rest.is_empty())
@@ -200,11 +200,11 @@ impl ChannelWaiters {
 
 impl Drop for Waiter {
     fn drop(&mut self) {
-        let mut bells = self.waiters.bells.lock();
-        let Some(of_message) = bells.get_mut(&self.message_id) else { return };
-        of_message.remove(&Arc::as_ptr(&self.bell).addr());
+        let mut wakers = self.waiters.wakers.lock();
+        let Some(of_message) = wakers.get_mut(&self.message_id) else { return };
+        of_message.remove(&Arc::as_ptr(&self.woken).addr());
         if of_message.is_empty() {
-            bells.remove(&self.message_id);
+            wakers.remove(&self.message_id);
         }
     }
 }

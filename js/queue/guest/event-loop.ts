@@ -17,7 +17,7 @@ const line = new Set<Task>();
 const urgent = new Set<Task>();
 /** The last to be let in during this turn. */
 let current: { task: Task; shareEnd: number } | undefined;
-let wakeups: Record<'detour' | 'turn' | 'step', Wakeup> | undefined;
+let wakeups: Record<'detour' | 'turn' | 'runNext', Wakeup> | undefined;
 
 /**
  * Whether `task` may do more now. If not, it is called when those that waited longer have had their share.
@@ -29,7 +29,7 @@ export function mayGoOn(task: Task): boolean {
     if (line.size === 0) {
       current ??= { task, shareEnd: time + SHARE_MS };
       if (task === current.task) return true;
-      wakeups?.step.send();
+      wakeups?.runNext.send();
     } else if (task === current?.task && time < current.shareEnd) {
       return true;
     }
@@ -54,20 +54,20 @@ function hasTime(time: number): boolean {
 
 /**
  * Node answers a wake-up that is sent from its own callback without turning the loop, but only after pending
- * promise callbacks. That suits `step`. It looks at each wake-up once in a turn, so a detour reaches the next.
+ * promise callbacks. That suits `runNext`. It looks at each wake-up once in a turn, so a detour reaches the next.
  */
 function createWakeups(): NonNullable<typeof wakeups> {
   const { Wakeup } = loadNative();
   return {
     detour: new Wakeup(() => wakeups?.turn.send()),
     turn: new Wakeup(beginTurn),
-    step: new Wakeup(step),
+    runNext: new Wakeup(runNext),
   };
 }
 
 function beginTurn(): void {
   sliceEnd = current = undefined;
-  if (line.size > 0) wakeups?.step.send();
+  if (line.size > 0) wakeups?.runNext.send();
   const tasks = [...urgent];
   urgent.clear();
   if (tasks.length > 0) hasTime(now());
@@ -75,12 +75,12 @@ function beginTurn(): void {
 }
 
 /** Lets the next task in, once the promise callbacks of the last have run. Each turn has at least one. */
-function step(): void {
+function runNext(): void {
   const [task] = line;
   const time = now();
   if (!task || (!hasTime(time) && current)) return;
   line.delete(task);
   current = { task, shareEnd: time + SHARE_MS };
-  if (line.size > 0) wakeups?.step.send();
+  if (line.size > 0) wakeups?.runNext.send();
   task();
 }

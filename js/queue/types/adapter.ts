@@ -43,7 +43,7 @@ export interface Credentials {
 
 /** A subscribed channel that goes above one of these raises an `alert` event and a warning. 0 is off. */
 export interface AlertThresholds {
-  /** Messages held by consumers. `QUEUE_ALERT_PENDING`, 10,000 */
+  /** Active messages. `QUEUE_ALERT_PENDING`, 10,000 */
   pending?: number;
   /** Age of the oldest waiting message. `QUEUE_ALERT_OLDEST_WAITING_MS`, 900,000 */
   oldestWaitingMs?: number;
@@ -71,7 +71,7 @@ export interface AdapterOptions {
   connectionRetryMaxAttempts?: number;
   /** `QUEUE_CONNECTION_RETRY_DELAY`, 200 */
   connectionRetryDelay?: number;
-  /** Most messages held beyond the free slots; 0 is off. `QUEUE_READ_AHEAD`, 512 */
+  /** Most messages read ahead beyond the free slots; 0 is off. `QUEUE_READ_AHEAD`, 512 */
   readAhead?: number;
   /** Whether each subscription reads on a connection of its own, or all share 12. `QUEUE_READ_CONNECTIONS`, `'own'` */
   readConnections?: 'own' | 'shared';
@@ -246,7 +246,7 @@ export interface ConsumerStats {
 
 export interface ChannelStats {
   waiting: number;
-  /** Held by a consumer: running, or read ahead. */
+  /** Given to a consumer: running, or read ahead. */
   active: number;
   delayed: number;
   dead: number;
@@ -257,7 +257,7 @@ export interface ChannelStats {
   rest?: Rest;
   /** Time since the oldest waiting message took its place; 0 when there is none. */
   oldestWaitingMs: number;
-  /** The same for the oldest held message. */
+  /** The same for the oldest active message. */
   oldestActiveMs: number;
   consumers: ConsumerStats[];
 }
@@ -286,7 +286,7 @@ export interface PendingMessage<Message = unknown> extends GroupAndPriority {
   deliveries: number;
   /** Time since it entered the stream. */
   ageMs: number;
-  /** How long its consumer has held it. */
+  /** How long its consumer has had it. */
   heldMs: number;
   /** Time since its lease was last renewed. */
   idleMs: number;

@@ -259,7 +259,7 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   clear(): Promise<number>;
   /** Who holds what, for how long, and on which delivery. */
   pending(page?: ContentPage): Promise<PendingMessage<Message>[]>;
-  /** Releases held messages to the tail, and gives their number. A handler that runs one loses its lease. */
+  /** Releases active messages to the tail, and gives their number. A handler that runs one loses its lease. */
   requeue(ids: Selection): Promise<number>;
   /** A page of dead letters. */
   deadLetters(page?: DeadLetterPage): Promise<DeadLetter<Message>[]>;

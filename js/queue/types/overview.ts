@@ -6,7 +6,7 @@ export type ChannelState =
   | 'blocked'
   /** A handler still runs after its timeout or abort. */
   | 'hung'
-  /** Messages wait, or are held, and no consumer is live. */
+  /** Messages wait, or are active, and no consumer is live. */
   | 'unserved'
   /** Delayed messages or schedules are past their time, and nothing moves them. */
   | 'overdue'

@@ -25,7 +25,7 @@ impl SharedReader {
     pub fn new(state: &State, stream: Key) -> Self {
         Self {
             stream,
-            seat: state.context.watcher.seat(&state.channel, stream),
+            seat: state.context.watcher.watch(&state.channel, stream),
             last_read: None,
             last_arrival: None,
         }

@@ -91,7 +91,7 @@ impl<'a> Quiet<'a> {
         if !survey.uses_turns || survey.stream_length > 0 {
             self.seat = None;
         } else if self.plan.is_some() {
-            self.seat.get_or_insert_with(|| state.context.watcher.seat(&state.channel, Key::Stream));
+            self.seat.get_or_insert_with(|| state.context.watcher.watch(&state.channel, Key::Stream));
         }
     }
 

@@ -1,0 +1,141 @@
+//! A subscription: Rust starts each attempt by calling JavaScript, and JavaScript calls back with its outcome.
+
+use std::sync::Arc;
+
+use napi::bindgen_prelude::{FnArgs, Function, JsValuesTupleIntoVec};
+use napi_derive::napi;
+
+use crate::consumer::{Attempt, Consumer, Outcome};
+use crate::context::mailbox::AttemptId;
+use crate::model::{DeadReason, MAX_WAIT_MS, Scope};
+use crate::text::shorten;
+
+const MAX_ERROR_LENGTH: usize = 16_000;
+
+#[napi]
+pub struct Subscription {
+    pub(super) consumer: Arc<Consumer>,
+}
+
+pub struct StartArguments(Attempt);
+
+impl JsValuesTupleIntoVec for StartArguments {
+    fn into_vec(self, env: napi::sys::napi_env) -> napi::Result<Vec<napi::sys::napi_value>> {
+        let Attempt { id: attempt, message, waited_ms } = self.0;
+        let mut id = String::with_capacity(24);
+        message.id.write(&mut id);
+        let content = message.content.as_str();
+        let options = Some(message.options.as_str()).filter(|options| !matches!(*options, "" | "{}"));
+        let (message_id, traceparent) = (message.message_id.as_deref(), message.traceparent.as_deref());
+        let (deliveries, waited_ms) = (message.deliveries() as i64, waited_ms as i64);
+        let is_kept = message.keep_ms.is_some();
+        // Most messages need none of the rest.
+        let mut values =
+            FnArgs::from((attempt, id, content, options, deliveries, waited_ms, message_id, traceparent))
+                .into_vec(env)?;
+        if is_kept
+            || message.group.is_some()
+            || message.priority != 0
+            || message.scheduled_at.is_some()
+            || message.key.is_some()
+        {
+            values.extend(
+                FnArgs::from((
+                    is_kept,
+                    message.group.as_deref(),
+                    i32::from(message.priority),
+                    message.scheduled_at,
+                    message.key.as_deref(),
+                ))
+                .into_vec(env)?,
+            );
+        }
+        Ok(values)
+    }
+}
+
+#[napi]
+impl Subscription {
+    /// Asks `idle`, and starts handlers until the slots are full or `start` returns false. A message stays here
+    /// until it really starts, so it can be taken back from behind a handler that blocks.
+    #[napi(catch_unwind)]
+    pub fn fill(
+        &self,
+        idle: Option<Function<(), bool>>,
+        #[napi(ts_arg_type = "(attempt: AttemptId, id: string, content: string, options: string | null, \
+            deliveries: number, waitedMs: number, messageId: string | null, traceparent: string | null, \
+            isKept?: boolean, group?: string | null, priority?: number, \
+            scheduledAt?: number | null, key?: string | null) => boolean")]
+        start: Function<StartArguments, bool>,
+    ) -> napi::Result<()> {
+        let runner = &self.consumer.runner;
+        if !runner.wants_filling() {
+            return Ok(());
+        }
+        runner.set_idle(idle.map_or(Ok(true), |idle| idle.call(()))?);
+        while let Some(attempt) = runner.start_next() {
+            if !start.call(StartArguments(attempt))? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    #[napi(catch_unwind)]
+    pub fn succeed(&self, attempt: AttemptId) {
+        self.consumer.runner.finish(attempt, Outcome::Succeeded(Ok(None)));
+    }
+
+    /// For a message whose outcome is kept: with what its handler returned as JSON, or why that has none.
+    #[napi(catch_unwind)]
+    pub fn succeed_with(&self, attempt: AttemptId, result: Option<String>, problem: Option<String>) {
+        let returned = problem.map_or(Ok(result), |problem| Err(shorten(&problem, MAX_ERROR_LENGTH)));
+        self.consumer.runner.finish(attempt, Outcome::Succeeded(returned));
+    }
+
+    #[napi(catch_unwind)]
+    pub fn progress(&self, attempt: AttemptId, json: String) -> napi::Result<()> {
+        Ok(self.consumer.runner.set_progress(attempt, &json)?)
+    }
+
+    /// `succeed`, then `fill`: a busy consumer crosses the boundary once a message.
+    #[napi(catch_unwind)]
+    pub fn succeed_and_fill(
+        &self,
+        attempt: AttemptId,
+        idle: Option<Function<(), bool>>,
+        #[napi(ts_arg_type = "Parameters<Subscription['fill']>[1]")] start: Function<StartArguments, bool>,
+    ) -> napi::Result<()> {
+        self.succeed(attempt);
+        self.fill(idle, start)
+    }
+
+    /// With a `reason` it is a dead letter at once. Returns whether the message will be retried; null when this
+    /// failure changes nothing.
+    #[napi(catch_unwind)]
+    pub fn fail(&self, attempt: AttemptId, error: String, reason: Option<DeadReason>) -> Option<bool> {
+        let error = shorten(&error, MAX_ERROR_LENGTH);
+        let outcome = match reason {
+            Some(reason) => Outcome::Dead { reason, error },
+            None => Outcome::Failed { error },
+        };
+        self.consumer.runner.finish(attempt, outcome)
+    }
+
+    #[napi(catch_unwind)]
+    pub fn later(&self, attempt: AttemptId, wait_ms: f64, scope: Scope) {
+        let wait_ms = (wait_ms.ceil() as u64).min(MAX_WAIT_MS);
+        self.consumer.runner.finish(attempt, Outcome::Later { wait_ms, scope });
+    }
+
+    /// The message does not fit the schema. Returns as `fail` does, and null while the message is put off.
+    #[napi(catch_unwind)]
+    pub fn misfit(&self, attempt: AttemptId, error: String) -> Option<bool> {
+        self.consumer.runner.finish_misfit(attempt, shorten(&error, MAX_ERROR_LENGTH))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn stop(&self) {
+        self.consumer.stop();
+    }
+}
