@@ -85,50 +85,6 @@ export type Received<Value> = Value extends {
         : Value;
 type Uninferred<Value> = [Value][Value extends unknown ? 0 : never];
 
-export type ScheduleTiming = (
-  | {
-      /** Five fields, or six with seconds first. */
-      cron: string;
-      every?: never;
-    }
-  | {
-      /** Milliseconds, at least 100. They count from `startAt`, or else from when the schedule was first stored. */
-      every: number;
-      cron?: never;
-    }
-) & {
-  /** An IANA name, for `cron`. UTC by default. */
-  timeZone?: string;
-  /** After a time with no subscriber, or paused: run `once` (the default), or `skip` all that were missed. */
-  missed?: 'once' | 'skip';
-  /** While the last run has not ended: `skip` (the default) or `allow`. */
-  overlap?: 'skip' | 'allow';
-  /** A number is milliseconds since 1970. */
-  startAt?: Date | number;
-  endAt?: Date | number;
-};
-
-export type ScheduleDefinition<Message = unknown> = ScheduleTiming & {
-  message: Message;
-  /** Over the channel's defaults. */
-  options?: Pick<ChannelPublishOptions, 'maxRetries' | 'backoff' | 'timeout' | 'group' | 'priority' | 'keep'>;
-};
-
-/** Times are milliseconds since 1970, by Redis's clock. */
-export interface StoredSchedule {
-  id: string;
-  cron: string | null;
-  every: number | null;
-  /** Null for a schedule that this release can not read. */
-  timeZone: string | null;
-  /** Null once it has ended. */
-  nextAt: number | null;
-  /** The `scheduledAt` of its last message. */
-  lastAt: number | null;
-  /** Due times that got no message. */
-  skipped: number;
-}
-
 /** Where the adapter writes its log lines. A level that is missing is skipped. */
 export interface Logger {
   debug?(message: string): unknown;
@@ -519,6 +475,85 @@ export interface Alert {
   threshold: number;
 }
 
+/** The options of a publish that a channel can have defaults for. Times are in milliseconds. */
+export interface PublishDefaults {
+  /** Retries after the first attempt. 0 by default. */
+  maxRetries?: number;
+  /** When the handler's `signal` aborts, counted from its start; 0 is never, and the default. */
+  timeout?: number;
+  backoff?: Backoff;
+  /** How long the outcome stays for `status` and `result` after the message has ended. 0 by default. */
+  keep?: number;
+  /** A whole number from -1,000 to 1,000; higher runs sooner. 0 by default. */
+  priority?: number;
+}
+
+export interface ChannelPublishOptions extends PublishDefaults {
+  /** Milliseconds before the message may run, by Redis's clock. */
+  delay?: number;
+  /** Up to 1,024 bytes. A group's messages run one at a time, in order, and groups take turns. */
+  group?: string;
+  /** Your own `messageId`, of up to 1,024 bytes. Until that message has ended, another publish is a duplicate. */
+  id?: string;
+  /** Publishes with this key within `ttl` milliseconds store one message. */
+  dedupe?: {
+    key: string;
+    ttl: number;
+  };
+  /** Publishes with this key become one message, with the last payload: `wait` after the last, and at most `maxWait` after the first. */
+  debounce?: {
+    key: string;
+    wait: number;
+    maxWait?: number;
+  };
+  /** What the handler finds in `queueOptions`, beside the standard keys. */
+  data?: Record<string, unknown>;
+}
+
+export type ScheduleTiming = (
+  | {
+      /** Five fields, or six with seconds first. */
+      cron: string;
+      every?: never;
+    }
+  | {
+      /** Milliseconds, at least 100. They count from `startAt`, or else from when the schedule was first stored. */
+      every: number;
+      cron?: never;
+    }
+) & {
+  /** An IANA name, for `cron`. UTC by default. */
+  timeZone?: string;
+  /** After a time with no subscriber, or paused: run `once` (the default), or `skip` all that were missed. */
+  missed?: 'once' | 'skip';
+  /** While the last run has not ended: `skip` (the default) or `allow`. */
+  overlap?: 'skip' | 'allow';
+  /** A number is milliseconds since 1970. */
+  startAt?: Date | number;
+  endAt?: Date | number;
+};
+
+export type ScheduleDefinition<Message = unknown> = ScheduleTiming & {
+  message: Message;
+  /** Over the channel's defaults. */
+  options?: Pick<ChannelPublishOptions, 'maxRetries' | 'backoff' | 'timeout' | 'group' | 'priority' | 'keep'>;
+};
+
+/** Times are milliseconds since 1970, by Redis's clock. */
+export interface StoredSchedule {
+  id: string;
+  cron: string | null;
+  every: number | null;
+  /** Null for a schedule that this release can not read. */
+  timeZone: string | null;
+  /** Null once it has ended. */
+  nextAt: number | null;
+  /** The `scheduledAt` of its last message. */
+  lastAt: number | null;
+  /** Due times that got no message. */
+  skipped: number;
+}
+
 /** What is used of a Standard Schema, as zod and valibot make them. */
 export interface Schema<Input = unknown, Output = Input> {
   readonly '~standard': {
@@ -551,44 +586,9 @@ export type SchemaResult<Output> =
       }>;
     };
 
-/** The options of a publish that a channel can have defaults for. Times are in milliseconds. */
-export interface PublishDefaults {
-  /** Retries after the first attempt. 0 by default. */
-  maxRetries?: number;
-  /** When the handler's `signal` aborts, counted from its start; 0 is never, and the default. */
-  timeout?: number;
-  backoff?: Backoff;
-  /** How long the outcome stays for `status` and `result` after the message has ended. 0 by default. */
-  keep?: number;
-  /** A whole number from -1,000 to 1,000; higher runs sooner. 0 by default. */
-  priority?: number;
-}
-
 export interface ChannelOptions<Input = unknown, Output = Input> extends PublishDefaults {
   /** Checks each message when it is published, and again before its handler, which gets the schema's output. */
   schema?: Schema<Input, Output>;
-}
-
-export interface ChannelPublishOptions extends PublishDefaults {
-  /** Milliseconds before the message may run, by Redis's clock. */
-  delay?: number;
-  /** Up to 1,024 bytes. A group's messages run one at a time, in order, and groups take turns. */
-  group?: string;
-  /** Your own `messageId`, of up to 1,024 bytes. Until that message has ended, another publish is a duplicate. */
-  id?: string;
-  /** Publishes with this key within `ttl` milliseconds store one message. */
-  dedupe?: {
-    key: string;
-    ttl: number;
-  };
-  /** Publishes with this key become one message, with the last payload: `wait` after the last, and at most `maxWait` after the first. */
-  debounce?: {
-    key: string;
-    wait: number;
-    maxWait?: number;
-  };
-  /** What the handler finds in `queueOptions`, beside the standard keys. */
-  data?: Record<string, unknown>;
 }
 
 export interface ChannelEvent<Message = unknown, Result = unknown> {

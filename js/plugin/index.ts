@@ -1,5 +1,6 @@
 import type { RedisQueueAdapter } from '../queue/adapter';
-import type { Channel, ChannelOptions, PublishDefaults } from '../queue/types/channel';
+import type { Channel, ChannelOptions } from '../queue/types/channel';
+import type { PublishDefaults } from '../queue/types/publish';
 import { QueueError } from '../queue/errors';
 import { checkChannel } from '../queue/publish/options';
 import type { Logger } from '../queue/types/adapter';

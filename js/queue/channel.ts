@@ -4,15 +4,8 @@ import type { Adapter as NativeAdapter } from './native/addon';
 import { callNative, settingsJson } from './native/calls';
 import type { Ask, Operate } from './native/calls';
 import { ChannelOperations } from './operations';
-import type {
-  Channel,
-  ChannelEvent,
-  ChannelOptions,
-  ChannelPublishOptions,
-  PublishDefaults,
-  ResultOptions,
-  Schema,
-} from './types/channel';
+import type { Channel, ChannelEvent, ChannelOptions, ResultOptions, Schema } from './types/channel';
+import type { ChannelPublishOptions, PublishDefaults } from './types/publish';
 import { endsWithin, now } from './guest/clock';
 import { QueueError } from './errors';
 import { parsedOrRaw } from './values/json';

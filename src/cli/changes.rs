@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use serde_json::json;
 
 use super::arguments::{Chosen, Deletion};
-use super::output::{Progress, confirm, note, table};
+use super::layout::{or_none, table};
+use super::output::{Progress, confirm, note};
 use super::times::iso;
-use super::views::or_none;
 use super::{Cli, Exit};
 use crate::admin::{Counted, Filter, Ids, Naming, Narrowed, Operator, Selection};
 use crate::error::Result;

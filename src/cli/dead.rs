@@ -7,8 +7,8 @@ use serde_json::value::RawValue;
 
 use super::arguments::{Chosen, Export};
 use super::changes::all_found;
-use super::output::{duration, note, print_json, table};
-use super::views::{error_lines, labelled, or_none, screenful, with_values};
+use super::layout::{duration, error_lines, labelled, or_none, screenful, table, with_values};
+use super::output::{note, print_json};
 use super::{Cli, Exit};
 use crate::admin::{self, DeadLetterPage, Death, Filter, Listed, Operator, Page, Selection};
 use crate::error::Result;

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::output::duration;
+use super::layout::duration;
 use super::{Cli, Exit};
 use crate::admin::{self, ActivePage, Page, Stats};
 use crate::error::Result;

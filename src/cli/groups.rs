@@ -1,8 +1,8 @@
 //! `groups`.
 
 use super::arguments::Listing;
-use super::output::{duration, note, table};
-use super::views::{or_none, resting};
+use super::layout::{duration, or_none, resting, table};
+use super::output::note;
 use super::{Cli, Exit};
 use crate::admin::GroupPage;
 use crate::error::Result;

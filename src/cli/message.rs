@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::arguments::OneMessage;
-use super::output::{duration, note};
+use super::layout::{duration, error_lines, labelled, screenful, with_values};
+use super::output::note;
 use super::times::iso;
-use super::views::{error_lines, labelled, screenful, with_values};
 use super::{Cli, Exit};
 use crate::admin::{Attempt, Details, Status};
 use crate::error::Result;

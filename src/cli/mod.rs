@@ -5,6 +5,8 @@ mod changes;
 mod dead;
 mod doctor;
 mod groups;
+mod layout;
+mod lists;
 mod message;
 mod names;
 mod output;
@@ -12,8 +14,8 @@ mod overview;
 mod publish;
 mod schedules;
 mod settings;
+mod stats;
 mod times;
-mod views;
 
 use std::sync::Arc;
 
@@ -132,7 +134,7 @@ impl Cli {
             Command::Waiting(listing) => self.list_waiting(listing).await,
             Command::Clear { channel, yes } => self.clear(channel, *yes).await,
             Command::Configure(configure) => self.configure(configure).await,
-            Command::Pending(listing) => self.pending(listing).await,
+            Command::Pending(listing) => self.list_active(listing).await,
             Command::Requeue { channel, ids } => self.requeue(channel, ids).await,
             Command::Publish(publish) => self.publish(publish).await,
             Command::Dead(Dead::List(listing)) => self.list_dead(listing).await,

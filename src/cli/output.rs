@@ -64,44 +64,6 @@ pub fn print_json(value: &impl Serialize) -> bool {
     write_line(&line)
 }
 
-/// A heading that starts with `>` is for a column of numbers, which stand to the right. One that ends
-/// with `?` is for a column that is left out when it is empty.
-pub fn table<const N: usize>(
-    headings: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> Vec<String> {
-    let head = headings.map(|heading| heading.trim_start_matches('>').trim_end_matches('?').to_owned());
-    let rows: Vec<_> =
-        [head].into_iter().chain(rows.into_iter().map(|row| row.map(|cell| printable(&cell)))).collect();
-    let mut widths = [0; N];
-    for row in &rows {
-        widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.chars().count().max(*width));
-    }
-    let is_shown: [bool; N] = std::array::from_fn(|at| {
-        headings.get(at).is_some_and(|heading| !heading.ends_with('?'))
-            || rows.iter().skip(1).filter_map(|row| row.get(at)).any(|cell| !cell.is_empty())
-    });
-    let line = |row: &[String; N]| {
-        let columns = row.iter().zip(widths).zip(headings).zip(is_shown).filter(|(_, is_shown)| *is_shown);
-        let cells = columns.map(|(((cell, width), heading), _)| {
-            if heading.starts_with('>') { format!("{cell:>width$}") } else { format!("{cell:<width$}") }
-        });
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
-}
-
-pub fn duration(ms: u64) -> String {
-    let seconds = ms / 1000;
-    match seconds {
-        0 => format!("{ms}ms"),
-        1..60 => format!("{seconds}s"),
-        60..3600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        3600..86_400 => format!("{}h{:02}m", seconds / 3600, seconds / 60 % 60),
-        _ => format!("{}d{:02}h", seconds / 86_400, seconds / 3600 % 24),
-    }
-}
-
 pub fn confirm(question: &str) -> Result<bool> {
     if !stdin().is_terminal() {
         return Err(Error::argument(format!("{question} There is no terminal to ask on, so add --yes")));

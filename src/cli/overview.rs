@@ -4,8 +4,7 @@ use std::cmp::Reverse;
 
 use clap::{Args, ValueEnum};
 
-use super::output::{duration, table};
-use super::views::or_none;
+use super::layout::{duration, or_none, table};
 use super::{Cli, Exit};
 use crate::admin::{self, ChannelState, OverviewRow, Summary};
 use crate::error::Result;

@@ -4,7 +4,8 @@ use clap::{Args, Subcommand};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use super::output::{Output, duration, note, table};
+use super::layout::{duration, table};
+use super::output::{Output, note};
 use super::times::{iso, local, read_time};
 use super::{Cli, Exit};
 use crate::admin::{self, ListedSchedule, Timing};

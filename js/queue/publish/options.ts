@@ -1,6 +1,6 @@
 // Turns the arguments of a publish into the text that is stored.
 import { settingsJson } from '../native/calls';
-import type { ChannelPublishOptions, PublishDefaults } from '../types/channel';
+import type { ChannelPublishOptions, PublishDefaults } from '../types/publish';
 import { QueueError } from '../errors';
 import { toJson } from '../values/json';
 import { loadNative } from '../native/load';

@@ -1,5 +1,5 @@
 // The public types of schedules.
-import type { ChannelPublishOptions } from './channel';
+import type { ChannelPublishOptions } from './publish';
 
 export type ScheduleTiming = (
   | {

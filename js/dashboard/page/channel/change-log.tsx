@@ -4,7 +4,7 @@ import { Table } from '../parts/table';
 import { When } from '../parts/time';
 import { usePoll } from '../reading/use-poll';
 import { line } from '../words/text';
-import type { ChannelProps } from './tabs';
+import type { ChannelProps } from '../parts/channel-props';
 
 /** Who changed what, from any dashboard or the command. */
 export function ChangeLog({ channel }: ChannelProps) {

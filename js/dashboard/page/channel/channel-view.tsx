@@ -11,7 +11,7 @@ import { line } from '../words/text';
 import { Diagnosis } from './diagnosis';
 import { Figures } from './figures';
 import { Tabs } from './tabs';
-import type { ChannelProps } from './tabs';
+import type { ChannelProps } from '../parts/channel-props';
 
 /** All that is above the lists has a fixed height, so that a change of state moves no row. */
 export function ChannelView({ channel }: { channel: string }) {

@@ -3,7 +3,7 @@ import { usePage } from '../context';
 import { Badge } from '../parts/badge';
 import { Table } from '../parts/table';
 import { line } from '../words/text';
-import type { ChannelProps } from './tabs';
+import type { ChannelProps } from '../parts/channel-props';
 
 export function Consumers({ stats }: ChannelProps) {
   const { words, format } = usePage();

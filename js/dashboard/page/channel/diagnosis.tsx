@@ -6,7 +6,8 @@ import { STATE_TONES } from '../parts/states';
 import type { State } from '../parts/states';
 import type { Words } from '../words/en';
 import type { Format } from '../words/format';
-import type { ChannelProps, Tab } from './tabs';
+import type { ChannelProps } from '../parts/channel-props';
+import type { Tab } from './tabs';
 
 // A consumer that renews nothing counts as live for `foreignLease`, whether it runs a long job or has died.
 const QUIET_MS = 60_000;

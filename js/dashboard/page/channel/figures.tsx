@@ -1,6 +1,6 @@
 import { usePage } from '../context';
 import { Tiles } from '../parts/tiles';
-import type { ChannelProps } from './tabs';
+import type { ChannelProps } from '../parts/channel-props';
 
 export function Figures({ channel, stats }: ChannelProps) {
   const { words, format } = usePage();

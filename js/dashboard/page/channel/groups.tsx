@@ -7,7 +7,7 @@ import { Link } from '../parts/link';
 import { MergedList } from '../parts/merged-list';
 import { SearchBox } from '../parts/search-box';
 import { line } from '../words/text';
-import type { ChannelProps } from './tabs';
+import type { ChannelProps } from '../parts/channel-props';
 
 const TONES: Record<GroupStats['state'], Tone> = {
   ready: 'blue',

@@ -6,7 +6,7 @@ import { Due } from '../messages/cells';
 import { MergedList } from '../parts/merged-list';
 import { When } from '../parts/time';
 import { line } from '../words/text';
-import type { ChannelProps } from './tabs';
+import type { ChannelProps } from '../parts/channel-props';
 
 export function Schedules({ channel }: ChannelProps) {
   const { words, format } = usePage();

@@ -8,7 +8,7 @@ import { usePoll } from '../reading/use-poll';
 import { line } from '../words/text';
 import { CHANNEL_FIELDS, GROUP_FIELDS, parseValue, settingsChange, storedText } from './setting-fields';
 import type { Field, Sections } from './setting-fields';
-import type { ChannelProps } from './tabs';
+import type { ChannelProps } from '../parts/channel-props';
 
 type Subject = ParamsOf<'settings'>;
 

@@ -6,18 +6,13 @@ import { DeadLetters } from '../messages/dead-letters';
 import { Delayed } from '../messages/delayed';
 import { Active } from '../messages/active';
 import { Waiting } from '../messages/waiting';
-import type { ResultOf } from '../reading/client';
+import type { ChannelProps } from '../parts/channel-props';
 import type { Words } from '../words/en';
 import { ChangeLog } from './change-log';
 import { Consumers } from './consumers';
 import { Groups } from './groups';
 import { Schedules } from './schedules';
 import { Settings } from './settings';
-
-export interface ChannelProps {
-  channel: string;
-  stats: ResultOf<'stats'>;
-}
 
 export type Tab = keyof Words['tabs'];
 

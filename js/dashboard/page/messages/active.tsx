@@ -1,6 +1,6 @@
 import { ChangeButton } from '../changes/change-button';
 import { cancelOf, requeueOf } from '../changes/message-changes';
-import type { ChannelProps } from '../channel/tabs';
+import type { ChannelProps } from '../parts/channel-props';
 import { usePage } from '../context';
 import { usePagedScan } from './use-paged-scan';
 import { line } from '../words/text';

@@ -1,7 +1,7 @@
 import type { DeadError } from '../../../queue/types/adapter';
 import { ChangeButton } from '../changes/change-button';
 import { changeOf } from '../changes/message-changes';
-import type { ChannelProps } from '../channel/tabs';
+import type { ChannelProps } from '../parts/channel-props';
 import { usePage } from '../context';
 import { Link } from '../parts/link';
 import { MergedList } from '../parts/merged-list';

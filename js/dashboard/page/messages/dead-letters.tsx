@@ -1,4 +1,4 @@
-import type { ChannelProps } from '../channel/tabs';
+import type { ChannelProps } from '../parts/channel-props';
 import { usePage } from '../context';
 import { usePagedScan } from './use-paged-scan';
 import { line } from '../words/text';

@@ -1,0 +1,30 @@
+// The options of a typed channel's publish.
+import type { Backoff } from './adapter';
+
+/** The options of a publish that a channel can have defaults for. Times are in milliseconds. */
+export interface PublishDefaults {
+  /** Retries after the first attempt. 0 by default. */
+  maxRetries?: number;
+  /** When the handler's `signal` aborts, counted from its start; 0 is never, and the default. */
+  timeout?: number;
+  backoff?: Backoff;
+  /** How long the outcome stays for `status` and `result` after the message has ended. 0 by default. */
+  keep?: number;
+  /** A whole number from -1,000 to 1,000; higher runs sooner. 0 by default. */
+  priority?: number;
+}
+
+export interface ChannelPublishOptions extends PublishDefaults {
+  /** Milliseconds before the message may run, by Redis's clock. */
+  delay?: number;
+  /** Up to 1,024 bytes. A group's messages run one at a time, in order, and groups take turns. */
+  group?: string;
+  /** Your own `messageId`, of up to 1,024 bytes. Until that message has ended, another publish is a duplicate. */
+  id?: string;
+  /** Publishes with this key within `ttl` milliseconds store one message. */
+  dedupe?: { key: string; ttl: number };
+  /** Publishes with this key become one message, with the last payload: `wait` after the last, and at most `maxWait` after the first. */
+  debounce?: { key: string; wait: number; maxWait?: number };
+  /** What the handler finds in `queueOptions`, beside the standard keys. */
+  data?: Record<string, unknown>;
+}
