@@ -19,7 +19,7 @@ import { endsWithin, now } from './guest/clock';
 import { QueueError } from './errors';
 import { parsedOrRaw } from './values/json';
 import type { Lifecycle } from './lifecycle';
-import { checkChannel, encode, sortTypedOptions } from './publish/options';
+import { checkChannel, encode, optionLists, sortTypedOptions } from './publish/options';
 import type { SortedOptions } from './publish/options';
 import { checkAgainst } from './publish/publishing';
 import type { Publishing } from './publish/publishing';
@@ -28,9 +28,6 @@ import type { ScheduleDefinition, ScheduleTiming, StoredSchedule } from './types
 import { checkSchema } from './values/schema';
 import { checkKeys } from './values/known-keys';
 import type { Enqueued } from './types/adapter';
-
-const OPTIONS = ['maxRetries', 'timeout', 'backoff', 'keep', 'priority', 'schema'];
-const SCHEDULE_OPTIONS = ['maxRetries', 'backoff', 'timeout', 'group', 'priority', 'keep'];
 
 export interface ChannelParts {
   native: NativeAdapter;
@@ -51,7 +48,7 @@ export class TypedChannel<Message, Result, Parsed>
   constructor(name: string, options: ChannelOptions<Message, Parsed> | undefined, parts: ChannelParts) {
     super(name, parts.call);
     checkChannel(name);
-    checkKeys(options, OPTIONS, "the channel's options");
+    checkKeys(options, optionLists().channelNames, "the channel's options");
     const { schema, ...defaults } = options ?? {};
     checkSchema(schema);
     callNative(() => parts.native.checkChannel(name, settingsJson(defaults)));
@@ -112,7 +109,7 @@ export class TypedChannel<Message, Result, Parsed>
       );
     }
     const { message, options, startAt, endAt, ...rest } = definition;
-    checkKeys(options, SCHEDULE_OPTIONS, "the schedule's options");
+    checkKeys(options, optionLists().scheduleNames, "the schedule's options");
     const encoded = encode(message ?? null, sortTypedOptions(options, this.#defaults), undefined);
     if (this.#schema) await checkAgainst(this.#schema, encoded.content);
     const timing = { ...rest, startAt: inMs(startAt), endAt: inMs(endAt) } as ScheduleTiming;

@@ -3,6 +3,7 @@
 use clap::{Arg, Args, Parser, Subcommand, ValueEnum};
 
 use super::overview::Overview;
+use super::publish::Publish;
 use super::schedules::Schedules;
 use crate::admin::{Filter, Naming, Narrowed, Page, Selection};
 use crate::error::Result;
@@ -167,45 +168,6 @@ pub enum Delayed {
     Run(Chosen),
     /// Delete delayed messages for good
     Remove(Deletion),
-}
-
-#[derive(Args)]
-pub struct Publish {
-    #[arg(value_parser = not_a_url)]
-    pub channel: String,
-    /// UTF-8, one JSON value a line [default: standard input]
-    #[arg(value_parser = not_a_url)]
-    pub file: Option<String>,
-    /// Retries after the first attempt
-    #[arg(long, allow_negative_numbers = true)]
-    pub max_retries: Option<u32>,
-    /// Milliseconds after which the handler's signal aborts; 0 is never
-    #[arg(long, allow_negative_numbers = true)]
-    pub timeout: Option<u64>,
-    /// Milliseconds before the messages may run
-    #[arg(long, allow_negative_numbers = true)]
-    pub delay: Option<u64>,
-    /// The messages of a group run one at a time, in order
-    #[arg(long, value_parser = not_a_url)]
-    pub group: Option<String>,
-    /// From -1000 to 1000; higher runs sooner
-    #[arg(long, allow_negative_numbers = true)]
-    pub priority: Option<i64>,
-    /// Your own message id, for one message. While it is in use, nothing more is stored
-    #[arg(long, value_parser = not_a_url)]
-    pub id: Option<String>,
-    /// Milliseconds for which `status` shows each outcome
-    #[arg(long, allow_negative_numbers = true)]
-    pub keep: Option<u64>,
-    /// Publishes with this key become one message, with the last payload
-    #[arg(long, value_name = "KEY", requires = "debounce_wait", value_parser = not_a_url)]
-    pub debounce: Option<String>,
-    /// Milliseconds from the last of them until it may run
-    #[arg(long, requires = "debounce", allow_negative_numbers = true)]
-    pub debounce_wait: Option<u64>,
-    /// The most milliseconds from the first of them
-    #[arg(long, requires = "debounce", allow_negative_numbers = true)]
-    pub debounce_max_wait: Option<u64>,
 }
 
 #[derive(Args)]

@@ -1,25 +1,93 @@
-//! `publish`: checks every line first, so that a bad one leaves nothing half done.
+//! `publish`. It checks every line first, so that a bad one leaves nothing half done. The doc comments of its
+//! arguments are its `--help`.
 
 use std::io::{IsTerminal, Read, stdin};
-use std::time::SystemTime;
 
+use clap::Args;
 use serde::Serialize;
 use serde::de::IgnoredAny;
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
-use super::arguments::Publish;
+use super::arguments::not_a_url;
 use super::output::{Progress, note};
 use super::{Cli, Exit};
 use crate::context::mailbox::{CallId, Event};
 use crate::error::{Error, Result};
-use crate::model::{Outgoing, PublishExtras, stored_timeout};
+use crate::model::Outgoing;
 use crate::text::counted;
 
-/// Lines that are under way at once.
+/// The most lines, and bytes, that wait for Redis at once.
 const WINDOW_LINES: usize = 2048;
 const WINDOW_BYTES: usize = 32 << 20;
 
 const SPLIT_ARRAY: &str = "for a message per element, pipe it through jq -c '.[]'";
+
+#[derive(Args)]
+pub struct Publish {
+    #[arg(value_parser = not_a_url)]
+    pub channel: String,
+    /// UTF-8, one JSON value a line [default: standard input]
+    #[arg(value_parser = not_a_url)]
+    file: Option<String>,
+    #[command(flatten)]
+    options: OptionFlags,
+    /// Milliseconds before the messages may run
+    #[arg(long, allow_negative_numbers = true)]
+    delay: Option<u64>,
+    /// Your own message id, for one message. While it is in use, nothing more is stored
+    #[arg(long, value_parser = not_a_url)]
+    id: Option<String>,
+    /// Publishes with this key become one message, with the last payload
+    #[arg(long, value_name = "KEY", requires = "debounce_wait", value_parser = not_a_url)]
+    debounce: Option<String>,
+    /// Milliseconds from the last of them until it may run
+    #[arg(long, requires = "debounce", allow_negative_numbers = true)]
+    debounce_wait: Option<u64>,
+    /// The most milliseconds from the first of them
+    #[arg(long, requires = "debounce", allow_negative_numbers = true)]
+    debounce_max_wait: Option<u64>,
+}
+
+// The flags that `publish` and `schedule set` share. Each field becomes the publish option of the same name.
+#[derive(Args, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OptionFlags {
+    /// Retries after the first attempt
+    #[arg(long, allow_negative_numbers = true)]
+    max_retries: Option<u32>,
+    /// Milliseconds after which the handler's signal aborts; 0 is never
+    #[arg(long, allow_negative_numbers = true)]
+    timeout: Option<u64>,
+    /// The messages of a group run one at a time, in order
+    #[arg(long, value_parser = not_a_url)]
+    group: Option<String>,
+    /// From -1000 to 1000; higher runs sooner
+    #[arg(long, allow_negative_numbers = true)]
+    priority: Option<i64>,
+    /// Milliseconds for which `status` shows each outcome
+    #[arg(long, allow_negative_numbers = true)]
+    keep: Option<u64>,
+}
+
+impl OptionFlags {
+    /// These options, and the `others` that only one command has, as one object.
+    pub fn with(&self, others: Value) -> Map<String, Value> {
+        [json!(self), others].iter().filter_map(Value::as_object).flat_map(Map::clone).collect()
+    }
+}
+
+impl Publish {
+    /// A message without content, which has the options of every line.
+    fn template(&self) -> Result<Outgoing> {
+        let debounce =
+            |key| json!({ "key": key, "wait": self.debounce_wait, "maxWait": self.debounce_max_wait });
+        let others =
+            json!({ "delay": self.delay, "id": self.id, "debounce": self.debounce.as_ref().map(debounce) });
+        let timestamp = json!(jiff::Timestamp::now().as_millisecond());
+        let data = Map::from_iter([("timestamp".to_owned(), timestamp)]);
+        Outgoing::with_options(String::new(), self.options.with(others), data)
+    }
+}
 
 /// A line's number, and its JSON.
 type Line<'a> = (CallId, &'a str);
@@ -28,7 +96,7 @@ type Line<'a> = (CallId, &'a str);
 #[derive(Default, Serialize)]
 struct Tally {
     published: u64,
-    /// These two are shown with the options that are about following a message. `ids` has one for each line.
+    /// This and `ids` are shown only with `--id`, `--keep` or `--debounce`. `ids` has one for each line.
     #[serde(skip_serializing_if = "Option::is_none")]
     duplicates: Option<u64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -56,10 +124,10 @@ impl Tally {
 impl Cli {
     pub(super) async fn publish(&self, arguments: &Publish) -> Result<Exit> {
         let operator = self.operator(&arguments.channel)?;
-        let wants_ids = arguments.id.is_some() || arguments.keep.is_some() || arguments.debounce.is_some();
-        let has_line = arguments.group.is_some() || arguments.priority.is_some();
-        let extras =
-            Some(Box::new(extras(arguments)?)).filter(|_| wants_ids || has_line || arguments.delay.is_some());
+        let wants_ids =
+            arguments.id.is_some() || arguments.options.keep.is_some() || arguments.debounce.is_some();
+        // A wrong flag is refused before the input is read, which may take long. The timestamp is taken afterwards.
+        arguments.template()?;
         let input = read_input(arguments)?;
         let lines = check_lines(&input, self.context().config.max_message_size)?;
         if arguments.id.is_some() && lines.len() > 1 {
@@ -72,14 +140,13 @@ impl Cli {
             note(&format!("warning: the input is one JSON array, which makes one message; {SPLIT_ARRAY}"));
         }
 
-        let (progress, options) = (Progress::new("published", lines.len() as u64), stored_options(arguments));
+        let (progress, template) = (Progress::new("published", lines.len() as u64), arguments.template()?);
         let (mut rest, mut tally) = (lines.iter().peekable(), Tally::default());
         while rest.peek().is_some() && tally.failure.is_none() {
             let (mut count, mut bytes) = (0, 0);
             while let Some((number, content)) = rest.next_if(|_| count < WINDOW_LINES && bytes < WINDOW_BYTES)
             {
-                let extras = extras.clone();
-                let message = Outgoing { content: content.to_string(), options: options.clone(), extras };
+                let message = Outgoing { content: content.to_string(), ..template.clone() };
                 self.session.publisher.publish(*number, &arguments.channel, message, wants_ids)?;
                 (count, bytes) = (count + 1, bytes + content.len());
             }
@@ -130,20 +197,6 @@ impl Cli {
     }
 }
 
-fn extras(arguments: &Publish) -> Result<PublishExtras> {
-    let Publish { delay, timeout, id, keep, group, priority, debounce_wait, debounce_max_wait, .. } =
-        arguments;
-    let debounce = arguments
-        .debounce
-        .as_ref()
-        .map(|key| json!({ "key": key, "wait": debounce_wait, "maxWait": debounce_max_wait }));
-    let options = json!({
-        "delay": delay, "timeout": timeout, "id": id, "keep": keep, "debounce": debounce,
-        "group": group, "priority": priority,
-    });
-    PublishExtras::parse(&options.to_string())
-}
-
 fn read_input(arguments: &Publish) -> Result<Vec<u8>> {
     if let Some(path) = arguments.file.as_ref().filter(|path| *path != "-") {
         return std::fs::read(path).map_err(|error| Error::argument(format!("can not read {path}: {error}")));
@@ -181,7 +234,7 @@ fn check_lines(input: &[u8], max_size: usize) -> Result<Vec<Line<'_>>> {
             continue;
         }
         if let Err(error) = serde_json::from_str::<IgnoredAny>(text) {
-            let problem = spread_value(input, text).unwrap_or_else(|| {
+            let problem = multiline_problem(input, text).unwrap_or_else(|| {
                 format!("is not one JSON value ({})", error.to_string().replace(" line 1 ", " "))
             });
             return Err(refuse(problem));
@@ -192,7 +245,7 @@ fn check_lines(input: &[u8], max_size: usize) -> Result<Vec<Line<'_>>> {
 }
 
 /// What to say when a bad `line` is only the start of a value, as in a file that was saved with indentation.
-fn spread_value(input: &[u8], line: &str) -> Option<String> {
+fn multiline_problem(input: &[u8], line: &str) -> Option<String> {
     let whole = str::from_utf8(input).ok()?.trim_start_matches('\u{feff}');
     let is_json =
         serde_json::Deserializer::from_str(whole).into_iter::<IgnoredAny>().all(|value| value.is_ok());
@@ -205,20 +258,4 @@ fn spread_value(input: &[u8], line: &str) -> Option<String> {
         let problem = "starts a JSON value of several lines, but each line must be one message: pipe it through jq -c .";
         (is_json && is_unfinished).then(|| problem.to_owned())
     }
-}
-
-fn stored_options(arguments: &Publish) -> String {
-    let timestamp = SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_millis() as u64);
-    let options = [
-        ("timeout", arguments.timeout.map(stored_timeout)),
-        ("maxRetries", arguments.max_retries.map(u64::from)),
-        ("timestamp", timestamp),
-    ];
-    json!(
-        options
-            .into_iter()
-            .filter_map(|(name, value)| Some((name.to_owned(), value?.into())))
-            .collect::<Map<_, _>>()
-    )
-    .to_string()
 }

@@ -6,12 +6,13 @@ use serde_json::{Map, Value, json};
 
 use super::arguments::not_a_url;
 use super::output::{Output, duration, note, table};
+use super::publish::OptionFlags;
 use super::times::{iso, local, read_time};
 use super::{Cli, Exit};
 use crate::admin::{self, ListedSchedule};
 use crate::error::{Error, Result};
 use crate::model::schedule::{Pattern, Schedule, check_id, zone_named};
-use crate::model::{Fields, Outgoing, PublishExtras, stored_timeout};
+use crate::model::{Fields, Outgoing};
 use crate::publisher::check_size;
 
 #[derive(Subcommand)]
@@ -74,24 +75,11 @@ pub struct Set {
     /// No run after this time
     #[arg(long, value_name = "ISO", value_parser = not_a_url)]
     end_at: Option<String>,
-    /// Retries after the first attempt
-    #[arg(long, allow_negative_numbers = true)]
-    max_retries: Option<u32>,
+    #[command(flatten)]
+    options: OptionFlags,
     /// The wait before a retry, such as '{"type":"fixed","delay":1000}'
     #[arg(long, value_name = "JSON", value_parser = |text: &str| serde_json::from_str::<Value>(text))]
     backoff: Option<Value>,
-    /// Milliseconds after which the handler's signal aborts; 0 is never
-    #[arg(long, allow_negative_numbers = true)]
-    timeout: Option<u64>,
-    /// The group of its messages
-    #[arg(long, value_parser = not_a_url)]
-    group: Option<String>,
-    /// From -1000 to 1000; higher runs sooner
-    #[arg(long, allow_negative_numbers = true)]
-    priority: Option<i64>,
-    /// Milliseconds for which `status` shows each outcome
-    #[arg(long, allow_negative_numbers = true)]
-    keep: Option<u64>,
     /// The channel is not in use yet, and its name is meant as typed
     #[arg(long)]
     pub new: bool,
@@ -166,25 +154,11 @@ impl Set {
                 "--message is not one JSON value ({error}), such as '{{\"kind\":1}}' or '\"text\"'"
             ))
         })?;
-        let given = |options: [(&str, Value); 3]| {
-            options
-                .map(|(name, value)| (name.to_owned(), value))
-                .into_iter()
-                .filter(|(_, value)| !value.is_null())
-        };
-        let mut options = Map::from_iter(given([
-            ("maxRetries", json!(self.max_retries)),
-            ("backoff", json!(self.backoff)),
-            ("timeout", json!(self.timeout.map(stored_timeout))),
-        ]));
-        let stored = json!(options).to_string();
-        options.extend(given([
-            ("group", json!(self.group)),
-            ("priority", json!(self.priority)),
-            ("keep", json!(self.keep)),
-        ]));
-        let extras = Some(Box::new(PublishExtras::parse(&json!(options).to_string())?));
-        Ok(Outgoing { content: content.to_owned(), options: stored, extras })
+        Outgoing::with_options(
+            content.to_owned(),
+            self.options.with(json!({ "backoff": self.backoff })),
+            Map::new(),
+        )
     }
 }
 

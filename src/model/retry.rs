@@ -6,7 +6,8 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::model::{Backoff, Fields};
+use super::timeout::HOST_TIMEOUT_MS;
+use super::{Backoff, Fields};
 use crate::text::gist;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,14 +44,8 @@ pub fn retried(options: &str) -> u64 {
 /// The timeout that somebody has chosen. The host gives every message its default and ignores the signal, so to
 /// run past that says nothing.
 pub fn chosen_timeout(options: &str) -> Option<Duration> {
-    const HOST_DEFAULT_MS: f64 = 15_000.0;
     let ms = StoredOptions::parse(options)?.number("timeout")?;
-    (ms > 0.0 && ms != HOST_DEFAULT_MS).then(|| Duration::from_millis(ms as u64))
-}
-
-/// 0 is none, but the original adapter would abort at once. So it gets the longest time that a timer takes.
-pub fn stored_timeout(ms: u64) -> u64 {
-    if ms == 0 { i32::MAX as u64 } else { ms }
+    (ms > 0.0 && ms != f64::from(HOST_TIMEOUT_MS)).then(|| Duration::from_millis(ms as u64))
 }
 
 /// The options with their retries anew, or None when they need no change.

@@ -5,6 +5,7 @@
 mod arguments;
 pub mod event_loop;
 mod operation;
+pub mod publish_options;
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -349,12 +350,6 @@ impl Subscription {
 #[napi(catch_unwind)]
 pub fn unknown_option(name: String, known: Vec<String>) -> String {
     model::unknown_option("", &name, &Vec::from_iter(known.iter().map(String::as_str))).message
-}
-
-/// For a key that the host's interface stores as data: a warning, if its author probably expected it to act.
-#[napi(catch_unwind)]
-pub fn inert_option(name: String, acting: Vec<String>, typed: Vec<String>) -> Option<String> {
-    model::inert_option(&name, &acting, &typed)
 }
 
 #[napi(object, object_from_js = false)]

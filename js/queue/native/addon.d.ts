@@ -176,6 +176,9 @@ export type Event =
       message: string;
     };
 
+/** The timeout of a message that has none stored, on the host's interface. A typed channel has no default. */
+export declare const HOST_TIMEOUT_MS: number;
+
 /** Who an adapter is, and the server that its URL names first. */
 export interface Identity {
   instanceId: string;
@@ -185,7 +188,7 @@ export interface Identity {
 }
 
 /** For a key that the host's interface stores as data: a warning, if its author probably expected it to act. */
-export declare function inertOption(name: string, acting: Array<string>, typed: Array<string>): string | null;
+export declare function inertOption(name: string): string | null;
 
 export interface MetricDefinition {
   name: string;
@@ -202,6 +205,12 @@ export interface NativeError {
   /** Detail for an error whose message is fixed by contract. */
   cause?: string;
 }
+
+/**
+ * How `timeout: 0`, which means none, is stored. The original adapter would abort at once for 0, so this is the
+ * longest time that a timer of Node's takes.
+ */
+export declare const NO_TIMEOUT_MS: number;
 
 /** Milliseconds on a clock that only goes forward. */
 export declare function now(): number;
@@ -332,6 +341,18 @@ export type Operation =
   | { type: 'unschedule'; channel: Unchecked<string>; id: Unchecked<string> }
   | { type: 'runSchedule'; channel: Unchecked<string>; id: Unchecked<string>; by?: string }
   | { type: 'unsubscribed'; channel: Unchecked<string> };
+
+export type OptionKind = 'stored' | 'count' | 'unstored';
+
+/** The calls that take publish options. */
+export type OptionsOf = 'hostPublish' | 'publish' | 'channel' | 'schedule';
+
+export interface PublishOption {
+  name: string;
+  kind: OptionKind;
+}
+
+export declare function publishOptions(of: OptionsOf): Array<PublishOption>;
 
 /**
  * Blocks until the command is done. Returns `{ exitCode }`, or `{ dashboard }` for the launcher to serve.

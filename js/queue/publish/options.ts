@@ -1,41 +1,13 @@
-// Turns the arguments of a publish into the text that is stored.
+// Turns the arguments of a publish into the text that is stored. src/model/publish_options.rs lists the options.
+import type { PublishOption } from '../native/addon';
 import { settingsJson } from '../native/calls';
 import type { ChannelPublishOptions, PublishDefaults } from '../types/channel';
 import { QueueError } from '../errors';
 import { toJson } from '../values/json';
 import { loadNative } from '../native/load';
-import { NO_TIMEOUT } from '../run/signal';
 import { checkKeys } from '../values/known-keys';
 import type { PublishOptions } from '../types/adapter';
 
-/**
- * - `count` is stored, and goes to Rust only to be refused, so that an ordinary publish pays for no check.
- * - `unstored` is kept out of `queueOptions`, since handlers publish again with the options that they were given.
- */
-type Kinds = Record<string, 'count' | 'stored' | 'unstored'>;
-
-const SHARED: Kinds = {
-  timeout: 'count',
-  maxRetries: 'count',
-  backoff: 'stored',
-  delay: 'unstored',
-  dedupe: 'unstored',
-};
-/** The host's interface is released, and stores any other key as data. So it gains none. */
-const HOST_ONLY: Kinds = { retried: 'count' };
-const TYPED_ONLY: Kinds = {
-  id: 'unstored',
-  keep: 'unstored',
-  debounce: 'unstored',
-  group: 'unstored',
-  priority: 'unstored',
-};
-
-const HOST_OPTIONS = Object.entries({ ...SHARED, ...HOST_ONLY });
-const HOST_NAMES = HOST_OPTIONS.map(([name]) => name);
-const TYPED_OPTIONS = Object.entries({ ...SHARED, ...TYPED_ONLY });
-const TYPED_NAMES = [...TYPED_OPTIONS.map(([name]) => name), 'data'];
-const STORED_NAMES = HOST_OPTIONS.filter(([, kind]) => kind !== 'unstored').map(([name]) => name);
 const MAX_KEYS_REMEMBERED = 1000;
 
 export interface Encoded {
@@ -45,13 +17,35 @@ export interface Encoded {
   extras: string | undefined;
 }
 
-/** A publish's options: what is stored with the message, and what steers it. */
+/** A publish's options, split into those that are stored with the message and those that go to Rust. */
 export interface SortedOptions {
   stored: string;
   extras: Record<string, unknown> | undefined;
 }
 
 const NO_OPTIONS: SortedOptions = { stored: '{}', extras: undefined };
+
+let lists: ReturnType<typeof readLists> | undefined;
+
+/** The options that each call takes. They are read on first use, since importing the package must not load Rust. */
+export function optionLists(): ReturnType<typeof readLists> {
+  return (lists ??= readLists());
+}
+
+function readLists() {
+  const { publishOptions } = loadNative();
+  const [host, typed] = [publishOptions('hostPublish'), publishOptions('publish')];
+  const names = (options: PublishOption[]): string[] => options.map(({ name }) => name);
+  return {
+    host,
+    typed,
+    hostNames: names(host),
+    typedNames: [...names(typed), 'data'],
+    channelNames: [...names(publishOptions('channel')), 'schema'],
+    scheduleNames: names(publishOptions('schedule')),
+    storedNames: names([...host, ...typed].filter(({ kind }) => kind !== 'unstored')),
+  };
+}
 
 export function encode(
   message: unknown,
@@ -71,28 +65,29 @@ export function sortHostOptions(options: PublishOptions | undefined): SortedOpti
   if (typeof options !== 'object' || Array.isArray(options)) {
     throw new QueueError('INVALID_OPTION', 'the publish options must be an object');
   }
-  return sort(options, HOST_OPTIONS);
+  return sort(options, optionLists().host);
 }
 
 export function sortTypedOptions(
   options: ChannelPublishOptions | undefined,
   defaults: PublishDefaults,
 ): SortedOptions {
-  checkKeys(options, TYPED_NAMES, 'the publish options');
+  const { typed, typedNames } = optionLists();
+  checkKeys(options, typedNames, 'the publish options');
   const all: Record<string, unknown> = { ...defaults };
-  for (const [name] of TYPED_OPTIONS) {
+  for (const { name } of typed) {
     const value = options?.[name as keyof ChannelPublishOptions];
     if (value !== undefined && value !== null) all[name] = value;
   }
-  const sorted = sort(all, TYPED_OPTIONS);
+  const sorted = sort(all, typed);
   const data = options?.data ?? undefined;
   return data === undefined ? sorted : { ...sorted, stored: withData(sorted.stored, data) };
 }
 
-function sort(options: Record<string, unknown>, known: [string, Kinds[string]][]): SortedOptions {
+function sort(options: Record<string, unknown>, known: PublishOption[]): SortedOptions {
   let extras: Record<string, unknown> | undefined;
-  let stored = options.timeout === 0 ? { ...options, timeout: NO_TIMEOUT } : options;
-  for (const [name, kind] of known) {
+  let stored = options.timeout === 0 ? { ...options, timeout: loadNative().NO_TIMEOUT_MS } : options;
+  for (const { name, kind } of known) {
     const value = options[name];
     if (value === undefined || (kind === 'count' && isCount(value))) continue;
     (extras ??= {})[name] = value;
@@ -108,7 +103,7 @@ function withData(stored: string, data: Record<string, unknown>): string {
   if (Object.prototype.toString.call(data) !== '[object Object]') {
     throw new QueueError('INVALID_OPTION', 'data must be a plain object');
   }
-  const taken = STORED_NAMES.find((name) => data[name] !== undefined);
+  const taken = optionLists().storedNames.find((name) => data[name] !== undefined);
   if (taken)
     throw new QueueError(
       'INVALID_OPTION',
@@ -119,15 +114,15 @@ function withData(stored: string, data: Record<string, unknown>): string {
 
 /** Finds the keys that the host's interface stores as data, though their author probably expected them to act. */
 export class InertOptions {
-  readonly #seen = new Set([...HOST_NAMES, 'timestamp']);
+  readonly #seen = new Set([...optionLists().hostNames, 'timestamp']);
 
-  /** Tells of each key once. */
+  /** Warns of each key only once. */
   check(options: PublishOptions | undefined, warn: (mistake: string | undefined) => void): void {
     for (const key in options) {
       if (this.#seen.has(key) || options[key] === undefined || this.#seen.size >= MAX_KEYS_REMEMBERED)
         continue;
       this.#seen.add(key);
-      warn(loadNative().inertOption(key, HOST_NAMES, Object.keys(TYPED_ONLY)) ?? undefined);
+      warn(loadNative().inertOption(key) ?? undefined);
     }
   }
 }
@@ -136,7 +131,7 @@ export function checkChannel(channel: unknown): void {
   if (typeof channel !== 'string') {
     throw new QueueError('INVALID_ARGUMENT', `the channel must be a string, not ${typeof channel}`);
   }
-  // It has no UTF-8, so two different names would become one in Redis.
+  // A lone surrogate can not be written as UTF-8, so two different names would become one in Redis.
   if (!channel.isWellFormed())
     throw new QueueError('INVALID_ARGUMENT', 'the channel holds half a character (a lone surrogate)');
 }

@@ -3,11 +3,10 @@ import { getEventListeners } from 'node:events';
 import { inCleanContext } from '../guest/async-context';
 import { clearTimer, now, setTimer } from '../guest/clock';
 import type { Timer } from '../guest/clock';
+import { loadNative } from '../native/load';
 import { abortLate } from './late-signal';
 import type { SignalOwner } from './late-signal';
 
-/** How `timeout: 0` is stored. Other adapters would abort at once for 0, and their timers take no longer time. */
-export const NO_TIMEOUT = 2 ** 31 - 1;
 /** Most handlers return sooner than this, and so never need a timer of their own. */
 const TIMER_DELAY_MS = 100;
 
@@ -22,7 +21,7 @@ export class LazySignal implements SignalOwner {
 
   constructor(timeout: number) {
     this.#timeout = timeout;
-    this.timeoutAt = timeout === 0 || timeout === NO_TIMEOUT ? Infinity : now() + timeout;
+    this.timeoutAt = timeout === 0 || timeout === loadNative().NO_TIMEOUT_MS ? Infinity : now() + timeout;
   }
 
   get(): AbortSignal {

@@ -8,6 +8,7 @@ import type {
 } from '../native/addon';
 import { inCleanContext } from '../guest/async-context';
 import { callNative } from '../native/calls';
+import { loadNative } from '../native/load';
 import type { Schema } from '../types/channel';
 import { Context, TypedContext, countOr } from './context';
 import { CrashedError, PermanentError, QueueError, asRetryLater } from '../errors';
@@ -24,9 +25,6 @@ import type { QueueEvent, QueueOptions } from '../types/adapter';
 
 /** Returns whether another handler may start in this turn of the event loop. */
 type Start = Parameters<NativeSubscription['fill']>[1];
-
-/** For a message that has none. A typed channel has no default. */
-const HOST_TIMEOUT_MS = 15_000;
 
 const ABORT_REASONS: Record<AbortReason, (deadlineMs: number) => Error> = {
   leaseLost: () =>
@@ -55,6 +53,7 @@ export class Subscription {
   readonly mark: string;
   readonly #parts: SubscriptionParts;
   readonly #native: NativeSubscription;
+  readonly #defaultTimeout: number;
   readonly #running = new Map<AttemptId, LazySignal>();
   #isStopped = false;
   #hasIdleFailed = false;
@@ -62,6 +61,7 @@ export class Subscription {
   constructor(parts: SubscriptionParts) {
     this.#parts = parts;
     this.#native = parts.native;
+    this.#defaultTimeout = parts.typing ? 0 : loadNative().HOST_TIMEOUT_MS;
     this.mark = parts.selfWait.mark(this.#run);
   }
 
@@ -164,7 +164,7 @@ export class Subscription {
       );
       return mayGoOn(this.#fill);
     }
-    const signal = new LazySignal(countOr(queueOptions.timeout, this.#parts.typing ? 0 : HOST_TIMEOUT_MS));
+    const signal = new LazySignal(countOr(queueOptions.timeout, this.#defaultTimeout));
     const progress = (value: unknown): void => this.#progress(attempt, value);
     const context = new (this.#parts.typing ? TypedContext : Context)(
       this.#parts.channel,
