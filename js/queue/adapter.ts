@@ -169,7 +169,7 @@ export class RedisQueueAdapter {
 
   /** Drains, writes what is left, and disconnects, so that the process can exit. */
   close(options?: CloseOptions): Promise<void> {
-    return this.#hooks.selfWait.watch('close', this.#lifecycle.close(options, this.#publishing.handedOver()));
+    return this.#hooks.selfWait.watch('close', this.#lifecycle.close(options, this.#publishing.allSent()));
   }
 
   /**

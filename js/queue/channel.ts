@@ -130,14 +130,14 @@ export class TypedChannel<Message, Result, Parsed>
 
   async settled(options?: { timeout?: number }): Promise<void> {
     const { publishing, call } = this.#parts;
-    const [line, start] = [publishing.lineOf(this.name), now()];
+    const [sent, start] = [publishing.sentFor(this.name), now()];
     await call({ type: 'settled', channel: this.name, options });
-    if (!line) return;
+    if (!sent) return;
     // Rust knew nothing of the publishes that stood behind an asynchronous schema.
     const timeout = options?.timeout ?? undefined;
-    if (timeout === undefined) return line.then(() => this.settled());
+    if (timeout === undefined) return sent.then(() => this.settled());
     const left = (): number => Math.max(0, start + timeout - now());
-    if (await endsWithin(line, left())) return this.settled({ timeout: left() });
+    if (await endsWithin(sent, left())) return this.settled({ timeout: left() });
     throw new QueueError('TIMEOUT', `a publish was still being checked by its schema after ${timeout} ms`);
   }
 }

@@ -116,8 +116,8 @@ export class Lifecycle {
     await this.session?.call(operation).catch(ignoreClosed);
   }
 
-  /** Publishes are taken until `handedOver` has resolved. */
-  async close(options: CloseOptions | undefined, handedOver: Promise<unknown> | undefined): Promise<void> {
+  /** Publishes are taken until `allSent` has resolved. */
+  async close(options: CloseOptions | undefined, allSent: Promise<unknown> | undefined): Promise<void> {
     const operation: Operation = { type: 'close', options };
     this.#beginStop(operation);
     const state = this.#state;
@@ -130,7 +130,7 @@ export class Lifecycle {
     // Each call goes to Rust, since a second one may bring a timeout.
     const close = (): Promise<void> =>
       this.session === session ? session.call(operation) : Promise.resolve();
-    const ended = (handedOver?.then(close) ?? close()).catch(ignoreClosed).finally(() => this.#end(session));
+    const ended = (allSent?.then(close) ?? close()).catch(ignoreClosed).finally(() => this.#end(session));
     if (state.is !== 'closing') this.#state = { is: 'closing', session, done: ended.catch(() => {}) };
     await ended;
   }

@@ -1,7 +1,10 @@
-//! Takes publishes in call order, and keeps them within a bound until Redis has them.
+//! Queues publishes in call order, in a bounded amount of memory, until Redis has them.
+//!
+//! Each channel has a `sender`, which sends what has gathered as one flush. Under the plugin, a sender writes a flush
+//! that Redis does not take to the `spool`. The spool knows nothing of senders.
 
-mod lane;
 mod overflow;
+mod sender;
 mod spool;
 
 use std::collections::{HashMap, VecDeque};
@@ -14,8 +17,8 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tracing::{error, warn};
 
-use self::lane::Lane;
-use self::spool::Kept;
+use self::sender::Sender;
+use self::spool::Spool;
 use crate::context::Context;
 use crate::context::mailbox::CallId;
 use crate::error::{Code, Error, Result};
@@ -32,12 +35,12 @@ pub struct Publisher {
     state: Mutex<State>,
     /// Signalled when the last waiting publish is settled.
     emptied: Notify,
-    /// A new lane starts with this token, and all number their flushes in one series. So it goes on with the
-    /// receipt of the channel's last lane, and lanes that come and go leave no more keys than one that stays.
+    /// Names the receipt that a flush leaves in Redis. Every new sender starts with this token and numbers its
+    /// flushes from `flushes`, so it overwrites the receipt of the channel's last sender and does not add another.
     token: Mutex<String>,
     flushes: AtomicU64,
     /// Only under the plugin.
-    kept: OnceLock<Arc<Kept>>,
+    spool: OnceLock<Arc<Spool>>,
 }
 
 #[derive(Default)]
@@ -45,13 +48,13 @@ struct State {
     queues: HashMap<String, Queue>,
     unsettled: usize,
     bytes: usize,
-    is_sealed: bool,
+    is_closing: bool,
 }
 
-/// One channel's publishes that its lane has not taken yet.
+/// One channel's publishes that its sender has not taken yet.
 struct Queue {
     publishes: VecDeque<Publish>,
-    /// With those that the lane is sending.
+    /// Counts those that the sender has taken too.
     unsettled: usize,
     arrived: Arc<Notify>,
 }
@@ -77,18 +80,18 @@ impl Publisher {
             emptied: Notify::new(),
             token: Mutex::new(random_token()),
             flushes: AtomicU64::new(0),
-            kept: OnceLock::new(),
+            spool: OnceLock::new(),
         })
     }
 
-    /// From now on, what Redis does not take soon is kept in `folder`, and what lies there is sent.
-    pub async fn spool_in(&self, folder: PathBuf) {
-        _ = self.kept.set(Kept::open(self.context.clone(), folder).await);
+    /// Sends what `directory` holds, and from now on writes to it what Redis does not take soon.
+    pub async fn spool_in(&self, directory: PathBuf) {
+        _ = self.spool.set(Spool::open(self.context.clone(), directory).await);
     }
 
-    /// How many publishes are kept, and a sentence that says so. None when there are none.
+    /// How many publishes are in the spool, and a sentence that says so. None when there are none.
     pub fn spool_summary(&self) -> Option<(usize, String)> {
-        self.kept.get()?.summary()
+        self.spool.get()?.summary()
     }
 
     /// The result comes through the mailbox, unless the publish is refused here.
@@ -105,7 +108,7 @@ impl Publisher {
         let publish = Publish { call, wants_id, deadline, message: Arc::new(message) };
 
         let state = &mut *self.state.lock();
-        if state.is_sealed {
+        if state.is_closing {
             return Err(Error::new(Code::Closed, "the adapter is closing"));
         }
         self.check_room(state.bytes, publish.cost())?;
@@ -117,7 +120,7 @@ impl Publisher {
                     return Err(Error::argument(clash));
                 }
                 let name = channel.name.clone();
-                self.context.tasks.spawn(Box::new(Lane::new(self.clone(), channel)).run(arrived.clone()));
+                self.context.tasks.spawn(Box::new(Sender::new(self.clone(), channel)).run(arrived.clone()));
                 let queue = Queue { publishes: VecDeque::with_capacity(1), unsettled: 0, arrived };
                 state.queues.entry(name).or_insert(queue)
             }
@@ -155,8 +158,8 @@ impl Publisher {
     }
 
     /// Refuses further publishes, and returns when those that wait are settled.
-    pub async fn flush(&self) {
-        self.state.lock().is_sealed = true;
+    pub async fn finish(&self) {
+        self.state.lock().is_closing = true;
         loop {
             let emptied = self.emptied.notified();
             if self.unsettled() == 0 {
@@ -164,15 +167,15 @@ impl Publisher {
             }
             emptied.await;
         }
-        if let Some(kept) = self.kept.get() {
-            kept.finish().await;
+        if let Some(spool) = self.spool.get() {
+            spool.finish().await;
         }
     }
 
     /// Logs and counts the publishes that still wait. JavaScript rejects them as the session ends.
     pub fn give_up(&self) {
-        if let Some((_, kept)) = self.spool_summary() {
-            warn!("redis queue closes with {kept}: the next start of the plugin sends them");
+        if let Some((_, summary)) = self.spool_summary() {
+            warn!("redis queue closes with {summary}: the next start of the plugin sends them");
         }
         for (channel, queue) in self.state.lock().queues.drain().filter(|(_, queue)| queue.unsettled > 0) {
             self.context.metrics.channel(&channel).rejected.add(queue.unsettled);
@@ -194,17 +197,17 @@ impl Publisher {
         if let Some(queue) = state.queues.get_mut(channel) {
             queue.unsettled -= count;
         }
-        if state.unsettled == 0 && state.is_sealed {
+        if state.unsettled == 0 && state.is_closing {
             self.emptied.notify_waiters();
         }
     }
 
-    fn lane_count(&self) -> usize {
+    fn sender_count(&self) -> usize {
         self.state.lock().queues.len()
     }
 
-    /// Returns whether the lane may end.
-    fn retire(&self, channel: &str) -> bool {
+    /// Returns whether the queue is gone, in which case its sender must end.
+    fn remove_if_empty(&self, channel: &str) -> bool {
         let mut state = self.state.lock();
         let is_empty = state.queues.get(channel).is_none_or(|queue| queue.publishes.is_empty());
         if is_empty {

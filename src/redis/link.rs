@@ -26,8 +26,8 @@ use super::{Fault, FaultKind, Reply};
 pub(super) const MAX_SILENCE: Duration = Duration::from_secs(6);
 pub(super) const DIAL_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REDIRECTS: usize = 5;
-/// Enough to keep a distant node busy.
-const MAX_TURNS: usize = 512;
+/// The most requests under way to one node, among callers of `wait_for_room`. It is enough to keep a distant node busy.
+const MAX_UNDER_WAY: usize = 512;
 
 pub struct Link {
     server: Arc<Server>,
@@ -42,7 +42,7 @@ struct Node {
     /// Which of the link's dials opened it.
     dial: AtomicU64,
     dialling: tokio::sync::Mutex<()>,
-    turns: Arc<Semaphore>,
+    room: Arc<Semaphore>,
 }
 
 impl Node {
@@ -51,7 +51,7 @@ impl Node {
             connection: Mutex::default(),
             dial: AtomicU64::new(0),
             dialling: Default::default(),
-            turns: Arc::new(Semaphore::new(MAX_TURNS)),
+            room: Arc::new(Semaphore::new(MAX_UNDER_WAY)),
         })
     }
 
@@ -94,11 +94,11 @@ impl Link {
         self.node_of(slot).and_then(|node| node.open_connection()).is_some_and(|open| open.is_answering())
     }
 
-    /// For callers of which there may be any number: each holds this while it builds and sends a request. A node
-    /// that is down takes no turns from the others.
-    pub async fn turn(&self, slot: u16) -> Option<OwnedSemaphorePermit> {
-        let turns = self.node_at(&self.server.primary(slot).ok()?).turns.clone();
-        turns.acquire_owned().await.ok()
+    /// Bounds the memory that a great many callers take: each holds the permit while it builds and sends a request.
+    /// Every node has its own permits, so one that is down does not delay requests to the others.
+    pub async fn wait_for_room(&self, slot: u16) -> Option<OwnedSemaphorePermit> {
+        let room = self.node_at(&self.server.primary(slot).ok()?).room.clone();
+        room.acquire_owned().await.ok()
     }
 
     fn node_at(&self, address: &Address) -> Arc<Node> {

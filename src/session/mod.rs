@@ -201,7 +201,7 @@ impl Session {
         let has_just_given_up = self.gave_up_at.lock().is_some_and(|at| at.elapsed() < STOP_STALL_TIMEOUT);
         let awaited = if has_just_given_up { &[] } else { stopped };
         self.while_redis_takes(stopped, async {
-            tokio::join!(self.publisher.flush(), wait_for_outcomes(awaited)).0
+            tokio::join!(self.publisher.finish(), wait_for_outcomes(awaited)).0
         })
         .await;
         self.publisher.give_up();

@@ -19,8 +19,11 @@ export class Publishing {
   readonly #hooks: SessionHooks;
   readonly #session: () => Session;
   readonly #inertOptions = new InertOptions();
-  /** By channel: the last of the publishes that stand behind an asynchronous schema. */
-  readonly #lines = new Map<string, Promise<void>>();
+  /**
+   * An asynchronous schema delays a publish, and the channel's later publishes must not overtake it. For each channel
+   * with such publishes, this has a promise that resolves when the last of them has gone to Rust.
+   */
+  readonly #behindSchema = new Map<string, Promise<void>>();
 
   constructor(native: NativeAdapter, hooks: SessionHooks, session: () => Session) {
     this.#native = native;
@@ -59,20 +62,22 @@ export class Publishing {
       const encoded = encode(message, options(), traceparent);
       // A publish before `connect` is refused, however long its schema would take.
       if (schema) this.#session();
-      // As its handler will see it: a Date, for one, arrives as a string.
+      // The schema checks the JSON, which is what the handler gets. A Date, for example, arrives as a string.
       const parsed = schema && checkAgainst(schema, encoded.content);
       return this.#send(channel, encoded, true, parsed);
     });
   }
 
   /** Resolves when Rust has all publishes so far, or it is time to give up; undefined when it has them already. */
-  handedOver(): Promise<unknown> | undefined {
-    return this.#lines.size === 0 ? undefined : endsWithin(Promise.all(this.#lines.values()), CLOSE_WAIT_MS);
+  allSent(): Promise<unknown> | undefined {
+    return this.#behindSchema.size === 0
+      ? undefined
+      : endsWithin(Promise.all(this.#behindSchema.values()), CLOSE_WAIT_MS);
   }
 
   /** Resolves when Rust has the channel's publishes so far; undefined when it has them already. */
-  lineOf(channel: string): Promise<void> | undefined {
-    return this.#lines.size === 0 ? undefined : this.#lines.get(channel);
+  sentFor(channel: string): Promise<void> | undefined {
+    return this.#behindSchema.size === 0 ? undefined : this.#behindSchema.get(channel);
   }
 
   #send<T>(
@@ -81,19 +86,20 @@ export class Publishing {
     wantsId: boolean,
     checking: Promise<unknown> | undefined,
   ): Promise<T> {
-    const before = this.lineOf(channel);
+    const before = this.sentFor(channel);
     if (!before && !checking) return this.#session().publish(channel, encoded, wantsId);
-    // In an array, so that the next in line does not wait for Redis.
-    const handOver = async (): Promise<[Promise<T>]> => {
+    // The promise is wrapped in an array, so that the next publish waits only for Rust and not for Redis.
+    const sendInOrder = async (): Promise<[Promise<T>]> => {
       const [, checked] = await Promise.allSettled([before, checking]);
       if (checked.status === 'rejected') throw checked.reason;
       return [this.#session().publish<T>(channel, encoded, wantsId)];
     };
-    const handedOver = handOver();
-    const leave = (): void => void (this.#lines.get(channel) === place && this.#lines.delete(channel));
-    const place: Promise<void> = handedOver.then(leave, leave);
-    this.#lines.set(channel, place);
-    return handedOver.then(
+    const sent = sendInOrder();
+    const forget = (): void =>
+      void (this.#behindSchema.get(channel) === last && this.#behindSchema.delete(channel));
+    const last: Promise<void> = sent.then(forget, forget);
+    this.#behindSchema.set(channel, last);
+    return sent.then(
       ([stored]) => stored,
       (thrown: unknown) => this.#refuse(channel, thrown),
     );
@@ -102,11 +108,11 @@ export class Publishing {
   #traced<T>(channel: string, send: (traceparent: string | undefined) => Promise<T>): Promise<T> {
     const { telemetry } = this.#hooks;
     return telemetry && typeof channel === 'string'
-      ? telemetry.publish(channel, (traceparent) => this.#attempt(channel, send, traceparent))
-      : this.#attempt(channel, send, undefined);
+      ? telemetry.publish(channel, (traceparent) => this.#sendOrRefuse(channel, send, traceparent))
+      : this.#sendOrRefuse(channel, send, undefined);
   }
 
-  #attempt<T>(
+  #sendOrRefuse<T>(
     channel: string,
     send: (traceparent: string | undefined) => Promise<T>,
     traceparent: string | undefined,

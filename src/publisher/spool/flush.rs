@@ -1,15 +1,15 @@
-//! A flush as it is kept in a file. It carries its token and sequence number, so Redis stores it once,
+//! A flush as a file of the spool holds it. It carries its token and sequence number, so Redis stores it once,
 //! whoever sends it and however often.
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Dedupe, Outgoing, PublishExtras};
 use crate::store::{Flushed, Published};
 
-/// For the dedupe key of a period that is over. It need only last while the kept publishes are sent.
+/// For a publish whose `dedupe.ttl` has run out in the spool. Its key need only last while the spool is sent.
 const PAST_DEDUPE_TTL_MS: u64 = 600_000;
 
 #[derive(Serialize, Deserialize)]
@@ -17,14 +17,14 @@ pub struct SpooledFlush {
     pub channel: String,
     pub token: String,
     pub sequence: u64,
-    /// None holds the place of a publish that has timed out.
+    /// None stands for a publish that has timed out.
     pub publishes: Vec<Option<SpooledPublish>>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct SpooledPublish {
-    pub published_at_ms: u64,
-    pub message: Arc<Outgoing>,
+    published_at_ms: u64,
+    message: Arc<Outgoing>,
 }
 
 impl SpooledFlush {
@@ -40,35 +40,41 @@ impl SpooledFlush {
         self.publishes.iter().map(|publish| Some(publish.as_ref()?.message_at(now_ms))).collect()
     }
 
-    pub fn rest(mut self, flushed: &Flushed) -> Self {
-        rest_of(&mut self.token, &mut self.publishes, flushed);
+    pub fn unstored(mut self, flushed: &Flushed) -> Self {
+        reduce_to_unstored(&mut self.token, &mut self.publishes, flushed);
         self
     }
 }
 
-/// Makes a new flush of what the script refused or did not get to. Every process that sees the receipt makes the
-/// same one.
-pub fn rest_of<T>(token: &mut String, publishes: &mut Vec<Option<T>>, flushed: &Flushed) {
+/// Leaves only the publishes that the script refused or did not get to, as a new flush. Its token is derived from the
+/// last one, so that every process that sees the receipt makes the same flush.
+pub fn reduce_to_unstored<T>(token: &mut String, publishes: &mut Vec<Option<T>>, flushed: &Flushed) {
     let mut results = flushed.results();
     publishes.retain(|publish| results.next().is_none_or(|result| is_refused(&result)) && publish.is_some());
     *token = fingerprint(token);
 }
 
 impl SpooledPublish {
+    /// `age` is the time since the caller published it.
+    pub fn new(message: Arc<Outgoing>, age: Duration) -> Self {
+        // Rounded up, so that a delayed message is never early.
+        Self { published_at_ms: (now_ms() + 1).saturating_sub(age.as_millis() as u64), message }
+    }
+
     /// `delay` and `dedupe.ttl` count from the publish, not from the sending.
     fn message_at(&self, now_ms: u64) -> Arc<Outgoing> {
         let Some(extras) = self.message.extras.as_deref() else { return self.message.clone() };
         let age_ms = now_ms.saturating_sub(self.published_at_ms);
         let dedupe =
             extras.dedupe.as_ref().map(|Dedupe { key, ttl_ms }| match ttl_ms.saturating_sub(age_ms) {
-                // The plain key would make one message of publishes that were more than `ttl` apart.
+                // Each period of `ttl` gets its own key. With one key, publishes that were far apart would be merged.
                 0 => {
                     let period = self.published_at_ms / ttl_ms.max(&1);
                     Dedupe { key: format!("{key}@{ttl_ms}x{period}"), ttl_ms: PAST_DEDUPE_TTL_MS }
                 }
                 ttl_ms => Dedupe { key: key.clone(), ttl_ms },
             });
-        // A debounced message keeps its wait, in which the next ones take its place.
+        // A debounced message gets its whole wait, so that the publishes behind it can still replace it.
         let delay_ms = extras.delay_ms.saturating_sub(if extras.debounce.is_some() { 0 } else { age_ms });
         let extras = PublishExtras { delay_ms, dedupe, ..extras.clone() };
         Arc::new(Outgoing { extras: Some(Box::new(extras)), ..Outgoing::clone(&self.message) })

@@ -1,5 +1,7 @@
-//! Sends one channel's publishes. A flush goes as soon as the one before has returned, and one at a time, which
-//! keeps their order and lets a single receipt in Redis tell a resend from a new flush.
+//! Sends one channel's publishes. All that has gathered goes as one flush, as soon as Redis has answered the last.
+//! With one flush at a time they stay in order, and a single receipt in Redis can tell a resend from a new flush.
+
+mod spooling;
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -22,11 +24,12 @@ use crate::redis::{Fault, Reply};
 use crate::store::{Bound, Channel, Flush, Flushed, Outlook, Published, Store, budget};
 use crate::text::counted;
 
-/// A lane that has had nothing to send for this long ends.
+/// A sender that has had nothing to send for this long ends.
 const IDLE_LIFE: Duration = Duration::from_secs(30);
-/// With more lanes than this, one ends as soon as it has nothing to send.
-const MAX_IDLE_LANES: usize = 1000;
-/// A caller that hears of a publish tends to make the next, and to encode several such flushes blocks its loop.
+/// With more senders than this, one ends as soon as it has nothing to send.
+const MAX_IDLE_SENDERS: usize = 1000;
+/// After a flush of this size, JavaScript gets a break. Callers often publish again as soon as a publish resolves, and
+/// encoding several such flushes in a row would block the event loop.
 const LARGE_FLUSH_BYTES: usize = 512 << 10;
 /// Where a round trip is this short, smaller flushes let Redis and JavaScript work at the same time.
 const NEAR: Duration = Duration::from_millis(2);
@@ -34,29 +37,29 @@ const NEAR_FLUSH_BYTES: usize = 128 << 10;
 
 /// What becomes of a publish that a full channel refuses.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum WhenFull {
+enum WhenFull {
     Reject,
-    /// At the front of the batch.
+    /// It stays at the front of the batch, to be written to the spool.
     Stay,
 }
 
-pub struct Lane {
-    pub(super) publisher: Arc<Publisher>,
-    pub(super) channel: Arc<Channel>,
+pub struct Sender {
+    publisher: Arc<Publisher>,
+    channel: Arc<Channel>,
     metrics: Arc<ChannelMetrics>,
-    pub(super) faults: FaultTracker,
-    pub(super) token: String,
-    pub(super) sequence: u64,
-    /// The flush under way. A publish that times out leaves a gap.
-    pub(super) batch: Vec<Option<Publish>>,
+    faults: FaultTracker,
+    token: String,
+    sequence: u64,
+    /// The flush under way. A publish that times out leaves a gap, so that the receipt still fits the others.
+    batch: Vec<Option<Publish>>,
     overflow: OverflowReport,
     has_stored: bool,
     outlook: Outlook,
-    /// Of its flushes so far.
+    /// The shortest round trip of a flush so far.
     quickest: Duration,
 }
 
-impl Lane {
+impl Sender {
     pub fn new(publisher: Arc<Publisher>, channel: Channel) -> Self {
         let token = publisher.token.lock().clone();
         Self {
@@ -83,21 +86,21 @@ impl Lane {
             // In an outage an empty flush is how we learn of its end.
             if !self.batch.is_empty() || self.faults.is_failing() {
                 self.next_sequence();
-                match self.publisher.kept.get().cloned() {
-                    // Boxed, so that a lane without the plugin has no room to set aside for it.
-                    Some(kept) => Box::pin(self.flush_or_keep(&kept)).await,
+                match self.publisher.spool.get().cloned() {
+                    // Boxed, so that this future takes no memory in a sender that has no spool.
+                    Some(spool) => Box::pin(self.flush_or_spool(&spool)).await,
                     None => _ = self.flush(WhenFull::Reject).await,
                 }
-            } else if (self.publisher.lane_count() > MAX_IDLE_LANES
+            } else if (self.publisher.sender_count() > MAX_IDLE_SENDERS
                 || timeout(IDLE_LIFE, arrived.notified()).await.is_err())
-                && self.publisher.retire(&self.channel.name)
+                && self.publisher.remove_if_empty(&self.channel.name)
             {
                 return;
             }
         }
     }
 
-    pub(super) fn next_sequence(&mut self) {
+    fn next_sequence(&mut self) {
         self.sequence = self.publisher.flushes.fetch_add(1, Relaxed) + 1;
     }
 
@@ -110,14 +113,14 @@ impl Lane {
         });
     }
 
-    /// Returns when Redis has answered for the first publishes of the batch: whether some of those stay in it.
-    pub(super) async fn flush(&mut self, when_full: WhenFull) -> bool {
+    /// Sends the batch until Redis answers for its first publishes. Returns whether some of those stay in the batch.
+    async fn flush(&mut self, when_full: WhenFull) -> bool {
         let (context, channel) = (self.publisher.context.clone(), self.channel.clone());
         loop {
-            let turn = self.while_expiring(pin!(context.publishing.turn(channel.keys.slot))).await;
-            // Boxed, since there may be a great many lanes that wait or are idle.
+            let room = self.while_expiring(pin!(context.publishing.wait_for_room(channel.keys.slot))).await;
+            // Boxed, since there may be a great many senders that wait or are idle.
             let sent = Box::pin(self.send_batch()).await;
-            drop(turn);
+            drop(room);
             match sent {
                 Ok(flushed) => {
                     self.faults.succeeded();
@@ -152,7 +155,7 @@ impl Lane {
             (self.publisher.context.clone(), self.channel.clone(), self.token.clone());
         let messages: Vec<_> =
             self.batch.iter().map(|publish| Some(publish.as_ref()?.message.clone())).collect();
-        let may_be_spooled = self.publisher.kept.get().is_some();
+        let may_be_spooled = self.publisher.spool.get().is_some();
         let flush = Flush {
             token: &token,
             sequence: self.sequence,
@@ -201,6 +204,7 @@ impl Lane {
         self.reject(expired, Code::PublishTimeout, &text);
     }
 
+    /// Tells the callers what became of their publishes. Returns whether some stay in the batch.
     fn confirm<'a>(
         &mut self,
         results: impl Iterator<Item = Published<'a>>,
@@ -267,7 +271,7 @@ impl Lane {
     }
 
     /// Callers may not await their publishes, so the log is the only place where a rejection is sure to show.
-    pub(super) fn reject(&self, publishes: Vec<Publish>, code: Code, cause: &str) {
+    fn reject(&self, publishes: Vec<Publish>, code: Code, cause: &str) {
         if publishes.is_empty() {
             return;
         }

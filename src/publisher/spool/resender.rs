@@ -1,5 +1,5 @@
-//! Sends one channel's kept flushes, oldest first, and removes each once Redis has it. Processes that share the
-//! folder may all do so at once: each goes in the same order, and Redis stores a flush once.
+//! Sends one channel's spooled flushes, oldest first, and removes each once Redis has it. Processes that share the
+//! directory may all do so at once, because each goes in the same order and Redis stores a flush only once.
 
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
@@ -8,9 +8,9 @@ use std::time::Duration;
 use tokio::time::sleep;
 use tracing::{error, info};
 
-use super::Kept;
+use super::Spool;
+use super::files::FileName;
 use super::flush::{SpooledFlush, is_refused, now_ms};
-use super::folder::Name;
 use crate::context::health::FaultTracker;
 use crate::publisher::overflow::OverflowReport;
 use crate::redis::{Fault, FaultKind, Reply};
@@ -21,20 +21,20 @@ use crate::text::counted;
 const MIN_FULL_PAUSE: Duration = Duration::from_millis(50);
 const MAX_FULL_PAUSE: Duration = Duration::from_secs(5);
 
-pub struct Sender {
-    kept: Arc<Kept>,
+pub struct Resender {
+    spool: Arc<Spool>,
     fingerprint: String,
-    /// Without a lane's, there is none until a file has named the channel.
+    /// A tracker needs the channel's name, which is known only once a file has been read.
     faults: Option<FaultTracker>,
     overflow: OverflowReport,
     sent: usize,
     full_pause: Duration,
 }
 
-impl Sender {
-    pub fn new(kept: Arc<Kept>, fingerprint: String, faults: Option<FaultTracker>) -> Self {
+impl Resender {
+    pub fn new(spool: Arc<Spool>, fingerprint: String, faults: Option<FaultTracker>) -> Self {
         Self {
-            kept,
+            spool,
             fingerprint,
             faults,
             overflow: OverflowReport::default(),
@@ -44,26 +44,25 @@ impl Sender {
     }
 
     pub async fn run(mut self) {
-        while let Some(name) = self.kept.next_to_send(&self.fingerprint) {
+        while let Some(name) = self.spool.next_to_send(&self.fingerprint) {
             if let Err(error) = self.send_file(&name).await {
-                let text = format!("can not use {}: {error}", self.kept.folder.file(&name).display());
+                let text = format!("can not use {}: {error}", self.spool.files.path_of(&name).display());
                 sleep(self.failed("unknown", &Fault::new(FaultKind::Other, text))).await;
             }
         }
         if self.sent > 0 {
-            let path = self.kept.folder.path.display();
-            info!("redis queue sent {} from {path}", counted(self.sent, "kept publish"));
+            info!("redis queue sent {} from {}", counted(self.sent, "kept publish"), self.spool.path());
         }
     }
 
-    async fn send_file(&mut self, name: &Name) -> io::Result<()> {
-        let folder = self.kept.folder.clone();
+    async fn send_file(&mut self, name: &FileName) -> io::Result<()> {
+        let files = self.spool.files.clone();
         let (channel, flush) = match self.read(name).await {
             Ok(Some(read)) => read,
-            Ok(None) => return folder.remove(name).await,
+            Ok(None) => return files.remove(name).await,
             Err(error) if error.kind() == ErrorKind::InvalidData => {
-                folder.set_aside(name).await?;
-                error!("redis queue set aside {}, which is damaged: {error}", folder.file(name).display());
+                files.set_aside(name).await?;
+                error!("redis queue set aside {}, which is damaged: {error}", files.path_of(name).display());
                 return Ok(());
             }
             Err(error) => return Err(error),
@@ -74,14 +73,14 @@ impl Sender {
                 Err(fault) => sleep(self.failed(&channel.name, &fault)).await,
             }
         };
-        let (count, rest) = (flush.count(), flush.rest(&flushed));
+        let (count, rest) = (flush.count(), flush.unstored(&flushed));
         self.sent += count - rest.count();
         self.full_pause =
             if rest.count() < count { MIN_FULL_PAUSE } else { MAX_FULL_PAUSE.min(2 * self.full_pause) };
         if rest.count() == 0 {
-            folder.remove(name).await?;
+            files.remove(name).await?;
         } else {
-            folder.replace(name, rest).await?;
+            files.replace(name, rest).await?;
         }
         if let Some(refusal) = flushed.results().find(|result| is_refused(result)) {
             let text = match refusal {
@@ -97,17 +96,17 @@ impl Sender {
         Ok(())
     }
 
-    async fn read(&self, name: &Name) -> io::Result<Option<(Channel, SpooledFlush)>> {
-        let Some(flush) = self.kept.folder.read(name).await? else { return Ok(None) };
-        let channel = self.kept.context.channel(&flush.channel);
+    async fn read(&self, name: &FileName) -> io::Result<Option<(Channel, SpooledFlush)>> {
+        let Some(flush) = self.spool.files.read(name).await? else { return Ok(None) };
+        let channel = self.spool.context.channel(&flush.channel);
         Ok(Some((channel.map_err(|error| io::Error::new(ErrorKind::InvalidData, error))?, flush)))
     }
 
-    async fn send(&mut self, channel: &Channel, kept: &SpooledFlush) -> Reply<Flushed> {
-        let (context, messages) = (&self.kept.context, &kept.messages_at(now_ms()));
+    async fn send(&mut self, channel: &Channel, spooled: &SpooledFlush) -> Reply<Flushed> {
+        let (context, messages) = (&self.spool.context, &spooled.messages_at(now_ms()));
         let flush = Flush {
-            token: &kept.token,
-            sequence: kept.sequence,
+            token: &spooled.token,
+            sequence: spooled.sequence,
             messages,
             may_be_spooled: true,
             was_spooled: true,
@@ -126,14 +125,14 @@ impl Sender {
     /// Returns how long to wait before the next try.
     fn failed(&mut self, channel: &str, fault: &Fault) -> Duration {
         self.set_unanswered(fault.is_outage());
-        let health = &self.kept.context.health;
+        let health = &self.spool.context.health;
         self.faults.get_or_insert_with(|| FaultTracker::new(health, channel)).failed(fault, false)
     }
 
     fn set_unanswered(&self, is_unanswered: bool) {
-        self.kept.senders.lock().insert(self.fingerprint.clone(), is_unanswered);
+        self.spool.resenders.lock().insert(self.fingerprint.clone(), is_unanswered);
         if is_unanswered {
-            self.kept.sender_changed.notify_waiters();
+            self.spool.resender_changed.notify_waiters();
         }
     }
 }
