@@ -1,7 +1,7 @@
 //! TLS for a connection: whom to trust, for which names, and what to present.
 
-mod flaw;
-mod older;
+mod legacy;
+mod problem;
 mod verifier;
 
 use std::io;
@@ -15,8 +15,10 @@ use tokio_rustls::rustls::crypto::{CryptoProvider, ring};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_rustls::rustls::{ClientConfig, Error};
+use x509_cert::Certificate;
+use x509_cert::der::Decode;
 
-pub(super) use self::flaw::describe;
+pub(super) use self::problem::describe;
 pub use self::verifier::Roots;
 use self::verifier::{Unchecked, Verifier};
 
@@ -25,7 +27,7 @@ pub struct Tls {
     provider: Arc<CryptoProvider>,
     /// None accepts any certificate.
     roots: Option<Arc<Roots>>,
-    /// Takes the place of every other name.
+    /// If it is set, the certificate must be for this name, whatever the host is.
     servername: Option<ServerName<'static>>,
     identity: Option<Arc<SingleCertAndKey>>,
 }
@@ -38,15 +40,17 @@ impl Tls {
         Self { provider, roots: roots.map(Arc::new), servername, identity: None }
     }
 
-    /// With a client certificate.
+    /// Adds a client certificate.
     pub fn presenting(
         self,
         chain: Vec<CertificateDer<'static>>,
         key: PrivateKeyDer<'static>,
     ) -> Result<Self, Error> {
         let identity = CertifiedKey::new(chain, self.provider.key_provider.load_private_key(key)?);
-        // rustls can not read the key of a version 1 certificate.
-        let certified = older::public_key(identity.end_entity_cert()?);
+        // rustls can not read the key of a version 1 certificate, so the keys are compared here first.
+        let certified = Certificate::from_der(identity.end_entity_cert()?)
+            .ok()
+            .and_then(|leaf| legacy::public_key(&leaf));
         if certified.is_none_or(|certified| identity.key.public_key() != Some(certified)) {
             identity.keys_match()?;
         }

@@ -1,4 +1,4 @@
-//! Judges a server's certificate: by webpki, and by `older` only for the kinds that webpki takes none of.
+//! Verifies a server's certificate with webpki. `legacy` decides only on the kinds that webpki does not support.
 
 use std::sync::{Arc, OnceLock};
 
@@ -11,8 +11,8 @@ use tokio_rustls::rustls::{DigitallySignedStruct, Error, RootCertStore, Signatur
 use x509_cert::Certificate;
 use x509_cert::der::Decode;
 
-use super::flaw::Flaw;
-use super::older::{self, Chain};
+use super::legacy::{self, Chain};
+use super::problem::Problem;
 
 type Signed = Result<HandshakeSignatureValid, Error>;
 
@@ -21,7 +21,7 @@ type Signed = Result<HandshakeSignatureValid, Error>;
 pub struct Roots {
     anchors: RootCertStore,
     encoded: Vec<CertificateDer<'static>>,
-    /// Only for a certificate that webpki has refused.
+    /// For `legacy`. They are parsed only once webpki has refused a server's certificate.
     parsed: OnceLock<Vec<Certificate>>,
 }
 
@@ -44,13 +44,13 @@ impl Roots {
 #[derive(Debug)]
 pub struct Verifier {
     pub roots: Arc<Roots>,
-    /// Any one will do.
+    /// The certificate must be for one of these.
     pub names: Vec<ServerName<'static>>,
     pub algorithms: WebPkiSupportedAlgorithms,
 }
 
 impl Verifier {
-    fn judge(&self, leaf: &CertificateDer, sent: &[CertificateDer], now: UnixTime) -> Result<(), Flaw> {
+    fn verify(&self, leaf: &CertificateDer, sent: &[CertificateDer], now: UnixTime) -> Result<(), Problem> {
         let algorithms = self.algorithms.all;
         let modern = ParsedCertificate::try_from(leaf);
         let is_named = (modern.as_ref())
@@ -64,19 +64,19 @@ impl Verifier {
 
         let leaf = Certificate::from_der(leaf)?;
         let trusted = self.roots.parsed.get_or_init(|| readable(&self.roots.encoded));
-        let sent = readable(sent.get(..older::MAX_CHAIN).unwrap_or(sent));
+        let sent = readable(sent.get(..legacy::MAX_CHAIN).unwrap_or(sent));
         let chain = Chain { leaf: &leaf, sent: &sent, trusted, now: now.as_secs(), algorithms };
-        let has_name = is_named || self.names.iter().any(|name| older::has_common_name(&leaf, name));
-        let misnamed = || Flaw::Name { expected: self.names.clone(), found: older::names(&leaf) };
+        let has_name = is_named || self.names.iter().any(|name| legacy::has_common_name(&leaf, name));
+        let misnamed = || Problem::Name { expected: self.names.clone(), found: legacy::names(&leaf) };
         match by_webpki {
             Ok(()) if !has_name => Err(misnamed()),
-            // Here the second look only finds better words.
-            Err(error) if !chain.is_of_older_kind() => Err(chain
+            // webpki's refusal stands. The second check only looks for a clearer error message.
+            Err(error) if !chain.is_legacy() => Err(chain
                 .verify()
                 .err()
-                .filter(|flaw| *flaw != Flaw::Constrained)
-                .unwrap_or(Flaw::Other(error))),
-            // A common name goes this way too, since webpki does not hold it to an authority's name constraints.
+                .filter(|problem| *problem != Problem::Constrained)
+                .unwrap_or(Problem::Other(error))),
+            // A common name goes this way too, since webpki does not check it against an authority's name constraints.
             _ => chain.verify().and_then(|()| has_name.then_some(()).ok_or_else(misnamed)),
         }
     }
@@ -86,10 +86,10 @@ fn readable(certificates: &[CertificateDer]) -> Vec<Certificate> {
     certificates.iter().filter_map(|certificate| Certificate::from_der(certificate).ok()).collect()
 }
 
-/// The signature of a server with a weak key fails like a false one.
-fn blaming_key(leaf: &CertificateDer, error: Error) -> Error {
-    let flaw = Certificate::from_der(leaf).ok().and_then(|leaf| older::check_key(&leaf).err());
-    flaw.map_or(error, Error::from)
+/// rustls reports a weak key as a bad signature. This names the real cause.
+fn explain_weak_key(leaf: &CertificateDer, error: Error) -> Error {
+    let problem = Certificate::from_der(leaf).ok().and_then(|leaf| legacy::check_key(&leaf).err());
+    problem.map_or(error, Error::from)
 }
 
 impl ServerCertVerifier for Verifier {
@@ -101,7 +101,7 @@ impl ServerCertVerifier for Verifier {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.judge(leaf, sent, now)?;
+        self.verify(leaf, sent, now)?;
         Ok(ServerCertVerified::assertion())
     }
 
@@ -112,15 +112,15 @@ impl ServerCertVerifier for Verifier {
         signed: &DigitallySignedStruct,
     ) -> Signed {
         let mapped = self.algorithms.mapping.iter().find(|(scheme, _)| *scheme == signed.scheme);
-        // rustls has no form of this for a bare key.
+        // For TLS 1.2, rustls can check a signature only with a certificate that webpki parses.
         if ParsedCertificate::try_from(leaf).is_err()
             && let (Ok(leaf), Some((_, algorithms))) = (Certificate::from_der(leaf), mapped)
-            && older::has_signed(&leaf, algorithms.iter().copied(), message, signed.signature())
+            && legacy::has_signed(&leaf, algorithms.iter().copied(), message, signed.signature())
         {
             return Ok(HandshakeSignatureValid::assertion());
         }
         crypto::verify_tls12_signature(message, leaf, signed, &self.algorithms)
-            .map_err(|error| blaming_key(leaf, error))
+            .map_err(|error| explain_weak_key(leaf, error))
     }
 
     fn verify_tls13_signature(
@@ -130,9 +130,11 @@ impl ServerCertVerifier for Verifier {
         signed: &DigitallySignedStruct,
     ) -> Signed {
         let key = ParsedCertificate::try_from(leaf).map(|leaf| leaf.subject_public_key_info());
-        let key = key.or_else(|error| older::public_key(leaf).ok_or(error))?;
+        let key = key.or_else(|error| {
+            Certificate::from_der(leaf).ok().and_then(|leaf| legacy::public_key(&leaf)).ok_or(error)
+        })?;
         crypto::verify_tls13_signature_with_raw_key(message, &key, signed, &self.algorithms)
-            .map_err(|error| blaming_key(leaf, error))
+            .map_err(|error| explain_weak_key(leaf, error))
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
@@ -140,7 +142,7 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// For `rejectUnauthorized: false`. A signature by a key that anybody may have made proves nothing either.
+/// For `rejectUnauthorized: false`. It skips the signatures too, since they prove nothing for an unverified key.
 #[derive(Debug)]
 pub struct Unchecked(pub WebPkiSupportedAlgorithms);
 

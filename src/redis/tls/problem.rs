@@ -12,9 +12,9 @@ const MAKE_ONE: &str = "a good one comes from `openssl req -x509 -newkey rsa:204
     -subj /CN=redis -addext subjectAltName=DNS:<host> -addext basicConstraints=CA:FALSE -keyout redis.key \
     -out redis.crt`, with `-CA ca.crt -CAkey ca.key` for an authority";
 
-/// What is wrong with the server's certificate. Each text goes on from those words.
+/// What is wrong with the server's certificate. Each text follows the words "the server's TLS certificate".
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Flaw {
+pub enum Problem {
     #[error(
         "is not trusted: its issuer is unknown; tls.ca or QUEUE_TLS_CA_FILE names a private CA, and the server \
          must send any intermediate certificate"
@@ -55,7 +55,7 @@ pub enum Flaw {
     Other(Error),
 }
 
-/// The server chooses these words.
+/// The names come from the server, so they are shortened and made safe to print.
 fn listed(names: impl Iterator<Item = String>) -> String {
     match Vec::from_iter(names).join(" or ") {
         none if none.is_empty() => "no name".to_owned(),
@@ -63,17 +63,19 @@ fn listed(names: impl Iterator<Item = String>) -> String {
     }
 }
 
-impl From<Flaw> for Error {
-    fn from(flaw: Flaw) -> Self {
-        CertificateError::Other(OtherError(Arc::new(flaw))).into()
+impl From<Problem> for Error {
+    fn from(problem: Problem) -> Self {
+        CertificateError::Other(OtherError(Arc::new(problem))).into()
     }
 }
 
 pub fn describe(error: &Error) -> String {
     const CLIENT: &str = "it may want a client certificate that it trusts (tls.cert, tls.key)";
     match error {
-        Error::InvalidCertificate(CertificateError::Other(OtherError(flaw))) if flaw.is::<Flaw>() => {
-            format!("the server's TLS certificate {flaw}")
+        Error::InvalidCertificate(CertificateError::Other(OtherError(problem)))
+            if problem.is::<Problem>() =>
+        {
+            format!("the server's TLS certificate {problem}")
         }
         Error::InvalidCertificate(_) => {
             format!("the server has not proved that its TLS certificate is its own ({error})")

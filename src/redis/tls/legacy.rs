@@ -1,10 +1,14 @@
-//! The certificates that OpenSSL accepts and webpki does not: one that is trusted itself, one that is marked as
-//! an authority, X.509 version 1, and a name that stands only in the subject. What is not understood here, such
-//! as a name constraint, is refused.
+//! Verifies the certificates that OpenSSL and Node.js accept, and webpki refuses by design: X.509 version 1, a server's
+//! certificate that is marked as an authority or is itself the trusted one, and a name that stands only in the subject.
+//! Self-made certificates for Redis are often of these kinds.
+//!
+//! x509-cert parses them and webpki checks each signature. The rules for the chain are here. Whatever they do not
+//! cover, such as a name constraint, is refused.
 
 use std::net::IpAddr;
 
 use tokio_rustls::rustls::pki_types::{ServerName, SignatureVerificationAlgorithm, SubjectPublicKeyInfoDer};
+use webpki::RawPublicKeyEntity;
 use x509_cert::der::oid::db::{rfc5280, rfc5912};
 use x509_cert::der::oid::{AssociatedOid, ObjectIdentifier};
 use x509_cert::der::{self, Any, Decode, Encode};
@@ -12,7 +16,7 @@ use x509_cert::ext::pkix::name::GeneralName;
 use x509_cert::ext::pkix::{BasicConstraints, ExtendedKeyUsage, KeyUsage, SubjectAltName};
 use x509_cert::{Certificate, Version};
 
-use super::flaw::Flaw;
+use super::problem::Problem;
 
 type Algorithm = &'static dyn SignatureVerificationAlgorithm;
 
@@ -34,7 +38,7 @@ const NETSCAPE_SERVER: u8 = 0x40;
 
 pub struct Chain<'a> {
     pub leaf: &'a Certificate,
-    /// What the server sent with it.
+    /// The intermediate certificates that the server sent.
     pub sent: &'a [Certificate],
     pub trusted: &'a [Certificate],
     /// In seconds since 1970.
@@ -43,21 +47,21 @@ pub struct Chain<'a> {
 }
 
 impl Chain<'_> {
-    pub fn is_of_older_kind(&self) -> bool {
+    pub fn is_legacy(&self) -> bool {
         let is_authority = matches!(extension(self.leaf), Ok(Some(BasicConstraints { ca: true, .. })));
         self.leaf.tbs_certificate().version() == Version::V1 || is_authority || self.is_trusted_itself()
     }
 
-    /// All but the name.
-    pub fn verify(&self) -> Result<(), Flaw> {
-        self.check_any(self.leaf)?;
+    /// Checks everything but the name.
+    pub fn verify(&self) -> Result<(), Problem> {
+        self.check_common(self.leaf)?;
         check_server(self.leaf)?;
         if self.is_trusted_itself() {
             return Ok(());
         }
         let mut current = self.leaf;
         for below in 0..MAX_CHAIN {
-            // A renewed authority may stand beside its expired self.
+            // Every certificate with the issuer's name is tried, since an expired one may be listed beside its renewal.
             let issuer_among = |candidates, is_trusted| {
                 let named = <[Certificate]>::iter(candidates).filter(|candidate| {
                     candidate.tbs_certificate().subject() == current.tbs_certificate().issuer()
@@ -65,7 +69,7 @@ impl Chain<'_> {
                 });
                 let checked = named
                     .map(|issuer| self.check_issuer(issuer, current, below, is_trusted).map(|()| issuer));
-                checked.filter(|checked| checked != &Err(Flaw::Untrusted)).reduce(Result::or)
+                checked.filter(|checked| checked != &Err(Problem::Untrusted)).reduce(Result::or)
             };
             current = match (issuer_among(self.trusted, true), issuer_among(self.sent, false)) {
                 (Some(Ok(_)), _) => return Ok(()),
@@ -73,104 +77,102 @@ impl Chain<'_> {
                 (None, None) => break,
             };
         }
-        Err(if is_self_issued(self.leaf) { Flaw::SelfSigned } else { Flaw::Untrusted })
+        Err(if is_self_issued(self.leaf) { Problem::SelfSigned } else { Problem::Untrusted })
     }
 
     fn is_trusted_itself(&self) -> bool {
         is_self_issued(self.leaf) && self.trusted.contains(self.leaf)
     }
 
-    /// `below` authorities stand between it and the leaf.
+    /// `below` is the number of authorities between `issuer` and the leaf.
     fn check_issuer(
         &self,
         issuer: &Certificate,
         of: &Certificate,
         below: usize,
         is_trusted: bool,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), Problem> {
         check_key(issuer)?;
         let signed_with = Any::encode_from(of.tbs_certificate().signature())?;
         let fitting =
             self.algorithms.iter().copied().filter(|known| *known.signature_alg_id() == *signed_with.value());
         if fitting.clone().next().is_none() {
-            return Err(Flaw::WeakSignature);
+            return Err(Problem::WeakSignature);
         }
         if !has_signed(issuer, fitting, &of.tbs_certificate().to_der()?, of.signature().raw_bytes()) {
-            return Err(Flaw::Untrusted);
+            return Err(Problem::Untrusted);
         }
         let may_sign = extension::<KeyUsage>(issuer)?.map(|usage| usage.key_cert_sign());
         let is_authority = match extension::<BasicConstraints>(issuer)? {
             Some(limits) => limits.ca && limits.path_len_constraint.is_none_or(|most| below <= most.into()),
-            // A root from before extensions can not say so.
+            // A version 1 root has no extension with which to say that it is an authority.
             None => {
                 let is_old = issuer.tbs_certificate().version() == Version::V1;
                 is_trusted && is_self_issued(issuer) && (is_old || may_sign.is_some())
             }
         };
         if !is_authority || may_sign == Some(false) {
-            return Err(Flaw::NoAuthority);
+            return Err(Problem::NoAuthority);
         }
-        self.check_any(issuer)
+        self.check_common(issuer)
     }
 
-    /// What holds for every certificate of a chain.
-    fn check_any(&self, certificate: &Certificate) -> Result<(), Flaw> {
+    /// The checks that apply to every certificate of a chain.
+    fn check_common(&self, certificate: &Certificate) -> Result<(), Problem> {
         check_key(certificate)?;
         let content = certificate.tbs_certificate();
         let (from, until) = (content.validity().not_before, content.validity().not_after);
         if !(from.to_unix_duration().as_secs()..=until.to_unix_duration().as_secs()).contains(&self.now) {
             let (from, until) = (from.to_date_time().to_string(), until.to_date_time().to_string());
-            return Err(Flaw::Time { subject: content.subject().to_string(), from, until });
+            return Err(Problem::Time { subject: content.subject().to_string(), from, until });
         }
         for found in content.extensions().into_iter().flatten() {
             if found.extn_id == rfc5280::ID_CE_NAME_CONSTRAINTS {
-                return Err(Flaw::Constrained);
+                return Err(Problem::Constrained);
             }
             if found.critical && !UNDERSTOOD.contains(&found.extn_id) {
-                return Err(Flaw::Extension(found.extn_id.to_string()));
+                return Err(Problem::Extension(found.extn_id.to_string()));
             }
         }
         match extension::<ExtendedKeyUsage>(certificate)? {
-            Some(purposes) if !purposes.0.contains(&rfc5280::ID_KP_SERVER_AUTH) => Err(Flaw::Purpose),
+            Some(purposes) if !purposes.0.contains(&rfc5280::ID_KP_SERVER_AUTH) => Err(Problem::Purpose),
             _ => Ok(()),
         }
     }
 }
 
-fn check_server(leaf: &Certificate) -> Result<(), Flaw> {
+fn check_server(leaf: &Certificate) -> Result<(), Problem> {
     let has_usage = extension::<KeyUsage>(leaf)?
         .is_none_or(|usage| usage.digital_signature() || usage.key_encipherment() || usage.key_agreement());
     let has_type = (leaf.tbs_certificate().extensions().into_iter().flatten())
         .filter(|found| found.extn_id == NETSCAPE_TYPE)
         .all(|found| matches!(found.extn_value.as_bytes(), [_, _, _, bits] if bits & NETSCAPE_SERVER != 0));
-    if has_usage && has_type { Ok(()) } else { Err(Flaw::Purpose) }
+    if has_usage && has_type { Ok(()) } else { Err(Problem::Purpose) }
 }
 
-pub fn check_key(certificate: &Certificate) -> Result<(), Flaw> {
+pub fn check_key(certificate: &Certificate) -> Result<(), Problem> {
     let key = certificate.tbs_certificate().subject_public_key_info();
     let is_short = key.subject_public_key.raw_bytes().len() < MIN_RSA_KEY_BYTES;
-    if key.algorithm.oid == rfc5912::RSA_ENCRYPTION && is_short { Err(Flaw::WeakKey) } else { Ok(()) }
+    if key.algorithm.oid == rfc5912::RSA_ENCRYPTION && is_short { Err(Problem::WeakKey) } else { Ok(()) }
 }
 
 pub fn has_signed(
     signer: &Certificate,
-    algorithms: impl Iterator<Item = Algorithm>,
+    mut algorithms: impl Iterator<Item = Algorithm>,
     message: &[u8],
     signature: &[u8],
 ) -> bool {
-    let key = signer.tbs_certificate().subject_public_key_info();
-    let Ok(kind) = Any::encode_from(&key.algorithm) else { return false };
-    algorithms.filter(|algorithm| *algorithm.public_key_alg_id() == *kind.value()).any(|algorithm| {
-        algorithm.verify_signature(key.subject_public_key.raw_bytes(), message, signature).is_ok()
+    let Some(key) = public_key(signer) else { return false };
+    RawPublicKeyEntity::try_from(&key).is_ok_and(|key| {
+        algorithms.any(|algorithm| key.verify_signature(algorithm, message, signature).is_ok())
     })
 }
 
-pub fn public_key(certificate: &[u8]) -> Option<SubjectPublicKeyInfoDer<'static>> {
-    let certificate = Certificate::from_der(certificate).ok()?;
+pub fn public_key(certificate: &Certificate) -> Option<SubjectPublicKeyInfoDer<'static>> {
     certificate.tbs_certificate().subject_public_key_info().to_der().ok().map(Into::into)
 }
 
-/// As in Node, it never stands for an IP address.
+/// As in Node, a common name never stands for an IP address.
 pub fn has_common_name(leaf: &Certificate, name: &ServerName) -> bool {
     let ServerName::DnsName(name) = name else { return false };
     let name = name.as_ref().trim_end_matches('.');
@@ -183,14 +185,14 @@ pub fn has_common_name(leaf: &Certificate, name: &ServerName) -> bool {
     })
 }
 
-/// It counts only in a certificate that lists no host name.
+/// The common name counts only in a certificate that lists no host name.
 fn common_name(leaf: &Certificate) -> Option<String> {
     let listed = extension::<SubjectAltName>(leaf).ok()?.unwrap_or_default().0;
     let has_host = listed.iter().any(|name| matches!(name, GeneralName::DnsName(_)));
     leaf.tbs_certificate().subject().common_name().ok()?.filter(|_| !has_host).map(String::from)
 }
 
-/// For a message, as `openssl` writes them.
+/// The certificate's names for an error message, as `openssl` writes them.
 pub fn names(leaf: &Certificate) -> Vec<String> {
     let listed = extension::<SubjectAltName>(leaf).ok().flatten().unwrap_or_default().0;
     let shown = listed.iter().filter_map(|name| match name {
@@ -209,7 +211,7 @@ fn is_self_issued(certificate: &Certificate) -> bool {
     certificate.tbs_certificate().subject() == certificate.tbs_certificate().issuer()
 }
 
-/// Fails for one that is malformed, or given twice.
+/// Fails for an extension that is malformed, or given twice.
 fn extension<'a, T>(certificate: &'a Certificate) -> der::Result<Option<T>>
 where
     T: Decode<'a, Error = der::Error> + AssociatedOid,
