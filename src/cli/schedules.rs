@@ -144,7 +144,7 @@ impl Set {
             "startAt": time("--start-at", &self.start_at)?,
             "endAt": time("--end-at", &self.end_at)?,
         });
-        Fields::parse(&timing.to_string(), &Schedule::KEYS, None)
+        Fields::of(timing, &Schedule::KEYS)
     }
 
     fn message(&self) -> Result<Outgoing> {

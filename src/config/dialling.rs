@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::Fields;
 use super::tls::{self, NodeRoots};
 use crate::error::{Error, Result};
+use crate::model::Fields;
 use crate::redis::{Address, DialSettings, Family, Target};
 
 const MAP_VARIABLE: &str = "QUEUE_NODE_ADDRESS_MAP";

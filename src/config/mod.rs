@@ -18,7 +18,7 @@ use crate::redis::{DialSettings, Target};
 /// More than any Redis holds, and still exact in Lua.
 const NO_BOUND: u64 = 1 << 52;
 
-/// 0 is off.
+/// 0 turns an alert off.
 #[derive(Clone, Copy, Debug)]
 pub struct AlertThresholds {
     pub pending: u64,
@@ -30,7 +30,7 @@ pub struct Config {
     pub target: Target,
     pub dialling: DialSettings,
     pub has_credentials_callback: bool,
-    /// About these settings, to go on from the program's name. The first `connect` takes them.
+    /// Warnings about these settings, each to follow the words "redis queue". The first `connect` logs them.
     pub warnings: Mutex<Vec<String>>,
     pub prefix: Prefix,
     pub instance_id: String,

@@ -5,8 +5,8 @@ use serde_json::Value;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 
-use super::Fields;
 use crate::error::{Error, Result};
+use crate::model::Fields;
 use crate::redis::{Roots, Target, Tls};
 
 /// Gives the roots that Node trusts, as PEM text. It is called only when they are needed.
@@ -38,7 +38,8 @@ const OF_SENTINELS: Names = (
     ],
 );
 
-/// For the data nodes, and for the Sentinels. Those use `tls` too, unless they have settings of their own.
+/// Returns the TLS of the data nodes and that of the Sentinels. The Sentinels use `tls` too, unless they have
+/// settings of their own.
 pub fn read(
     fields: &Fields,
     target: &Target,
@@ -66,7 +67,7 @@ impl<'a> Section<'a> {
         Ok(Self { fields: fields.nested(option, &KEYS)?, option, variables })
     }
 
-    /// The option or variable that sets it.
+    /// The name of the option or variable that sets `key`, if one does.
     fn source(&self, key: &str, variable: &str) -> Option<String> {
         let given = self.fields.given(key).map(|_| format!("{}.{key}", self.option));
         given.or_else(|| self.fields.variable(variable).map(|_| variable.to_owned()))
@@ -121,7 +122,7 @@ impl<'a> Section<'a> {
         }
     }
 
-    /// The setting that turns verification off. Node's own gives way to a `ca`, which asks for verification.
+    /// The setting that turns verification off. Node's variable is ignored when a `ca` is given.
     fn unverified_by(&self, has_ca: bool) -> Result<Option<String>> {
         const OF_NODE: &str = "NODE_TLS_REJECT_UNAUTHORIZED";
         let [.., variable] = self.variables;
@@ -150,7 +151,7 @@ impl<'a> Section<'a> {
 /// Node takes a string, a `Buffer`, or a list of those.
 fn bytes_of(given: &Value) -> Option<Vec<u8>> {
     match given {
-        Value::String(text) => Some(without_mark(text.as_bytes())),
+        Value::String(text) => Some(without_bom(text.as_bytes())),
         Value::Array(parts) => {
             parts.iter().map(bytes_of).collect::<Option<Vec<_>>>().map(|parts| parts.join(&b'\n'))
         }
@@ -158,7 +159,7 @@ fn bytes_of(given: &Value) -> Option<Vec<u8>> {
         _ => {
             let listed =
                 given.get("data").cloned().or_else(|| Some(given.as_object()?.values().cloned().collect()));
-            Vec::deserialize(listed?).ok().map(|bytes| without_mark(&bytes))
+            Vec::deserialize(listed?).ok().map(|bytes| without_bom(&bytes))
         }
     }
 }
@@ -166,14 +167,14 @@ fn bytes_of(given: &Value) -> Option<Vec<u8>> {
 fn read_file(variable: &str, path: &str) -> Result<Vec<u8>> {
     let text = std::fs::read(path)
         .map_err(|error| Error::option(format!("{variable}: can not read {path:?}: {error}")))?;
-    Ok(without_mark(&text))
+    Ok(without_bom(&text))
 }
 
-fn without_mark(text: &[u8]) -> Vec<u8> {
+fn without_bom(text: &[u8]) -> Vec<u8> {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).to_vec()
 }
 
-/// Node's and the system's. As in Node, extra ones that can not be read are only a warning.
+/// The roots of Node and of the system. As in Node, extra ones that can not be read are only a warning.
 fn default_roots(fields: &Fields, node_roots: NodeRoots, warnings: &mut Vec<String>) -> Roots {
     const EXTRA: &str = "NODE_EXTRA_CA_CERTS";
     let extra = fields.variable(EXTRA).map(|path| read_file(EXTRA, path)).transpose();

@@ -34,7 +34,7 @@ impl Backoff {
         }))
     }
 
-    /// `retried` is that of the failed attempt, and `chance` is from 0 to 1.
+    /// `retried` counts the retries before the failed attempt. `chance` is a random number from 0 to 1.
     pub fn wait_ms(&self, retried: u64, chance: f64) -> u64 {
         let factor = if self.exponential { 2f64.powi(retried.min(128) as i32) } else { 1.0 };
         ((self.delay * factor).min(self.max) * (1.0 - self.jitter * chance)).ceil() as u64

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-/// Each kind of id has its own sequences, so that no two kinds meet.
+// The sequence number tells the kind of an id. Entries start at 0, and each other kind has a range of its own.
 const FIRST_DEAD: u64 = 1_000_000_000;
 const FIRST_PLACE: u64 = 100_000_000_000;
 const FIRST_IN_TURN: u64 = 1_000_000_000_000;
@@ -29,7 +29,7 @@ impl EntryId {
         text.find('-') == Some(13) && text.len() < 30 && Self::is_exactly(text)
     }
 
-    /// The id by which a dead letter with this entry goes, so that it is no message's `messageId`.
+    /// The id that lists show for a dead letter with this entry. It can not be mistaken for a `messageId`.
     pub fn as_dead_letter(self) -> Self {
         Self { sequence: self.sequence + if self.sequence < FIRST_DEAD { FIRST_DEAD } else { 0 }, ..self }
     }
@@ -39,23 +39,24 @@ impl EntryId {
         (FIRST_PLACE..FIRST_IN_TURN).contains(&self.sequence)
     }
 
-    /// Whether it is that of a message in a turn.
+    /// Whether it is the id of a message in a turn.
     pub fn is_in_turn(self) -> bool {
         (FIRST_IN_TURN..10 * FIRST_IN_TURN).contains(&self.sequence)
     }
 
-    /// For an entry of the stream of turns: the id of a message under that lease. The first stands for the lease too.
+    /// An entry of the stream of turns is the lease of several messages. This gives the id of the one at `index`.
+    /// The id at index 0 is also used for the lease as a whole.
     pub fn in_turn(self, index: usize) -> Self {
         let offset = self.sequence.saturating_mul(PER_LEASE).saturating_add(index as u64);
         Self { sequence: FIRST_IN_TURN.saturating_add(offset), ..self }
     }
 
-    /// The way back.
+    /// The entry that leases this message. It is the inverse of `in_turn`.
     pub fn lease(self) -> Self {
         Self { sequence: self.sequence.saturating_sub(FIRST_IN_TURN) / PER_LEASE, ..self }
     }
 
-    /// The first lease that stands for this id or a later one.
+    /// The first lease whose id at index 0 is this id or a later one.
     pub fn first_lease_from(self) -> Self {
         Self { sequence: self.sequence.saturating_sub(FIRST_IN_TURN).div_ceil(PER_LEASE), ..self }
     }

@@ -1,11 +1,14 @@
 //! Reads settings from a JavaScript object and the environment, and refuses wrong ones by name.
+//!
+//! Serde is not used for this. Its errors repeat the wrong value, which may hold a password, and it knows neither the
+//! variable that goes with an option nor the range that is accepted.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use serde_json::{Map, Value};
 
-use super::unknown_option;
+use super::unknown_option::unknown_option;
 use crate::error::{Error, Result};
 use crate::text::{shorten, switch};
 
@@ -33,6 +36,11 @@ impl<'a> Fields<'a> {
     pub fn parse(json: &str, known: &[&str], environment: Option<&'a Environment>) -> Result<Self> {
         let value = serde_json::from_str(json).map_err(|error| Error::option(format!("options: {error}")))?;
         Self::new(String::new(), value, known, environment)
+    }
+
+    /// For settings that have no variables.
+    pub fn of(value: Value, known: &[&str]) -> Result<Self> {
+        Self::new(String::new(), value, known, None)
     }
 
     fn new(
@@ -74,7 +82,7 @@ impl<'a> Fields<'a> {
         Some(unquoted.unwrap_or(value).trim()).filter(|value| !value.is_empty())
     }
 
-    /// For a variable of Node's, which takes none of that off.
+    /// A variable exactly as it is, which is how Node reads its own.
     pub fn exact_variable(&self, variable: &str) -> Option<&'a str> {
         self.environment?.get(variable).map(String::as_str)
     }

@@ -1,4 +1,4 @@
-//! What gives a message a line of its own: a group, or a priority.
+//! The bounds of a message's group and priority.
 
 use crate::error::{Error, Result};
 

@@ -35,20 +35,20 @@ impl DeadReason {
 #[derive(Debug, Default)]
 pub struct Message {
     pub id: EntryId,
-    /// The entry's delivery count in Redis. With the consumer's name it fences every move.
+    /// The entry's delivery count in Redis. A script moves the message only while this and the consumer still match.
     pub count: u64,
     /// JSON text, never parsed here.
     pub content: String,
     /// JSON text; empty when the entry has none.
     pub options: String,
-    /// Absent on a message's first entry, whose id serves.
+    /// None on a message's first entry, whose id is the `messageId`.
     pub message_id: Option<String>,
-    /// Only if that is not its `messageId`.
+    /// The key of its record. None when that is its `messageId`.
     pub key: Option<String>,
-    /// Where it has waited, if not under its id: in its line, among the delayed, or in the stream before it was
-    /// handed back.
+    /// The id that it had while it waited, if that was another: in its line, among the delayed, or in the stream
+    /// before it was released.
     pub place: Option<EntryId>,
-    /// After a requeue: how many more times it passes a consumer by, and which.
+    /// After a requeue: how many more times a consumer must leave it to others, and that consumer's name.
     pub avoids: Option<(u32, String)>,
     /// Deliveries of the message's earlier entries that ended in a crash.
     pub crashes: u64,

@@ -8,12 +8,12 @@ const MAX_BYTES: usize = 1024;
 const ESCAPE: &str = "id:";
 const SCHEDULED: &str = "schedule:";
 
-/// Whether the text has a form of the `messageId`s that this package makes: a key, a schedule's, or that of
-/// a message which an older format has delayed.
+/// Whether the text looks like a `messageId` that this package makes.
 fn is_generated_id(text: &str) -> bool {
     EntryId::is_exactly(text) || is_delayed_id(text) || is_scheduled_id(text)
 }
 
+/// Formats 1 and 2 gave a delayed message such an id, and it stays the message's `messageId` after the migration.
 pub fn is_delayed_id(text: &str) -> bool {
     text.split_once('-').is_some_and(|(token, number)| {
         (token.len(), number.len()) == (16, 15)
@@ -22,7 +22,7 @@ pub fn is_delayed_id(text: &str) -> bool {
     })
 }
 
-/// A run that was asked for by hand has a `token`, so that it is no other run's.
+/// A run that was asked for by hand has a `token`, so that its id differs from that of any other run at that time.
 pub fn scheduled_id(schedule: &str, time_ms: u64, token: Option<&str>) -> String {
     format!("{SCHEDULED}{schedule}:{time_ms}{}", token.map(|token| format!("+{token}")).unwrap_or_default())
 }
@@ -53,12 +53,6 @@ fn escaped(id: &str) -> Option<String> {
     // Redis numbers entries by the millisecond, which has 13 digits.
     let is_short_number = EntryId::is_exactly(bare) && bare.find('-').is_some_and(|digits| digits < 13);
     (is_generated_id(bare) && !is_short_number).then(|| [ESCAPE, id].concat())
-}
-
-/// Unique among all processes. The hasher's keys come from the operating system's randomness.
-pub fn random_token() -> String {
-    use std::hash::{BuildHasher, RandomState};
-    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
 }
 
 #[cfg(test)]

@@ -17,6 +17,7 @@ mod retry;
 pub mod schedule;
 mod settings;
 mod timeout;
+mod token;
 mod unknown_option;
 mod work;
 
@@ -26,7 +27,7 @@ pub use self::fields::{Environment, Fields, MAX_COUNT, MAX_WAIT_MS, NO_VARIABLE}
 pub use self::group::{check_group, stored_priority};
 pub use self::inert_option::inert_option;
 pub use self::message::{DeadReason, Message};
-pub use self::message_id::{is_delayed_id, random_token, readings_of, scheduled_id};
+pub use self::message_id::{is_delayed_id, readings_of, scheduled_id};
 pub use self::outcome::{
     Destination, KeptOutcome, Move, NewProgress, Next, Ran, Returned, Scope, Settlement, Success,
 };
@@ -37,5 +38,6 @@ pub use self::publish_options::{Debounce, Dedupe, OptionKind, OptionsOf, Publish
 pub use self::put_off::PutOff;
 pub use self::retry::{Retry, chosen_timeout, plan_retry, retried, without_retries};
 pub use self::settings::{Settings, SettingsChange, stored_object};
+pub use self::token::random_token;
 pub use self::unknown_option::unknown_option;
 pub use self::work::Work;

@@ -9,22 +9,22 @@ use serde::Serialize;
 use super::{DeadReason, EntryId, Message, PutOff, Retry, retried};
 
 const MAX_RESULT_BYTES: usize = 1 << 20;
-/// For another consumer to begin its read.
+/// How long a requeued message is delayed, so that another consumer can begin its read.
 const PASS_BY_MS: u64 = 100;
 
-/// Where a held message goes when it has not succeeded.
+/// Where an active message goes when it has not succeeded.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Move {
-    /// To the tail, with no attempt or delivery spent.
+    /// Back to the tail of the stream, with no attempt or delivery spent.
     Release {
         wait_ms: u64,
     },
-    /// The same for a message that is put off.
+    /// The same for a message that `RetryLater` or a schema has put off.
     Later {
         wait_ms: u64,
         scope: Scope,
         put_off: PutOff,
-        /// Why it does not fit the schema, unless its handler has asked for this.
+        /// Why it does not fit the schema. None after a `RetryLater`.
         misfit: Option<String>,
     },
     Retry(Retry),
@@ -41,7 +41,7 @@ pub enum Move {
     PassBy,
 }
 
-/// What rests with a message that is to run later.
+/// What must wait after a `RetryLater`: the message alone, its group, or the whole channel.
 #[napi(string_enum = "lowercase")]
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -74,7 +74,7 @@ impl Move {
         }
     }
 
-    /// What rests beside the message itself.
+    /// The group or the channel, if one of them must wait with the message.
     pub fn rests(&self) -> Option<Scope> {
         match *self {
             Self::Later { wait_ms, scope, .. } if wait_ms > 0 && scope != Scope::Message => Some(scope),
@@ -96,7 +96,7 @@ impl Move {
 #[derive(Clone, Debug)]
 pub struct Success {
     pub id: EntryId,
-    /// Unless it surely has no record.
+    /// None for a message that is known to have no record.
     pub message: Option<Arc<Message>>,
     pub kept: Option<Arc<KeptOutcome>>,
     pub next: Option<Next>,
@@ -106,9 +106,9 @@ pub struct Success {
 #[derive(Clone, Debug)]
 pub struct Next {
     pub id: EntryId,
-    /// Where it stands in its line, as Redis has told.
+    /// Its position in its line, as Redis has reported it.
     pub spot: Arc<str>,
-    /// The turn holds only while the channel has this one.
+    /// The channel's epoch when the turn was given. Redis ends all turns by changing the epoch.
     pub epoch: u64,
 }
 
@@ -117,7 +117,7 @@ pub struct Next {
 pub struct Ran(pub Instant, pub Instant);
 
 impl Success {
-    /// The bytes that its script handles.
+    /// The bytes that count towards a script's budget.
     pub fn size(&self) -> usize {
         let result = self.kept.as_ref().and_then(|kept| kept.result.as_ref().ok()?.as_ref());
         result.map_or(0, String::len)
@@ -178,14 +178,14 @@ pub struct NewProgress {
 pub struct Settlement {
     pub message: Arc<Message>,
     pub to: Move,
-    /// The entry was deleted under us, as the original adapter's trimming does, so our copy is the only one.
+    /// The entry was deleted while it was active, as the original adapter's trimming does. Ours is the only copy.
     pub trimmed: bool,
     pub ran: Option<Ran>,
     pub progress: Option<Arc<str>>,
 }
 
 impl Settlement {
-    /// The bytes that its script handles.
+    /// The bytes that count towards a script's budget.
     pub fn size(&self) -> usize {
         self.message.size() + if let Move::DeadLetter { error, .. } = &self.to { error.len() } else { 0 }
     }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use super::Fields;
 use crate::error::Result;
-use crate::model::Fields;
 
 const MAX_BYTES: usize = 128;
 /// `library/keys.lua` is the other side.
@@ -17,10 +17,10 @@ impl Prefix {
     pub fn read(fields: &Fields) -> Result<Self> {
         let accepted =
             || format!("up to {MAX_BYTES} bytes of letters, digits and punctuation, without braces");
-        // A space fits in no ACL rule, and what can not be seen would make two prefixes that look like one.
+        // An ACL rule can not contain a space, and invisible characters would let two prefixes look alike.
         let is_allowed =
             |each: char| (each.is_alphanumeric() || each.is_ascii_graphic()) && !"{}".contains(each);
-        // Hints name the prefix, and a URL may hold a password.
+        // A URL is refused because it may hold a password, and error messages show the prefix.
         let fits =
             |text: &str| text.len() <= MAX_BYTES && text.chars().all(is_allowed) && !text.contains("://");
         Ok(Self(fields.text_that("prefix", "QUEUE_PREFIX", accepted, fits)?.unwrap_or_default().into()))
@@ -43,7 +43,7 @@ impl Prefix {
         if self.is_empty() { "*".to_owned() } else { format!("{}{{*", glob_for(&self.0)) }
     }
 
-    /// To follow the name of a channel in a message.
+    /// The words that follow a channel's name in an error or a log line.
     pub fn mention(&self) -> String {
         if self.is_empty() { String::new() } else { format!(" under the prefix {:?}", self.0) }
     }

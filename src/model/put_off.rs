@@ -1,16 +1,16 @@
 //! Decides how long a message waits when it is put off, which spends no retry: by `RetryLater`, or because it does
 //! not fit the worker's schema.
 
-/// So many times in a row, a handler may ask for any wait. From then on the least wait doubles.
+/// A handler may ask for any wait this many times in a row. After that there is a least wait, which doubles each time.
 const FREE_COUNT: u64 = 3;
 const FIRST_LEAST_WAIT_MS: u64 = 25;
 const LAST_LEAST_WAIT_MS: u64 = 1000;
-/// Longer than a deploy, in which a worker with the newer schema arrives.
+/// How long a message that does not fit is tried again. A deploy should bring a worker with the newer schema by then.
 const MAX_MISFIT_MS: u64 = 15 * 60_000;
 const MIN_MISFIT_WAIT_MS: u64 = 1000;
 const MAX_MISFIT_WAIT_MS: u64 = 60_000;
 
-/// What a message carries from being put off, until an attempt fails.
+/// How often in a row a message was put off. It is stored with the message, and a failed attempt resets it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct PutOff {
     pub count: u64,
@@ -19,7 +19,7 @@ pub struct PutOff {
 }
 
 impl PutOff {
-    /// After a `RetryLater`: what the message carries now, and its wait.
+    /// Returns the new state and the wait after a `RetryLater`.
     pub fn later(self, asked_ms: u64) -> (Self, u64) {
         let least_ms = self.count.checked_sub(FREE_COUNT).map_or(0, |beyond| {
             (FIRST_LEAST_WAIT_MS << beyond.min(u32::BITS.into())).min(LAST_LEAST_WAIT_MS)

@@ -15,7 +15,7 @@ pub struct Retry {
     /// The options with `retried` one higher.
     pub options: String,
     pub wait_ms: u64,
-    /// Of the failed attempt, for the log.
+    /// The failed attempt's error, for the log.
     pub error: String,
 }
 
@@ -41,14 +41,14 @@ pub fn retried(options: &str) -> u64 {
     StoredOptions::parse(options).map_or(0, |options| options.count("retried"))
 }
 
-/// The timeout that somebody has chosen. The host gives every message its default and ignores the signal, so to
-/// run past that says nothing.
+/// The timeout, unless it is none or the host's default. The host gives every message that default and ignores the
+/// signal, so a handler that runs past it is not hung.
 pub fn chosen_timeout(options: &str) -> Option<Duration> {
     let ms = StoredOptions::parse(options)?.number("timeout")?;
     (ms > 0.0 && ms != f64::from(HOST_TIMEOUT_MS)).then(|| Duration::from_millis(ms as u64))
 }
 
-/// The options with their retries anew, or None when they need no change.
+/// The options with `retried` set back to 0, or None when they need no change.
 pub fn without_retries(options: &str) -> Option<String> {
     StoredOptions::parse(options).filter(|options| options.count("retried") > 0)?.with_retried(0)
 }

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::{Overflow, Policy};
+use super::{Backoff, Fields, MAX_COUNT, MAX_WAIT_MS, NO_VARIABLE, Overflow, Policy};
 use crate::error::{Error, Result};
-use crate::model::{Backoff, Fields, MAX_COUNT, MAX_WAIT_MS, NO_VARIABLE};
 
 const OF_CHANNEL: &[&str] =
     &["concurrency", "rate", "groups", "maxLen", "overflow", "deadLetterMaxLen", "deadline", "backoff"];
@@ -39,27 +38,27 @@ impl Settings {
             return settings;
         }
         for (name, value) in stored_object(text) {
-            let alone = Value::from_iter([(name, value)]).to_string();
-            let read = Fields::parse(&alone, OF_CHANNEL, None).and_then(|fields| settings.with(&fields));
+            let alone = Value::from_iter([(name, value)]);
+            let read = Fields::of(alone, OF_CHANNEL).and_then(|fields| settings.with(&fields));
             settings = read.unwrap_or(settings);
         }
         settings
     }
 
-    pub fn policy(&self, adapters: Policy) -> Policy {
+    pub fn policy(&self, of_adapter: Policy) -> Policy {
         Policy {
-            max_len: self.max_len.unwrap_or(adapters.max_len),
-            overflow: self.overflow.unwrap_or(adapters.overflow),
-            dead_letter_max_len: self.dead_letter_max_len.unwrap_or(adapters.dead_letter_max_len),
+            max_len: self.max_len.unwrap_or(of_adapter.max_len),
+            overflow: self.overflow.unwrap_or(of_adapter.overflow),
+            dead_letter_max_len: self.dead_letter_max_len.unwrap_or(of_adapter.dead_letter_max_len),
         }
     }
 
-    pub fn deadline(&self, adapters: Option<Duration>) -> Option<Duration> {
-        self.deadline_ms.map_or(adapters, |ms| (ms > 0).then(|| Duration::from_millis(ms)))
+    pub fn deadline(&self, of_adapter: Option<Duration>) -> Option<Duration> {
+        self.deadline_ms.map_or(of_adapter, |ms| (ms > 0).then(|| Duration::from_millis(ms)))
     }
 
-    pub fn backoff(&self, adapters: Option<Backoff>) -> Option<Backoff> {
-        self.backoff.or(adapters)
+    pub fn backoff(&self, of_adapter: Option<Backoff>) -> Option<Backoff> {
+        self.backoff.or(of_adapter)
     }
 
     fn with(self, fields: &Fields) -> Result<Self> {
@@ -86,7 +85,7 @@ impl SettingsChange {
                 known.join(", ")
             )));
         };
-        let fields = Fields::parse(&given.to_string(), known, None)?;
+        let fields = Fields::of(given, known)?;
         check_limits(&fields)?;
         let groups = fields.nested("groups", OF_ALL_GROUPS)?;
         check_limits(&groups)?;
@@ -151,7 +150,7 @@ fn normalize_keywords(value: &mut Value) {
     }
 }
 
-/// `groups` holds settings of its own. `rate` and `backoff` are each one setting.
+/// `groups` is merged key by key. `rate` and `backoff` are replaced whole.
 fn merge(settings: &mut Map<String, Value>, change: &Map<String, Value>) {
     for (name, value) in change {
         let value = match value {

@@ -5,7 +5,7 @@ pub struct Work {
     pub done: u64,
     /// Retries, and messages that became dead letters by their own fault.
     pub failed: u64,
-    /// Those that the two times are the sums of.
+    /// The number of attempts that `wait_ms` and `run_ms` are summed over.
     pub attempts: u64,
     pub wait_ms: f64,
     pub run_ms: f64,

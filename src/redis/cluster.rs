@@ -12,9 +12,9 @@ use super::{Address, Fault, FaultKind, Reply, Server, Topology};
 
 #[derive(Default)]
 pub struct Cluster {
-    /// Cancelled once a plain URL is known to lead to one.
+    /// A signal that a plain URL has turned out to lead to a Cluster.
     pub found: CancellationToken,
-    /// A node has sent us to another, so a plain URL's own address is not simply the primary.
+    /// A node has redirected us, so the address in a plain URL does not serve every slot.
     was_redirected: AtomicBool,
     source: tokio::sync::Mutex<Source>,
 }
@@ -41,6 +41,7 @@ impl Server {
         self.routes.lock().redirect(slot, address);
     }
 
+    /// `is_doubted` means that a command has failed, so the node that gave the routes may be out of date.
     pub(super) async fn discover_cluster(&self, is_doubted: bool) -> Reply<()> {
         let mut source = self.cluster.source.lock().await;
         let doubted_url = self.plain_url().filter(|_| is_doubted);

@@ -18,19 +18,19 @@ use super::pipe::Pipe;
 use super::socket::{Socket, SocketControl};
 use super::{Fault, FaultKind, Reply};
 
-/// Reaches every connection to one address.
+/// The signals that all connections to one address listen to.
 #[derive(Clone)]
 pub struct Peer {
     /// Closes them all.
     pub closer: CancellationToken,
-    /// Closes those that are not in the middle of a transfer, which may be what holds up the others.
+    /// Closes all but those in the middle of a large transfer, since that transfer may be the cause of the silence.
     pub went_silent: Arc<Notify>,
 }
 
 pub struct Connection {
     pipe: Pipe,
     socket: Arc<SocketControl>,
-    /// The hashes of those that it has carried a large call of.
+    /// The hashes of the scripts that were called with large arguments on this connection.
     large_scripts: Mutex<HashSet<&'static str>>,
     closed: CancellationToken,
     _close_on_drop: DropGuard,
@@ -60,7 +60,7 @@ impl Connection {
         Self { pipe, socket: control, large_scripts: Mutex::default(), closed, _close_on_drop }
     }
 
-    /// An error of the server's comes as a value.
+    /// An error reply is returned as a value, and not as a fault.
     pub async fn send(&self, command: &Cmd, max_silence: Duration) -> Reply<Value> {
         self.send_together(&[command], max_silence)
             .await?
@@ -82,7 +82,7 @@ impl Connection {
         let asked = Instant::now();
         let deadline = || self.socket.traffic.lock().silent_since(asked) + max_silence;
         loop {
-            // A deadline that lies far ahead comes closer when the large command before ours is answered.
+            // The deadline moves closer when a large command before ours is answered, so it is checked again.
             let look_again = deadline().min(Instant::now() + max_silence);
             match timeout_at(look_again.into(), &mut request).await {
                 Ok(Some(reply)) => return Ok(reply),
@@ -103,7 +103,7 @@ impl Connection {
         }
     }
 
-    /// For what is not a whole command. It waits for the reply without a limit.
+    /// Sends bytes that are not a whole command. It waits for the reply without a limit.
     pub async fn send_bytes(&self, bytes: Vec<u8>) -> Option<Frame> {
         self.pipe.exchange_bytes(bytes).await
     }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::time::timeout;
 
-use super::login::{AskForCredentials, Login, Talk};
+use super::login::{AskForCredentials, Handshake, Login};
 use super::resolver::{Family, resolve};
 use super::socket::{Destination, Socket};
 use super::{Address, Fault, FaultKind, Reply, Target, Tls, Topology};
@@ -50,7 +50,7 @@ impl Dialler {
         }
     }
 
-    /// `max_silence` is for the server. DNS and the `credentials` callback have limits of their own.
+    /// `max_silence` limits each wait for the server. DNS and the `credentials` callback have limits of their own.
     pub async fn open(&self, announced: &Address, party: Party, max_silence: Duration) -> Reply<Socket> {
         let (tls, login, database) = match party {
             Party::Node { database } => (&self.settings.tls, &self.login, database),
@@ -63,13 +63,13 @@ impl Dialler {
         let opened = timeout(max_silence, Socket::open(&destination, tls.as_ref())).await;
         let opened = opened.map_err(|_| Fault::no_connection(address, max_silence))?;
         let mut socket = opened.map_err(|error| unreachable(address, Fault::from_io(&error)))?;
-        let mut talk = Talk { socket: &mut socket, address, max_silence };
-        login.perform(&mut talk, dialled_at).await?;
-        talk.select(database).await?;
+        let mut handshake = Handshake { socket: &mut socket, address, max_silence };
+        login.perform(&mut handshake, dialled_at).await?;
+        handshake.select(database).await?;
         Ok(socket)
     }
 
-    /// A dial that follows does not wait for DNS again.
+    /// The answer is remembered, so a dial that follows does not wait for DNS again.
     pub async fn resolve(&self, announced: &Address) -> Reply<Vec<SocketAddr>> {
         match self.mapped(announced) {
             address @ Address::Tcp { host, port } => {
@@ -83,7 +83,7 @@ impl Dialler {
         self.settings.address_map.get(announced).unwrap_or(announced)
     }
 
-    /// A node that was discovered may also have the certificate of a host name in the URL, which vouched for it.
+    /// A discovered node may also present a certificate for a host name in the URL, since that host told us of it.
     fn certificate_names<'a>(&'a self, announced: &'a Address) -> Vec<&'a str> {
         let seeds = self.seeds.iter().filter(|seed| !self.seeds.contains(announced) && seed.has_host_name());
         let mut names = Vec::new();

@@ -28,9 +28,9 @@ pub enum FaultKind {
     NoGroup,
     /// The URL names another topology or database than the server has.
     WrongUrl,
-    /// An older release still consumes the channel.
+    /// Only callers raise this and the next. An older release still uses the keys, so they can not be changed yet.
     OlderRelease,
-    /// A newer release has stored the channel.
+    /// The keys hold data in the format of a newer release.
     NewerFormat,
     /// We closed the connection, for good.
     Closed,
@@ -81,12 +81,12 @@ impl Fault {
         matches!(self.kind, FaultKind::Disconnected | FaultKind::Silent | FaultKind::ReadOnly)
     }
 
-    /// A refusal says more than a node that is down.
+    /// Chooses which of two faults to report. A refusal says more than a node that is down.
     pub(super) fn or_more_telling(self, later: Self) -> Self {
         if matches!(self.kind, FaultKind::Disconnected | FaultKind::Silent) { later } else { self }
     }
 
-    /// For a command that every server of the `expected` kind knows.
+    /// For a command that every server of the `expected` kind knows, so that its failure means a wrong URL.
     pub(super) fn blaming_url(self, expected: &str) -> Self {
         if self.kind != FaultKind::Other {
             return self;
@@ -95,7 +95,7 @@ impl Fault {
         Self::new(FaultKind::WrongUrl, text)
     }
 
-    /// Whether waiting can cure it. Credentials and certificates that once worked are being rotated.
+    /// Whether waiting can cure it. That includes refused credentials and certificates, which may be in rotation.
     pub fn is_outage(&self) -> bool {
         use FaultKind::*;
         matches!(self.kind, Disconnected | Silent | NotServing | ReadOnly | Auth | Tls)

@@ -1,9 +1,9 @@
-//! A whole reply, not yet parsed. The `redis` crate parses all replies but those that bring messages, which a
-//! `Cursor` reads in place.
+//! A whole reply, not yet parsed. The `redis` crate parses most replies. For long lists of stream entries a caller
+//! can use a `Cursor`, which reads in place.
 //!
-//! Draining costs the process 6.9 µs of CPU a message this way, and 10.0 µs with the crate's multiplexer and parser.
-//! Publishing costs the same either way. Those are medians of 9 interleaved runs of a release build, each with 60,000
-//! messages of 200 bytes at concurrency 10.
+//! Reading a backlog costs 6.9 µs of CPU an entry this way, and 10.0 µs with the crate's multiplexer and parser.
+//! Writing costs the same either way. Those are medians of 9 interleaved runs of a release build, each with 60,000
+//! entries of 200 bytes at concurrency 10.
 
 use std::io;
 
@@ -93,8 +93,8 @@ impl<'a> Cursor<'a> {
 #[derive(Default)]
 pub struct Frames {
     scanned: usize,
-    /// Tokens that the reply still lacks besides the next one.
-    lacking: usize,
+    /// How many tokens of the reply are still to come after the next one.
+    remaining: usize,
 }
 
 impl Decoder for Frames {
@@ -106,8 +106,8 @@ impl Decoder for Frames {
         while let Some(token) = cursor.token()? {
             self.scanned = buffer.len() - cursor.0.len();
             let items = if let Token::Array(length) = token { length } else { 0 };
-            match self.lacking.saturating_add(items).checked_sub(1) {
-                Some(lacking) => self.lacking = lacking,
+            match self.remaining.saturating_add(items).checked_sub(1) {
+                Some(remaining) => self.remaining = remaining,
                 None => return Ok(Some(Frame(buffer.split_to(std::mem::take(&mut self.scanned)).freeze()))),
             }
         }

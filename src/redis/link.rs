@@ -65,7 +65,7 @@ impl Link {
         Self::with_max_silence(server, MAX_SILENCE)
     }
 
-    /// Tries a new connection sooner than others, and leaves theirs alone when it does.
+    /// Gives up on a silent connection sooner than other links do, and does not close theirs when it does.
     pub fn with_short_timeout(server: Arc<Server>, max_silence: Duration) -> Self {
         Self::with_max_silence(server, max_silence.min(MAX_SILENCE))
     }
@@ -149,7 +149,7 @@ impl Link {
         for _ in 0..MAX_REDIRECTS + 2 {
             let (connection, is_new) =
                 self.connection(&address).await.map_err(|fault| self.failed(&address, fault))?;
-            // To learn from `NOSCRIPT` that the server lacks the script would double a long transfer.
+            // A large call goes with the script's source at first, since `NOSCRIPT` would mean sending it twice.
             if request.large_script().is_some_and(|script| connection.is_first_large_call_of(script)) {
                 with_source = with_source.or_else(|| request.with_source());
             }
@@ -170,7 +170,7 @@ impl Link {
                     Some(error) => error,
                     None => return Ok(replies.into_iter().skip(usize::from(is_asking)).collect()),
                 },
-                // Boxed, since every request would otherwise carry the room for it.
+                // Boxed, since this rare future would otherwise enlarge that of every request.
                 Err(fault)
                     if fault.kind == FaultKind::Disconnected
                         && Box::pin(self.server.refuses_size_of(&address, command)).await =>
@@ -214,7 +214,7 @@ impl Link {
         if let Some(open) = node.open_connection() {
             return Ok((open, false));
         }
-        // Before the queue for the dial, whose limit is not meant for DNS.
+        // DNS is asked before waiting for the lock, because the time limit of that wait is too short for it.
         Box::pin(self.server.dialler.resolve(address)).await?;
         let max_silence = self.max_silence.clamp(Duration::from_secs(1), DIAL_TIMEOUT);
         let waited = timeout(max_silence, node.dialling.lock()).await;

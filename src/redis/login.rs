@@ -11,16 +11,17 @@ use tokio_util::codec::FramedRead;
 use tracing::warn;
 
 use super::frame::Frames;
-use super::latest::{Latest, PATIENCE};
+use super::shared_answer::{SharedAnswer, WAIT_FOR_FRESH};
 use super::socket::Socket;
 use super::{Address, Credentials, Fault, FaultKind, Reply};
 
-/// After a refusal of the last answer. JavaScript gives up on the callback sooner, unless it is blocked.
+/// How long to wait for the callback once its last answer has been refused.
+/// JavaScript gives up on it sooner, unless the event loop is blocked.
 const CALLBACK_TIMEOUT: Duration = Duration::from_secs(11);
 /// In what the callback throws, a word of this length may be a token.
 const TOKEN_LENGTH: usize = 24;
 
-/// Has the `credentials` callback called. `Login::answer` must follow.
+/// Asks JavaScript to call the `credentials` callback. `Login::answer` must follow.
 pub type AskForCredentials = Box<dyn Fn() + Send + Sync>;
 
 pub struct Login {
@@ -28,12 +29,12 @@ pub struct Login {
     /// Whether the lone word before the URL's `@` has turned out to be a user's name.
     word_is_name: OnceLock<bool>,
     ask: Option<AskForCredentials>,
-    answers: Latest<Credentials>,
+    answers: SharedAnswer<Credentials>,
 }
 
 impl Login {
     pub fn new(of_url: Credentials, ask: Option<AskForCredentials>) -> Self {
-        Self { of_url, word_is_name: OnceLock::new(), ask, answers: Latest::default() }
+        Self { of_url, word_is_name: OnceLock::new(), ask, answers: SharedAnswer::default() }
     }
 
     /// What the callback gave, or how it failed.
@@ -61,23 +62,23 @@ impl Login {
             .join(" ")
     }
 
-    /// `dialled_at`: an answer that has come since then is fresh.
-    pub(super) async fn perform(&self, talk: &mut Talk<'_>, dialled_at: Instant) -> Reply<()> {
-        let Some(ask) = &self.ask else { return self.by_url(talk).await };
+    /// The callback is not asked again if it has answered since `dialled_at`.
+    pub(super) async fn perform(&self, handshake: &mut Handshake<'_>, dialled_at: Instant) -> Reply<()> {
+        let Some(ask) = &self.ask else { return self.by_url(handshake).await };
         self.answers.refresh(dialled_at.elapsed(), ask);
-        self.by_callback(talk).await
+        self.by_callback(handshake).await
     }
 
-    /// To `redis-cli` a lone word is a password, and to node-redis a user who needs none.
-    async fn by_url(&self, talk: &mut Talk<'_>) -> Reply<()> {
-        let Some(word) = &self.of_url.lone_word else { return talk.authenticate(&self.of_url).await };
+    /// In `redis://word@host`, `redis-cli` takes the word for a password, and node-redis for a user. Both are tried.
+    async fn by_url(&self, handshake: &mut Handshake<'_>) -> Reply<()> {
+        let Some(word) = &self.of_url.lone_word else { return handshake.authenticate(&self.of_url).await };
         let user = Credentials { username: Some(word.clone()), ..Credentials::default() };
         if let Some(&is_name) = self.word_is_name.get() {
-            return talk.authenticate(if is_name { &user } else { &self.of_url }).await;
+            return handshake.authenticate(if is_name { &user } else { &self.of_url }).await;
         }
-        let is_name = match talk.authenticate(&self.of_url).await {
+        let is_name = match handshake.authenticate(&self.of_url).await {
             Err(refusal) if refusal.kind == FaultKind::Auth => {
-                talk.authenticate(&user).await.map_err(|_| refusal).map(|()| true)
+                handshake.authenticate(&user).await.map_err(|_| refusal).map(|()| true)
             }
             other => other.map(|()| false),
         };
@@ -85,13 +86,13 @@ impl Login {
         Ok(())
     }
 
-    /// Leases are renewed while the event loop is blocked, so the last answer stands in for one that is late.
-    async fn by_callback(&self, talk: &mut Talk<'_>) -> Reply<()> {
+    /// A dial must work while the event loop is blocked, so the last answer is tried when the new one is late.
+    async fn by_callback(&self, handshake: &mut Handshake<'_>) -> Reply<()> {
         let last = self.answers.last_good(Duration::MAX);
-        let answer = self.answers.within(if last.is_some() { PATIENCE } else { Duration::MAX }).await;
+        let answer = self.answers.within(if last.is_some() { WAIT_FOR_FRESH } else { Duration::MAX }).await;
         let answer = match (answer, last) {
             (Some(Ok(fresh)), _) => Ok(fresh),
-            (failure, Some(last)) => match talk.authenticate(&last).await {
+            (failure, Some(last)) => match handshake.authenticate(&last).await {
                 Err(refusal) if refusal.kind == FaultKind::Auth => {
                     let late = "the credentials callback has not answered, and its last answer is refused";
                     let answer = self.answers.within(CALLBACK_TIMEOUT).await;
@@ -106,7 +107,7 @@ impl Login {
             },
             (failure, None) => failure.unwrap_or_else(|| Err(Fault::unexpected_reply())),
         };
-        talk.authenticate(&answer?).await.map_err(|fault| match fault.kind {
+        handshake.authenticate(&answer?).await.map_err(|fault| match fault.kind {
             FaultKind::Auth => {
                 Fault::new(fault.kind, "authentication failed: the credentials callback's answer is refused")
             }
@@ -116,13 +117,13 @@ impl Login {
 }
 
 /// One command at a time, on a socket that nothing else uses yet.
-pub(super) struct Talk<'a> {
+pub(super) struct Handshake<'a> {
     pub socket: &'a mut Socket,
     pub address: &'a Address,
     pub max_silence: Duration,
 }
 
-impl Talk<'_> {
+impl Handshake<'_> {
     async fn authenticate(&mut self, credentials: &Credentials) -> Reply<()> {
         let username = credentials.username.as_deref();
         let Some(password) = credentials.password.as_deref().or(username.map(|_| &b""[..])) else {
@@ -131,7 +132,7 @@ impl Talk<'_> {
         // Redis 5 takes no user name, and `default` is what no name means to later ones.
         let named = username.filter(|name| *name != "default");
         let mut refusal = self.refusal_of(redis::cmd("AUTH").arg(named).arg(password)).await?;
-        // Only by its name does a default user without a password take any.
+        // A default user without a password accepts any password, but only when the user is named.
         if named != username && refusal.as_ref().is_some_and(|error| says(error, "without any password")) {
             refusal = self.refusal_of(redis::cmd("AUTH").arg(username).arg(password)).await?;
         }
@@ -158,7 +159,7 @@ impl Talk<'_> {
         };
         let reply = timeout(self.max_silence, exchange).await;
         let reply = reply.map_err(|_| Fault::no_connection(self.address, self.max_silence))?;
-        // What went by here is no part of the connection's account.
+        // These bytes must not count towards the first command that the connection sends.
         *self.socket.control().traffic.lock() = Default::default();
         let lost = || Fault::new(FaultKind::Disconnected, "the connection was lost");
         Ok(match reply.map_err(|error| Fault::from_io(&error))?.ok_or_else(lost)?.value()? {

@@ -1,15 +1,18 @@
 //! Reaching a server: sockets, TLS, Sentinel, Cluster and redialling. It knows nothing of queues.
 //!
-//! Sockets and routes are ours, because a blocked read must end without losing its reply, and `WAIT` must
-//! follow its write on one connection to one node.
+//! A caller sends a `Request` over a `Link`. The link asks the `Server` which node serves the slot, and has a
+//! `Connection` to each node, which `dial` opens.
+//!
+//! The `redis` crate packs commands and parses replies. Its connections are not used for commands, because a blocked
+//! read must end without losing its reply, and `WAIT` must follow its write on one connection to one node.
 
 mod cluster;
 mod connection;
 mod dial;
 mod fault;
+mod features;
 mod frame;
-mod lacks;
-mod latest;
+mod freeze;
 mod link;
 mod login;
 mod nodes;
@@ -23,9 +26,9 @@ mod routes;
 mod sentinel;
 mod server;
 mod shards;
+mod shared_answer;
 mod slot;
 mod socket;
-mod thaw;
 mod tls;
 mod topic;
 mod traffic;

@@ -55,11 +55,11 @@ impl Link {
                 _ => fault,
             })
         };
-        // A cluster with one shard down still serves the channels on the others.
+        // A cluster with one shard down still serves the keys on the others.
         join_all(server.primaries().iter().map(ping)).await.into_iter().reduce(Result::or).unwrap_or(Ok(()))
     }
 
-    /// For a plain URL. It fails at a Sentinel.
+    /// Whether a plain URL leads to a Cluster. Fails if it leads to a Sentinel.
     async fn finds_cluster(&self) -> Reply<bool> {
         let (slots, time) = (command!("CLUSTER", "SLOTS"), command!("TIME"));
         match tokio::join!(self.send(0, &slots), self.send(0, &time)) {

@@ -10,11 +10,11 @@ use super::link::{DIAL_TIMEOUT, MAX_SILENCE};
 use super::request::{size, words};
 use super::{Address, Fault, FaultKind, Server};
 
-/// Neither setting goes below 1 MiB, and the protocol's own bytes count too.
+/// Redis's two size limits can not be set below 1 MiB. The protocol's own bytes count towards them too.
 pub(super) const ALWAYS_FITS: usize = 1_000_000;
 /// More than one, so that a link that happens to break again is not taken for a limit.
 const TRIALS: usize = 2;
-/// For a large command's reply before its length is checked, and then for the server to object to that length.
+/// How long a large command may go unanswered before its length is tried, and how long that trial may take.
 const LENGTH_WAIT: Duration = Duration::from_secs(1);
 
 impl Server {

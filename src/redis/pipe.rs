@@ -1,8 +1,8 @@
 //! Carries the commands of many tasks over one socket, and gives each its own replies.
 //!
 //! It is here only because the `redis` crate's multiplexer parses every reply, which rules out `frame`. By itself
-//! it gains nothing: with the crate's parser behind both, each was within 4% of the other in draining and in
-//! publishing, measured as `frame` describes.
+//! it gains nothing: with the crate's parser behind both, each was within 4% of the other in reading and in
+//! writing, measured as `frame` describes.
 
 use std::io;
 
@@ -75,7 +75,7 @@ async fn write(
 ) -> io::Result<()> {
     let mut socket = BufWriter::new(socket);
     while let Some((bytes, waiters)) = packets.recv().await {
-        // A caller that has given up before its turn does not want the command run.
+        // A caller that has given up before its command is written does not want it run.
         if !waiters.iter().all(|(_, waiter)| waiter.is_closed()) {
             for (size, waiter) in waiters {
                 control.traffic.lock().asked(size);

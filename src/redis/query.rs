@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::text::{self, printable, shorten};
 
 const ACCEPTED: &str = "accepted are db, tls, family, username, password, and for Sentinel sentinelUsername, sentinelPassword and sentinelTls";
-/// Parts of the names with which other clients turn verification on or off. It stays on.
+/// Parts of the names with which other clients turn verification on or off. Here it stays on.
 const VERIFICATION: [&str; 5] = ["verify", "cert_reqs", "check_hostname", "unauthorized", "insecure"];
 /// Parts of the names with which they ask for TLS, or narrow what it accepts.
 const SECURITY: [&str; 12] = [
@@ -26,9 +26,8 @@ const SECURITY: [&str; 12] = [
 /// As in `sslmode=disable`, which a URL without TLS fulfils.
 const NOTHING: [&str; 3] = ["disable", "disabled", "none"];
 
-/// What the rest of the URL says.
 #[derive(Clone, Copy)]
-pub struct Setting {
+pub struct RestOfUrl {
     pub is_sentinel: bool,
     pub has_tls: bool,
     pub has_credentials: bool,
@@ -41,13 +40,16 @@ pub struct Query<'a> {
     pub credentials: Credentials,
     pub sentinel: Credentials,
     pub sentinel_tls: Option<bool>,
-    /// With its `?`.
+    /// The query with its `?`, and with `***` for each secret.
     pub masked: String,
     pub warning: Option<String>,
 }
 
 impl<'a> Query<'a> {
-    pub fn parse(text: &'a str, Setting { is_sentinel, has_tls, has_credentials }: Setting) -> Result<Self> {
+    pub fn parse(
+        text: &'a str,
+        RestOfUrl { is_sentinel, has_tls, has_credentials }: RestOfUrl,
+    ) -> Result<Self> {
         let mut query = Self {
             databases: Vec::new(),
             tls: has_tls,

@@ -21,7 +21,7 @@ impl Script {
         self.call_with_room(keys, 1, 0)
     }
 
-    /// For so many further arguments, with so many bytes in all.
+    /// Reserves memory for that many further `arguments`, which have `bytes` in all.
     pub fn call_with_room(&'static self, keys: &[String], arguments: usize, bytes: usize) -> Request {
         const HEAD_BYTES: usize = 256;
         let key_bytes: usize = keys.iter().map(String::len).sum();
@@ -62,7 +62,7 @@ impl Request {
         Some(command)
     }
 
-    /// The script's hash, if it is a large call of one.
+    /// The script's hash, if this calls a script with large arguments.
     pub(super) fn large_script(&self) -> Option<&'static str> {
         self.script.filter(|_| size(&self.command) >= LARGE_BYTES).map(|script| script.hash.as_str())
     }

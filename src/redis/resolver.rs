@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::latest::{Latest, PATIENCE};
+use super::shared_answer::{SharedAnswer, WAIT_FOR_FRESH};
 use super::{Fault, FaultKind, Reply};
 
 /// A resolver waits 5 s for each packet that is lost.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(15);
 const FRESH_FOR: Duration = Duration::from_millis(250);
-/// An older answer does not stand in for a slow one: the address may have gone to another server.
+/// An older answer is not used while a new one is late, since the address may have gone to another server.
 const MAX_AGE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,31 +48,32 @@ pub async fn resolve(host: &str, port: u16, family: Family) -> Reply<Vec<SocketA
 }
 
 async fn look_up(host: &str) -> Reply<Vec<SocketAddr>> {
-    type Names = HashMap<String, Arc<Latest<Vec<SocketAddr>>>>;
+    type Names = HashMap<String, Arc<SharedAnswer<Vec<SocketAddr>>>>;
     static NAMES: LazyLock<Mutex<Names>> = LazyLock::new(Mutex::default);
-    let latest = NAMES.lock().entry(host.to_owned()).or_default().clone();
-    latest.refresh(FRESH_FOR, || {
-        let (latest, host) = (latest.clone(), host.to_owned());
+    let lookup = NAMES.lock().entry(host.to_owned()).or_default().clone();
+    lookup.refresh(FRESH_FOR, || {
+        let (lookup, host) = (lookup.clone(), host.to_owned());
         tokio::task::spawn_blocking(move || {
             let found = (host, 0).to_socket_addrs();
-            latest.answer(found.map(Vec::from_iter).map_err(|error| unresolved(error.to_string())));
+            lookup.answer(found.map(Vec::from_iter).map_err(|error| unresolved(error.to_string())));
         });
     });
-    match latest.last_good(MAX_AGE) {
-        Some(recent) => latest.within(PATIENCE).await.unwrap_or(Ok(recent)),
-        None => latest.within(LOOKUP_TIMEOUT).await.unwrap_or_else(|| {
+    match lookup.last_good(MAX_AGE) {
+        Some(recent) => lookup.within(WAIT_FOR_FRESH).await.unwrap_or(Ok(recent)),
+        None => lookup.within(LOOKUP_TIMEOUT).await.unwrap_or_else(|| {
             Err(unresolved(format!("DNS has not answered for {} s", LOOKUP_TIMEOUT.as_secs())))
         }),
     }
 }
 
-/// The families take turns, since one of them may be broken as a whole.
+/// Alternates IPv4 and IPv6, since one of them may be broken as a whole.
 fn alternating(addresses: Vec<SocketAddr>) -> Vec<SocketAddr> {
     let (mut fours, mut sixes) = (0.., 0..);
-    let turn = |address: SocketAddr| (if address.is_ipv4() { fours.next() } else { sixes.next() }, address);
-    let mut turns = Vec::from_iter(addresses.into_iter().map(turn));
-    turns.sort_by_key(|(turn, _)| *turn);
-    turns.into_iter().map(|(_, address)| address).collect()
+    let numbered =
+        |address: SocketAddr| (if address.is_ipv4() { fours.next() } else { sixes.next() }, address);
+    let mut sorted = Vec::from_iter(addresses.into_iter().map(numbered));
+    sorted.sort_by_key(|(number, _)| *number);
+    sorted.into_iter().map(|(_, address)| address).collect()
 }
 
 fn unresolved(cause: impl Into<String>) -> Fault {

@@ -11,7 +11,7 @@ use super::{Fault, FaultKind, Reply};
 
 #[derive(Default)]
 pub struct Routes {
-    /// Later ranges stand behind earlier ones.
+    /// Where ranges overlap, the first one counts.
     ranges: Vec<(RangeInclusive<u16>, Address)>,
     /// The nodes of a cluster with one shard, where no other primary can tell of a failover.
     pub lone_shard: Vec<Address>,

@@ -47,7 +47,7 @@ pub struct Sentinels<'a> {
 }
 
 impl Sentinels<'_> {
-    /// `is_doubted`: the primary could not be reached, or was a replica.
+    /// `is_doubted` means that the primary could not be reached, or was a replica.
     pub async fn discover(&self, followed: &mut Followed, occasion: Occasion, is_doubted: bool) -> Reply<()> {
         let view = self.first_answer(followed, is_doubted).await?;
         if is_doubted && let Some(better) = self.second_opinion(&view, occasion).await {
@@ -121,7 +121,7 @@ impl Sentinels<'_> {
         self.ask_over(dialled.map_err(explain)?, sentinel, None).await
     }
 
-    /// The epoch is not asked for while the answer is that of `last`.
+    /// While the Sentinel names the same primary as in `last`, the epoch is not asked for again.
     async fn ask_over(
         &self,
         connection: Connection,
@@ -151,7 +151,7 @@ impl Sentinels<'_> {
 }
 
 impl Server {
-    /// `ROLE` counts as an admin command, which many users lack. `HELLO` tells the role too, to any user.
+    /// `ROLE` counts as an admin command, which many users may not run. `HELLO` tells the role too, to any user.
     pub(super) async fn confirm_role(
         &self,
         connection: &Connection,

@@ -20,7 +20,7 @@ use super::{Fault, FaultKind, Reply};
 
 /// How often the routes are asked for. A frozen primary gives no error, so waiting for one is too slow.
 const ROUTE_REFRESH: Duration = Duration::from_secs(1);
-/// A cluster is asked only once in so many, while no command has failed or waits for its answer.
+/// While no command has failed or waits for its answer, a cluster is asked only once in this many intervals.
 const CALM_REFRESHES: usize = 4;
 pub(super) const ROUTE_TIMEOUT: Duration = Duration::from_millis(1500);
 
@@ -105,8 +105,8 @@ impl Server {
         self.routes.lock().slots_of(address)
     }
 
-    /// A cluster node that is cut off says so with an error, and redirects correct a wrong turn. Under Sentinel
-    /// nothing does.
+    /// In a cluster any outage can mean that the routes are old, because a node that is cut off answers with an error.
+    /// Under Sentinel, only a lost connection or a replica can.
     pub(super) fn doubt_routes_after(&self, fault: &Fault) {
         if fault.is_of_connection_or_role() || (fault.is_outage() && self.is_cluster()) {
             self.doubted.store(true, Relaxed);
@@ -120,7 +120,7 @@ impl Server {
         }
     }
 
-    /// Returns those of the connections so far. Later ones get others.
+    /// Takes the signals of all connections so far. Later connections get new ones.
     pub(super) fn take_peers(&self) -> Vec<Peer> {
         self.peers.lock().drain().map(|(_, peer)| peer).collect()
     }
@@ -159,7 +159,7 @@ impl Server {
         loop {
             for _ in 0..CALM_REFRESHES {
                 sleep(ROUTE_REFRESH).await;
-                // A cluster's redirects correct a wrong turn, and hosted ones charge for each question.
+                // A cluster corrects old routes by redirects, and a hosted one charges for each command.
                 if !self.is_cluster() || self.doubted.load(Relaxed) || Arc::strong_count(&self.unanswered) > 1
                 {
                     break;

@@ -7,8 +7,8 @@ use tokio::time::timeout;
 
 use super::{Address, Fault, FaultKind, Link, Reply, command, slot_of};
 
-/// The least part of the time that is kept for asking a shard that answers about the others.
-const WITNESS_TIMEOUT: Duration = Duration::from_millis(200);
+/// When a shard is down, at least this time is left for asking another whether the whole cluster has stopped.
+const CLUSTER_CHECK_TIMEOUT: Duration = Duration::from_millis(200);
 
 pub struct Shards {
     pub answering: Vec<Address>,
@@ -19,14 +19,14 @@ pub struct Shards {
 }
 
 impl Link {
-    /// Returns within `limit`. Fails when no channel can be served.
+    /// Returns within `limit`. Fails when no key can be served.
     pub async fn shards(&self, limit: Duration) -> Reply<Shards> {
         let (primaries, asked) = (self.server().primaries(), Instant::now());
         if primaries.is_empty() {
             return Err(Fault::new(FaultKind::Disconnected, "no host of the URL has named a primary yet"));
         }
         let end = asked + limit;
-        let limit = if primaries.len() > 1 { limit.saturating_sub(WITNESS_TIMEOUT) } else { limit };
+        let limit = if primaries.len() > 1 { limit.saturating_sub(CLUSTER_CHECK_TIMEOUT) } else { limit };
         let silent = || Fault::new(FaultKind::Silent, format!("no answer for {} ms", limit.as_millis()));
         let ping = async |address| {
             timeout(limit, self.ping(address)).await.map_err(|_| silent())?.map(|()| asked.elapsed())
@@ -44,24 +44,24 @@ impl Link {
         let Some((_, first)) = failures.first() else {
             return Ok(Shards { answering, latency, missing: None });
         };
-        let Some(witness) = answering.first() else { return Err(first.clone()) };
+        let Some(running) = answering.first() else { return Err(first.clone()) };
         let describe = |(address, fault): &(&Address, Fault)| {
             format!("the shard at {address} (slots {}) is down: {fault}", self.server().slots_of(address))
         };
         let missing = Vec::from_iter(failures.iter().map(describe)).join("; ");
-        let left = end.saturating_duration_since(Instant::now()).max(WITNESS_TIMEOUT);
-        if timeout(left, self.refuses_every_key(witness)).await == Ok(true) {
+        let left = end.saturating_duration_since(Instant::now()).max(CLUSTER_CHECK_TIMEOUT);
+        if timeout(left, self.refuses_every_key(running)).await == Ok(true) {
             let text = format!("{missing}; the other shards have stopped too (CLUSTERDOWN)");
             return Err(Fault::new(FaultKind::NotServing, text));
         }
         Ok(Shards { answering, latency, missing: Some(missing) })
     }
 
-    /// Whether the primary of each key runs a script in time. One that holds back writes still answers `PING`.
+    /// Whether the primary of each key runs a script in time. One whose writes are paused still answers `PING`.
     pub async fn runs_scripts(&self, keys: &[String], topic: &str, limit: Duration) -> Reply<()> {
         let run =
             async |key: &String| match self.send(slot_of(key), &command!("EVAL", "return 1", 1, key)).await {
-                // For a user who is limited to other keys. This is held back as a script is.
+                // The user may not touch this key. A pause of writes delays `PUBLISH` too, so that serves instead.
                 Err(fault) if fault.is_about_key_rule() => {
                     _ = self.send(slot_of(key), &command!("PUBLISH", topic, "probe")).await;
                     Ok(())
@@ -74,7 +74,7 @@ impl Link {
         timeout(limit, all).await.map_err(|_| Fault::new(FaultKind::NotServing, text))?.map(drop)
     }
 
-    /// A node does, and still answers `PING`, with `cluster-require-full-coverage` or without a majority.
+    /// With `cluster-require-full-coverage`, or without a majority, a node refuses every key but still answers `PING`.
     async fn refuses_every_key(&self, address: &Address) -> bool {
         let answer = self.send_to(address, &command!("EXISTS", "digiforce-queue")).await;
         answer.is_err_and(|fault| fault.text.starts_with("CLUSTERDOWN The cluster is down"))

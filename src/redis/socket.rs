@@ -23,7 +23,7 @@ use super::{Address, Fault, Tls};
 
 /// Short enough that routers and load balancers keep a quiet connection.
 const KEEPALIVE: Duration = Duration::from_secs(30);
-/// The kernel repeats a dropped SYN only after a second or more, by when a newcomer may have claimed what we hold.
+/// The kernel repeats a dropped SYN only after a second or more, which is too late for an urgent command.
 const DIAL_AGAIN: Duration = Duration::from_millis(250);
 /// The kernel would take megabytes at once, and so hide that a slow write is moving.
 #[cfg(target_os = "linux")]
@@ -99,8 +99,8 @@ async fn connect(destination: &Destination<'_>, tls: Option<&Tls>) -> io::Result
     }
 }
 
-/// Takes the addresses in turn, and around again, until each has failed. Earlier tries go on beside later ones, so a
-/// slow link still connects.
+/// Tries the addresses one after another, and around again, until each has failed. Earlier tries go on beside later
+/// ones, so a slow link still connects.
 async fn first_answer<T, F>(addresses: &[SocketAddr], dial: impl Fn(SocketAddr) -> F) -> io::Result<T>
 where
     F: Future<Output = io::Result<T>>,

@@ -1,4 +1,4 @@
-//! Hears a pub/sub topic, on a connection of its own. A cluster passes a topic on to all of its nodes.
+//! Listens to a pub/sub topic, on a connection of its own. A cluster passes a topic on to all of its nodes.
 
 use std::time::Duration;
 

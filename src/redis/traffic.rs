@@ -8,7 +8,7 @@ use super::request::LARGE_BYTES;
 /// What a socket has taken may still stand in the buffers of a tunnel or proxy, where we can not see it move.
 /// It is given time at this rate.
 const UNSEEN_BYTES_PER_SECOND: f64 = 50_000.0;
-/// Leaves time to send it again within the default `publishTimeout`.
+/// Leaves a caller who waits for a minute the time to send it again.
 const MAX_UNSEEN_TIME: Duration = Duration::from_secs(40);
 
 /// Replies come in order, so only the oldest unanswered command counts: a dead socket takes later ones too.
@@ -43,7 +43,7 @@ impl Traffic {
         self.has_part_of_reply = false;
     }
 
-    /// From when on a request that was made at `asked` has met silence. It may lie ahead.
+    /// When the silence began for a request that was made at `asked`. After a large write, that may be in the future.
     pub fn silent_since(&self, asked: Instant) -> Instant {
         let unseen = if self.has_part_of_reply { 0 } else { self.written.min(self.oldest()) };
         let allowed = Duration::from_secs_f64(unseen as f64 / UNSEEN_BYTES_PER_SECOND).min(MAX_UNSEEN_TIME);

@@ -7,7 +7,7 @@ use std::net::IpAddr;
 
 use percent_encoding::percent_decode_str;
 
-use super::query::{Query, Setting};
+use super::query::{Query, RestOfUrl};
 use super::resolver::Family;
 use crate::error::{Code, Error, Result};
 
@@ -41,7 +41,7 @@ pub struct Target {
     pub database: u32,
     pub tls: bool,
     pub sentinel_tls: bool,
-    /// The others are tried after these, since a URL that names the wrong one has always worked.
+    /// Addresses of this family are tried first. Others follow, so that a URL with the wrong family still works.
     pub family: Family,
     /// The URL as given, with `***` for each password.
     pub masked: String,
@@ -64,8 +64,10 @@ impl Target {
         };
         let (userinfo, location, query) = split(rest, kind);
         let is_sentinel = kind == "sentinel";
-        let query =
-            Query::parse(query, Setting { is_sentinel, has_tls: tls, has_credentials: userinfo.is_some() })?;
+        let query = Query::parse(
+            query,
+            RestOfUrl { is_sentinel, has_tls: tls, has_credentials: userinfo.is_some() },
+        )?;
         let (hosts, path) = location.split_once('/').unwrap_or((location, ""));
         let mut segments = path.split('/').filter(|segment| !segment.is_empty());
         let (topology, addresses) = match kind {
@@ -112,8 +114,8 @@ impl Target {
 /// escapes.
 fn split<'a>(rest: &'a str, kind: &str) -> (Option<&'a str>, &'a str, &'a str) {
     let is_socket = kind == "unix";
-    let mut marks = rest.match_indices('?').filter_map(|(at, _)| rest.split_at_checked(at));
-    let head = marks.find(|(head, query)| is_surely_query(head, query)).map_or(rest, |(head, _)| head);
+    let mut candidates = rest.match_indices('?').filter_map(|(at, _)| rest.split_at_checked(at));
+    let head = candidates.find(|(head, query)| is_surely_query(head, query)).map_or(rest, |(head, _)| head);
     let parts = if is_socket && head.starts_with('/') { None } else { head.rsplit_once('@') };
     let userinfo = parts.map(|(userinfo, _)| userinfo);
     let tail = rest.get(userinfo.map_or(0, |userinfo| userinfo.len() + 1)..).unwrap_or_default();
@@ -129,7 +131,7 @@ fn split<'a>(rest: &'a str, kind: &str) -> (Option<&'a str>, &'a str, &'a str) {
     (userinfo, without_fragment, query)
 }
 
-/// Else the `?` may be part of a password.
+/// Whether a `?` starts the query. Otherwise it may be part of a password.
 fn is_surely_query(head: &str, query: &str) -> bool {
     let last_part = head.rsplit_once('@').and_then(|(_, location)| location.rsplit_once([':', '/']));
     let follows_number = last_part.is_some_and(|(_, number)| number.parse::<u16>().is_ok());

@@ -1,4 +1,5 @@
-//! Turns the metrics into Prometheus text, or into a sample for OpenTelemetry.
+//! Turns the metrics into Prometheus text, or into a sample for OpenTelemetry. Both are made from the same points,
+//! and writing those as text takes fewer lines than passing them to a Prometheus crate.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,7 +28,7 @@ pub struct Gauges {
     pub is_paused: bool,
     pub oldest_waiting_ms: u64,
     pub oldest_active_ms: u64,
-    /// None when it has no run to come.
+    /// None when no schedule of the channel has a run to come.
     pub schedules: Option<Schedules>,
 }
 

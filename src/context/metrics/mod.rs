@@ -62,10 +62,10 @@ pub struct ChannelMetrics {
     pub schedule_skipped: Counter,
     pub waiting_time: Histogram,
     pub running_time: Histogram,
-    /// They are those of all channels past the bound.
+    /// These are the counters that all channels past `MAX_CHANNELS` share.
     pub is_shared: bool,
-    /// What the history has been given.
-    recorded: Mutex<Work>,
+    /// The work that has been passed on to the channel's history.
+    in_history: Mutex<Work>,
 }
 
 impl ChannelMetrics {

@@ -1,18 +1,18 @@
-//! What the history keeps of the counters. It is worked out from them, so a message pays nothing for it.
+//! The figures for a channel's history. They are worked out from the counters, so they cost a message nothing.
 
 use super::{ChannelMetrics, Histogram};
 use crate::model::Work;
 
 impl ChannelMetrics {
     pub fn has_unrecorded_work(&self) -> bool {
-        *self.recorded.lock() != self.work()
+        *self.in_history.lock() != self.work()
     }
 
-    /// All since the last call.
+    /// The work since the last call, if there was any.
     pub fn take_unrecorded_work(&self) -> Option<Work> {
-        let mut recorded = self.recorded.lock();
+        let mut in_history = self.in_history.lock();
         let all = self.work();
-        let before = std::mem::replace(&mut *recorded, all);
+        let before = std::mem::replace(&mut *in_history, all);
         (before != all).then(|| Work {
             done: all.done - before.done,
             failed: all.failed - before.failed,
@@ -23,7 +23,7 @@ impl ChannelMetrics {
     }
 
     fn work(&self) -> Work {
-        // Whole, so that what is stored stays short.
+        // Whole milliseconds, so that what is stored stays short.
         let ms = |times: &Histogram| (times.sum_micros.get() / 1000) as f64;
         Work {
             done: self.done.get(),

@@ -7,8 +7,8 @@ mod tests;
 use serde::{Deserialize, Serialize};
 
 pub use self::pattern::{Pattern, zone_named};
+use super::{Fields, MAX_WAIT_MS, NO_VARIABLE};
 use crate::error::{Error, Result};
-use crate::model::{Fields, MAX_WAIT_MS, NO_VARIABLE};
 
 const MAX_ID_BYTES: usize = 512;
 const MIN_EVERY_MS: u64 = 100;
@@ -60,7 +60,7 @@ enum Timing {
 pub struct Turn {
     /// The time to publish a message for.
     pub run_at: Option<u64>,
-    /// Times that were missed, and get none.
+    /// How many due times were missed, and get no message.
     pub missed: u64,
     pub next_at: Option<u64>,
 }
@@ -112,14 +112,14 @@ impl Schedule {
         Ok(Self { definition, timing })
     }
 
-    /// For a schedule that is new. None when it has ended already.
+    /// The first due time of a new schedule. None when it has ended already.
     pub fn first_time(&self, now: u64) -> Result<Option<u64>> {
         let start = self.definition.start_at;
         let first = match &self.timing {
             Timing::Cron(pattern) => pattern.first_after(now.max(start.unwrap_or(0).saturating_sub(1)))?,
             Timing::Every(every) => match start.unwrap_or(now) {
                 start if start > now => start,
-                anchor => last_step(anchor, *every, now).saturating_add(*every),
+                anchor => last_interval_start(anchor, *every, now).saturating_add(*every),
             },
         };
         Ok(self.unless_ended(Some(first)))
@@ -153,7 +153,7 @@ impl Schedule {
     /// The last time from `first` up to `end`, and how many there are.
     fn last_until(&self, first: u64, end: u64) -> (u64, u64) {
         match &self.timing {
-            Timing::Every(every) => (last_step(first, *every, end), (end - first) / every + 1),
+            Timing::Every(every) => (last_interval_start(first, *every, end), (end - first) / every + 1),
             Timing::Cron(pattern) => {
                 let times = std::iter::successors(Some(first), |time| pattern.after(*time));
                 match times.take_while(|time| *time <= end).zip(1..=MAX_COUNTED).last().unwrap_or((first, 1))
@@ -166,6 +166,6 @@ impl Schedule {
     }
 }
 
-fn last_step(anchor: u64, every: u64, end: u64) -> u64 {
+fn last_interval_start(anchor: u64, every: u64, end: u64) -> u64 {
     end - (end - anchor) % every
 }

@@ -238,7 +238,7 @@ fn agrees_with_a_search_minute_by_minute() {
 }
 
 fn schedule(definition: Value) -> Schedule {
-    Schedule::check(&Fields::parse(&definition.to_string(), &Schedule::KEYS, None).unwrap()).unwrap()
+    Schedule::check(&Fields::of(definition, &Schedule::KEYS).unwrap()).unwrap()
 }
 
 fn turn(run_at: Option<u64>, missed: u64, next_at: Option<u64>) -> Turn {

@@ -1,4 +1,5 @@
-//! The answer to a slow question that every dial has. One asks for all, and an earlier answer can stand in.
+//! Shares one slow lookup, of DNS or of the credentials, among all dials that need it. The last good answer is
+//! remembered, so that a dial can use it when the new one is late.
 
 use std::time::Duration;
 
@@ -7,26 +8,26 @@ use tokio::time::{Instant, timeout};
 
 use super::Reply;
 
-/// How long a question may hold up a dial that has an earlier answer. A renewal may be waiting for that dial.
-pub const PATIENCE: Duration = Duration::from_millis(250);
+/// How long a dial waits for a new answer when it has an earlier one. It is short, as the dial may be urgent.
+pub const WAIT_FOR_FRESH: Duration = Duration::from_millis(250);
 
-pub struct Latest<T>(watch::Sender<State<T>>);
+pub struct SharedAnswer<T>(watch::Sender<State<T>>);
 
 struct State<T> {
-    /// Of the question that is open.
+    /// When the lookup that is under way began.
     asked_at: Option<Instant>,
     answer: Option<(Instant, Reply<T>)>,
     last_good: Option<(Instant, T)>,
 }
 
-impl<T> Default for Latest<T> {
+impl<T> Default for SharedAnswer<T> {
     fn default() -> Self {
         Self(watch::Sender::new(State { asked_at: None, answer: None, last_good: None }))
     }
 }
 
-impl<T: Clone> Latest<T> {
-    /// Calls `ask`, unless a question is open or was answered within `fresh_for`. `answer` must follow.
+impl<T: Clone> SharedAnswer<T> {
+    /// Calls `ask`, unless a lookup is under way or was answered within `fresh_for`. `answer` must follow.
     pub fn refresh(&self, fresh_for: Duration, ask: impl FnOnce()) {
         let mut is_due = false;
         // Waiters are woken only by an answer.
@@ -50,7 +51,7 @@ impl<T: Clone> Latest<T> {
         });
     }
 
-    /// None when the question has been open for `limit`, so all dials together wait that long only once.
+    /// Waits for the answer. `limit` counts from the start of the lookup, so dials that follow do not each wait anew.
     pub async fn within(&self, limit: Duration) -> Option<Reply<T>> {
         let mut state = self.0.subscribe();
         let asked_at = state.borrow_and_update().asked_at;

@@ -1,17 +1,18 @@
-//! What a compatible server may lack. A refused user, a full Redis or an outage proves no lack.
+//! Finds the features that a Redis-compatible server does not have. A feature counts as missing only when the server
+//! says so, and not when a permission is refused, memory is full or the server is down.
 
 use super::reply::{self, Items};
 use super::{Link, command, slot_of};
 
-/// Whatever the key holds, it changes nothing.
-const TRIAL: &str = r#"local lacks = {}
-if not pcall(function() cjson.encode(1) end) then lacks[#lacks + 1] = "Lua's cjson" end
-if not pcall(function() cmsgpack.pack(1) end) then lacks[#lacks + 1] = "Lua's cmsgpack" end
+/// It changes nothing, whatever the key holds.
+const TRIAL: &str = r#"local missing = {}
+if not pcall(function() cjson.encode(1) end) then missing[#missing + 1] = "Lua's cjson" end
+if not pcall(function() cmsgpack.pack(1) end) then missing[#missing + 1] = "Lua's cmsgpack" end
 local refusal = string.lower(redis.pcall('XINFO', 'GROUPS', KEYS[1]).err or '')
 if string.find(refusal, 'not allowed from script') or string.find(refusal, 'unknown .*command') then
-  lacks[#lacks + 1] = 'XINFO inside a script'
+  missing[#missing + 1] = 'XINFO inside a script'
 end
-return lacks"#;
+return missing"#;
 
 impl Link {
     /// The names of what scripts need, and the server does not have.
