@@ -273,7 +273,7 @@ async fn gauges(context: &Context, channels: &[Channel]) -> Vec<(String, Gauges)
         let (stats, schedules) = answer.inspect_err(|_| _ = silent.lock().insert(primary)).ok()?.ok()?;
         let gauges = Gauges {
             waiting: stats.waiting,
-            held: stats.active,
+            active: stats.active,
             delayed: stats.delayed,
             dead: stats.dead,
             held_groups: stats.held_groups,

@@ -50,7 +50,7 @@ pub struct Config {
     pub wait_replicas: u64,
     pub backoff: Option<Backoff>,
     pub alerts: AlertThresholds,
-    pub keeps_history: bool,
+    pub has_history: bool,
 }
 
 /// `logger` and `telemetry` stay in JavaScript; they are listed for the sake of the error message.
@@ -146,7 +146,7 @@ impl Config {
             wait_replicas: whole("waitReplicas", "QUEUE_WAIT_REPLICAS", 0..=100, 0)?,
             backoff: Backoff::read(&fields)?,
             alerts: alerts(&fields.nested("alerts", &["pending", "oldestWaitingMs", "dead"])?)?,
-            keeps_history: fields.switch("history", "QUEUE_HISTORY")?.unwrap_or(true),
+            has_history: fields.switch("history", "QUEUE_HISTORY")?.unwrap_or(true),
         })
     }
 }

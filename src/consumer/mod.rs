@@ -144,7 +144,7 @@ async fn own_tasks(state: Arc<State>, finished: CancellationToken) {
     keep_running(&others, &state, upkeep::keep_promoting);
     keep_running(&others, &state, upkeep::keep_sweeping);
     keep_running(&others, &state, upkeep::keep_scheduling);
-    if state.context.config.keeps_history && !state.metrics.is_shared {
+    if state.context.config.has_history && !state.metrics.is_shared {
         keep_running(&history, &state, upkeep::keep_history);
     }
     let [for_upkeep, for_turns, for_taking] = [(); 3].map(|()| record.clone());

@@ -90,7 +90,7 @@ impl Message {
                 }
                 (b"crashes", Ok(text)) => message.crashes = text.parse::<u32>().map_or(0, u64::from),
                 (b"putOff", Ok(text)) => message.put_off.count = text.parse::<u32>().map_or(0, u64::from),
-                (b"misfitSince", Ok(text)) => message.put_off.misfit_since = text.parse().ok(),
+                (b"misfitSince", Ok(text)) => message.put_off.mismatch_since = text.parse().ok(),
                 (b"traceparent", Ok(text)) => message.traceparent = Some(text),
                 (b"keep", Ok(text)) => {
                     message.keep_ms = text.parse().ok().filter(|ms| (1..=MAX_WAIT_MS).contains(ms))

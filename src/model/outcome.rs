@@ -25,7 +25,7 @@ pub enum Move {
         scope: Scope,
         put_off: PutOff,
         /// Why it does not fit the schema. None after a `RetryLater`.
-        misfit: Option<String>,
+        schema_error: Option<String>,
     },
     Retry(Retry),
     DeadLetter {

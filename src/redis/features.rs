@@ -16,7 +16,7 @@ return missing"#;
 
 impl Link {
     /// The names of what scripts need, and the server does not have.
-    pub async fn lacks_for_scripts(&self, key: &str) -> Vec<String> {
+    pub async fn missing_script_features(&self, key: &str) -> Vec<String> {
         match self.send(slot_of(key), &command!("EVAL", TRIAL, 1, key)).await.and_then(Items::of) {
             Ok(names) => names.flat_map(reply::text).collect(),
             Err(fault) if fault.is_unknown_command() => vec!["EVAL".to_owned()],
@@ -24,7 +24,7 @@ impl Link {
         }
     }
 
-    pub async fn lacks_wait(&self) -> bool {
+    pub async fn is_wait_missing(&self) -> bool {
         self.send(0, &command!("WAIT", 0, 1)).await.is_err_and(|fault| fault.is_unknown_command())
     }
 }

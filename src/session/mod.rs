@@ -132,11 +132,11 @@ impl Session {
     /// Refuses a server on which messages would be stored and then stuck, or stored and reported as failed.
     pub async fn check_server(&self) -> Result<()> {
         let Context { commands, config, .. } = &*self.context;
-        if config.wait_replicas > 0 && timeout(CHECK_TIMEOUT, commands.lacks_wait()).await == Ok(true) {
+        if config.wait_replicas > 0 && timeout(CHECK_TIMEOUT, commands.is_wait_missing()).await == Ok(true) {
             return Err(Error::option("waitReplicas needs the WAIT command, which this server lacks"));
         }
         let key = Keys::registry(&config.prefix);
-        let lacks = timeout(CHECK_TIMEOUT, commands.lacks_for_scripts(&key)).await.unwrap_or_default();
+        let lacks = timeout(CHECK_TIMEOUT, commands.missing_script_features(&key)).await.unwrap_or_default();
         if lacks.is_empty() {
             return Ok(());
         }

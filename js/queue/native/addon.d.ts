@@ -360,7 +360,7 @@ export declare function publishOptions(of: OptionsOf): Array<PublishOption>;
  */
 export declare function runCli(args: Array<string>, nodeRoots: () => string, user: string): string;
 
-/** What rests with a message that is to run later. */
+/** What must wait after a `RetryLater`: the message alone, its group, or the whole channel. */
 export type Scope = 'message' | 'group' | 'channel';
 
 /** Names a subscription within its session. JavaScript chooses it. */

@@ -431,17 +431,14 @@ impl Ledger {
             (Outcome::Released, _) => self.release(id),
             (Outcome::Later { wait_ms, scope }, _) => {
                 let (put_off, wait_ms) = held.message.put_off.later(wait_ms);
-                self.settle(id, Move::Later { wait_ms, scope, put_off, misfit: None });
+                self.settle(id, Move::Later { wait_ms, scope, put_off, schema_error: None });
                 if scope == Scope::Channel {
                     self.update_rest();
                 }
             }
             (Outcome::Misfit { error, now_ms }, _) => {
-                let later = held.message.put_off.misfit(now_ms).map(|(put_off, wait_ms)| Move::Later {
-                    wait_ms,
-                    scope: Scope::Message,
-                    put_off,
-                    misfit: Some(gist(&error)),
+                let later = held.message.put_off.after_mismatch(now_ms).map(|(put_off, wait_ms)| {
+                    Move::Later { wait_ms, scope: Scope::Message, put_off, schema_error: Some(gist(&error)) }
                 });
                 run.will_retry = later.is_none().then_some(false);
                 self.settle(id, later.unwrap_or(Move::DeadLetter { reason: DeadReason::Malformed, error }));

@@ -14,11 +14,13 @@ pub fn report(state: &State, moved: &[Settlement], evicted: u64) {
         match to {
             Move::Release { .. } | Move::PassBy => metrics.released.add(1),
             Move::Clear => {}
-            Move::Later { wait_ms, put_off: PutOff { count, .. }, misfit, .. } => {
+            Move::Later { wait_ms, put_off: PutOff { count, .. }, schema_error, .. } => {
                 metrics.released.add(1);
                 metrics.put_off.add(1);
                 let id = message.message_id();
-                if let Some(error) = misfit.as_ref().filter(|_| message.put_off.misfit_since.is_none()) {
+                if let Some(error) =
+                    schema_error.as_ref().filter(|_| message.put_off.mismatch_since.is_none())
+                {
                     warn!(
                         "redis queue channel ({channel}): message {id} is put off for up to 15 minutes, for a worker whose schema it fits: {error}"
                     );

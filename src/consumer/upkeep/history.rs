@@ -22,7 +22,7 @@ pub async fn keep_history(state: Arc<State>) {
     let recording = async {
         let (mut since, mut was_busy) = (Instant::now(), false);
         loop {
-            if !was_busy && !state.metrics.has_unrecorded_work() {
+            if !was_busy && !state.metrics.has_new_work() {
                 tokio::select! { () = state.until(Need::Upkeep) => {}, () = state.until(Need::AllSettled) => {} }
                 since = Instant::now();
             }
@@ -30,7 +30,7 @@ pub async fn keep_history(state: Arc<State>) {
             let pause = if was_busy { HISTORY_INTERVAL } else { UPKEEP_INTERVAL };
             let has_ended = timeout(pause, state.until(Need::AllSettled)).await.is_ok();
             let (work, since) =
-                (state.metrics.take_unrecorded_work(), std::mem::replace(&mut since, Instant::now()));
+                (state.metrics.take_new_work(), std::mem::replace(&mut since, Instant::now()));
             was_busy = work.is_some();
             if let Some(work) = work {
                 record(&state, work, since, receipt.next()).await;

@@ -12,7 +12,7 @@ use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::{MAX_SCHEDULE_LATENESS, PROMOTION_HORIZON, SCHEDULE_GIVE_WAY, in_ms};
 use crate::error::Error;
-use crate::model::schedule::{Overlap, Schedule, Turn};
+use crate::model::schedule::{Overlap, Plan, Schedule};
 use crate::model::scheduled_id;
 use crate::runtime::compute;
 use crate::store::{DueSchedule, Fired, Firing, Receipt};
@@ -129,7 +129,7 @@ fn plan(
     served_since: u64,
 ) -> Result<Firing, (String, Error)> {
     let schedule = Schedule::from_stored(&definition).map_err(|error| (id.clone(), error))?;
-    let Turn { run_at, missed, next_at } = schedule.turn(due, served_since);
+    let Plan { run_at, missed, next_at } = schedule.plan(due, served_since);
     let (message_id, skips_overlap) =
         (run_at.map(|at| scheduled_id(&id, at, None)), schedule.definition.overlap == Overlap::Skip);
     Ok(Firing { id, definition, due: Some(due), next_at, missed, run_at, message_id, skips_overlap })

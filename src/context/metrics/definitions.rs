@@ -94,7 +94,7 @@ pub const DEFINITIONS: &[Definition] = &[
         Source::CounterBy("reason", dead_reasons),
     ),
     define("waiting", "Messages that nobody has read.", Source::Gauge(|channel| channel.waiting as f64)),
-    define("active", "Messages that consumers hold.", Source::Gauge(|channel| channel.held as f64)),
+    define("active", "Messages that consumers hold.", Source::Gauge(|channel| channel.active as f64)),
     define("delayed", "Messages that are not due yet.", Source::Gauge(|channel| channel.delayed as f64)),
     define("dead_letters", "Dead letters.", Source::Gauge(|channel| channel.dead as f64)),
     define(

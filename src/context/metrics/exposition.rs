@@ -21,7 +21,7 @@ pub struct Snapshot {
 /// What Redis says of a channel.
 pub struct Gauges {
     pub waiting: u64,
-    pub held: u64,
+    pub active: u64,
     pub delayed: u64,
     pub dead: u64,
     pub held_groups: u64,

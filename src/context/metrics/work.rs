@@ -4,12 +4,12 @@ use super::{ChannelMetrics, Histogram};
 use crate::model::Work;
 
 impl ChannelMetrics {
-    pub fn has_unrecorded_work(&self) -> bool {
+    pub fn has_new_work(&self) -> bool {
         *self.in_history.lock() != self.work()
     }
 
     /// The work since the last call, if there was any.
-    pub fn take_unrecorded_work(&self) -> Option<Work> {
+    pub fn take_new_work(&self) -> Option<Work> {
         let mut in_history = self.in_history.lock();
         let all = self.work();
         let before = std::mem::replace(&mut *in_history, all);

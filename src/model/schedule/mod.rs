@@ -57,7 +57,7 @@ enum Timing {
 
 /// What follows from one due time.
 #[derive(Debug, PartialEq)]
-pub struct Turn {
+pub struct Plan {
     /// The time to publish a message for.
     pub run_at: Option<u64>,
     /// How many due times were missed, and get no message.
@@ -126,17 +126,17 @@ impl Schedule {
     }
 
     /// `due` has come. A time before `served_since` had nobody to publish it, and so was missed.
-    pub fn turn(&self, due: u64, served_since: u64) -> Turn {
+    pub fn plan(&self, due: u64, served_since: u64) -> Plan {
         if self.unless_ended(Some(due)).is_none() {
-            return Turn { run_at: None, missed: 0, next_at: None };
+            return Plan { run_at: None, missed: 0, next_at: None };
         }
         if due >= served_since {
-            return Turn { run_at: Some(due), missed: 0, next_at: self.after(due) };
+            return Plan { run_at: Some(due), missed: 0, next_at: self.after(due) };
         }
         let (last, count) =
             self.last_until(due, (served_since - 1).min(self.definition.end_at.unwrap_or(u64::MAX)));
         let run_at = (self.definition.missed == Missed::Once).then_some(last);
-        Turn { run_at, missed: count - u64::from(run_at.is_some()), next_at: self.after(last) }
+        Plan { run_at, missed: count - u64::from(run_at.is_some()), next_at: self.after(last) }
     }
 
     pub fn unless_ended(&self, time: Option<u64>) -> Option<u64> {

@@ -241,8 +241,8 @@ fn schedule(definition: Value) -> Schedule {
     Schedule::check(&Fields::of(definition, &Schedule::KEYS).unwrap()).unwrap()
 }
 
-fn turn(run_at: Option<u64>, missed: u64, next_at: Option<u64>) -> Turn {
-    Turn { run_at, missed, next_at }
+fn plan(run_at: Option<u64>, missed: u64, next_at: Option<u64>) -> Plan {
+    Plan { run_at, missed, next_at }
 }
 
 #[test]
@@ -265,7 +265,7 @@ fn the_first_time_is_after_now_and_within_the_bounds() {
 }
 
 #[test]
-fn a_turn_runs_a_served_time_and_the_last_of_those_missed() {
+fn a_plan_runs_a_served_time_and_the_last_of_those_missed() {
     for timing in [json!({ "every": 1000 }), json!({ "cron": "* * * * * *" })] {
         let with = |missed: &str, end_at: Option<u64>| {
             let mut definition = timing.clone();
@@ -273,18 +273,18 @@ fn a_turn_runs_a_served_time_and_the_last_of_those_missed() {
             schedule(definition)
         };
         let (once, skip) = (with("once", None), with("skip", None));
-        assert_eq!(skip.turn(5000, 5000), turn(Some(5000), 0, Some(6000)));
-        assert_eq!(once.turn(5000, 5001), turn(Some(5000), 0, Some(6000)));
-        assert_eq!(skip.turn(5000, 5001), turn(None, 1, Some(6000)));
-        // 8,000 is served, and so has a turn of its own.
-        assert_eq!(once.turn(5000, 8000), turn(Some(7000), 2, Some(8000)));
-        assert_eq!(skip.turn(5000, 8000), turn(None, 3, Some(8000)));
+        assert_eq!(skip.plan(5000, 5000), plan(Some(5000), 0, Some(6000)));
+        assert_eq!(once.plan(5000, 5001), plan(Some(5000), 0, Some(6000)));
+        assert_eq!(skip.plan(5000, 5001), plan(None, 1, Some(6000)));
+        // 8,000 is served, and so has a plan of its own.
+        assert_eq!(once.plan(5000, 8000), plan(Some(7000), 2, Some(8000)));
+        assert_eq!(skip.plan(5000, 8000), plan(None, 3, Some(8000)));
 
-        assert_eq!(with("once", Some(5000)).turn(5000, 0), turn(Some(5000), 0, None));
-        assert_eq!(with("once", Some(4999)).turn(5000, 0), turn(None, 0, None));
-        assert_eq!(with("once", Some(6500)).turn(5000, 9000), turn(Some(6000), 1, None));
+        assert_eq!(with("once", Some(5000)).plan(5000, 0), plan(Some(5000), 0, None));
+        assert_eq!(with("once", Some(4999)).plan(5000, 0), plan(None, 0, None));
+        assert_eq!(with("once", Some(6500)).plan(5000, 9000), plan(Some(6000), 1, None));
 
-        let Turn { run_at, missed, next_at } = once.turn(5000, 365 * DAY + 1);
+        let Plan { run_at, missed, next_at } = once.plan(5000, 365 * DAY + 1);
         assert_eq!((run_at, next_at), (Some(365 * DAY), Some(365 * DAY + 1000)));
         assert!(missed >= MAX_COUNTED - 1);
     }

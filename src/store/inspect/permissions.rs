@@ -142,7 +142,7 @@ impl Store<'_> {
                 }
             }
         }
-        for name in self.link.lacks_for_scripts(&key).await {
+        for name in self.link.missing_script_features(&key).await {
             if !missing.features.contains(&name) {
                 missing.features.push(name);
             }

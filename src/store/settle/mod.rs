@@ -114,8 +114,9 @@ impl Holder<'_> {
         let failure = |error: String, is_put_off| ran.map(|ran| self.attempt(ran, Some(error), is_put_off));
         let particular = match to {
             Move::Release { .. } | Move::PassBy => json!({ "is_release": true }),
-            Move::Later { wait_ms, misfit, .. } => {
-                let error = misfit.clone().unwrap_or_else(|| format!("RetryLater: put off for {wait_ms} ms"));
+            Move::Later { wait_ms, schema_error, .. } => {
+                let error =
+                    schema_error.clone().unwrap_or_else(|| format!("RetryLater: put off for {wait_ms} ms"));
                 json!({ "rests": to.rests(), "attempt": failure(error, true) })
             }
             Move::Retry(retry) => json!({ "attempt": failure(retry.error.clone(), false) }),
@@ -213,7 +214,7 @@ fn changes_for(message: &Message, to: &Move) -> Vec<Value> {
         _ => PutOff::default(),
     };
     let mut changes =
-        vec![("putOff", counted(put_off.count)), ("misfitSince", put_off.misfit_since.and_then(counted))];
+        vec![("putOff", counted(put_off.count)), ("misfitSince", put_off.mismatch_since.and_then(counted))];
     match to {
         // An attempt that ended without a crash clears the message of suspicion.
         Move::Retry(retry) => changes.extend([("options", Some(retry.options.clone())), ("crashes", None)]),
