@@ -18,7 +18,7 @@ import { sizeWork } from './sizing.mjs';
  * @property {number} [failEvery] The first attempt at every so many messages fails.
  * @property {number} [maxRetries]
  * @property {Spread} [spread]
- * @property {import('../../js/channel-types.js').Rate} [firstGroupRate]
+ * @property {import('../../js/index.js').Rate} [firstGroupRate]
  */
 
 const CHANNEL = 'measured';

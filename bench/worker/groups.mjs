@@ -44,10 +44,10 @@ async function consume({ channel, concurrency, calls }, handler) {
 /** @param {{ channel: string, concurrency: number, calls: number }} work */
 export const consumeSome = (work) => consume(work, () => {});
 
-/** @param {{ channel: string, settings: import('../../js/channel-types.js').ChannelSettings }} change */
+/** @param {{ channel: string, settings: import('../../js/index.js').ChannelSettings }} change */
 export const configure = async ({ channel, settings }) => void (await typed(channel).configure(settings));
 
-/** @param {{ channel: string, rate: import('../../js/channel-types.js').Rate }} limit */
+/** @param {{ channel: string, rate: import('../../js/index.js').Rate }} limit */
 export async function limitFirstGroup({ channel, rate }) {
   await typed(channel).configure({ rate }, { group: groupOf(message(0), 1) });
 }

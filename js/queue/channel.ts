@@ -10,7 +10,7 @@ import { endsWithin, now } from './guest/clock';
 import { QueueError } from './errors';
 import { parsedOrRaw } from './values/json';
 import type { Lifecycle } from './lifecycle';
-import { checkChannel, encode, sortTypedOptions } from './publish/options';
+import { checkChannel, encode, optionLists, sortTypedOptions } from './publish/options';
 import type { SortedOptions } from './publish/options';
 import { checkAgainst } from './publish/publishing';
 import type { Publishing } from './publish/publishing';
@@ -19,9 +19,6 @@ import type { ScheduleDefinition } from './types/schedule';
 import { checkSchema } from './values/schema';
 import { checkKeys } from './values/known-keys';
 import type { Enqueued } from './types/adapter';
-
-const OPTIONS = ['maxRetries', 'timeout', 'backoff', 'keep', 'priority', 'schema'];
-const SCHEDULE_OPTIONS = ['maxRetries', 'backoff', 'timeout', 'group', 'priority', 'keep'];
 
 export interface ChannelParts {
   native: NativeAdapter;
@@ -43,7 +40,7 @@ export class TypedChannel<Message, Result, Parsed>
   constructor(name: string, options: ChannelOptions<Message, Parsed> | undefined, parts: ChannelParts) {
     super(name, parts.operate);
     checkChannel(name);
-    checkKeys(options, OPTIONS, "the channel's options");
+    checkKeys(options, optionLists().channelNames, "the channel's options");
     const { schema, ...defaults } = options ?? {};
     checkSchema(schema);
     callNative(() => parts.native.checkChannel(name, settingsJson(defaults)));
@@ -92,7 +89,7 @@ export class TypedChannel<Message, Result, Parsed>
       );
     }
     const { message, options, startAt, endAt, ...rest } = definition;
-    checkKeys(options, SCHEDULE_OPTIONS, "the schedule's options");
+    checkKeys(options, optionLists().scheduleNames, "the schedule's options");
     const encoded = encode(message ?? null, sortTypedOptions(options, this.#defaults), undefined);
     if (this.#schema) await checkAgainst(this.#schema, encoded.content);
     const timing = { ...rest, startAt: inMs(startAt), endAt: inMs(endAt) };
@@ -105,14 +102,14 @@ export class TypedChannel<Message, Result, Parsed>
 
   async settled(options?: { timeout?: number }): Promise<void> {
     const { publishing, ask } = this.#parts;
-    const [line, start] = [publishing.lineOf(this.name), now()];
+    const [sent, start] = [publishing.sentFor(this.name), now()];
     await ask({ type: 'settled', channel: this.name, options });
-    if (!line) return;
+    if (!sent) return;
     // Rust knew nothing of the publishes that stood behind an asynchronous schema.
     const timeout = options?.timeout ?? undefined;
-    if (timeout === undefined) return line.then(() => this.settled());
+    if (timeout === undefined) return sent.then(() => this.settled());
     const left = (): number => Math.max(0, start + timeout - now());
-    if (await endsWithin(line, left())) return this.settled({ timeout: left() });
+    if (await endsWithin(sent, left())) return this.settled({ timeout: left() });
     throw new QueueError('TIMEOUT', `a publish was still being checked by its schema after ${timeout} ms`);
   }
 }

@@ -5,6 +5,7 @@
 pub mod adapter;
 mod calls;
 pub mod event_loop;
+pub mod publish_options;
 mod session;
 mod subscription;
 
@@ -33,12 +34,6 @@ pub fn operations() -> Vec<Operation> {
 #[napi(catch_unwind)]
 pub fn unknown_option(name: String, known: Vec<String>) -> String {
     model::unknown_option("", &name, &Vec::from_iter(known.iter().map(String::as_str))).message
-}
-
-/// For a key that the host's interface stores as data: a warning, if its author probably expected it to act.
-#[napi(catch_unwind)]
-pub fn inert_option(name: String, acting: Vec<String>, typed: Vec<String>) -> Option<String> {
-    model::inert_option(&name, &acting, &typed)
 }
 
 #[napi(object, object_from_js = false)]

@@ -26,8 +26,8 @@ use super::{Fault, FaultKind, Reply};
 pub(super) const MAX_SILENCE: Duration = Duration::from_secs(6);
 pub(super) const DIAL_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REDIRECTS: usize = 5;
-/// Enough to keep a distant node busy.
-const MAX_TURNS: usize = 512;
+/// The most requests under way to one node, among callers of `wait_for_room`. It is enough to keep a distant node busy.
+const MAX_UNDER_WAY: usize = 512;
 
 pub struct Link {
     server: Arc<Server>,
@@ -42,7 +42,7 @@ struct Node {
     /// Which of the link's dials opened it.
     dial: AtomicU64,
     dialling: tokio::sync::Mutex<()>,
-    turns: Arc<Semaphore>,
+    room: Arc<Semaphore>,
 }
 
 impl Node {
@@ -51,7 +51,7 @@ impl Node {
             connection: Mutex::default(),
             dial: AtomicU64::new(0),
             dialling: Default::default(),
-            turns: Arc::new(Semaphore::new(MAX_TURNS)),
+            room: Arc::new(Semaphore::new(MAX_UNDER_WAY)),
         })
     }
 
@@ -65,7 +65,7 @@ impl Link {
         Self::with_max_silence(server, MAX_SILENCE)
     }
 
-    /// Tries a new connection sooner than others, and leaves theirs alone when it does.
+    /// Gives up on a silent connection sooner than other links do, and does not close theirs when it does.
     pub fn with_short_timeout(server: Arc<Server>, max_silence: Duration) -> Self {
         Self::with_max_silence(server, max_silence.min(MAX_SILENCE))
     }
@@ -94,11 +94,11 @@ impl Link {
         self.node_of(slot).and_then(|node| node.open_connection()).is_some_and(|open| open.is_answering())
     }
 
-    /// For callers of which there may be any number: each holds this while it builds and sends a request. A node
-    /// that is down takes no turns from the others.
-    pub async fn turn(&self, slot: u16) -> Option<OwnedSemaphorePermit> {
-        let turns = self.node_at(&self.server.primary(slot).ok()?).turns.clone();
-        turns.acquire_owned().await.ok()
+    /// Bounds the memory that a great many callers take: each holds the permit while it builds and sends a request.
+    /// Every node has its own permits, so one that is down does not delay requests to the others.
+    pub async fn wait_for_room(&self, slot: u16) -> Option<OwnedSemaphorePermit> {
+        let room = self.node_at(&self.server.primary(slot).ok()?).room.clone();
+        room.acquire_owned().await.ok()
     }
 
     fn node_at(&self, address: &Address) -> Arc<Node> {
@@ -149,7 +149,7 @@ impl Link {
         for _ in 0..MAX_REDIRECTS + 2 {
             let (connection, is_new) =
                 self.connection(&address).await.map_err(|fault| self.failed(&address, fault))?;
-            // To learn from `NOSCRIPT` that the server lacks the script would double a long transfer.
+            // A large call goes with the script's source at first, since `NOSCRIPT` would mean sending it twice.
             if request.large_script().is_some_and(|script| connection.is_first_large_call_of(script)) {
                 with_source = with_source.or_else(|| request.with_source());
             }
@@ -170,7 +170,7 @@ impl Link {
                     Some(error) => error,
                     None => return Ok(replies.into_iter().skip(usize::from(is_asking)).collect()),
                 },
-                // Boxed, since every request would otherwise carry the room for it.
+                // Boxed, since this rare future would otherwise enlarge that of every request.
                 Err(fault)
                     if fault.kind == FaultKind::Disconnected
                         && Box::pin(self.server.refuses_size_of(&address, command)).await =>
@@ -214,7 +214,7 @@ impl Link {
         if let Some(open) = node.open_connection() {
             return Ok((open, false));
         }
-        // Before the queue for the dial, whose limit is not meant for DNS.
+        // DNS is asked before waiting for the lock, because the time limit of that wait is too short for it.
         Box::pin(self.server.dialler.resolve(address)).await?;
         let max_silence = self.max_silence.clamp(Duration::from_secs(1), DIAL_TIMEOUT);
         let waited = timeout(max_silence, node.dialling.lock()).await;

@@ -183,6 +183,9 @@ export type Event =
       message: string;
     };
 
+/** The timeout of a message that has none stored, on the host's interface. A typed channel has no default. */
+export declare const HOST_TIMEOUT_MS: number;
+
 /** Who an adapter is, and the server that its URL names first. */
 export interface Identity {
   instanceId: string;
@@ -192,7 +195,7 @@ export interface Identity {
 }
 
 /** For a key that the host's interface stores as data: a warning, if its author probably expected it to act. */
-export declare function inertOption(name: string, acting: Array<string>, typed: Array<string>): string | null;
+export declare function inertOption(name: string): string | null;
 
 export interface MetricDefinition {
   name: string;
@@ -209,6 +212,12 @@ export interface NativeError {
   /** Detail for an error whose message is fixed by contract. */
   cause?: string;
 }
+
+/**
+ * How `timeout: 0`, which means none, is stored. The original adapter would abort at once for 0, so this is the
+ * longest time that a timer of Node's takes.
+ */
+export declare const NO_TIMEOUT_MS: number;
 
 /** Milliseconds on a clock that only goes forward. */
 export declare function now(): number;
@@ -236,13 +245,25 @@ export interface OperationRequest {
 /** The operations on one channel, from which JavaScript makes the API's methods and the dashboard's actions. */
 export declare function operations(): Array<Operation>;
 
+export type OptionKind = 'stored' | 'count' | 'unstored';
+
+/** The calls that take publish options. */
+export type OptionsOf = 'hostPublish' | 'publish' | 'channel' | 'schedule';
+
+export interface PublishOption {
+  name: string;
+  kind: OptionKind;
+}
+
+export declare function publishOptions(of: OptionsOf): Array<PublishOption>;
+
 /**
  * Blocks until the command is done. Returns `{ exitCode }`, or `{ dashboard }` for the launcher to serve.
  * Changes are logged as made by `user`.
  */
 export declare function runCli(args: Array<string>, nodeRoots: () => string, user: string): string;
 
-/** What rests with a message that is to run later. */
+/** What must wait after a `RetryLater`: the message alone, its group, or the whole channel. */
 export type Scope = 'message' | 'group' | 'channel';
 
 /** Names a subscription within its session. JavaScript chooses it. */
