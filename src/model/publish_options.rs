@@ -1,6 +1,6 @@
 //! Every publish option. JavaScript and the command line both take their lists from the table here.
 //!
-//! A new option needs a row in `OPTIONS` and its type in `js/queue/types/channel.ts`. If the queue acts on it, it
+//! A new option needs a row in `OPTIONS` and its type in `js/queue/types/publish.ts`. If the queue acts on it, it
 //! also needs a field in `PublishExtras`.
 
 use napi_derive::napi;

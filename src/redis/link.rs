@@ -19,12 +19,10 @@ use super::frame::Frame;
 use super::oversize::ALWAYS_FITS;
 use super::request::size;
 use super::routes::redirect_target;
+use super::timeouts::{DIAL_TIMEOUT, MAX_SILENCE};
 use super::{Address, Topology};
 use super::{Fault, FaultKind, Reply};
 
-/// Silence after which a connection is given up. `traffic` says what counts as silence.
-pub(super) const MAX_SILENCE: Duration = Duration::from_secs(6);
-pub(super) const DIAL_TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_REDIRECTS: usize = 5;
 /// The most requests under way to one node, among callers of `wait_for_room`. It is enough to keep a distant node busy.
 const MAX_UNDER_WAY: usize = 512;

@@ -6,7 +6,6 @@
 //! The `redis` crate packs commands and parses replies. Its connections are not used for commands, because a blocked
 //! read must end without losing its reply, and `WAIT` must follow its write on one connection to one node.
 
-mod cluster;
 mod connection;
 mod dial;
 mod fault;
@@ -23,16 +22,17 @@ pub mod reply;
 mod request;
 mod resolver;
 mod routes;
-mod sentinel;
 mod server;
 mod shards;
 mod shared_answer;
 mod slot;
 mod socket;
+mod timeouts;
 mod tls;
 mod topic;
 mod traffic;
 mod url;
+mod url_parts;
 
 pub use self::dial::DialSettings;
 pub use self::fault::{Fault, FaultKind, Reply};
@@ -46,4 +46,5 @@ pub use self::resolver::Family;
 pub use self::server::Server;
 pub use self::slot::{hash_tag, slot_of};
 pub use self::tls::{Roots, Tls};
-pub use self::url::{Address, Credentials, Target, Topology};
+pub use self::url::{Address, Target, Topology};
+pub use self::url_parts::Credentials;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use redis::Cmd;
 use tokio::time::{sleep, timeout};
 
-use super::link::{DIAL_TIMEOUT, MAX_SILENCE};
 use super::request::{size, words};
+use super::timeouts::{DIAL_TIMEOUT, MAX_SILENCE};
 use super::{Address, Fault, FaultKind, Server};
 
 /// Redis's two size limits can not be set below 1 MiB. The protocol's own bytes count towards them too.

@@ -1,7 +1,7 @@
 //! A URL's query, with the parameters of other clients. A value that is not understood is never repeated.
 
 use super::resolver::Family;
-use super::url::{Credentials, decode, invalid, secret};
+use super::url_parts::{Credentials, decode, invalid, secret};
 use crate::error::Result;
 use crate::text::{self, printable, shorten};
 

@@ -8,7 +8,7 @@ use tokio::time::{sleep, timeout};
 
 use super::Server;
 use super::dial::Party;
-use super::link::DIAL_TIMEOUT;
+use super::timeouts::DIAL_TIMEOUT;
 use super::{Fault, FaultKind, Reply};
 
 const PING_INTERVAL: Duration = Duration::from_secs(5);

@@ -5,24 +5,15 @@
 use std::fmt;
 use std::net::IpAddr;
 
-use percent_encoding::percent_decode_str;
-
 use super::query::{Query, RestOfUrl};
 use super::resolver::Family;
-use crate::error::{Code, Error, Result};
+use super::url_parts::{Credentials, decode, invalid, secret};
+use crate::error::Result;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Address {
     Tcp { host: String, port: u16 },
     Unix(String),
-}
-
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Credentials {
-    pub username: Option<String>,
-    pub password: Option<Vec<u8>>,
-    /// The password again, when it stands alone before the `@` and so may be a user's name.
-    pub lone_word: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -184,24 +175,6 @@ fn address(text: &str, default_port: u16) -> Result<Address> {
     Ok(Address::Tcp { host: host.to_owned(), port })
 }
 
-pub(super) fn secret(text: &str) -> Option<Vec<u8>> {
-    (!text.is_empty()).then(|| percent_decode_str(text).collect())
-}
-
-pub(super) fn decode(text: &str) -> Result<String> {
-    percent_decode_str(text)
-        .decode_utf8()
-        .map(String::from)
-        .map_err(|_| invalid("a percent-escape is not UTF-8"))
-}
-
-pub(super) fn invalid(problem: &str) -> Error {
-    Error::new(
-        Code::InvalidUrl,
-        format!("the Redis URL (url, QUEUE_ADAPTER_REDIS_URL) is not valid: {problem}"),
-    )
-}
-
 impl Address {
     /// `host:port` as Redis writes it, which is without brackets for IPv6.
     pub fn announced(text: &str) -> Option<Self> {
@@ -231,6 +204,7 @@ impl fmt::Display for Address {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::error::Code;
 
     fn summary(url: &str) -> (String, String, u32, String) {
         let target = Target::parse(url).unwrap();

@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Connection;
-use super::dial::Party;
-use super::routes::Routes;
-use super::server::ROUTE_TIMEOUT;
-use super::{Address, Fault, FaultKind, Reply, Server, Topology};
+use super::ROUTE_TIMEOUT;
+use crate::redis::connection::Connection;
+use crate::redis::dial::Party;
+use crate::redis::routes::Routes;
+use crate::redis::{Address, Fault, FaultKind, Reply, Server, Topology};
 
 #[derive(Default)]
 pub struct Cluster {
@@ -31,11 +31,11 @@ impl Server {
         self.target.topology == Topology::Cluster || self.cluster.found.is_cancelled()
     }
 
-    pub(super) fn treat_as_cluster(&self) {
+    pub(in crate::redis) fn treat_as_cluster(&self) {
         self.cluster.found.cancel();
     }
 
-    pub(super) fn redirect(&self, slot: u16, address: Address) {
+    pub(in crate::redis) fn redirect(&self, slot: u16, address: Address) {
         self.treat_as_cluster();
         self.cluster.was_redirected.store(true, Relaxed);
         self.routes.lock().redirect(slot, address);

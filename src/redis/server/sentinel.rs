@@ -11,12 +11,12 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use redis::Value;
 
-use super::connection::Connection;
-use super::dial::Party;
-use super::reply::{self, Items};
-use super::routes::Routes;
-use super::server::{Occasion, ROUTE_TIMEOUT};
-use super::{Address, Fault, FaultKind, Reply, Server};
+use super::{Occasion, ROUTE_TIMEOUT};
+use crate::redis::connection::Connection;
+use crate::redis::dial::Party;
+use crate::redis::reply::{self, Items};
+use crate::redis::routes::Routes;
+use crate::redis::{Address, Fault, FaultKind, Reply, Server};
 
 /// What one Sentinel says.
 #[derive(Clone)]

@@ -1,5 +1,8 @@
 //! The Redis behind a URL: one server, or the primaries that Sentinel or Cluster currently name.
 
+mod cluster;
+mod sentinel;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -10,11 +13,11 @@ use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::cluster::Cluster;
+use self::cluster::Cluster;
+use self::sentinel::{Followed, Sentinels};
 use super::connection::{Connection, Peer};
 use super::dial::{DialSettings, Dialler, Party};
 use super::routes::Routes;
-use super::sentinel::{Followed, Sentinels};
 use super::{Address, AskForCredentials, Target, Topology};
 use super::{Fault, FaultKind, Reply};
 
@@ -22,14 +25,14 @@ use super::{Fault, FaultKind, Reply};
 const ROUTE_REFRESH: Duration = Duration::from_secs(1);
 /// While no command has failed or waits for its answer, a cluster is asked only once in this many intervals.
 const CALM_REFRESHES: usize = 4;
-pub(super) const ROUTE_TIMEOUT: Duration = Duration::from_millis(1500);
+const ROUTE_TIMEOUT: Duration = Duration::from_millis(1500);
 
 pub struct Server {
     pub target: Target,
     pub(super) dialler: Dialler,
     pub reconnects: AtomicU64,
     pub(super) routes: Mutex<Routes>,
-    pub(super) cluster: Cluster,
+    cluster: Cluster,
     sentinel: tokio::sync::Mutex<Followed>,
     /// A command failed, so whoever told us the routes may be out of date.
     doubted: AtomicBool,
