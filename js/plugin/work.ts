@@ -50,13 +50,6 @@ interface Deletion {
 const PUT_OFF_MS = 1000;
 const ACTIVE_PAGE = { limit: 1000, maxContentBytes: 1024 };
 
-/** Where each change deletes messages. */
-const DELETES: Record<string, Place[] | undefined> = {
-  purge: ['dead'],
-  removeDelayed: ['delayed'],
-  clear: ['delayed', 'waiting'],
-};
-
 export function putOff(): never {
   throw new RetryLater(PUT_OFF_MS);
 }
@@ -98,8 +91,9 @@ export class WorkChannel {
     call: () => Promise<Answer>,
   ): Promise<Answer> {
     if (name === 'cancel') return this.#aroundCancel(given.id as string, call);
-    for (const place of DELETES[name] ?? [])
-      await this.#cancelSelected(given.messages ?? { all: true }, place);
+    if (name === 'clear') return this.#aroundClear(call);
+    if (name === 'purge') await this.#cancelSelected(given.messages, 'dead');
+    if (name === 'removeDelayed') await this.#cancelSelected(given.messages, 'delayed');
     return call();
   }
 
@@ -161,10 +155,14 @@ export class WorkChannel {
     }
   }
 
+  #activeMessages(): Promise<PendingMessage[]> {
+    return this.#queue.pending(this.#channel, ACTIVE_PAGE);
+  }
+
   #isActiveBeside(message: Message, messageId: string | undefined): IsActive {
     const { key } = this.#work;
     return async (test) =>
-      (await this.#queue.pending(this.#channel, ACTIVE_PAGE)).some(
+      (await this.#activeMessages()).some(
         (other) =>
           other.messageId !== messageId &&
           this.#isWork(other.content) &&
@@ -193,6 +191,20 @@ export class WorkChannel {
     // Its holder hears first, or the answer could be that it had finished. That holder may be dead.
     const answer = await call();
     if (answer === 'removed' || answer === 'signalled') await this.#cancel(found.content, found.messageId);
+    return answer;
+  }
+
+  /** It also deletes what is only read ahead. Which active messages those were shows only afterwards. */
+  async #aroundClear<Answer>(call: () => Promise<Answer>): Promise<Answer> {
+    // Before and after, since a message may be read or handed back while the others are looked at.
+    const active = await this.#activeMessages();
+    for (const place of ['delayed', 'waiting'] as const) await this.#cancelSelected({ all: true }, place);
+    active.push(...(await this.#activeMessages()));
+    const answer = await call();
+    const channel = this.#queue.channel(this.#channel);
+    for (const { messageId, content } of active) {
+      if (this.#isWork(content) && !(await channel.status(messageId))) await this.#cancel(content, messageId);
+    }
     return answer;
   }
 

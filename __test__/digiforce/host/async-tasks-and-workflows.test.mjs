@@ -267,6 +267,29 @@ describe('while one worker runs a long workflow', () => {
     await assertCancelled([removed, delayed, ...waiting]);
   });
 
+  test('clearing the channel cancels an execution whose message was read ahead, and no running one', async (t) => {
+    const [busy, readAhead] = [{ name: 'keeps the other worker busy', hold: true }, { name: 'read ahead' }];
+    await trigger(web, [busy]);
+    const worker = await runnerOf(busy.name);
+    const [executionId] = await createExecutions([readAhead]);
+    const reader = await connectQueue(t, { url: redis.url, instanceId: 'reader' });
+    let isIdle = true;
+    reader.subscribe(WORKFLOW_CHANNEL, { idle: () => isIdle, interval: 3_600_000, process: assert.fail });
+    await web.until(
+      async () => (await channel.stats()).consumers.some(({ name }) => name === 'reader'),
+      'the reader',
+    );
+    isIdle = false;
+    await outside.publish(WORKFLOW_CHANNEL, { executionId });
+    await untilCounts({ waiting: 0, active: 3 });
+
+    assert.equal(await call(web, WORKFLOW_CHANNEL, 'clear'), 1);
+    await reader.close();
+    await release(worker, busy.name);
+    await untilStatus(web, [busy], 'resolved');
+    await assertCancelled([readAhead]);
+  });
+
   test('cancelling a waiting task cancels it in the host', async () => {
     await pause(TASK_CHANNEL);
     const id = await createTask(web, { name: 'cancelled task' });
@@ -345,6 +368,7 @@ describe('while one worker runs a long workflow', () => {
 
     await pause();
     await resume(web, execution);
+    await untilCounts({ waiting: 1 });
     assert.equal(await call(web, WORKFLOW_CHANNEL, 'clear'), 1);
     await channel.resume();
     assert.equal((await executions(web))[job.name].reason, 'manual_cancel');
