@@ -2,14 +2,13 @@
 //! `settle`; meanwhile `lease` keeps it ours, and `upkeep` looks after the channel. These share one `State`, whose
 //! `ledger` makes their decisions. A module imports only from those below it in this list.
 
+mod source;
+
+mod runner;
+mod settle;
 mod upkeep;
 
-mod run;
-mod settle;
-mod take;
-
 mod lease;
-mod restoring;
 
 mod state;
 
@@ -23,12 +22,13 @@ use std::time::Instant;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
-use self::lease::Record;
+use self::lease::HeartbeatWriter;
 pub use self::lease::Roster;
 pub use self::ledger::Outcome;
 use self::ledger::{Ledger, Need};
-pub use self::run::{Attempt, Runner};
+pub use self::runner::attempts::{Attempt, Runner};
 use self::state::State;
+use self::upkeep::restoring;
 use crate::config::SubscriptionSettings;
 use crate::context::Context;
 use crate::context::mailbox::SubscriptionId;
@@ -131,26 +131,26 @@ async fn own_tasks(state: Arc<State>, finished: CancellationToken) {
     if let Some(clash) = state.channel.clash() {
         warn!("redis queue channel ({}): {clash}", state.channel.name);
     }
-    let record = Arc::new(Record::new());
-    keep_running(&others, &state, settle::acknowledge);
-    keep_running(&others, &state, settle::put_back);
+    let record = Arc::new(HeartbeatWriter::new());
+    keep_running(&others, &state, settle::outbox::acknowledge);
+    keep_running(&others, &state, settle::outbox::put_back);
     for to in Destination::ALL {
-        keep_running(&others, &state, move |state| settle::move_to(state, to));
+        keep_running(&others, &state, move |state| settle::outbox::move_to(state, to));
     }
     keep_running(&others, &state, lease::keep_renewing);
-    keep_running(&others, &state, run::watch);
-    keep_running(&others, &state, run::keep_asking_to_start);
-    keep_running(&others, &state, run::keep_writing_progress);
-    keep_running(&others, &state, upkeep::keep_promoting);
-    keep_running(&others, &state, upkeep::keep_sweeping);
-    keep_running(&others, &state, upkeep::keep_scheduling);
+    keep_running(&others, &state, runner::ticker::run);
+    keep_running(&others, &state, runner::debounced::run);
+    keep_running(&others, &state, runner::progress::run);
+    keep_running(&others, &state, upkeep::promotion::run);
+    keep_running(&others, &state, upkeep::sweeping::run);
+    keep_running(&others, &state, upkeep::schedules::run);
     if state.context.config.keeps_history && !state.metrics.is_shared {
-        keep_running(&history, &state, upkeep::keep_history);
+        keep_running(&history, &state, upkeep::history::run);
     }
     let [for_upkeep, for_turns, for_taking] = [(); 3].map(|()| record.clone());
-    keep_running(&others, &state, move |state| take::keep_asking(state, for_turns.clone()));
-    keep_running(&others, &state, move |state| upkeep::run(state, for_upkeep.clone()));
-    keep_running(&taking, &state, move |state| take::run(state, for_taking.clone()));
+    keep_running(&others, &state, move |state| source::turns::run(state, for_turns.clone()));
+    keep_running(&others, &state, move |state| upkeep::survey::run(state, for_upkeep.clone()));
+    keep_running(&taking, &state, move |state| source::stream::run(state, for_taking.clone()));
 
     taking.join().await;
     state.close_own_connection();

@@ -129,6 +129,13 @@ impl State {
         }
     }
 
+    /// Ends a task's reported fault when it has nothing left to send, since no success would ever end it then.
+    pub fn end_fault_unless(&self, need: Need, faults: &mut FaultTracker) {
+        if faults.is_failing() && !self.read(|ledger| ledger.has(need)) {
+            faults.succeeded();
+        }
+    }
+
     pub fn store(&self) -> Store<'_> {
         self.context.store(&self.channel)
     }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::{Activity, Ledger};
 use crate::context::mailbox::{AbortReason, AttemptId};
 use crate::model::{Destination, Message};
-use crate::store::Notice;
+use crate::store::{Key, Notice};
 
 /// What a task sleeps for.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +40,13 @@ pub enum Need {
     Stop,
     HandlersDone,
     AllSettled,
+}
+
+impl Need {
+    /// What ends a wait for entries of this stream.
+    pub fn to_end_read(stream: Key) -> Self {
+        if stream == Key::Bell { Self::EndListening } else { Self::EndRead }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]

@@ -1,47 +1,6 @@
-//! Writes outcomes. Each batch goes as soon as the one before has returned, so a lone message waits for nothing.
+//! Writes outcomes to Redis. A message stays active, and its lease is renewed, until that has succeeded.
 
-mod report;
+pub mod outbox;
+pub mod turns;
 
-use std::sync::Arc;
-
-use self::report::report;
-use super::ledger::{Ledger, Need};
-use super::state::State;
-use crate::model::Destination;
-use crate::store::{Receipt, budget};
-
-pub async fn acknowledge(state: Arc<State>) {
-    loop {
-        state.until(Need::Acknowledge).await;
-        let batch = state.read(|ledger| ledger.outbox.next_successes());
-        state.persist(|| state.store().acknowledge(state.holder(), &batch)).await;
-        state.metrics.done.add(batch.len());
-        state.change(|ledger| ledger.acknowledged(batch.len()));
-    }
-}
-
-pub async fn put_back(state: Arc<State>) {
-    let mut receipt = Receipt::new();
-    loop {
-        state.until(Need::PutBack).await;
-        let (ids, receipt) = (state.read(Ledger::next_to_put_back), receipt.next());
-        let count = state.persist(|| state.store().put_back(state.name(), &ids, receipt.clone())).await;
-        state.metrics.released.add(count);
-        state.change(|ledger| ledger.were_put_back(&ids, count));
-    }
-}
-
-pub async fn move_to(state: Arc<State>, to: Destination) {
-    // Each try takes the batch anew, since a renewal may have found an entry trimmed meanwhile.
-    let send = || async {
-        let batch: Vec<_> = state
-            .read(|ledger| budget::within(ledger.outbox.moves(to), |each| each.size()).cloned().collect());
-        state.store().move_active(state.holder(), to, &batch).await.map(|moves| (batch, moves))
-    };
-    loop {
-        state.until(Need::Move(to)).await;
-        let (batch, moves) = state.persist(send).await;
-        let done = state.change(|ledger| ledger.moved(to, &batch, moves.results));
-        report(&state, &done, moves.evicted);
-    }
-}
+mod log;

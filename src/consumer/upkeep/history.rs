@@ -13,7 +13,7 @@ use crate::model::Work;
 use crate::store::Receipt;
 
 /// Returns once the consumer has stopped and its last work is written.
-pub async fn keep_history(state: Arc<State>) {
+pub async fn run(state: Arc<State>) {
     let mut receipt = Receipt::new();
     let given_up = async {
         state.until(Need::AllSettled).await;

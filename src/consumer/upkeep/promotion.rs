@@ -9,7 +9,7 @@ use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::PROMOTION_HORIZON;
 
-pub async fn keep_promoting(state: Arc<State>) {
+pub async fn run(state: Arc<State>) {
     let mut wait = None;
     let promoting = async {
         loop {

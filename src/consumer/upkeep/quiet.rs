@@ -10,8 +10,8 @@ use serde_bytes::ByteBuf;
 use tokio::time::sleep_until;
 
 use super::recovery::Recovery;
-use super::{last_round_by, next_round};
-use crate::consumer::lease::{Record, Roster};
+use super::rounds::{last_round_by, next_round};
+use crate::consumer::lease::{HeartbeatWriter, Roster};
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::{LOOKS_PER_SURVEY, PROMOTION_HORIZON, Timers, UPKEEP_INTERVAL};
@@ -23,7 +23,7 @@ use crate::store::Key;
 
 pub struct Quiet<'a> {
     state: &'a State,
-    record: &'a Record,
+    record: &'a HeartbeatWriter,
     was_still: bool,
     is_any_held: bool,
     plan: Option<Plan>,
@@ -48,7 +48,7 @@ enum Look {
 }
 
 impl<'a> Quiet<'a> {
-    pub fn new(state: &'a State, record: &'a Record) -> Self {
+    pub fn new(state: &'a State, record: &'a HeartbeatWriter) -> Self {
         Self {
             state,
             record,

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 
 use tracing::warn;
 
-use crate::consumer::lease::{Record, Roster};
-use crate::consumer::ledger::{Need, Orphan, OrphanKind, Outages};
+use super::outages::Outages;
+use crate::consumer::lease::{HeartbeatWriter, Roster};
+use crate::consumer::ledger::{Need, Orphan, OrphanKind};
 use crate::consumer::state::State;
 use crate::consumer::timers::in_ms;
 use crate::model::EntryId;
@@ -17,7 +18,7 @@ const MAX_REMOVALS_PER_ROUND: usize = 100;
 
 pub struct Recovery<'a> {
     state: &'a State,
-    record: &'a Record,
+    record: &'a HeartbeatWriter,
     outages: Outages,
     resumes_at: Instant,
     connection_number: Option<u64>,
@@ -27,7 +28,7 @@ pub struct Recovery<'a> {
 }
 
 impl<'a> Recovery<'a> {
-    pub fn new(state: &'a State, record: &'a Record) -> Self {
+    pub fn new(state: &'a State, record: &'a HeartbeatWriter) -> Self {
         Self {
             state,
             record,

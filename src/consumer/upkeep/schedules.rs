@@ -26,7 +26,7 @@ struct Scheduler<'a> {
     unreadable: HashSet<String>,
 }
 
-pub async fn keep_scheduling(state: Arc<State>) {
+pub async fn run(state: Arc<State>) {
     let receipt = Receipt::new();
     let mut scheduler =
         Scheduler { state: &state, receipt, started: Instant::now(), unreadable: HashSet::new() };

@@ -6,7 +6,7 @@ use crate::consumer::ledger::{Ledger, Need, Sweeping};
 use crate::consumer::state::State;
 use crate::store::Sweep;
 
-pub async fn keep_sweeping(state: Arc<State>) {
+pub async fn run(state: Arc<State>) {
     let sweeping = async {
         let (store, mut faults, mut sweep) =
             (state.store(), state.context.fault_tracker(&state.channel), Sweep::default());

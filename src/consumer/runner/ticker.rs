@@ -6,12 +6,12 @@ use std::time::Instant;
 use tokio::time::timeout_at;
 use tracing::{debug, warn};
 
-use super::measure;
+use super::attempts::measure;
 use crate::consumer::ledger::Need;
 use crate::consumer::state::State;
 use crate::text::counted;
 
-pub async fn watch(state: Arc<State>) {
+pub async fn run(state: Arc<State>) {
     let channel = &state.channel.name;
     loop {
         let (now, blocked_for) = (Instant::now(), state.context.mailbox.unanswered_for());

@@ -1,17 +1,10 @@
 //! Starting and finishing attempts. These calls come from the JavaScript thread.
 
-mod debounced;
-mod progress;
-mod watch;
-
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use self::debounced::keep_asking_to_start;
-pub use self::progress::keep_writing_progress;
-pub use self::watch::watch;
-use super::ledger::{Ledger, Outcome, Run};
-use super::state::State;
+use crate::consumer::ledger::{Ledger, Outcome, Run};
+use crate::consumer::state::State;
 use crate::context::mailbox::{AbortReason, AttemptId};
 use crate::error::{Error, Result};
 use crate::model::{DeadReason, Message};
@@ -28,7 +21,7 @@ pub struct Attempt {
 }
 
 impl Runner {
-    pub(super) fn new(state: Arc<State>) -> Self {
+    pub(in crate::consumer) fn new(state: Arc<State>) -> Self {
         Self(state)
     }
 
@@ -79,7 +72,7 @@ impl Runner {
         self.finish(attempt, Outcome::Misfit { error, now_ms: self.0.redis_clock.ms_at(Instant::now()) })
     }
 
-    pub(super) fn release_running(&self) {
+    pub(in crate::consumer) fn release_running(&self) {
         let now = Instant::now();
         let release = |ledger: &mut Ledger| {
             ledger.end_attempts(Duration::ZERO, AbortReason::Closed, &Outcome::Released, now)
@@ -88,7 +81,7 @@ impl Runner {
     }
 }
 
-fn measure(state: &State, Run { since, started, .. }: Run, ended: Instant) {
+pub(super) fn measure(state: &State, Run { since, started, .. }: Run, ended: Instant) {
     let waited_ms = state.redis_clock.ms_at(started).saturating_sub(since);
     state.metrics.waiting_time.observe(Duration::from_millis(waited_ms));
     state.metrics.running_time.observe(ended.saturating_duration_since(started));

@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use tokio::time::sleep;
 
-use super::end_of;
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::{MIN_POLL, UPKEEP_INTERVAL};
@@ -45,7 +44,7 @@ impl SharedReader {
         } else if may_wait {
             tokio::select! {
                 biased;
-                () = state.until(end_of(self.stream)) => {}
+                () = state.until(Need::to_end_read(self.stream)) => {}
                 waited = self.until_entry(state) => waited?,
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 
-pub async fn keep_asking_to_start(state: Arc<State>) {
+pub async fn run(state: Arc<State>) {
     loop {
         state.until(Need::AskToStart).await;
         let asked = state.change(Ledger::begin_asking_to_start);

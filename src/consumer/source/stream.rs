@@ -1,26 +1,20 @@
 //! Brings messages in: orphans first, then new ones. On a ruled channel `turns` asks for those, and the reading
 //! connection waits for the bell.
 
-mod claim;
-mod cut;
-mod shared;
-mod turns;
-
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Instant;
 
 use tokio::time::{sleep, timeout};
 use tracing::info;
 
-use self::claim::Claimer;
-use self::shared::SharedReader;
-pub use self::turns::keep_asking;
-use super::lease::Record;
-use super::ledger::{Arrival, Cut, Ledger, Need, Orphan, Step};
-use super::restoring;
-use super::state::State;
-use super::timers::{HANG_UP_TIMEOUT, READ_GRACE, RECENT_ARRIVAL};
+use super::claims::Claimer;
+use super::lost_reply;
+use super::reader::Reader;
+use crate::consumer::lease::HeartbeatWriter;
+use crate::consumer::ledger::{Arrival, Cut, Ledger, Need, Orphan, Step};
+use crate::consumer::state::State;
+use crate::consumer::timers::HANG_UP_TIMEOUT;
+use crate::consumer::upkeep::restoring;
 use crate::context::health::FaultTracker;
 use crate::model::Message;
 use crate::redis::{Fault, FaultKind, Reply};
@@ -28,36 +22,30 @@ use crate::store::{Key, Store};
 
 struct Taker<'a> {
     state: &'a State,
-    record: &'a Record,
+    record: &'a HeartbeatWriter,
     store: Store<'a>,
     faults: FaultTracker,
     claimer: Claimer,
-    /// With `readConnections: 'shared'`, while it reads.
-    shared: Option<SharedReader>,
+    reader: Reader<'a>,
     has_group: bool,
     /// The last read or claim lost its connection.
     was_cut: bool,
     has_connected: bool,
-    last_arrival: Option<Instant>,
-}
-
-fn end_of(stream: Key) -> Need {
-    if stream == Key::Bell { Need::EndListening } else { Need::EndRead }
 }
 
 /// Returns once the consumer is stopped.
-pub async fn run(state: Arc<State>, record: Arc<Record>) {
+pub async fn run(state: Arc<State>, record: Arc<HeartbeatWriter>) {
+    let store = Store { channel: &state.channel, link: &state.reading };
     let mut taker = Taker {
         state: &state,
         record: &record,
-        store: Store { channel: &state.channel, link: &state.reading },
+        store,
         faults: state.context.fault_tracker(&state.channel),
         claimer: Claimer::default(),
-        shared: None,
+        reader: Reader::new(&state, &record, store),
         has_group: false,
         was_cut: false,
         has_connected: false,
-        last_arrival: None,
     };
     // If this task is starting over, what it had under way has failed.
     state.change(Ledger::read_failed);
@@ -78,7 +66,7 @@ impl Taker<'_> {
         prepared?;
         let sent = Instant::now();
         let step = state.change(|ledger| ledger.next_step());
-        self.shared.take_if(|reader| state.read(|ledger| ledger.has(end_of(reader.stream))));
+        self.reader.drop_needless_watch();
         let (taken, claimed) = match step {
             Some(Step::Read(count)) => (self.read(count).await, Vec::new()),
             Some(Step::Listen) => return self.listen().await,
@@ -98,7 +86,7 @@ impl Taker<'_> {
         self.was_cut = false;
         let now = Instant::now();
         if !arrival.messages.is_empty() {
-            self.last_arrival = Some(now);
+            self.reader.note_arrival(now);
         }
         state.change(|ledger| {
             ledger.read_ended();
@@ -110,7 +98,7 @@ impl Taker<'_> {
 
     async fn listen(&mut self) -> Reply<()> {
         let state = self.state;
-        match self.wait_for(Key::Bell, 1).await {
+        match self.reader.read(Key::Bell, 1, &self.faults).await {
             Ok(Some(rings)) if rings.is_empty() => {}
             // A ring may have been lost with the reply.
             Ok(_) => state.change(Ledger::hear_bell),
@@ -141,13 +129,16 @@ impl Taker<'_> {
             return Err(fault);
         }
         let was_cut = std::mem::replace(&mut self.was_cut, true);
-        match state.unless_stopped(cut::find_unreceived(state, self.record, claimed, sent, false)).await {
+        match state
+            .unless_stopped(lost_reply::find_unreceived(state, self.record, claimed, sent, false))
+            .await
+        {
             None | Some(Ok(Cut::Shrunk { .. })) => Ok(()),
             // Servers and proxies close quiet connections. That is no outage if a new one works.
             Some(Ok(Cut::NothingLost)) if !was_cut => Ok(()),
             Some(Ok(Cut::TooLarge)) => Err(Fault::new(
                 FaultKind::Other,
-                format!("a single message can not be read; {}", cut::REMEDY),
+                format!("a single message can not be read; {}", lost_reply::REMEDY),
             )),
             Some(Ok(Cut::NothingLost) | Err(_)) => Err(fault),
         }
@@ -185,7 +176,7 @@ impl Taker<'_> {
         let Some(count) = measured else {
             return Ok(Arrival { messages: Vec::new(), asked: 0, sent, permit: None });
         };
-        let messages = match self.wait_for(Key::Stream, count).await? {
+        let messages = match self.reader.read(Key::Stream, count, &self.faults).await? {
             Some(messages) => messages,
             // If this fails, the lease sees to them.
             None => timeout(HANG_UP_TIMEOUT, self.fetch_dropped(sent))
@@ -197,67 +188,15 @@ impl Taker<'_> {
         Ok(Arrival { messages, asked: count, sent, permit: None })
     }
 
-    /// Reads entries, and may wait for them. None when the read was ended, and Redis has dropped its reply.
-    async fn wait_for(&mut self, stream: Key, count: usize) -> Reply<Option<Vec<Message>>> {
-        let (state, store) = (self.state, self.store);
-        // After a failure a quick answer tells sooner that the outage is over.
-        let may_wait = !self.faults.is_failing();
-        if state.context.config.shares_reads {
-            self.shared.take_if(|reader| reader.stream != stream);
-            let reader = self.shared.get_or_insert_with(|| SharedReader::new(state, stream));
-            return reader.read(state, store, count, may_wait).await.map(Some);
-        }
-        let block = if state.read(Ledger::is_quiet) { state.timers.quiet } else { state.timers.block };
-        let mut reading = pin!(store.read(stream, state.name(), count, may_wait.then_some(block)));
-        tokio::select! {
-            biased;
-            messages = &mut reading => messages.map(Some),
-            () = state.until(end_of(stream)) => Ok(self.end_read(reading).await),
-        }
-    }
-
     /// Redis drops a reply that it has made as we hang up, though its messages are ours by then.
     async fn fetch_dropped(&mut self, sent: Instant) -> Reply<Vec<Message>> {
         let state = self.state;
-        let (delivered, has_twin) = cut::unreceived(state, self.record, sent, false).await?;
+        let (delivered, has_twin) = lost_reply::unreceived(state, self.record, sent, false).await?;
         if delivered.is_empty() || has_twin {
             return Ok(Vec::new());
         }
         let seen = Instant::now();
         let orphans = Vec::from_iter(delivered.into_iter().map(|entry| Orphan::unreceived(entry, seen)));
         Ok(self.claimer.claim(state, state.store(), &orphans, None).await?.messages)
-    }
-
-    /// Dropping the read would not stop it in Redis, and what it delivers would be stranded for a lease. None when
-    /// Redis has closed the connection with no reply.
-    async fn end_read(
-        &self,
-        mut reading: impl Future<Output = Reply<Vec<Message>>> + Unpin,
-    ) -> Option<Vec<Message>> {
-        let unanswered = || {
-            self.record.outlast_unanswered_read(self.state);
-            Some(Vec::new())
-        };
-        if self.last_arrival.is_some_and(|at| at.elapsed() < RECENT_ARRIVAL)
-            && let Ok(messages) = timeout(READ_GRACE, &mut reading).await
-        {
-            return messages.ok().or_else(unanswered);
-        }
-        let (link, slot) = (self.store.link, self.store.channel.keys.slot);
-        let messages = loop {
-            // Hanging up would cut a large reply short. The link itself gives up on one that has stalled.
-            let is_answering = link.is_answering(slot);
-            if !is_answering {
-                link.hang_up();
-            }
-            match timeout(HANG_UP_TIMEOUT, &mut reading).await {
-                Ok(Err(fault)) if fault.kind == FaultKind::Silent => break unanswered(),
-                Ok(messages) => break messages.ok(),
-                Err(_) if is_answering || link.is_answering(slot) => {}
-                Err(_) => break unanswered(),
-            }
-        };
-        link.reset();
-        messages
     }
 }

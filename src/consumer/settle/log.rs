@@ -8,7 +8,7 @@ use crate::text::{counted, gist};
 
 const LOGGED_PUT_OFFS: [u64; 5] = [10, 100, 1000, 10_000, 100_000];
 
-pub fn report(state: &State, moved: &[Settlement], evicted: u64) {
+pub fn log_moves(state: &State, moved: &[Settlement], evicted: u64) {
     let (metrics, channel) = (&state.metrics, &state.channel.name);
     for Settlement { message, to, .. } in moved {
         match to {

@@ -15,7 +15,7 @@ use crate::redis::Reply;
 use crate::store::{ActiveNote, FORMAT, Heartbeat, Store};
 
 #[derive(Default)]
-pub struct Record {
+pub struct HeartbeatWriter {
     pub token: String,
     last_write: Mutex<LastWrite>,
     /// The latest sign of life that Redis has confirmed; 0 before the first.
@@ -34,7 +34,7 @@ struct LastWrite {
     was_blocked: bool,
 }
 
-impl Record {
+impl HeartbeatWriter {
     pub fn new() -> Self {
         Self { token: random_token(), ..Self::default() }
     }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tracing::warn;
 
-use crate::consumer::lease::Record;
+use crate::consumer::lease::HeartbeatWriter;
 use crate::consumer::ledger::{Cut, Ledger, Orphan};
 use crate::consumer::state::State;
 use crate::consumer::timers::{IDLE_TOLERANCE, in_ms};
@@ -19,7 +19,7 @@ pub const REMEDY: &str =
 
 pub async fn find_unreceived(
     state: &State,
-    record: &Record,
+    record: &HeartbeatWriter,
     claimed: Vec<Orphan>,
     sent: Instant,
     with_turns: bool,
@@ -38,7 +38,7 @@ pub async fn find_unreceived(
 /// What Redis has put under our name since `sent` and we do not hold, and whether another process has that name.
 pub async fn unreceived(
     state: &State,
-    record: &Record,
+    record: &HeartbeatWriter,
     sent: Instant,
     with_turns: bool,
 ) -> Reply<(Vec<PendingEntry>, bool)> {

@@ -9,7 +9,7 @@ use crate::consumer::state::State;
 use crate::consumer::timers::PROGRESS_INTERVAL;
 use crate::store::budget;
 
-pub async fn keep_writing_progress(state: Arc<State>) {
+pub async fn run(state: Arc<State>) {
     loop {
         state.until(Need::WriteProgress).await;
         let all = state.change(Ledger::take_progress);

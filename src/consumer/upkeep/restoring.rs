@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::ledger::Ledger;
-use super::state::State;
+use crate::consumer::ledger::Ledger;
+use crate::consumer::state::State;
 use crate::model::Settings;
 use crate::redis::Reply;
 use crate::store::{Depth, Looked, Notice, SettingsView, Survey, era_in};
