@@ -133,7 +133,7 @@ async fn own_tasks(state: Arc<State>, finished: CancellationToken) {
     }
     let record = Arc::new(HeartbeatWriter::new());
     keep_running(&others, &state, settle::outbox::acknowledge);
-    keep_running(&others, &state, settle::outbox::put_back);
+    keep_running(&others, &state, settle::outbox::release_to_head);
     for to in Destination::ALL {
         keep_running(&others, &state, move |state| settle::outbox::move_to(state, to));
     }

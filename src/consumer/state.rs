@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::ledger::{Ledger, Need, Notification, Rules, SuspectPermits};
+use super::ledger::{Ledger, Need, Notification, Options, SuspectPermits};
 use super::timers::{Timers, in_ms};
 use crate::config::SubscriptionSettings;
 use crate::context::Context;
@@ -45,7 +45,7 @@ impl State {
         settings: SubscriptionSettings,
     ) -> Arc<Self> {
         let (config, timers) = (&context.config, Timers::new(context.config.lease));
-        let rules = Rules {
+        let options = Options {
             name: config.instance_id.clone(),
             slots: settings.slots,
             interval: settings.interval,
@@ -54,6 +54,7 @@ impl State {
             deadline: config.deadline,
             max_deliveries: config.max_deliveries,
             backoff: config.backoff,
+            random: fastrand::f64,
             permits: SuspectPermits::of_process(),
         };
         Arc::new(Self {
@@ -65,7 +66,10 @@ impl State {
             redis_clock: RedisClock::new(),
             restorer: Restorer::default(),
             subscription,
-            guarded: Mutex::new(Guarded { ledger: Ledger::new(rules, Instant::now()), sleepers: Vec::new() }),
+            guarded: Mutex::new(Guarded {
+                ledger: Ledger::new(options, Instant::now()),
+                sleepers: Vec::new(),
+            }),
         })
     }
 

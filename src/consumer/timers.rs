@@ -68,9 +68,9 @@ pub const BLOCKED_AFTER: Duration = ms(2000);
 /// From then on a held message's stage is in Redis, for operators, however long the lease.
 pub const LISTED_AFTER: Duration = ms(1000);
 /// Between two looks at deadlines and unstarted messages.
-pub const WATCH_INTERVAL: Duration = ms(50);
+pub const CHECK_INTERVAL: Duration = ms(50);
 /// Ten times the work that is read ahead, so only a handler much slower than those before it gets here.
-pub const MAX_UNSTARTED: Duration = ms(250);
+pub const MAX_READ_AHEAD_WAIT: Duration = ms(250);
 /// The bounds of the wait before `idle` is asked again, until it has been false for a whole `interval`.
 pub const MIN_IDLE_WAIT: Duration = ms(1);
 pub const MAX_IDLE_WAIT: Duration = ms(20);
@@ -93,7 +93,7 @@ pub const SCHEDULE_GIVE_WAY: Duration = ms(10);
 pub const FOREIGN_WARNING_AGE: Duration = ms(60_000);
 /// A record speaks for entries touched up to this long after its last sign of life. Later ones are a foreign
 /// consumer's that has the same name.
-pub const RECORD_REACH: Duration = ms(120_000);
+pub const HEARTBEAT_REACH: Duration = ms(120_000);
 /// Between two additions to the history. A crash loses the work of this long from it.
 pub const HISTORY_INTERVAL: Duration = ms(3000);
 /// For the last of the history, and removing our own record. One that stays behind is removed by the others.

@@ -336,7 +336,7 @@ impl Subscription {
     /// The message does not fit the schema. Returns as `fail` does, and null while the message is put off.
     #[napi(catch_unwind)]
     pub fn misfit(&self, attempt: AttemptId, error: String) -> Option<bool> {
-        self.consumer.runner.finish_misfit(attempt, shorten(&error, MAX_ERROR_LENGTH))
+        self.consumer.runner.finish_schema_mismatch(attempt, shorten(&error, MAX_ERROR_LENGTH))
     }
 
     #[napi(catch_unwind)]

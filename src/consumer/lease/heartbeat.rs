@@ -7,7 +7,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use crate::consumer::ledger::Account;
+use crate::consumer::ledger::Report;
 use crate::consumer::state::State;
 use crate::consumer::timers::{BLOCKED_AFTER, LAST_WRITE_TIMEOUT, in_ms};
 use crate::model::random_token;
@@ -30,7 +30,7 @@ pub struct HeartbeatWriter {
 struct LastWrite {
     tried: Option<Instant>,
     stored: Option<Instant>,
-    account: Account,
+    report: Report,
     was_blocked: bool,
 }
 
@@ -64,10 +64,10 @@ impl HeartbeatWriter {
 
     /// Returns whether it wrote the record.
     pub async fn heartbeat(&self, state: &State) -> Reply<bool> {
-        let account = state.read(|ledger| ledger.account(Instant::now()));
+        let report = state.read(|ledger| ledger.report(Instant::now()));
         let is_current = {
             let last = self.last_write.lock();
-            last.account == account
+            last.report == report
                 && last.was_blocked == is_blocked(state)
                 && last.stored.is_some_and(|at| at.elapsed() < state.timers.heartbeat)
         };
@@ -77,14 +77,14 @@ impl HeartbeatWriter {
     /// When it was last written, unless it is doubted or lists held entries. Then `refresh` is not enough.
     pub fn whole_since(&self) -> Option<Instant> {
         let last = self.last_write.lock();
-        last.stored.filter(|_| last.account.long_held.is_empty())
+        last.stored.filter(|_| last.report.long_active.is_empty())
     }
 
     /// The heartbeat of a quiet channel.
     pub async fn refresh(&self, state: &State) -> Reply<()> {
         let sent = Instant::now();
         let seen = state.redis_clock.ms_at(sent);
-        let record = self.as_seen_at(state, seen, &state.read(|ledger| ledger.account(sent)));
+        let record = self.as_seen_at(state, seen, &state.read(|ledger| ledger.report(sent)));
         if state.store().refresh_heartbeat(&self.token, &record).await? {
             self.last_seen.store(seen, Relaxed);
             let mut last = self.last_write.lock();
@@ -97,15 +97,15 @@ impl HeartbeatWriter {
         Ok(())
     }
 
-    fn as_seen_at(&self, state: &State, seen: u64, account: &Account) -> Heartbeat {
+    fn as_seen_at(&self, state: &State, seen: u64, report: &Report) -> Heartbeat {
         Heartbeat {
             name: state.name().to_owned(),
             lease: in_ms(state.timers.lease),
             seen,
             format: Some(FORMAT),
-            cleared: account.cleared,
+            cleared: report.cleared,
             since: Some(*self.first_seen.get_or_init(|| seen)),
-            hung: account.hung,
+            hung: report.hung,
             blocked: is_blocked(state),
         }
     }
@@ -114,11 +114,11 @@ impl HeartbeatWriter {
         let sent = Instant::now();
         let seen = store.now_ms().await?;
         state.redis_clock.set(seen);
-        let account = state.read(|ledger| ledger.account(sent));
+        let report = state.read(|ledger| ledger.report(sent));
         let note =
             |&(id, arrived, stage)| (id, ActiveNote { since: state.redis_clock.ms_at(arrived), stage });
-        let notes = Vec::from_iter(account.long_held.iter().map(note));
-        let record = self.as_seen_at(state, seen, &account);
+        let notes = Vec::from_iter(report.long_active.iter().map(note));
+        let record = self.as_seen_at(state, seen, &report);
         // Two writes of ours may overtake each other.
         let expected = self.last_seen.load(Relaxed).saturating_sub(in_ms(state.timers.max_interruption));
         let result = store.register(&self.token, &record, &notes).await.map(|before| {
@@ -129,7 +129,7 @@ impl HeartbeatWriter {
         match &result {
             Ok(()) => {
                 *last =
-                    LastWrite { stored: Some(sent), tried: Some(sent), account, was_blocked: record.blocked }
+                    LastWrite { stored: Some(sent), tried: Some(sent), report, was_blocked: record.blocked }
             }
             Err(_) => last.tried = Some(sent),
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::consumer::timers::{FOREIGN_WARNING_AGE, RECORD_REACH, Timers, UPKEEP_INTERVAL, in_ms};
+use crate::consumer::timers::{FOREIGN_WARNING_AGE, HEARTBEAT_REACH, Timers, UPKEEP_INTERVAL, in_ms};
 use crate::store::{GroupConsumer, PendingEntry, StoredHeartbeat, Survey};
 
 pub struct Roster<'a> {
@@ -34,7 +34,7 @@ impl<'a> Roster<'a> {
     /// The lease of an entry, or None when its owner is foreign. Of twins, the longer lease counts.
     fn lease_ms(&self, PendingEntry { id, owner, idle_ms, .. }: &PendingEntry) -> Option<u64> {
         let reaches = |stored: &&StoredHeartbeat| {
-            self.silence_ms(stored).saturating_sub(*idle_ms) <= in_ms(RECORD_REACH)
+            self.silence_ms(stored).saturating_sub(*idle_ms) <= in_ms(HEARTBEAT_REACH)
         };
         let lease_ms = self.heartbeats_of(owner).filter(reaches).map(|stored| stored.heartbeat.lease).max();
         // No foreign consumer has turns, so its record is lost.

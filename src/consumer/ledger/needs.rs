@@ -1,40 +1,44 @@
-//! What the ledger's state asks of the consumer's tasks, and of JavaScript.
+//! What the consumer's tasks wait for. A need follows from the ledger's state alone, so no change has to remember whom
+//! to wake.
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use super::{Activity, Ledger};
-use crate::context::mailbox::{AbortReason, AttemptId};
-use crate::model::{Destination, Message};
-use crate::store::{Key, Notice};
+use super::Ledger;
+use super::parts::chores::Chore;
+use crate::model::Destination;
+use crate::store::Key;
 
-/// What a task sleeps for.
 #[derive(Clone, Copy, Debug)]
 pub enum Need {
-    /// Messages are wanted.
-    Take,
-    /// A blocked read must end.
+    // The source.
+    /// `next_fetch` has something to give.
+    Fetch,
+    /// A blocked read of the stream must end.
     EndRead,
-    /// So must one that waits for the bell.
-    EndListening,
-    /// A request for turns is called for.
-    Ask,
-    /// Successes of turns are to be written with no such request.
-    WriteApart,
-    AskToStart,
-    Acknowledge,
-    PutBack,
-    Move(Destination),
+    /// A blocked read of the bell must end.
+    EndBellWait,
+    /// There are turns to ask for, or their successes to write.
+    Exchange,
+
+    // The runner, and leases.
+    /// A tick is due sooner than this.
+    TickBefore(Option<Instant>),
     WriteProgress,
     Renew,
-    /// Something is due sooner than the watch has planned for.
-    WatchBefore(Option<Instant>),
-    Survey,
-    /// The channel is not quiet.
-    Upkeep,
+
+    // Settling.
+    Acknowledge,
+    /// Successes of turns are to be written apart from any request.
+    WriteTurnsApart,
+    ReleaseToHead,
+    Move(Destination),
+
+    // Upkeep.
+    Chore(Chore),
     Sweep,
-    Promote,
-    Schedule,
+    NotQuiet,
+
+    // The consumer's own life, in order.
     /// It is known whether the channel is paused, and whether our name has orphans.
     Surveyed,
     Stop,
@@ -43,119 +47,57 @@ pub enum Need {
 }
 
 impl Need {
-    /// What ends a wait for entries of this stream.
+    /// What ends a blocked read of this stream.
     pub fn to_end_read(stream: Key) -> Self {
-        if stream == Key::Bell { Self::EndListening } else { Self::EndRead }
+        if stream == Key::Bell { Self::EndBellWait } else { Self::EndRead }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]
-pub enum Sweeping {
-    /// The next few lines and records.
-    Some,
-    /// A lease was found deleted, and nothing tells whose lines it blocks.
-    All,
-}
-
-/// What JavaScript must hear.
-#[derive(Debug)]
-pub enum Notification {
-    /// Ask `idle`, and fill the free slots.
-    Fill,
-    Abort {
-        attempts: Vec<AttemptId>,
-        reason: AbortReason,
-    },
-    PastDeadline {
-        message: Arc<Message>,
-        will_retry: bool,
-    },
 }
 
 impl Ledger {
     #[inline]
     pub fn has(&self, need: Need) -> bool {
+        let (gate, outbox, requests) = (&self.gate, &self.outbox, &self.turn_requests);
         match need {
-            Need::Take => self.has_step(),
+            Need::Fetch => self.has_fetch(),
             Need::EndRead => {
-                self.gate.turns_away()
-                    || self.is_putting_back()
-                    || self.uses_turns()
+                gate.must_release()
+                    || outbox.has_any_to_head()
+                    || requests.uses_turns()
                     || self.has_orphan_to_claim()
             }
-            Need::EndListening => self.gate.is_stopped || !self.uses_turns() || self.has_orphan_to_claim(),
-            Need::Ask => self.has_request(),
-            Need::WriteApart => self.has_write_apart(),
-            Need::AskToStart => self.is_start_asked,
-            Need::Acknowledge => !self.outbox.successes.is_empty(),
-            // A read that is under way may bring later entries, which must go back first.
-            Need::PutBack => self.is_putting_back() && !self.is_reading && !self.turns.is_asking,
-            Need::Move(to) => !self.outbox.moves(to).is_empty(),
-            Need::WriteProgress => !self.unwritten_progress.is_empty(),
-            Need::Renew => !self.held.is_empty(),
-            Need::WatchBefore(planned) => {
-                self.next_watch().is_some_and(|at| planned.is_none_or(|planned| at < planned))
+            Need::EndBellWait => gate.is_stopped() || !requests.uses_turns() || self.has_orphan_to_claim(),
+            Need::Exchange => self.has_exchange(),
+
+            Need::TickBefore(planned) => {
+                self.next_tick().is_some_and(|at| planned.is_none_or(|planned| at < planned))
             }
-            Need::Survey => self.is_survey_due,
-            Need::Upkeep => !self.is_quiet(),
-            Need::Sweep => self.sweep.is_some(),
-            Need::Schedule => self.is_scheduling_due && self.orphans.is_surveyed,
-            Need::Promote => self.is_promotion_due,
-            Need::Surveyed => self.orphans.is_surveyed,
-            Need::Stop => self.gate.is_stopped,
-            Need::HandlersDone => self.gate.is_stopped && self.running.is_empty(),
+            Need::WriteProgress => outbox.has_progress(),
+            Need::Renew => !self.active.is_empty(),
+
+            Need::Acknowledge => !outbox.successes().is_empty(),
+            Need::WriteTurnsApart => self.turns.can_write() && self.writes_turns_apart(),
+            // A fetch that is under way may bring later entries, which must go back first.
+            Need::ReleaseToHead => outbox.has_any_to_head() && !self.is_reading && !requests.is_under_way(),
+            Need::Move(to) => !outbox.moves(to).is_empty(),
+
+            // Which runs were missed depends on `served_since`, which the first survey finds.
+            Need::Chore(chore @ Chore::FireSchedules) => {
+                self.chores.is_due(chore) && self.orphans.is_surveyed()
+            }
+            Need::Chore(chore) => self.chores.is_due(chore),
+            Need::Sweep => self.chores.is_sweep_due(),
+            Need::NotQuiet => !self.chores.is_quiet(),
+
+            Need::Surveyed => self.orphans.is_surveyed(),
+            Need::Stop => gate.is_stopped(),
+            Need::HandlersDone => gate.is_stopped() && self.attempts.count() == 0,
             Need::AllSettled => {
-                self.gate.is_stopped
-                    && self.held.is_empty()
-                    && !self.turns.is_asking
+                gate.is_stopped()
+                    && self.active.is_empty()
                     && !self.turns.has_unwritten()
+                    && !requests.is_under_way()
+                    && !requests.must_answer()
             }
         }
-    }
-
-    pub fn notice(&mut self, notice: Notice) {
-        self.wake();
-        match notice {
-            Notice::Schedule => self.is_scheduling_due = true,
-            Notice::Due => self.is_promotion_due = true,
-            Notice::Ready => self.ask_for_turns(),
-            Notice::Survey => self.is_survey_due = true,
-            Notice::Era => {}
-        }
-    }
-
-    /// A notice that comes after this calls for another survey.
-    pub fn begin_survey(&mut self) {
-        (self.is_survey_due, self.activity) = (false, Activity::NoneSinceSurvey);
-    }
-
-    pub fn ask_for_sweep(&mut self, sweep: Option<Sweeping>) {
-        self.sweep = self.sweep.max(sweep);
-    }
-
-    pub fn take_sweep(&mut self) -> Option<Sweeping> {
-        self.sweep.take()
-    }
-
-    pub fn begin_scheduling(&mut self) {
-        self.is_scheduling_due = false;
-    }
-
-    pub fn begin_promotion(&mut self) {
-        self.is_promotion_due = false;
-    }
-
-    pub fn request_fill(&mut self) {
-        self.notifications.push(Notification::Fill);
-    }
-
-    pub(super) fn abort(&mut self, attempts: Vec<AttemptId>, reason: AbortReason) {
-        if !attempts.is_empty() {
-            self.notifications.push(Notification::Abort { attempts, reason });
-        }
-    }
-
-    pub fn take_notifications(&mut self) -> Vec<Notification> {
-        std::mem::take(&mut self.notifications)
     }
 }

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::suspects::is_suspect;
-use super::{Arrival, Ledger, Notification, Outcome, Rules, SuspectPermits};
+use super::parts::suspects::is_suspect;
+use super::{Arrival, Ledger, Notification, Options, Outcome, SuspectPermits};
 use crate::consumer::timers::Timers;
 use crate::context::mailbox::AttemptId;
 use crate::model::{DeadReason, Destination, EntryId, Message, Move};
@@ -17,7 +17,7 @@ const LEASE: Duration = Duration::from_secs(1);
 const MAX_DELIVERIES: u64 = 5;
 
 #[derive(Clone, Debug)]
-enum Step {
+enum Event {
     /// Asks for what the ledger wants, and gets up to this many.
     Read {
         most: usize,
@@ -25,7 +25,7 @@ enum Step {
         max_retries: u8,
         is_broken: bool,
     },
-    /// Redis lost the group, and delivers a held entry again.
+    /// Redis lost the group, and delivers an active entry again.
     Redeliver(usize),
     Fill {
         is_idle: bool,
@@ -39,25 +39,25 @@ enum Step {
     },
     Write,
     Wait(u64),
-    TakeBack,
+    ReleaseReadAhead,
     Pause(bool),
     Stop,
 }
 
-fn step() -> impl Strategy<Value = Step> {
+fn event() -> impl Strategy<Value = Event> {
     let deliveries = prop_oneof![6 => Just(1u64), 1 => 2u64..8];
     prop_oneof![
         20 => (1usize..12, deliveries, 0u8..2, prop::bool::weighted(0.05))
-            .prop_map(|(most, deliveries, max_retries, is_broken)| Step::Read { most, deliveries, max_retries, is_broken }),
-        3 => any::<usize>().prop_map(Step::Redeliver),
-        30 => prop::bool::weighted(0.85).prop_map(|is_idle| Step::Fill { is_idle }),
-        30 => (any::<usize>(), prop::bool::weighted(0.7)).prop_map(|(which, succeeds)| Step::Finish { which, succeeds }),
-        8 => prop::option::of(any::<usize>()).prop_map(|loses| Step::Renew { loses }),
-        10 => Just(Step::Write),
-        5 => prop_oneof![0u64..5, 100u64..1500].prop_map(Step::Wait),
-        2 => Just(Step::TakeBack),
-        2 => prop::bool::weighted(0.3).prop_map(Step::Pause),
-        1 => Just(Step::Stop),
+            .prop_map(|(most, deliveries, max_retries, is_broken)| Event::Read { most, deliveries, max_retries, is_broken }),
+        3 => any::<usize>().prop_map(Event::Redeliver),
+        30 => prop::bool::weighted(0.85).prop_map(|is_idle| Event::Fill { is_idle }),
+        30 => (any::<usize>(), prop::bool::weighted(0.7)).prop_map(|(which, succeeds)| Event::Finish { which, succeeds }),
+        8 => prop::option::of(any::<usize>()).prop_map(|loses| Event::Renew { loses }),
+        10 => Just(Event::Write),
+        5 => prop_oneof![0u64..5, 100u64..1500].prop_map(Event::Wait),
+        2 => Just(Event::ReleaseReadAhead),
+        2 => prop::bool::weighted(0.3).prop_map(Event::Pause),
+        1 => Just(Event::Stop),
     ]
 }
 
@@ -71,7 +71,7 @@ enum End {
 }
 
 #[derive(Default)]
-struct Record {
+struct Expected {
     deliveries: u64,
     max_retries: u8,
     is_broken: bool,
@@ -89,7 +89,7 @@ struct World {
     read_ahead: usize,
     now: Instant,
     permits: &'static SuspectPermits,
-    records: BTreeMap<EntryId, Record>,
+    messages: BTreeMap<EntryId, Expected>,
     running: Vec<(AttemptId, EntryId)>,
     last_in_order: EntryId,
 }
@@ -97,7 +97,7 @@ struct World {
 impl World {
     fn new(slots: usize, read_ahead: usize) -> Self {
         let (now, permits) = (Instant::now(), &*Box::leak(Box::default()));
-        let rules = Rules {
+        let options = Options {
             name: String::new(),
             slots,
             read_ahead,
@@ -106,68 +106,73 @@ impl World {
             deadline: None,
             max_deliveries: MAX_DELIVERIES,
             backoff: None,
+            random: fastrand::f64,
             permits,
         };
         Self {
-            ledger: Ledger::new(rules, now),
+            ledger: Ledger::new(options, now),
             slots,
             read_ahead,
             now,
             permits,
-            records: BTreeMap::new(),
+            messages: BTreeMap::new(),
             running: Vec::new(),
             last_in_order: EntryId::default(),
         }
     }
 
-    fn apply(&mut self, step: Step) {
-        match step {
-            Step::Read { most, deliveries, max_retries, is_broken } => {
+    fn apply(&mut self, event: Event) {
+        match event {
+            Event::Read { most, deliveries, max_retries, is_broken } => {
                 let wanted = self.ledger.wanted();
                 assert!(wanted <= (self.slots - self.running.len()).saturating_add(self.read_ahead));
-                let first = self.records.len() as u64 + 1;
+                let first = self.messages.len() as u64 + 1;
                 let ids: Vec<_> =
                     (first..).take(most.min(wanted)).map(|ms| EntryId { ms, sequence: 0 }).collect();
-                self.records.extend(
-                    ids.iter()
-                        .map(|id| (*id, Record { deliveries, max_retries, is_broken, ..Record::default() })),
+                self.messages.extend(
+                    ids.iter().map(|id| {
+                        (*id, Expected { deliveries, max_retries, is_broken, ..Expected::default() })
+                    }),
                 );
                 self.deliver(&ids, wanted);
             }
-            Step::Redeliver(which) => self.deliver(&Vec::from_iter(pick(&self.held(), which)), 1),
-            Step::Fill { is_idle } => self.fill(is_idle),
-            Step::Finish { which, succeeds } => self.finish(which, succeeds),
-            Step::Renew { loses } => self.renew(loses),
-            Step::Write => self.write(),
-            Step::Wait(ms) => self.now += Duration::from_millis(ms),
-            Step::TakeBack => self.ledger.release_unstarted(),
-            Step::Pause(is_paused) => self.ledger.set_paused(is_paused),
-            Step::Stop => self.ledger.stop(),
+            Event::Redeliver(which) => self.deliver(&Vec::from_iter(pick(&self.active(), which)), 1),
+            Event::Fill { is_idle } => self.fill(is_idle),
+            Event::Finish { which, succeeds } => self.finish(which, succeeds),
+            Event::Renew { loses } => self.renew(loses),
+            Event::Write => self.write(),
+            Event::Wait(ms) => self.now += Duration::from_millis(ms),
+            Event::ReleaseReadAhead => {
+                self.ledger.pace.start_over();
+                self.ledger.release_read_ahead(|_| true);
+            }
+            Event::Pause(is_paused) => self.ledger.set_paused(is_paused),
+            Event::Stop => self.ledger.stop(),
         }
         assert!(self.running.len() <= self.slots);
-        assert_eq!(self.running.len(), self.ledger.running.len());
+        assert_eq!(self.running.len(), self.ledger.attempts.count());
         assert!(
             self.running
                 .iter()
-                .filter(|(_, id)| is_suspect(self.records[id].deliveries, MAX_DELIVERIES))
+                .filter(|(_, id)| is_suspect(self.messages[id].deliveries, MAX_DELIVERIES))
                 .count()
                 <= 1
         );
     }
 
-    fn held(&self) -> Vec<EntryId> {
-        self.records.keys().copied().filter(|id| self.ledger.holds(*id)).collect()
+    fn active(&self) -> Vec<EntryId> {
+        self.messages.keys().copied().filter(|id| self.ledger.has_entry(*id)).collect()
     }
 
     fn deliver(&mut self, ids: &[EntryId], asked: usize) {
         let message = |id: &EntryId| {
-            let record = self.records.get_mut(id).unwrap();
-            (record.confirmed, record.is_lost) = (Some(self.now), false);
-            let options = format!(r#"{{"maxRetries":{}}}"#, record.max_retries);
-            let defect = record.is_broken.then_some("broken");
+            let expected = self.messages.get_mut(id).unwrap();
+            (expected.confirmed, expected.is_lost) = (Some(self.now), false);
+            let options = format!(r#"{{"maxRetries":{}}}"#, expected.max_retries);
+            let defect = expected.is_broken.then_some("broken");
             Message {
                 id: *id,
-                count: record.deliveries,
+                count: expected.deliveries,
                 content: "1".into(),
                 options,
                 defect,
@@ -181,13 +186,16 @@ impl World {
     fn fill(&mut self, is_idle: bool) {
         self.ledger.set_idle(is_idle, self.now);
         while let Some((attempt_id, message, _)) = self.ledger.start_next(|| self.now) {
-            let record = self.records.get_mut(&message.id).unwrap();
-            assert!(is_idle && !self.ledger.gate.turns_away());
-            assert!(self.now < record.confirmed.unwrap() + LEASE, "started on a lease that may have run out");
-            if !is_suspect(record.deliveries, MAX_DELIVERIES) {
+            let expected = self.messages.get_mut(&message.id).unwrap();
+            assert!(is_idle && !self.ledger.gate.must_release());
+            assert!(
+                self.now < expected.confirmed.unwrap() + LEASE,
+                "started on a lease that may have run out"
+            );
+            if !is_suspect(expected.deliveries, MAX_DELIVERIES) {
                 assert!(std::mem::replace(&mut self.last_in_order, message.id) < message.id, "out of order");
             }
-            record.starts += 1;
+            expected.starts += 1;
             self.running.push((attempt_id, message.id));
         }
     }
@@ -202,9 +210,9 @@ impl World {
             self.ledger.finish(attempt_id, Outcome::Succeeded(Ok(None)), self.now).is_none(),
             "a second outcome counted"
         );
-        let record = self.records.get_mut(&id).unwrap();
-        record.succeeded = Some(succeeds);
-        record.ends.extend((record.is_lost && !succeeds).then_some(End::LeftToOthers));
+        let expected = self.messages.get_mut(&id).unwrap();
+        expected.succeeded = Some(succeeds);
+        expected.ends.extend((expected.is_lost && !succeeds).then_some(End::LeftToOthers));
     }
 
     fn renew(&mut self, loses: Option<usize>) {
@@ -223,24 +231,24 @@ impl World {
         let attempt = self.running.iter().find(|attempt| Some(attempt.1) == lost);
         assert_eq!(aborted, Vec::from_iter(attempt.map(|attempt| attempt.0)));
         for id in due {
-            let record = self.records.get_mut(&id).unwrap();
+            let expected = self.messages.get_mut(&id).unwrap();
             if Some(id) != lost {
-                record.confirmed = Some(self.now);
+                expected.confirmed = Some(self.now);
             } else if attempt.is_some() {
-                (record.is_lost, record.was_lost) = (true, true);
-            } else if !self.ledger.holds(id) {
-                record.ends.push(End::LeftToOthers);
+                (expected.is_lost, expected.was_lost) = (true, true);
+            } else if !self.ledger.has_entry(id) {
+                expected.ends.push(End::LeftToOthers);
             }
         }
     }
 
     fn write(&mut self) {
         let mut ends =
-            Vec::from_iter(self.ledger.outbox.successes.iter().map(|success| (success.id, End::Done)));
+            Vec::from_iter(self.ledger.outbox.successes().iter().map(|success| (success.id, End::Done)));
         self.ledger.acknowledged(ends.len());
-        let ids = self.ledger.next_to_put_back();
+        let ids = self.ledger.next_to_head();
         let count = if ids.len().is_multiple_of(2) { ids.len() } else { ids.len() / 2 };
-        self.ledger.were_put_back(&ids, count);
+        self.ledger.released_to_head(&ids, count);
         ends.extend(ids.iter().take(count).map(|id| (*id, End::Released)));
         for to in Destination::ALL {
             let sent = Vec::from(self.ledger.outbox.moves(to).clone());
@@ -253,12 +261,12 @@ impl World {
             }));
         }
         for (id, end) in ends {
-            self.records.get_mut(&id).unwrap().ends.push(end);
+            self.messages.get_mut(&id).unwrap().ends.push(end);
         }
     }
 }
 
-impl Record {
+impl Expected {
     fn right_ends(&self) -> &'static [End] {
         match self.succeeded {
             Some(true) => &[End::Done],
@@ -284,20 +292,20 @@ proptest! {
     fn slots_are_never_exceeded_and_each_message_ends_in_exactly_one_state(
         slots in prop_oneof![1usize..6, Just(usize::MAX)],
         read_ahead in prop_oneof![Just(0usize), 1usize..20],
-        steps in prop::collection::vec(step(), 1..200),
+        events in prop::collection::vec(event(), 1..200),
     ) {
         let mut world = World::new(slots, read_ahead);
-        steps.into_iter().chain([Step::Stop]).for_each(|step| world.apply(step));
+        events.into_iter().chain([Event::Stop]).for_each(|event| world.apply(event));
         while !world.running.is_empty() {
-            world.apply(Step::Finish { which: 0, succeeds: true });
+            world.apply(Event::Finish { which: 0, succeeds: true });
         }
-        world.apply(Step::Write);
+        world.apply(Event::Write);
 
         prop_assert_eq!(world.ledger.active_count(), 0);
         prop_assert!(world.permits.has_free(), "the permit was never given back");
-        for (id, record) in &world.records {
-            prop_assert!(record.starts <= 1, "{} started twice", id);
-            prop_assert!(matches!(record.ends[..], [end] if record.right_ends().contains(&end)), "{}: {:?}", id, record.ends);
+        for (id, expected) in &world.messages {
+            prop_assert!(expected.starts <= 1, "{} started twice", id);
+            prop_assert!(matches!(expected.ends[..], [end] if expected.right_ends().contains(&end)), "{}: {:?}", id, expected.ends);
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::consumer::ledger::{Ledger, Outcome, Run};
+use crate::consumer::ledger::{Finished, Ledger, Outcome};
 use crate::consumer::state::State;
-use crate::context::mailbox::{AbortReason, AttemptId};
+use crate::context::mailbox::AttemptId;
 use crate::error::{Error, Result};
 use crate::model::{DeadReason, Message};
 
@@ -58,31 +58,36 @@ impl Runner {
 
     /// For a failure that counts, returns whether the message will be retried.
     pub fn finish(&self, attempt: AttemptId, outcome: Outcome) -> Option<bool> {
-        let has_run =
-            !matches!(outcome, Outcome::Misfit { .. } | Outcome::Dead { reason: DeadReason::Malformed, .. });
+        let has_run = !matches!(
+            outcome,
+            Outcome::SchemaMismatch { .. } | Outcome::Dead { reason: DeadReason::Malformed, .. }
+        );
         let now = Instant::now();
-        let run = self.0.change(|ledger| ledger.finish(attempt, outcome, now))?;
+        let finished = self.0.change(|ledger| ledger.finish(attempt, outcome, now))?;
         if has_run {
-            measure(&self.0, run, now);
+            measure(&self.0, finished, now);
         }
-        run.will_retry
+        finished.will_retry
     }
 
-    pub fn finish_misfit(&self, attempt: AttemptId, error: String) -> Option<bool> {
-        self.finish(attempt, Outcome::Misfit { error, now_ms: self.0.redis_clock.ms_at(Instant::now()) })
+    pub fn finish_schema_mismatch(&self, attempt: AttemptId, error: String) -> Option<bool> {
+        self.finish(
+            attempt,
+            Outcome::SchemaMismatch { error, now_ms: self.0.redis_clock.ms_at(Instant::now()) },
+        )
     }
 
     pub(in crate::consumer) fn release_running(&self) {
         let now = Instant::now();
-        let release = |ledger: &mut Ledger| {
-            ledger.end_attempts(Duration::ZERO, AbortReason::Closed, &Outcome::Released, now)
-        };
-        self.0.change(release).into_iter().for_each(|run| measure(&self.0, run, now));
+        self.0
+            .change(|ledger| ledger.release_running(now))
+            .into_iter()
+            .for_each(|finished| measure(&self.0, finished, now));
     }
 }
 
-pub(super) fn measure(state: &State, Run { since, started, .. }: Run, ended: Instant) {
-    let waited_ms = state.redis_clock.ms_at(started).saturating_sub(since);
+pub(super) fn measure(state: &State, Finished { waiting_since, started, .. }: Finished, ended: Instant) {
+    let waited_ms = state.redis_clock.ms_at(started).saturating_sub(waiting_since);
     state.metrics.waiting_time.observe(Duration::from_millis(waited_ms));
     state.metrics.running_time.observe(ended.saturating_duration_since(started));
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::consumer::ledger::{Ledger, Need};
+use crate::consumer::ledger::{Chore, Ledger, Need};
 use crate::consumer::state::State;
 
 pub async fn run(state: Arc<State>) {
     loop {
-        state.until(Need::AskToStart).await;
+        state.until(Need::Chore(Chore::AskToStart)).await;
         let asked = state.change(Ledger::begin_asking_to_start);
         if !asked.is_empty() {
             let answers = state.persist(|| state.store().start(state.name(), &asked)).await;

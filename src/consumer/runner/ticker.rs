@@ -16,19 +16,19 @@ pub async fn run(state: Arc<State>) {
     loop {
         let (now, blocked_for) = (Instant::now(), state.context.mailbox.unanswered_for());
         let answered_at = state.context.mailbox.answered_at();
-        let (watched, next) = state.change(|ledger| {
-            ledger.answered(answered_at);
-            (ledger.watch(now, blocked_for), ledger.next_watch())
+        let (ticked, next) = state.change(|ledger| {
+            ledger.event_loop_answered(answered_at);
+            (ledger.tick(now, blocked_for), ledger.next_tick())
         });
-        if watched.has_released {
+        if ticked.has_released {
             debug!("redis queue channel ({channel}): released the messages that stood behind a slow handler");
         }
-        if !watched.past_deadline.is_empty() {
-            let count = counted(watched.past_deadline.len(), "attempt");
+        if !ticked.past_deadline.is_empty() {
+            let count = counted(ticked.past_deadline.len(), "attempt");
             warn!("redis queue channel ({channel}): {count} ran past the deadline");
-            watched.past_deadline.into_iter().for_each(|run| measure(&state, run, now));
+            ticked.past_deadline.into_iter().for_each(|finished| measure(&state, finished, now));
         }
-        let sooner = state.until(Need::WatchBefore(next));
+        let sooner = state.until(Need::TickBefore(next));
         match next {
             Some(at) => drop(timeout_at(at.into(), sooner).await),
             None => sooner.await,

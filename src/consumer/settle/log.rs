@@ -52,7 +52,7 @@ pub fn log_moves(state: &State, moved: &[Settlement], evicted: u64) {
         metrics.evicted.add(evicted);
         let (count, limit) = (
             counted(evicted, "dead letter"),
-            state.read(|ledger| ledger.settings.policy(state.channel.policy)).dead_letter_max_len,
+            state.read(|ledger| ledger.settings().policy(state.channel.policy)).dead_letter_max_len,
         );
         warn!(
             "redis queue channel ({channel}): {count} evicted for good, the oldest, to keep deadLetterMaxLen ({limit})"

@@ -6,34 +6,33 @@ use super::log::log_moves;
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::model::Destination;
-use crate::store::{Receipt, budget};
+use crate::store::Receipt;
 
 pub async fn acknowledge(state: Arc<State>) {
     loop {
         state.until(Need::Acknowledge).await;
-        let batch = state.read(|ledger| ledger.outbox.next_successes());
+        let batch = state.read(Ledger::next_successes);
         state.persist(|| state.store().acknowledge(state.holder(), &batch)).await;
         state.metrics.done.add(batch.len());
         state.change(|ledger| ledger.acknowledged(batch.len()));
     }
 }
 
-pub async fn put_back(state: Arc<State>) {
+pub async fn release_to_head(state: Arc<State>) {
     let mut receipt = Receipt::new();
     loop {
-        state.until(Need::PutBack).await;
-        let (ids, receipt) = (state.read(Ledger::next_to_put_back), receipt.next());
+        state.until(Need::ReleaseToHead).await;
+        let (ids, receipt) = (state.read(Ledger::next_to_head), receipt.next());
         let count = state.persist(|| state.store().put_back(state.name(), &ids, receipt.clone())).await;
         state.metrics.released.add(count);
-        state.change(|ledger| ledger.were_put_back(&ids, count));
+        state.change(|ledger| ledger.released_to_head(&ids, count));
     }
 }
 
 pub async fn move_to(state: Arc<State>, to: Destination) {
     // Each try takes the batch anew, since a renewal may have found an entry trimmed meanwhile.
     let send = || async {
-        let batch: Vec<_> = state
-            .read(|ledger| budget::within(ledger.outbox.moves(to), |each| each.size()).cloned().collect());
+        let batch = state.read(|ledger| ledger.next_moves(to));
         state.store().move_active(state.holder(), to, &batch).await.map(|moves| (batch, moves))
     };
     loop {

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use tokio::time::sleep;
 
-use crate::consumer::ledger::{Ledger, Need, Request};
+use crate::consumer::ledger::{Ledger, Need, TurnWrites};
 use crate::consumer::state::State;
 use crate::redis::Reply;
 use crate::store::Store;
@@ -14,10 +14,10 @@ use crate::store::Store;
 pub async fn write_apart(state: &State) {
     let mut faults = state.context.fault_tracker(&state.channel);
     loop {
-        state.end_fault_unless(Need::WriteApart, &mut faults);
-        state.until(Need::WriteApart).await;
-        let request = state.change(Ledger::begin_writing);
-        match write(state, state.store(), &request).await {
+        state.end_fault_unless(Need::WriteTurnsApart, &mut faults);
+        state.until(Need::WriteTurnsApart).await;
+        let writes = state.change(Ledger::begin_turn_writes);
+        match write(state, state.store(), &writes, false).await {
             Ok(_) => faults.succeeded(),
             Err(fault) => sleep(faults.failed(&fault, fault.is_outage())).await,
         }
@@ -25,17 +25,17 @@ pub async fn write_apart(state: &State) {
 }
 
 /// Returns whether a line has become ready.
-pub async fn write(state: &State, store: Store<'_>, request: &Request) -> Reply<bool> {
-    if !request.writes() {
+pub async fn write(state: &State, store: Store<'_>, writes: &TurnWrites, has_asked: bool) -> Reply<bool> {
+    if writes.is_empty() {
         return Ok(false);
     }
-    let Request { successes, ended, turns } = request;
-    let confirmation = store.succeed(state.holder(), successes, ended, turns.is_some()).await;
+    let TurnWrites { successes, ended_leases } = writes;
+    let confirmation = store.succeed(state.holder(), successes, ended_leases, has_asked).await;
     state.change(|ledger| {
-        ledger.writing_ended();
+        ledger.turn_writes_ended();
         let confirmation = confirmation?;
         state.metrics.done.add(successes.len());
-        ledger.confirmed(request, &confirmation, Instant::now());
+        ledger.confirmed(writes, has_asked, &confirmation, Instant::now());
         Ok(confirmation.has_freed)
     })
 }

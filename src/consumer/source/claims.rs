@@ -40,7 +40,7 @@ impl Claimer {
             _ => claim_entries(state, store, &claims).await?,
         };
         let not_reached = orphans.iter().skip(reached).cloned().collect();
-        state.change(|ledger| ledger.orphans.put_back(not_reached));
+        state.change(|ledger| ledger.claim_later(not_reached));
 
         let channel = &state.channel.name;
         let first = orphans.first().filter(|orphan| orphan.kind != OrphanKind::Unreceived && recovered > 0);
@@ -94,9 +94,11 @@ async fn end_leases(
     let staying =
         staying.map(|(orphan, _)| Orphan { kind: OrphanKind::Suspects, ..orphan.clone() }).collect();
     state.change(|ledger| {
-        ledger.orphans.put_back(staying);
-        ledger.ask_for_sweep(results.contains(&Recovered::Deleted).then_some(Sweeping::All));
-        ledger.may_have_freed();
+        ledger.claim_later(staying);
+        if results.contains(&Recovered::Deleted) {
+            ledger.ask_for_sweep(Sweeping::Whole);
+        }
+        ledger.ask_for_turns_if_used();
     });
     let messages = Vec::from_iter(suspect);
     Ok(Taken { reached: results.len(), recovered: count + messages.len() as u64, messages, confirmed })

@@ -6,7 +6,7 @@ use std::time::Instant;
 use tracing::warn;
 
 use crate::consumer::lease::HeartbeatWriter;
-use crate::consumer::ledger::{Cut, Ledger, Orphan};
+use crate::consumer::ledger::{Ledger, LostReply, Orphan};
 use crate::consumer::state::State;
 use crate::consumer::timers::{IDLE_TOLERANCE, in_ms};
 use crate::model::EntryId;
@@ -23,10 +23,10 @@ pub async fn find_unreceived(
     claimed: Vec<Orphan>,
     sent: Instant,
     with_turns: bool,
-) -> Reply<Cut> {
+) -> Reply<LostReply> {
     let (delivered, has_twin) = unreceived(state, record, sent, with_turns).await?;
-    let cut = state.change(|ledger| ledger.cut(claimed, delivered, has_twin, Instant::now()));
-    if cut == (Cut::Shrunk { is_first: true }) {
+    let cut = state.change(|ledger| ledger.reply_lost(claimed, delivered, has_twin, Instant::now()));
+    if cut == (LostReply::Shrunk { is_first: true }) {
         let channel = &state.channel.name;
         warn!(
             "redis queue channel ({channel}): a reply with messages was cut off, so reads are smaller for now; {REMEDY}"
@@ -43,7 +43,7 @@ pub async fn unreceived(
     with_turns: bool,
 ) -> Reply<(Vec<PendingEntry>, bool)> {
     // These may be settled before the answer is here, and would then look unreceived.
-    let received = state.read(Ledger::held_ids);
+    let received = state.read(Ledger::entries);
     let mut delivered = delivered_since(state, sent, with_turns).await?;
     delivered.retain(|entry| !received.contains(&entry.id));
     let has_twin = !delivered.is_empty() && {

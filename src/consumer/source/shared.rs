@@ -62,7 +62,7 @@ impl SharedReader {
             .map_or(UPKEEP_INTERVAL, |at| (at.elapsed() / 4).clamp(MIN_POLL, UPKEEP_INTERVAL));
         // What another consumer puts back is no new entry.
         let may_be_put_back = async {
-            state.until(Need::Upkeep).await;
+            state.until(Need::NotQuiet).await;
             sleep(UPKEEP_INTERVAL).await;
         };
         tokio::select! {
@@ -70,7 +70,7 @@ impl SharedReader {
                 self.last_read = None;
                 // The bell is for the one that reads it.
                 if self.stream == Key::Stream {
-                    state.change(Ledger::wake);
+                    state.change(Ledger::note_activity);
                 }
             },
             () = may_be_put_back => {}

@@ -11,7 +11,7 @@ use super::claims::Claimer;
 use super::lost_reply;
 use super::reader::Reader;
 use crate::consumer::lease::HeartbeatWriter;
-use crate::consumer::ledger::{Arrival, Cut, Ledger, Need, Orphan, Step};
+use crate::consumer::ledger::{Arrival, Fetch, Ledger, LostReply, Need, Orphan};
 use crate::consumer::state::State;
 use crate::consumer::timers::HANG_UP_TIMEOUT;
 use crate::consumer::upkeep::restoring;
@@ -48,7 +48,7 @@ pub async fn run(state: Arc<State>, record: Arc<HeartbeatWriter>) {
         has_connected: false,
     };
     // If this task is starting over, what it had under way has failed.
-    state.change(Ledger::read_failed);
+    state.change(Ledger::fetch_failed);
     while !state.read(|ledger| ledger.has(Need::Stop)) {
         let Err(fault) = taker.step().await else { continue };
         record.doubt();
@@ -65,17 +65,17 @@ impl Taker<'_> {
         let Some(prepared) = state.unless_stopped(self.prepare()).await else { return Ok(()) };
         prepared?;
         let sent = Instant::now();
-        let step = state.change(|ledger| ledger.next_step());
+        let step = state.change(|ledger| ledger.next_fetch());
         self.reader.drop_needless_watch();
         let (taken, claimed) = match step {
-            Some(Step::Read(count)) => (self.read(count).await, Vec::new()),
-            Some(Step::Listen) => return self.listen().await,
-            Some(Step::Claim(orphans, permit)) => {
+            Some(Fetch::Read(count)) => (self.read(count).await, Vec::new()),
+            Some(Fetch::WaitForBell) => return self.listen().await,
+            Some(Fetch::Claim(orphans, permit)) => {
                 (self.claimer.claim(state, self.store, &orphans, permit).await, orphans)
             }
             None => {
                 self.faults.succeeded();
-                state.unless_stopped(state.until(Need::Take)).await;
+                state.unless_stopped(state.until(Need::Fetch)).await;
                 return Ok(());
             }
         };
@@ -89,7 +89,7 @@ impl Taker<'_> {
             self.reader.note_arrival(now);
         }
         state.change(|ledger| {
-            ledger.read_ended();
+            ledger.fetch_ended();
             ledger.admit(arrival, now);
         });
         self.faults.succeeded();
@@ -103,9 +103,9 @@ impl Taker<'_> {
             // A ring may have been lost with the reply.
             Ok(_) => state.change(Ledger::hear_bell),
             // The channel is plain again, or a request must make the bell anew.
-            Err(fault) if fault.kind == FaultKind::NoGroup => state.change(Ledger::lacks_consumer_group),
+            Err(fault) if fault.kind == FaultKind::NoGroup => state.change(Ledger::doubt_consumer_groups),
             Err(fault) => {
-                state.change(Ledger::may_have_freed);
+                state.change(Ledger::ask_for_turns_if_used);
                 // Servers and proxies close quiet connections. That is no outage if a new one works.
                 if fault.kind != FaultKind::Disconnected || std::mem::replace(&mut self.was_cut, true) {
                     return Err(fault);
@@ -121,7 +121,7 @@ impl Taker<'_> {
     /// Passes the fault on, unless it was only one connection's.
     async fn after_fault(&mut self, fault: Fault, claimed: Vec<Orphan>, sent: Instant) -> Reply<()> {
         let state = self.state;
-        state.change(Ledger::read_failed);
+        state.change(Ledger::fetch_failed);
         if matches!(fault.kind, FaultKind::Disconnected | FaultKind::Silent) {
             self.record.outlast_unanswered_read(state);
         }
@@ -133,14 +133,14 @@ impl Taker<'_> {
             .unless_stopped(lost_reply::find_unreceived(state, self.record, claimed, sent, false))
             .await
         {
-            None | Some(Ok(Cut::Shrunk { .. })) => Ok(()),
+            None | Some(Ok(LostReply::Shrunk { .. })) => Ok(()),
             // Servers and proxies close quiet connections. That is no outage if a new one works.
-            Some(Ok(Cut::NothingLost)) if !was_cut => Ok(()),
-            Some(Ok(Cut::TooLarge)) => Err(Fault::new(
+            Some(Ok(LostReply::Nothing)) if !was_cut => Ok(()),
+            Some(Ok(LostReply::TooLarge)) => Err(Fault::new(
                 FaultKind::Other,
                 format!("a single message can not be read; {}", lost_reply::REMEDY),
             )),
-            Some(Ok(Cut::NothingLost) | Err(_)) => Err(fault),
+            Some(Ok(LostReply::Nothing) | Err(_)) => Err(fault),
         }
     }
 

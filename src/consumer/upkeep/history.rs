@@ -23,7 +23,7 @@ pub async fn run(state: Arc<State>) {
         let (mut since, mut was_busy) = (Instant::now(), false);
         loop {
             if !was_busy && !state.metrics.has_unrecorded_work() {
-                tokio::select! { () = state.until(Need::Upkeep) => {}, () = state.until(Need::AllSettled) => {} }
+                tokio::select! { () = state.until(Need::NotQuiet) => {}, () = state.until(Need::AllSettled) => {} }
                 since = Instant::now();
             }
             // Work that follows a lull shows soon.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
-use crate::consumer::ledger::{Ledger, Need};
+use crate::consumer::ledger::{Chore, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::PROMOTION_HORIZON;
 
@@ -15,10 +15,10 @@ pub async fn run(state: Arc<State>) {
         loop {
             match wait {
                 Some(Duration::ZERO) => {}
-                Some(time) => drop(timeout(time, state.until(Need::Promote)).await),
-                None => state.until(Need::Promote).await,
+                Some(time) => drop(timeout(time, state.until(Need::Chore(Chore::Promote))).await),
+                None => state.until(Need::Chore(Chore::Promote)).await,
             }
-            state.change(Ledger::begin_promotion);
+            state.change(|ledger| ledger.begin(Chore::Promote));
             wait = state.persist(|| state.store().promote()).await.filter(|time| *time <= PROMOTION_HORIZON);
         }
     };

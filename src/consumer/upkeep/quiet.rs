@@ -111,7 +111,7 @@ impl<'a> Quiet<'a> {
         let first_share = std::mem::replace(&mut self.first_share, 1.0);
         let next = tokio::select! {
             biased;
-            () = state.until(Need::Upkeep) => next_round(state),
+            () = state.until(Need::NotQuiet) => next_round(state),
             () = self.until_entry() => Instant::now(),
             looked = self.keep_looking(plan, first_share, recovery) => {
                 // Silence takes seconds to show, and the survey would spend as many again. It reports the rest.
@@ -119,7 +119,7 @@ impl<'a> Quiet<'a> {
                 Instant::now() + silence.map_or(Duration::ZERO, |fault| faults.failed(&fault, true))
             }
         };
-        state.change(Ledger::wake);
+        state.change(Ledger::note_activity);
         Some(next)
     }
 

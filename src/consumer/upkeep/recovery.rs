@@ -7,7 +7,7 @@ use tracing::warn;
 
 use super::outages::Outages;
 use crate::consumer::lease::{HeartbeatWriter, Roster};
-use crate::consumer::ledger::{Need, Orphan, OrphanKind};
+use crate::consumer::ledger::{Ledger, Need, Orphan, OrphanKind};
 use crate::consumer::state::State;
 use crate::consumer::timers::in_ms;
 use crate::model::EntryId;
@@ -45,7 +45,7 @@ impl<'a> Recovery<'a> {
         self.state.read(|ledger| {
             self.next_expiry
                 .into_iter()
-                .chain(ledger.orphans.next_second_look())
+                .chain(ledger.next_second_look())
                 .min()
                 .filter(|_| !ledger.has(Need::Stop))
         })
@@ -63,7 +63,7 @@ impl<'a> Recovery<'a> {
     fn after_outage(&mut self) {
         self.resumes_at = Instant::now() + self.state.timers.lease;
         self.next_expiry = Some(self.resumes_at);
-        self.state.change(|ledger| ledger.orphans.clear());
+        self.state.change(Ledger::forget_orphans);
     }
 
     pub fn failed(&mut self, asked: Instant) {
@@ -91,7 +91,7 @@ impl<'a> Recovery<'a> {
         if now < self.resumes_at {
             return Ok(());
         }
-        state.change(|ledger| ledger.orphans.confirm_due(now));
+        state.change(|ledger| ledger.confirm_orphans(now));
         let is_due = self.last_scan.is_none_or(|at| now >= at + self.shortest_lease(roster) / 2)
             || self.next_expiry.is_some_and(|at| now >= at);
         if is_due {
@@ -115,7 +115,7 @@ impl<'a> Recovery<'a> {
         let (state, started) = (self.state, Instant::now());
         let foreign_lease_ms = in_ms(state.context.config.foreign_lease);
         let (mut from, mut next_expiry, mut slow_foreign) = (Some(EntryId::default()), None, HashSet::new());
-        while let Some(first) = from.filter(|_| !state.read(|ledger| ledger.orphans.is_full())) {
+        while let Some(first) = from.filter(|_| state.read(Ledger::has_room_for_orphans)) {
             let page = state
                 .store()
                 .pending_entries(None, roster.survey.uses_turns, first, ENTRIES_PER_PAGE)
@@ -135,10 +135,7 @@ impl<'a> Recovery<'a> {
                     left => next_expiry = next_expiry.into_iter().chain(seen.checked_add(left)).min(),
                 }
             }
-            state.change(|ledger| {
-                found.retain(|orphan| !ledger.holds(orphan.entry.id));
-                ledger.orphans.add(found, seen + state.timers.second_look);
-            });
+            state.change(|ledger| ledger.found_orphans(found, seen));
         }
         // Entries that expire one by one must not keep Redis busy with scans.
         let soonest = Instant::now() + (started.elapsed() * 4).max(state.timers.second_look / 5);

@@ -38,7 +38,7 @@ pub async fn survey(state: &State, depth: Depth) -> Reply<Survey> {
 pub async fn follow(state: &State, survey: &Survey) -> Reply<()> {
     // Whoever has it may have looked before this survey, so there must be another.
     let Ok(kept) = state.restorer.kept.try_lock() else {
-        state.change(Ledger::wake);
+        state.change(Ledger::note_activity);
         return Ok(());
     };
     // An earlier release stored these with no era. Of groups' settings a survey does not tell.
@@ -99,7 +99,7 @@ async fn take_turn(state: &State, kept: &mut SettingsView) -> Reply<()> {
         if was_lost || looked == Looked::Partly {
             ledger.notice(Notice::Survey);
         } else if looked == Looked::Resting {
-            ledger.wake();
+            ledger.note_activity();
         }
     });
     *state.restorer.era.lock() = era;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use crate::consumer::ledger::{Ledger, Need};
+use crate::consumer::ledger::{Chore, Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::{MAX_SCHEDULE_LATENESS, PROMOTION_HORIZON, SCHEDULE_GIVE_WAY, in_ms};
 use crate::error::Error;
@@ -34,10 +34,10 @@ pub async fn run(state: Arc<State>) {
         let mut wait = None;
         loop {
             match wait {
-                Some(time) => drop(timeout(time, state.until(Need::Schedule)).await),
-                None => state.until(Need::Schedule).await,
+                Some(time) => drop(timeout(time, state.until(Need::Chore(Chore::FireSchedules))).await),
+                None => state.until(Need::Chore(Chore::FireSchedules)).await,
             }
-            state.change(Ledger::begin_scheduling);
+            state.change(|ledger| ledger.begin(Chore::FireSchedules));
             wait = scheduler.fire_all_due().await.filter(|time| *time <= PROMOTION_HORIZON);
         }
     };
@@ -60,7 +60,7 @@ impl Scheduler<'_> {
                 return found.first_at.map(|at| Duration::from_millis(at.saturating_sub(now)));
             }
             let served_since =
-                (state.read(|ledger| ledger.served_since).unwrap_or(state.redis_clock.ms_at(self.started)))
+                (state.read(Ledger::served_since).unwrap_or(state.redis_clock.ms_at(self.started)))
                     .max(found.resumed_at)
                     .clamp(now.saturating_sub(in_ms(MAX_SCHEDULE_LATENESS)), now);
             let planned =

@@ -12,21 +12,23 @@ pub async fn run(state: Arc<State>) {
             (state.store(), state.context.fault_tracker(&state.channel), Sweep::default());
         loop {
             state.until(Need::Sweep).await;
-            if state.change(Ledger::take_sweep) == Some(Sweeping::All) {
+            if state.change(Ledger::take_sweep) == Some(Sweeping::Whole) {
                 state.persist(|| store.sweep_all(false)).await;
                 continue;
             }
             match store.sweep(&mut sweep).await {
                 Ok(has_more) => {
                     faults.succeeded();
-                    state.change(|ledger| ledger.ask_for_sweep(has_more.then_some(Sweeping::Some)));
+                    if has_more {
+                        state.change(|ledger| ledger.ask_for_sweep(Sweeping::Slice));
+                    }
                 }
                 // The next survey calls for it again.
                 Err(fault) if fault.is_outage() => {}
                 // The same fault may have kept a group from being woken. That looks quiet, so no survey is near.
                 Err(fault) => {
                     tokio::time::sleep(faults.failed(&fault, false)).await;
-                    state.change(|ledger| ledger.ask_for_sweep(Some(Sweeping::Some)));
+                    state.change(|ledger| ledger.ask_for_sweep(Sweeping::Slice));
                 }
             }
         }

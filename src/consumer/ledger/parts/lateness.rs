@@ -1,5 +1,6 @@
-//! A rate counts a start when Redis hands the message out, and says how much later the handler may begin. One that
-//! would begin later than that is given back, and asked for again.
+//! Whether a message under a rate starts in time. Redis counts a start when it hands the message out, and says how much
+//! later the handler may begin. A message that would begin later than that is released and asked for again. If that
+//! keeps happening, the consumer asks Redis for extra time.
 
 use std::time::{Duration, Instant};
 
@@ -7,17 +8,19 @@ use std::time::{Duration, Instant};
 const MISSES_BEFORE_ASKING: u32 = 2;
 
 #[derive(Default)]
-pub struct Punctuality {
-    /// What every start is late by, which brings no two closer. It creeps up, in case the link has slowed for good.
+pub struct Lateness {
+    /// The quickest round trip delays every start alike, so it does not count as late. It may creep up, in case the
+    /// link has slowed for good.
     quickest_trip: Option<Duration>,
     misses: u32,
-    /// The further time that starts have needed. Redis puts the next start off by as much.
-    lateness: Duration,
+    /// The extra time that starts have needed. Redis delays the next start by as much.
+    extra: Duration,
 }
 
 #[derive(Clone, Copy)]
 pub struct StartBy {
     usual: Instant,
+    /// The extra time beyond that.
     granted: Duration,
 }
 
@@ -27,12 +30,12 @@ impl StartBy {
     }
 }
 
-impl Punctuality {
-    pub fn asked_ms(&self) -> u64 {
-        self.lateness.as_millis() as u64
+impl Lateness {
+    pub fn extra_ms(&self) -> u64 {
+        self.extra.as_millis() as u64
     }
 
-    /// For the messages of an answer, from the times that it gives them.
+    /// Returns a function that turns the time which an answer allows a message into its `StartBy`.
     pub fn deadlines(
         &mut self,
         granted_ms: u64,
@@ -50,11 +53,11 @@ impl Punctuality {
     pub fn allows(&mut self, StartBy { usual, granted }: StartBy, now: Instant) -> bool {
         let late = now.saturating_duration_since(usual);
         if late.is_zero() {
-            (self.misses, self.lateness) = (0, Duration::ZERO);
+            (self.misses, self.extra) = (0, Duration::ZERO);
         } else if late > granted {
             self.misses += 1;
             if self.misses >= MISSES_BEFORE_ASKING {
-                self.lateness =
+                self.extra =
                     (late * 3 / 2 + Duration::from_millis(1)).min(granted * 4 + Duration::from_millis(100));
             }
         }

@@ -1,4 +1,5 @@
-//! Orphans, between the first look and their claim.
+//! Orphans, from when they are found until they are claimed. An orphan is an active entry whose lease has run out. Its
+//! owner may only be late, so it is claimed after a second look, if it is still untouched then.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
@@ -9,7 +10,7 @@ use super::suspects::is_suspect;
 use crate::model::EntryId;
 use crate::store::{Claim, PendingEntry};
 
-/// Further ones are found by a later look.
+/// Further ones are found by a later scan.
 const MAX_KNOWN: usize = 200_000;
 
 #[derive(Clone)]
@@ -33,17 +34,19 @@ pub enum OrphanKind {
 
 #[derive(Default)]
 pub struct Orphans {
-    /// Each look's finds, and when they are due for the second.
+    /// What each scan has found, and when that is due for its second look.
     unconfirmed: VecDeque<(Instant, Vec<Orphan>)>,
     unreceived: BTreeMap<EntryId, Orphan>,
     own: VecDeque<Orphan>,
     others: VecDeque<Orphan>,
     suspects: VecDeque<Orphan>,
+    /// All of the above but the unreceived, so that no scan adds one twice.
     known: FxHashSet<EntryId>,
+    /// The first scan found orphans under our own name, left by an earlier process, and they await the second look.
     has_own_from_start: bool,
     max_deliveries: u64,
-    /// The first look since the start has been taken.
-    pub is_surveyed: bool,
+    /// The first survey, with its scan, is over.
+    is_surveyed: bool,
 }
 
 impl Orphans {
@@ -56,8 +59,16 @@ impl Orphans {
         *self = Self { unreceived, is_surveyed: self.is_surveyed, ..Self::new(self.max_deliveries) };
     }
 
-    /// At start, new messages wait for the second look at our own.
-    pub fn holds_up_reading(&self) -> bool {
+    pub fn is_surveyed(&self) -> bool {
+        self.is_surveyed
+    }
+
+    pub fn note_surveyed(&mut self) {
+        self.is_surveyed = true;
+    }
+
+    /// After a restart, new messages wait for those that the earlier process left, so that order holds.
+    pub fn delays_reading(&self) -> bool {
         self.has_own_from_start
     }
 
@@ -123,8 +134,8 @@ impl Orphans {
             .collect()
     }
 
-    /// For those that a claim did not get to.
-    pub fn put_back(&mut self, orphans: Vec<Orphan>) {
+    /// Puts orphans first in line to be claimed, with no second look.
+    pub fn claim_next(&mut self, orphans: Vec<Orphan>) {
         for orphan in orphans.into_iter().rev() {
             if orphan.kind == OrphanKind::Unreceived {
                 self.unreceived.insert(orphan.entry.id, orphan);
@@ -140,7 +151,7 @@ impl Orphan {
         Self { entry, seen, kind: OrphanKind::Unreceived }
     }
 
-    /// An entry that nobody has touched is by now idle for this much longer, less what two clocks may differ by.
+    /// The claim succeeds only if the entry has stayed idle since we saw it, allowing for a difference between clocks.
     pub fn claim(&self, now: Instant) -> Claim {
         let since = now.saturating_duration_since(self.seen).as_millis() as u64;
         Claim {

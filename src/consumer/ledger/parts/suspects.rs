@@ -1,4 +1,5 @@
-//! A process runs one suspect at a time, so that a poison message takes no other with it.
+//! A suspect is a message whose deliveries keep ending in a crash. A process runs one suspect at a time, so that a
+//! poison message does not turn an innocent one into a dead letter with it.
 
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +9,7 @@ pub struct SuspectPermits {
     is_taken: AtomicBool,
 }
 
-/// The right to hold a suspect, kept until its outcome is in Redis.
+/// The right to have an active suspect. It lasts until that message's outcome is in Redis.
 pub struct SuspectPermit(&'static SuspectPermits);
 
 impl SuspectPermits {

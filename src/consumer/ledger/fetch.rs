@@ -1,0 +1,462 @@
+//! First stage: what to fetch from Redis next, and how much. Orphans come before new messages. New messages are read
+//! from the stream, unless the channel uses turns: a plain read would see no line and obey no limit.
+
+use std::time::Instant;
+
+use super::Ledger;
+use super::parts::orphans::Orphan;
+use super::parts::suspects::SuspectPermit;
+use super::parts::turns::TurnWrites;
+use crate::model::Destination;
+use crate::store::{PendingEntry, TurnRequest, budget};
+
+pub const MAX_ENTRIES_PER_READ: usize = 1000;
+/// A read of up to this many messages beyond the free slots is not measured first.
+const MAX_UNMEASURED: usize = 16;
+/// How many reads one measurement may cover.
+const READS_MEASURED: usize = 16;
+/// To measure messages of this size costs Redis more than to read them a few at a time.
+const LARGE_BYTES: usize = 32 << 10;
+/// Fetching waits while this many outcomes are unwritten, which bounds memory and what a crash repeats.
+const MAX_SETTLING: usize = 2048;
+/// With less read-ahead, a request for turns must come behind the successes, which may free a more urgent group.
+const MIN_WINDOW_TO_WRITE_APART: usize = 128;
+
+/// What to do next on the reading connection.
+pub enum Fetch {
+    Read(usize),
+    Claim(Vec<Orphan>, Option<SuspectPermit>),
+    /// The channel uses turns, and has none to give now.
+    WaitForBell,
+}
+
+/// One round trip on a channel that uses turns. It has up to two scripts, which go to Redis together.
+pub struct Exchange {
+    pub writes: TurnWrites,
+    pub request: Option<TurnRequest>,
+}
+
+/// What was lost when a connection broke during a fetch.
+#[derive(Debug, PartialEq)]
+pub enum LostReply {
+    Nothing,
+    /// It had messages. It may have been too large for Redis, so the next replies are smaller.
+    Shrunk {
+        is_first: bool,
+    },
+    /// No reply can be smaller, so its first message is left for its lease to run out.
+    TooLarge,
+}
+
+// How much.
+impl Ledger {
+    /// How many messages to ask Redis for. The read-ahead is refilled when half is used, so that reads stay large.
+    pub(super) fn wanted(&self) -> usize {
+        let free = self.attempts.free_slots().min(MAX_ENTRIES_PER_READ);
+        let window = if self.turn_requests.is_limited() { 0 } else { self.pace.window() };
+        // A turn that goes on has its next message here already.
+        let ahead = self.active.read_ahead_count() + self.turns.going_on();
+        let settling = self.active.len().saturating_sub(ahead + self.attempts.count());
+        // One request brings only a few long turns, so those are refilled sooner.
+        let enough = if self.turns.going_on() > 0 { window * 7 / 8 } else { window / 2 };
+        if (ahead > enough && ahead >= free) || settling >= MAX_SETTLING || !self.gate.may_take() {
+            return 0;
+        }
+        let fitting = self.reply_size.fitting(self.active.read_ahead_bytes());
+        (free + window).saturating_sub(ahead).min(fitting).min(MAX_ENTRIES_PER_READ)
+    }
+
+    /// The bytes that the next reply may bring.
+    pub fn room(&self) -> usize {
+        self.reply_size.room(self.active.read_ahead_bytes())
+    }
+
+    /// A long read could bring far too many bytes if the next messages are larger than the last, so it is measured
+    /// first. Returns how many messages to measure, and the room for them.
+    pub fn to_measure(&self, count: usize, now: Instant) -> Option<(usize, usize)> {
+        // A consumer that is alone will get the very messages that it measures, so it measures for several reads.
+        let (known, ahead) = match self.findings.has_live_peer() {
+            true => (0, count),
+            false => (self.reply_size.known_to_fit(now), count * READS_MEASURED),
+        };
+        let is_long = count.saturating_sub(self.attempts.free_slots()) > MAX_UNMEASURED;
+        (is_long && count > known).then(|| (ahead, self.room()))
+    }
+
+    pub fn measured(&mut self, fitting: usize, now: Instant) {
+        self.reply_size.measured(fitting, now);
+    }
+}
+
+// Reads and claims.
+impl Ledger {
+    pub(super) fn has_fetch(&self) -> bool {
+        // Messages on their way back to the head of the stream must get there before the next read.
+        if self.wanted() == 0 || self.outbox.has_any_to_head() {
+            false
+        } else if self.may_claim_suspect() {
+            // Nothing else is fetched meanwhile, or a busy channel would never have a slot for the suspect.
+            self.attempts.free_slots() > self.active.read_ahead_count()
+        } else {
+            let can_wait_for_new = self.turn_requests.waits_for_bell() || !self.turn_requests.uses_turns();
+            self.orphans.has_confirmed() || (can_wait_for_new && !self.orphans.delays_reading())
+        }
+    }
+
+    pub fn next_fetch(&mut self) -> Option<Fetch> {
+        if !self.has_fetch() {
+            return None;
+        }
+        let (mut orphans, permit) = if self.may_claim_suspect() {
+            let permit = self.options.permits.take()?;
+            (self.orphans.take_suspect(), Some(permit))
+        } else if self.orphans.has_confirmed() {
+            (self.orphans.take(self.wanted().min(budget::MAX_ENTRIES)), None)
+        } else if self.turn_requests.uses_turns() {
+            return Some(Fetch::WaitForBell);
+        } else {
+            self.is_reading = true;
+            let is_large = self.reply_size.typical_size() >= LARGE_BYTES;
+            let unmeasured = self.attempts.free_slots().saturating_add(MAX_UNMEASURED);
+            return Some(Fetch::Read(if is_large { self.wanted().min(unmeasured) } else { self.wanted() }));
+        };
+        orphans.retain(|orphan| !self.has_entry(orphan.entry.id));
+        (!orphans.is_empty()).then_some(Fetch::Claim(orphans, permit))
+    }
+
+    pub(super) fn has_orphan_to_claim(&self) -> bool {
+        self.orphans.has_confirmed() || self.may_claim_suspect()
+    }
+
+    fn may_claim_suspect(&self) -> bool {
+        self.orphans.has_suspect() && self.options.permits.has_free()
+    }
+
+    /// For orphans that a claim did not take.
+    pub fn claim_later(&mut self, orphans: Vec<Orphan>) {
+        self.orphans.claim_next(orphans);
+    }
+
+    pub fn fetch_ended(&mut self) {
+        self.is_reading = false;
+    }
+
+    pub fn fetch_failed(&mut self) {
+        self.fetch_ended();
+        self.turn_requests.ask_if_used();
+        self.chores.note_activity();
+    }
+
+    /// The connection broke during a fetch. `claimed` is what the fetch asked for, and `delivered` what Redis has put
+    /// under our name since. If another process has the same name, those may be its messages, and are left alone.
+    pub fn reply_lost(
+        &mut self,
+        mut claimed: Vec<Orphan>,
+        mut delivered: Vec<PendingEntry>,
+        has_twin: bool,
+        now: Instant,
+    ) -> LostReply {
+        delivered.retain(|entry| !self.has_entry(entry.id));
+        let mut lost = LostReply::Nothing;
+        if !delivered.is_empty() {
+            lost = LostReply::Shrunk { is_first: !self.reply_size.has_shrunk() };
+            if !claimed.is_empty() && !self.reply_size.can_shrink() {
+                let first = claimed.remove(0);
+                delivered.retain(|entry| entry.id != first.entry.id);
+                lost = LostReply::TooLarge;
+            }
+            self.reply_size.shrink(now);
+        }
+        self.orphans.claim_next(claimed);
+        if !has_twin {
+            let (leases, entries): (Vec<_>, Vec<_>) =
+                delivered.into_iter().partition(|entry| entry.id.is_in_turn());
+            leases.iter().for_each(|lease| self.turns.end_lease(lease.id.lease()));
+            self.orphans
+                .claim_next(entries.into_iter().map(|entry| Orphan::unreceived(entry, now)).collect());
+        }
+        lost
+    }
+}
+
+// Requests for turns.
+impl Ledger {
+    pub(super) fn has_exchange(&self) -> bool {
+        (self.turns.can_write() && !self.writes_turns_apart())
+            || self.turn_requests.must_answer()
+            || (self.turn_requests.is_due() && self.wanted_in_turns() > 0)
+    }
+
+    /// On a backlog, successes are written apart from the requests, so that Redis runs one script while we read the
+    /// other's reply.
+    pub(super) fn writes_turns_apart(&self) -> bool {
+        self.turn_requests.has_more()
+            && !self.turn_requests.is_limited()
+            && self.pace.window() >= MIN_WINDOW_TO_WRITE_APART
+    }
+
+    fn wanted_in_turns(&self) -> usize {
+        let is_ready = self.turn_requests.uses_turns() && self.orphans.is_surveyed() && !self.is_reading;
+        if is_ready && !self.has_older_messages() { self.wanted() } else { 0 }
+    }
+
+    /// Whether a new message would overtake one that is being released or recovered.
+    fn has_older_messages(&self) -> bool {
+        self.outbox.has_any_to_head()
+            || self.has_orphan_to_claim()
+            || self.orphans.delays_reading()
+            // Such as a message that was too late for its rate.
+            || (self.turn_requests.is_limited()
+                && self.outbox.has_move(Destination::Tail, |each| each.message.id.is_in_turn()))
+    }
+
+    pub fn begin_exchange(&mut self) -> Exchange {
+        let writes = if self.writes_turns_apart() { TurnWrites::default() } else { self.begin_turn_writes() };
+        let ends_a_turn = writes.successes.iter().any(|success| success.next.is_none());
+        let request =
+            self.turn_requests.begin(self.wanted_in_turns(), ends_a_turn).map(|request| TurnRequest {
+                free: self
+                    .attempts
+                    .free_slots()
+                    .saturating_sub(self.active.read_ahead_count())
+                    .min(request.count),
+                turn_length: self.turns.best_length(self.pace.window() + 1),
+                max_bytes: self.room(),
+                lateness_ms: self.lateness.extra_ms(),
+                ..request
+            });
+        Exchange { writes, request }
+    }
+
+    pub fn exchange_ended(&mut self) {
+        self.turn_requests.end();
+    }
+
+    pub fn exchange_failed(&mut self) {
+        self.turn_requests.end();
+        self.turn_requests.doubt_consumer_groups();
+        self.chores.note_activity();
+    }
+
+    pub fn ask_for_turns(&mut self) {
+        self.turn_requests.ask();
+    }
+
+    pub fn ask_for_turns_if_used(&mut self) {
+        self.turn_requests.ask_if_used();
+    }
+
+    pub fn doubt_consumer_groups(&mut self) {
+        self.turn_requests.doubt_consumer_groups();
+    }
+
+    pub fn hear_bell(&mut self) {
+        self.turn_requests.hear_bell();
+        self.chores.note_activity();
+    }
+
+    pub fn alarm(&self) -> Option<Instant> {
+        self.turn_requests.alarm()
+    }
+
+    pub fn hear_alarm(&mut self) {
+        self.turn_requests.take_alarm();
+        self.hear_bell();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::consumer::ledger::test_bench::*;
+
+    #[test]
+    fn a_new_consumer_reads_just_its_slots_and_refills_each_as_it_frees() {
+        let mut bench = Bench::new(3, |options| options.read_ahead = 0);
+        assert_eq!(bench.ledger.wanted(), 3);
+        bench.deliver(3);
+        let attempts = bench.fill();
+        assert_eq!((attempts.len(), bench.ledger.has(Need::Fetch)), (3, false));
+        bench.ledger.finish(attempts[1], Outcome::Succeeded(Ok(None)), bench.now);
+        assert!(!bench.ledger.has(Need::Fetch), "idle has not been asked since");
+        bench.fill();
+        assert_eq!(bench.ledger.wanted(), 1);
+    }
+
+    #[test]
+    fn only_quick_handlers_earn_read_ahead() {
+        let wanted_after = |each_ms, max_deliveries| {
+            let mut bench = Bench::new(1, |options| options.max_deliveries = max_deliveries);
+            bench.run_jobs(100, each_ms);
+            bench.ledger.wanted()
+        };
+        assert_eq!([wanted_after(2, 5), wanted_after(100, 5), wanted_after(2, 1)], [13, 1, 1]);
+    }
+
+    #[test]
+    fn reading_waits_for_redis_to_take_outcomes() {
+        let mut bench = Bench::with_slots(1);
+        bench.run_jobs(2048, 0);
+        assert!(bench.ledger.has(Need::Acknowledge) && !bench.ledger.has(Need::Fetch));
+        bench.ledger.acknowledged(1);
+        assert!(bench.ledger.has(Need::Fetch));
+    }
+
+    #[test]
+    fn orphans_are_claimed_after_the_second_look_and_our_own_come_first() {
+        let mut bench = Bench::with_slots(5);
+        bench.find_orphan(1, 1, false);
+        assert!(bench.ledger.has(Need::Fetch) && !bench.ledger.has(Need::EndRead));
+        bench.find_orphan(2, 1, true);
+        assert!(!bench.ledger.has(Need::Fetch), "at start, new messages wait for our own");
+        bench.take_second_look();
+        assert!(bench.ledger.has(Need::EndRead));
+        assert_eq!([(); 3].map(|()| bench.next_claim()), [Some(vec![2]), Some(vec![1]), None]);
+    }
+
+    #[test]
+    fn only_a_read_far_beyond_the_free_slots_is_measured() {
+        let bench = Bench::with_slots(100);
+        assert_eq!(
+            [100, 116, 117].map(|count| bench.ledger.to_measure(count, bench.now).is_some()),
+            [false, false, true]
+        );
+    }
+
+    fn delivered(ids: &[u64]) -> Vec<PendingEntry> {
+        ids.iter()
+            .map(|ms| PendingEntry { id: entry(*ms), owner: Vec::new(), idle_ms: 0, count: 1 })
+            .collect()
+    }
+
+    #[test]
+    fn what_a_lost_reply_had_is_fetched_at_once_and_unspent_unless_there_is_a_twin() {
+        let mut bench = Bench::with_slots(5);
+        bench.deliver(1);
+        let mut lost =
+            |ids, has_twin| bench.ledger.reply_lost(Vec::new(), delivered(ids), has_twin, bench.now);
+        assert_eq!(lost(&[1], false), LostReply::Nothing);
+        assert_eq!(lost(&[1, 2], true), LostReply::Shrunk { is_first: true });
+        assert_eq!(lost(&[4, 3], false), LostReply::Shrunk { is_first: false });
+        let Some(Fetch::Claim(orphans, _)) = bench.ledger.next_fetch() else { panic!("no claim") };
+        let claims = orphans.iter().map(|orphan| (orphan.entry.id.ms, orphan.claim(bench.now).new_count));
+        assert_eq!(Vec::from_iter(claims), [(3, 1), (4, 1)]);
+    }
+
+    #[test]
+    fn a_message_that_no_reply_can_carry_is_passed_over() {
+        let mut bench = Bench::with_slots(5);
+        let mut lost = bench.ledger.reply_lost(Vec::new(), delivered(&[1, 2]), false, bench.now);
+        while lost != LostReply::TooLarge {
+            let Some(Fetch::Claim(orphans, _)) = bench.ledger.next_fetch() else { panic!("no claim") };
+            lost = bench.ledger.reply_lost(orphans, delivered(&[1]), false, bench.now);
+        }
+        assert_eq!([(); 2].map(|()| bench.next_claim()), [Some(vec![2]), None]);
+    }
+
+    #[test]
+    fn one_measure_serves_several_reads_only_for_a_consumer_that_is_alone_and_only_briefly() {
+        let mut bench = Bench::with_slots(1);
+        let must_measure = |bench: &Bench, count| bench.ledger.to_measure(count, bench.now).is_some();
+        bench.ledger.measured(100, bench.now);
+        bench.deliver(40);
+        assert_eq!([60, 61].map(|count| must_measure(&bench, count)), [false, true]);
+        bench.set_live_peer(true);
+        assert!(must_measure(&bench, 60));
+        bench.set_live_peer(false);
+        bench.wait(50);
+        assert!(must_measure(&bench, 60));
+    }
+
+    #[test]
+    fn a_notice_ends_the_read_and_a_plain_answer_brings_it_back() {
+        let mut bench = Bench::with_slots(2);
+        bench.ledger.survey_answered();
+        bench.ledger.ask_for_turns_if_used();
+        assert!(!bench.ledger.has(Need::EndRead), "a plain channel never asks");
+        bench.ledger.notice(Notice::Ready);
+        assert!(bench.ledger.has(Need::EndRead));
+        bench.exchange(Admission::default(), Vec::new());
+        assert!(matches!(bench.ledger.next_fetch(), Some(Fetch::Read(2))));
+    }
+
+    #[test]
+    fn it_asks_again_only_when_something_may_have_changed_the_answer() {
+        let asks_after = |event: fn(&mut Ledger), admission: Admission| {
+            let mut bench = Bench::with_turns(2, Vec::new());
+            bench.ledger.ask_for_turns();
+            let request = bench.ledger.begin_exchange().request.unwrap();
+            event(&mut bench.ledger);
+            bench.ledger.admit_turns(&request, &admission, Vec::new(), bench.now, bench.now);
+            bench.ledger.exchange_ended();
+            assert_eq!(
+                bench.ledger.has(Need::Exchange),
+                !matches!(bench.ledger.next_fetch(), Some(Fetch::WaitForBell))
+            );
+            bench.ledger.has(Need::Exchange)
+        };
+        assert!(!asks_after(|_| {}, uses_turns()));
+        assert!(asks_after(|_| {}, Admission { has_more: true, ..uses_turns() }));
+        assert!(asks_after(Ledger::hear_bell, uses_turns()), "a ring during the request is not lost");
+    }
+
+    #[test]
+    fn one_that_is_called_with_no_slot_free_asks_for_nothing_so_that_another_is_called() {
+        for call in [Ledger::hear_bell, Ledger::hear_alarm] {
+            let mut bench = Bench::with_turns(1, vec![turn(1, 1)]);
+            bench.fill();
+            call(&mut bench.ledger);
+            let request = bench.exchange(Admission { has_more: true, ..uses_turns() }, Vec::new());
+            assert_eq!((request.count, bench.ledger.has(Need::Exchange)), (0, false));
+        }
+    }
+
+    #[test]
+    fn under_a_limit_nothing_is_read_ahead() {
+        let count_when = |is_limited| {
+            let mut bench = Bench::with_slots(1);
+            bench.ledger.survey_answered();
+            bench.run_jobs(100, 2);
+            bench.ledger.ask_for_turns();
+            bench.exchange(Admission { is_limited, has_more: true, ..uses_turns() }, Vec::new());
+            let TurnRequest { free, count, .. } = bench.ledger.begin_exchange().request.unwrap();
+            (free, count)
+        };
+        assert_eq!([count_when(false), count_when(true)], [(1, 13), (1, 1)]);
+    }
+
+    #[test]
+    fn a_start_that_was_too_late_is_back_in_its_line_before_the_next_request() {
+        let mut bench = Bench::with_turns(1, Vec::new());
+        bench.ledger.ask_for_turns();
+        let rated = Turn { start_within: Some(Duration::from_millis(10)), ..turn(1, 1) };
+        bench.exchange(Admission { is_limited: true, has_more: true, ..uses_turns() }, vec![rated]);
+        bench.wait(30);
+        assert!(bench.fill().is_empty());
+        assert!(!bench.ledger.has(Need::Exchange));
+        bench.ledger.outbox.pop_move(Destination::Tail);
+        assert!(bench.ledger.has(Need::Exchange));
+    }
+
+    #[test]
+    fn only_far_ahead_on_a_backlog_do_successes_go_apart_and_never_twice_at_once() {
+        let mut bench = Bench::with_turns(1, vec![turn(1, 1)]);
+        let backlog = || Admission { has_more: true, ..uses_turns() };
+        for lease in 2..200 {
+            bench.succeed_next();
+            if bench.ledger.has(Need::WriteTurnsApart) {
+                assert!(lease > 100, "a more urgent group could be passed over");
+                assert!(!bench.ledger.begin_turn_writes().is_empty());
+                assert!(
+                    !bench.ledger.has(Need::WriteTurnsApart)
+                        && bench.ledger.begin_exchange().writes.is_empty()
+                );
+                return;
+            }
+            bench.confirm(Vec::new());
+            bench.fill();
+            bench.ledger.ask_for_turns();
+            bench.exchange(backlog(), vec![turn(lease, 1)]);
+        }
+        panic!("they never went apart");
+    }
+}

@@ -1,0 +1,139 @@
+//! Fourth stage: an attempt ends, its slot is free, and its outcome is queued for writing.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::parts::active::{Active, Ownership};
+use super::verdict::{Outcome, Verdict, decide};
+use super::{Ledger, Notification};
+use crate::context::mailbox::{AbortReason, AttemptId};
+use crate::model::{EntryId, KeptOutcome, Move, Next, Ran, Returned, Scope, Success};
+
+/// What the metrics and JavaScript learn of an attempt that has ended.
+#[derive(Clone, Copy)]
+pub struct Finished {
+    pub entry: EntryId,
+    /// When its message began to wait, by Redis's clock.
+    pub waiting_since: u64,
+    pub started: Instant,
+    /// None unless it ended in a failure that counts.
+    pub will_retry: Option<bool>,
+}
+
+impl Ledger {
+    /// The handler has returned. Gives None if its attempt had been ended before that.
+    pub fn finish(&mut self, attempt: AttemptId, outcome: Outcome, now: Instant) -> Option<Finished> {
+        if let Some(detached) = self.attempts.handler_returned(attempt) {
+            self.active.add(detached);
+        }
+        self.end_attempt(attempt, outcome, now)
+    }
+
+    /// Ends the attempts that have run for at least `age` without waiting for their handlers, and aborts their signals.
+    pub(super) fn end_attempts(
+        &mut self,
+        age: Duration,
+        reason: AbortReason,
+        outcome: &Outcome,
+        now: Instant,
+    ) -> Vec<Finished> {
+        let (attempts, mut ended) = (self.attempts.older_than(age, now), Vec::new());
+        for &attempt in &attempts {
+            let Some(finished) = self.end_attempt(attempt, outcome.clone(), now) else { continue };
+            self.attempts.note_abort(attempt, finished.entry, now);
+            if let Some((will_retry, active)) = finished.will_retry.zip(self.active.get(finished.entry)) {
+                let message = active.message().clone();
+                self.notifications.push(Notification::PastDeadline { message, will_retry });
+            }
+            ended.push(finished);
+        }
+        self.abort_signals(attempts, reason);
+        ended
+    }
+
+    fn end_attempt(&mut self, attempt: AttemptId, outcome: Outcome, now: Instant) -> Option<Finished> {
+        let run = self.attempts.end(attempt)?;
+        self.pace.finished(now, self.attempts.count() > 0);
+        // `idle` must be asked before a message is fetched for this slot.
+        if self.active.read_ahead_count() == 0 {
+            self.gate.await_fill();
+        }
+        let (id, active) = (run.entry, self.active.begin_settling(run.entry)?);
+        active.ran = Some(Ran(run.started, now));
+        // A handler may return early on its aborted signal, so after a forced stop no outcome can be trusted.
+        let outcome = if self.gate.is_stop_forced() { Outcome::Released } else { outcome };
+        let backoff = self.findings.settings().backoff(self.options.backoff);
+        let verdict = decide(outcome, active, backoff, self.options.random);
+        let (waiting_since, will_retry) = (active.message().since(), verdict.will_retry());
+        match verdict {
+            Verdict::Done(returned) => {
+                let may_go_on = !self.gate.is_halted() && active.ownership == Ownership::Ours;
+                let next = if may_go_on { self.turns.propose_next(&active.turn, now) } else { None };
+                let success = success_of(active, returned, next);
+                // Under a limit any success may allow another start, so it travels with the request for that.
+                if id.is_in_turn() || self.turn_requests.is_limited() {
+                    self.turns.push_success(success);
+                } else {
+                    self.outbox.push_success(success);
+                }
+            }
+            Verdict::Move(to @ Move::Later { scope: Scope::Channel, .. }) => {
+                self.settle(id, to);
+                self.update_rest();
+            }
+            Verdict::Move(to) => self.settle(id, to),
+            Verdict::RetryWhenAnswered(retry) => self.attempts.add_overdue(id, retry, now),
+            Verdict::Release => self.release(id),
+            Verdict::Forget => drop(self.forget(id)),
+        }
+        Some(Finished { entry: id, waiting_since, started: run.started, will_retry })
+    }
+}
+
+/// A message that surely has no record is acknowledged by its id alone, which is much cheaper.
+fn success_of(active: &Active, returned: Returned, next: Option<Next>) -> Success {
+    let message = active.message();
+    let kept = KeptOutcome::of(message, &active.progress, returned, active.ran).map(Arc::new);
+    // The consumer of an earlier delivery may have stored progress.
+    let may_have_progress = active.progress.is_some() || message.count > 1;
+    let may_have_record =
+        may_have_progress || active.is_cancelled || kept.is_some() || message.message_id.is_some();
+    Success { id: message.id, message: may_have_record.then(|| message.clone()), kept, next }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::consumer::ledger::test_bench::*;
+
+    #[test]
+    fn a_failure_is_retried_while_it_may_be_and_then_is_a_dead_letter() {
+        let mut bench = Bench::with_slots(4);
+        bench.deliver_as(2, 1, r#"{"maxRetries":1}"#);
+        bench.deliver_as(1, 1, r#"{"maxRetries":1,"retried":1}"#);
+        bench.deliver_as(1, 1, r#"{"maxRetries":1,"backoff":{"type":"fixed","delay":70}}"#);
+        let permanent = Outcome::Dead { reason: DeadReason::Failed, error: "no".into() };
+        for (attempt, outcome) in bench.fill().into_iter().zip([failure(), permanent, failure(), failure()]) {
+            bench.ledger.finish(attempt, outcome, bench.now);
+        }
+        let retry =
+            Retry { options: r#"{"maxRetries":1,"retried":1}"#.into(), wait_ms: 0, error: "no".into() };
+        assert_eq!(bench.moves(Destination::Tail), [Move::Retry(retry)]);
+        assert_eq!(bench.moves(Destination::Delayed)[0].wait_ms(), 70);
+        let dead_letter = Move::DeadLetter { reason: DeadReason::Failed, error: "no".into() };
+        assert_eq!(bench.moves(Destination::DeadLetters), [dead_letter.clone(), dead_letter]);
+    }
+
+    #[test]
+    fn a_turn_is_not_offered_to_go_on_after_a_stop_or_too_long_a_time() {
+        let goes_on_after = |event: fn(&mut Bench)| {
+            let mut bench = Bench::with_turns(1, vec![turn(1, 2)]);
+            let attempt = bench.fill()[0];
+            event(&mut bench);
+            bench.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), bench.now);
+            bench.ledger.begin_exchange().writes.successes[0].next.is_some()
+        };
+        assert!(goes_on_after(|_| {}));
+        assert!(!goes_on_after(|bench| bench.ledger.stop()));
+        assert!(!goes_on_after(|bench| bench.now += MAX_TURN_TIME));
+    }
+}

@@ -1,0 +1,228 @@
+//! The active messages, and the queue of those that are read ahead.
+//!
+//! A message is in the queue exactly while its stage is `ReadAhead`. Only this file changes a stage or a payload, so
+//! the queue and its byte count are always right.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use super::lateness::StartBy;
+use super::suspects::SuspectPermit;
+use super::turns::TurnShare;
+use crate::context::mailbox::AttemptId;
+use crate::model::{EntryId, Message, Ran};
+
+#[derive(Default)]
+pub struct ActiveMessages {
+    all: FxHashMap<EntryId, Active>,
+    queue: Queue,
+}
+
+#[derive(Default)]
+struct Queue {
+    ids: VecDeque<EntryId>,
+    bytes: usize,
+}
+
+/// What the consumer knows of one active message.
+pub struct Active {
+    message: Arc<Message>,
+    stage: Stage,
+    pub ownership: Ownership,
+    pub arrived: Instant,
+    /// When Redis last started or renewed its lease, at the earliest.
+    pub lease_from: Instant,
+    /// Only a suspect has one.
+    pub permit: Option<SuspectPermit>,
+    pub is_cancelled: bool,
+    /// Redis has let it start, so a debounce can no longer replace it.
+    pub is_start_allowed: bool,
+    /// Only a message under a rate has one.
+    pub start_by: Option<StartBy>,
+    pub turn: TurnShare,
+    /// JSON text.
+    pub progress: Option<Arc<str>>,
+    pub ran: Option<Ran>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stage {
+    ReadAhead,
+    Running(AttemptId),
+    /// Its outcome is decided, but not yet in Redis.
+    Settling,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ownership {
+    Ours,
+    /// The entry was deleted, so nobody can take it over and nothing is left to renew.
+    Trimmed,
+    /// The lease ran out, and the message may be running elsewhere.
+    Lost,
+    /// Lost, and then delivered to us again, as happens when Redis loses the consumer group.
+    Regained,
+}
+
+/// The first message of the queue. It can be examined and then started with a single lookup.
+pub struct First<'a> {
+    active: &'a mut Active,
+    queue: &'a mut Queue,
+}
+
+impl ActiveMessages {
+    pub fn len(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub fn get(&self, id: EntryId) -> Option<&Active> {
+        self.all.get(&id)
+    }
+
+    pub fn get_mut(&mut self, id: EntryId) -> Option<&mut Active> {
+        self.all.get_mut(&id)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Active> {
+        self.all.values()
+    }
+
+    /// In the order in which they will start.
+    pub fn read_ahead(&self) -> impl Iterator<Item = &Active> {
+        self.queue.ids.iter().filter_map(|id| self.all.get(id))
+    }
+
+    pub fn read_ahead_where(&self, mut is_chosen: impl FnMut(&Active) -> bool) -> Vec<EntryId> {
+        self.read_ahead().filter(|active| is_chosen(active)).map(Active::id).collect()
+    }
+
+    pub fn read_ahead_count(&self) -> usize {
+        self.queue.ids.len()
+    }
+
+    pub fn read_ahead_bytes(&self) -> usize {
+        self.queue.bytes
+    }
+
+    /// A suspect goes to the front of the queue, because its permit keeps all other suspects waiting.
+    pub fn add(&mut self, active: Active) {
+        let (id, ids) = (active.id(), &mut self.queue.ids);
+        if active.stage == Stage::ReadAhead {
+            if active.permit.is_some() {
+                ids.push_front(id)
+            } else {
+                ids.push_back(id)
+            }
+            self.queue.bytes += active.message.size();
+        }
+        self.all.insert(id, active);
+    }
+
+    /// Gives an active message a newer payload. Returns None if it is not active.
+    pub fn replace(&mut self, id: EntryId, message: &Arc<Message>) -> Option<&mut Active> {
+        let active = self.all.get_mut(&id)?;
+        if active.stage == Stage::ReadAhead {
+            self.queue.bytes = self.queue.bytes + message.size() - active.message.size();
+        }
+        active.message = message.clone();
+        Some(active)
+    }
+
+    pub fn move_rated_to_front(&mut self) {
+        let can_wait = |id: &EntryId| self.all.get(id).is_none_or(|active| active.start_by.is_none());
+        self.queue.ids.make_contiguous().sort_by_cached_key(can_wait);
+    }
+
+    pub fn first(&mut self) -> Option<First<'_>> {
+        Some(First { active: self.all.get_mut(self.queue.ids.front()?)?, queue: &mut self.queue })
+    }
+
+    /// Moves a message from any stage to `Settling`.
+    pub fn begin_settling(&mut self, id: EntryId) -> Option<&mut Active> {
+        let active = self.all.get_mut(&id)?;
+        self.queue.remove(id, active);
+        active.stage = Stage::Settling;
+        Some(active)
+    }
+
+    pub fn remove(&mut self, id: EntryId) -> Option<Active> {
+        self.all.remove(&id).inspect(|active| self.queue.remove(id, active))
+    }
+
+    pub fn give_up_permits(&mut self) {
+        self.all.values_mut().for_each(|active| active.permit = None);
+    }
+}
+
+impl Queue {
+    fn remove(&mut self, id: EntryId, active: &Active) {
+        if active.stage == Stage::ReadAhead
+            && let Some(at) = self.ids.iter().position(|queued| *queued == id)
+        {
+            self.ids.remove(at);
+            self.bytes -= active.message.size();
+        }
+    }
+}
+
+impl First<'_> {
+    pub fn get(&self) -> &Active {
+        self.active
+    }
+
+    pub fn start(self, attempt: AttemptId) -> Arc<Message> {
+        self.queue.ids.pop_front();
+        self.queue.bytes -= self.active.message.size();
+        self.active.stage = Stage::Running(attempt);
+        self.active.message.clone()
+    }
+}
+
+impl Active {
+    pub fn new(
+        message: Arc<Message>,
+        turn: TurnShare,
+        permit: Option<SuspectPermit>,
+        lease_from: Instant,
+        arrived: Instant,
+    ) -> Self {
+        Self {
+            message,
+            stage: Stage::ReadAhead,
+            ownership: Ownership::Ours,
+            arrived,
+            lease_from,
+            permit,
+            is_cancelled: false,
+            is_start_allowed: false,
+            start_by: None,
+            turn,
+            progress: None,
+            ran: None,
+        }
+    }
+
+    pub fn id(&self) -> EntryId {
+        self.message.id
+    }
+
+    pub fn message(&self) -> &Arc<Message> {
+        &self.message
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.stage
+    }
+
+    /// A later publish may replace a debounced message until it starts, unless its entry has been deleted.
+    pub fn must_ask_to_start(&self) -> bool {
+        self.message.is_debounced && !self.is_start_allowed && self.ownership != Ownership::Trimmed
+    }
+}

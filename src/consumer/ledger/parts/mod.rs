@@ -1,0 +1,21 @@
+//! The parts that the ledger is made of. Each owns its state and knows nothing of `Ledger`.
+
+// A message's own state.
+pub mod active;
+pub mod attempts;
+pub mod outbox;
+pub mod turns;
+
+// Whether to take messages, which, and how many.
+pub mod gate;
+pub mod lateness;
+pub mod orphans;
+pub mod pace;
+pub mod reply_size;
+pub mod suspects;
+pub mod turn_requests;
+
+// What upkeep has found, and what it must do.
+pub mod chores;
+pub mod clearing;
+pub mod findings;
