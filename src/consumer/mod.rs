@@ -1,6 +1,10 @@
-//! One subscription. A message is brought in by `take`, started and finished by `run`, and leaves through
-//! `settle`; meanwhile `lease` keeps it ours, and `upkeep` looks after the channel. These share one `State`, whose
-//! `ledger` makes their decisions. A module imports only from those below it in this list.
+//! One subscription to one channel.
+//!
+//! The `source` fetches messages, the `runner` starts and finishes their attempts, and `settle` writes their outcomes.
+//! Meanwhile `lease` keeps them ours, and `upkeep` looks after the channel. Those five do the I/O. They share one
+//! `State`, whose `ledger` makes their decisions.
+//!
+//! A module imports only from those below it in this list.
 
 mod source;
 
@@ -53,7 +57,7 @@ impl Consumer {
     ) -> Arc<Self> {
         let (state, finished) =
             (State::new(context, subscription, channel, settings), CancellationToken::new());
-        context.tasks.spawn(own_tasks(state.clone(), finished.clone()));
+        context.tasks.spawn(run_tasks(state.clone(), finished.clone()));
         state.change(Ledger::request_fill);
         Arc::new(Self { runner: Runner::new(state.clone()), finished, state })
     }
@@ -79,6 +83,7 @@ impl Consumer {
         self.state.change(|ledger| ledger.set_paused(is_paused));
     }
 
+    /// Call this when this process has changed the channel's settings, schedules or pause.
     pub async fn after_own_change(&self) {
         restoring::after_own_change(&self.state).await;
     }
@@ -110,28 +115,31 @@ impl Consumer {
         self.state.change(Ledger::abort_running);
     }
 
-    /// Gives up the messages of the handlers that still run.
+    /// Releases the messages of the handlers that still run, without waiting for them.
     pub fn release_running(&self) {
         self.runner.release_running();
     }
 
+    /// Leaves the leases of the running messages to run out.
     pub fn forget_running(&self) {
         self.state.change(Ledger::forget_running);
     }
 
+    /// Lets the other consumers of this process run a suspect.
     pub fn give_up_permits(&self) {
         self.state.change(Ledger::give_up_permits);
     }
 }
 
-/// Starts the tasks, and ends them in stages: taking, then all others once nothing is held, then the record.
-async fn own_tasks(state: Arc<State>, finished: CancellationToken) {
-    let [taking, others, history] = [(); 3].map(|()| state.context.tasks.part());
+/// Starts the tasks and ends them in order: first reading, then the others once every outcome is written, and last the
+/// heartbeat.
+async fn run_tasks(state: Arc<State>, finished: CancellationToken) {
+    let [reading, others, history] = [(); 3].map(|()| state.context.tasks.part());
     state.context.registrar.note(&state.channel.name);
     if let Some(clash) = state.channel.clash() {
         warn!("redis queue channel ({}): {clash}", state.channel.name);
     }
-    let record = Arc::new(HeartbeatWriter::new());
+    let heartbeat = Arc::new(HeartbeatWriter::new());
     keep_running(&others, &state, settle::outbox::acknowledge);
     keep_running(&others, &state, settle::outbox::release_to_head);
     for to in Destination::ALL {
@@ -147,18 +155,18 @@ async fn own_tasks(state: Arc<State>, finished: CancellationToken) {
     if state.context.config.keeps_history && !state.metrics.is_shared {
         keep_running(&history, &state, upkeep::history::run);
     }
-    let [for_upkeep, for_turns, for_taking] = [(); 3].map(|()| record.clone());
+    let [for_upkeep, for_turns, for_reading] = [(); 3].map(|()| heartbeat.clone());
     keep_running(&others, &state, move |state| source::turns::run(state, for_turns.clone()));
     keep_running(&others, &state, move |state| upkeep::survey::run(state, for_upkeep.clone()));
-    keep_running(&taking, &state, move |state| source::stream::run(state, for_taking.clone()));
+    keep_running(&reading, &state, move |state| source::stream::run(state, for_reading.clone()));
 
-    taking.join().await;
+    reading.join().await;
     state.close_own_connection();
     state.until(Need::AllSettled).await;
     others.stop().await;
-    // A renewal may have dialled it again.
+    // A renewal may have opened that connection again.
     state.close_own_connection();
-    tokio::join!(history.join(), record.remove(&state));
+    tokio::join!(history.join(), heartbeat.remove(&state));
     finished.cancel();
 }
 

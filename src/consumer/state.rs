@@ -1,5 +1,5 @@
-//! What a consumer's tasks share. The ledger changes only through `change`, which wakes whoever the new state
-//! concerns, so no caller has a wake-up to remember.
+//! What a consumer's tasks share. A task sleeps in `until` for a `Need` of the ledger. The ledger changes only through
+//! `change`, which then wakes each task whose need has arisen.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -83,7 +83,7 @@ impl State {
         let result = act(ledger);
         let notifications = ledger.take_notifications();
         let woken: Vec<_> = sleepers.extract_if(.., |(need, _)| ledger.has(*need)).collect();
-        // Waking is a system call, which the other thread must not wait for.
+        // Waking is a system call, so the lock is released first.
         drop(guarded);
         notifications.into_iter().for_each(|notification| self.notify(notification));
         woken.into_iter().for_each(|(_, task)| task.wake());
@@ -96,7 +96,7 @@ impl State {
             if ledger.has(need) {
                 return Poll::Ready(());
             }
-            // A task that was woken by something else, such as a timer, is still listed.
+            // A task that a timer has woken is still listed, and must not be listed twice.
             let kind = std::mem::discriminant(&need);
             sleepers.retain(|(known, waker)| {
                 std::mem::discriminant(known) != kind || !waker.will_wake(task.waker())
@@ -116,7 +116,7 @@ impl State {
         }
     }
 
-    /// Tries until it works. Meant for outcomes, which must reach Redis however long it is away.
+    /// Repeats the request until it works, however long Redis is away.
     pub async fn persist<T, F: Future<Output = Reply<T>>>(&self, mut request: impl FnMut() -> F) -> T {
         let mut faults = None;
         loop {

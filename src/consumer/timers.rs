@@ -1,4 +1,4 @@
-//! Every time by which a consumer acts.
+//! The consumer's intervals and timeouts.
 
 use std::ops::RangeInclusive;
 use std::time::Duration;
@@ -7,23 +7,23 @@ const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
 }
 
-/// Those that follow from the lease.
+/// Those that depend on the length of the lease.
 #[derive(Clone, Copy, Debug)]
 pub struct Timers {
     pub lease: Duration,
-    /// How long a read blocks. A message counts as ours from when its read was sent, so this is well within a lease.
+    /// How long a read blocks. A lease counts from when its read was sent, so this must be well within a lease.
     pub block: Duration,
     /// On a quiet channel: how long a read blocks, and the time between two looks.
     pub quiet: Duration,
     /// Between two renewals.
     pub renewal: Duration,
-    /// Under load most messages are done sooner than this, and need no renewal.
+    /// Only a lease of at least this age is renewed. Under load most messages are done sooner.
     pub renewal_age: Duration,
-    /// Between two signs of life in the lease record.
+    /// Between two heartbeats.
     pub heartbeat: Duration,
     /// From finding an orphan to claiming it, in which its owner may still renew.
     pub second_look: Duration,
-    /// Redis may fail us for this long without an outage: no lease is in danger yet.
+    /// A failure of Redis that is shorter than this is no outage, since no lease is in danger yet.
     pub max_interruption: Duration,
 }
 
@@ -42,7 +42,7 @@ impl Timers {
     }
 }
 
-// Taking.
+// Fetching.
 /// A channel that had a message this recently counts as busy.
 pub const RECENT_ARRIVAL: Duration = ms(1000);
 /// On a busy channel a read returns by itself this soon, which is safer than to hang up on it.
@@ -51,13 +51,15 @@ pub const READ_GRACE: Duration = ms(25);
 pub const MIN_POLL: Duration = ms(5);
 /// For Redis to end a read on which we have hung up.
 pub const HANG_UP_TIMEOUT: Duration = ms(800);
+/// Between two warnings that messages are being recovered.
 pub const RECOVERY_WARNING_INTERVAL: Duration = ms(5000);
 /// Redis's idle times are rounded, and its clock may run a little faster than ours.
 pub const IDLE_TOLERANCE: Duration = ms(5);
-/// After a reply was cut off, replies may double in size each time that this passes.
+/// After a reply was lost, replies may double in size each time that this passes.
 pub const REPLY_GROWTH_INTERVAL: Duration = ms(60_000);
 /// A turn has as many messages as are run and confirmed in this time, one after the other.
 pub const TURN_TIME: Duration = ms(100);
+/// A turn goes no further after this long.
 pub const MAX_TURN_TIME: Duration = ms(200);
 
 // Running.
@@ -65,11 +67,12 @@ pub const MAX_TURN_TIME: Duration = ms(200);
 pub const HUNG_AFTER: Duration = ms(1000);
 /// An event loop that has not answered for this long shows as blocked.
 pub const BLOCKED_AFTER: Duration = ms(2000);
-/// From then on a held message's stage is in Redis, for operators, however long the lease.
+/// Once a message has been active for this long, the heartbeat lists it for operators, however long the lease.
 pub const LISTED_AFTER: Duration = ms(1000);
-/// Between two looks at deadlines and unstarted messages.
+/// Between two checks for deadlines and for messages behind a slow handler.
 pub const CHECK_INTERVAL: Duration = ms(50);
-/// Ten times the work that is read ahead, so only a handler much slower than those before it gets here.
+/// How long a message may wait in the read-ahead queue. It is ten times the work that is read ahead, so only a handler
+/// that is much slower than those before it causes such a wait.
 pub const MAX_READ_AHEAD_WAIT: Duration = ms(250);
 /// The bounds of the wait before `idle` is asked again, until it has been false for a whole `interval`.
 pub const MIN_IDLE_WAIT: Duration = ms(1);
@@ -80,8 +83,10 @@ pub const SUSPECT_DELAY: Duration = ms(1000);
 pub const PROGRESS_INTERVAL: Duration = ms(100);
 
 // Upkeep.
+/// Between two surveys.
 pub const UPKEEP_INTERVAL: Duration = ms(500);
-/// A quiet channel gets a full survey after so many looks, in case a notice was lost. Chance spreads them out.
+/// A quiet channel gets a full survey after this many looks, in case a notice was lost. The number is random, so that
+/// channels do not all survey at once.
 pub const LOOKS_PER_SURVEY: RangeInclusive<u32> = 8..=12;
 /// A message due later than this is left for upkeep to find again.
 pub const PROMOTION_HORIZON: Duration = ms(1500);
@@ -89,14 +94,14 @@ pub const PROMOTION_HORIZON: Duration = ms(1500);
 pub const MAX_SCHEDULE_LATENESS: Duration = ms(60_000);
 /// Before looking again at schedules that another instance has fired.
 pub const SCHEDULE_GIVE_WAY: Duration = ms(10);
-/// A foreign consumer that holds a message this long is worth a warning.
+/// A consumer without a heartbeat that keeps a message for this long is worth a warning.
 pub const FOREIGN_WARNING_AGE: Duration = ms(60_000);
-/// A record speaks for entries touched up to this long after its last sign of life. Later ones are a foreign
-/// consumer's that has the same name.
+/// A heartbeat covers the entries that were touched up to this long after it. Later ones must belong to a foreign
+/// consumer with the same name.
 pub const HEARTBEAT_REACH: Duration = ms(120_000);
 /// Between two additions to the history. A crash loses the work of this long from it.
 pub const HISTORY_INTERVAL: Duration = ms(3000);
-/// For the last of the history, and removing our own record. One that stays behind is removed by the others.
+/// For writing the last of the history, and for removing our heartbeat. Other consumers remove one that stays.
 pub const LAST_WRITE_TIMEOUT: Duration = ms(500);
 
 pub const fn in_ms(time: Duration) -> u64 {

@@ -1,4 +1,5 @@
-//! A consumer's lease record in Redis, which tells others how long to wait for it, and that it is alive.
+//! Writes a consumer's heartbeat, which tells the others that it is alive and how long its lease is. A consumer without
+//! one counts as foreign, like the original adapter, and its messages are recovered only after `foreignLease`.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -16,11 +17,12 @@ use crate::store::{ActiveNote, FORMAT, Heartbeat, Store};
 
 #[derive(Default)]
 pub struct HeartbeatWriter {
+    /// Tells this consumer from a twin, another process with the same name.
     pub token: String,
     last_write: Mutex<LastWrite>,
-    /// The latest sign of life that Redis has confirmed; 0 before the first.
+    /// The time of the latest heartbeat that Redis has confirmed; 0 before the first.
     last_seen: AtomicU64,
-    was_set_back: AtomicBool,
+    has_found_data_loss: AtomicBool,
     first_seen: OnceLock<u64>,
     /// Until then Redis may deliver to a read of ours that we have given up.
     needed_until: Mutex<Option<Instant>>,
@@ -40,21 +42,22 @@ impl HeartbeatWriter {
     }
 
     /// Whether a write has found, since the last call, that Redis lost an earlier one.
-    pub fn take_set_back(&self) -> bool {
-        self.was_set_back.swap(false, Relaxed)
+    pub fn take_data_loss(&self) -> bool {
+        self.has_found_data_loss.swap(false, Relaxed)
     }
 
-    /// What such a read takes would count as foreign without the record, so it is left for the others to remove.
+    /// Redis may still deliver to a read that we have given up. So that those messages are recovered after our own
+    /// lease, the heartbeat stays when we stop, and the others remove it.
     pub fn outlast_unanswered_read(&self, state: &State) {
         *self.needed_until.lock() = Some(Instant::now() + state.timers.lease);
     }
 
-    /// Redis may have lost the record.
+    /// Redis may have lost the heartbeat, so it is written again at the next chance.
     pub fn doubt(&self) {
         *self.last_write.lock() = LastWrite::default();
     }
 
-    /// Without a record our entries would count as foreign. Reading goes on even if Redis can not take it.
+    /// Without a heartbeat our entries would count as foreign. But reading goes on even if Redis refuses it.
     pub async fn write_before_reading(&self, state: &State, store: Store<'_>) {
         if self.last_write.lock().tried.is_none_or(|at| at.elapsed() > state.timers.lease) {
             // Upkeep tries again, and reports the fault.
@@ -62,8 +65,8 @@ impl HeartbeatWriter {
         }
     }
 
-    /// Returns whether it wrote the record.
-    pub async fn heartbeat(&self, state: &State) -> Reply<bool> {
+    /// Writes the heartbeat if it is old or has something new to say. Returns whether it did.
+    pub async fn beat(&self, state: &State) -> Reply<bool> {
         let report = state.read(|ledger| ledger.report(Instant::now()));
         let is_current = {
             let last = self.last_write.lock();
@@ -74,24 +77,24 @@ impl HeartbeatWriter {
         if is_current { Ok(false) } else { self.write(state, state.store()).await.map(|()| true) }
     }
 
-    /// When it was last written, unless it is doubted or lists held entries. Then `refresh` is not enough.
-    pub fn whole_since(&self) -> Option<Instant> {
+    /// When it was last written. None if `refresh` would not be enough, because it is in doubt or lists messages.
+    pub fn refreshable_since(&self) -> Option<Instant> {
         let last = self.last_write.lock();
         last.stored.filter(|_| last.report.long_active.is_empty())
     }
 
-    /// The heartbeat of a quiet channel.
+    /// A cheaper write, for a quiet channel.
     pub async fn refresh(&self, state: &State) -> Reply<()> {
         let sent = Instant::now();
         let seen = state.redis_clock.ms_at(sent);
-        let record = self.as_seen_at(state, seen, &state.read(|ledger| ledger.report(sent)));
-        if state.store().refresh_heartbeat(&self.token, &record).await? {
+        let heartbeat = self.as_seen_at(state, seen, &state.read(|ledger| ledger.report(sent)));
+        if state.store().refresh_heartbeat(&self.token, &heartbeat).await? {
             self.last_seen.store(seen, Relaxed);
             let mut last = self.last_write.lock();
             // A doubt that arose meanwhile stays.
             (last.tried, last.stored) = (last.tried.and(Some(sent)), last.stored.and(Some(sent)));
         } else {
-            self.was_set_back.store(true, Relaxed);
+            self.has_found_data_loss.store(true, Relaxed);
             self.doubt();
         }
         Ok(())
@@ -118,18 +121,23 @@ impl HeartbeatWriter {
         let note =
             |&(id, arrived, stage)| (id, ActiveNote { since: state.redis_clock.ms_at(arrived), stage });
         let notes = Vec::from_iter(report.long_active.iter().map(note));
-        let record = self.as_seen_at(state, seen, &report);
-        // Two writes of ours may overtake each other.
+        let heartbeat = self.as_seen_at(state, seen, &report);
+        // If Redis has an older heartbeat than it confirmed, it has lost data. The margin is for two writes of ours
+        // that overtake each other.
         let expected = self.last_seen.load(Relaxed).saturating_sub(in_ms(state.timers.max_interruption));
-        let result = store.register(&self.token, &record, &notes).await.map(|before| {
+        let result = store.register(&self.token, &heartbeat, &notes).await.map(|before| {
             self.last_seen.store(seen, Relaxed);
-            self.was_set_back.fetch_or(before.map_or(0, |before| before.seen) < expected, Relaxed);
+            self.has_found_data_loss.fetch_or(before.map_or(0, |before| before.seen) < expected, Relaxed);
         });
         let mut last = self.last_write.lock();
         match &result {
             Ok(()) => {
-                *last =
-                    LastWrite { stored: Some(sent), tried: Some(sent), report, was_blocked: record.blocked }
+                *last = LastWrite {
+                    stored: Some(sent),
+                    tried: Some(sent),
+                    report,
+                    was_blocked: heartbeat.blocked,
+                }
             }
             Err(_) => last.tried = Some(sent),
         }

@@ -1,4 +1,5 @@
-//! Renews the leases of all that a consumer holds. It needs nothing from JavaScript but a sign of life.
+//! Renews the leases of the active messages. It runs on the background thread, so it goes on while JavaScript is
+//! blocked, up to `maxStall`.
 
 use std::sync::{Arc, Once};
 use std::time::Instant;
@@ -13,7 +14,7 @@ use crate::redis::{Fault, FaultKind, Reply};
 use crate::store::{Delivery, Renewed, Store, budget};
 use crate::text::counted;
 
-/// One at a time, a long list on a distant Redis would outlast the lease.
+/// With one call at a time, a long list on a distant Redis would outlast the lease.
 const CALLS_AT_ONCE: usize = 32;
 
 pub async fn keep_renewing(state: Arc<State>) {
@@ -40,7 +41,7 @@ fn is_stalled(state: &State) -> bool {
     state.context.mailbox.unanswered_for() > state.context.config.max_stall
 }
 
-/// On the link that is kept for it; when that fails or is slow, on whichever other one works.
+/// Uses the link that is reserved for renewals. When that fails or is slow, it uses whichever other one works.
 pub async fn renew(state: &State, deliveries: &[Delivery]) -> Reply<Vec<Renewed>> {
     let context = &state.context;
     let on = |link| Store { channel: &state.channel, link }.renew(state.name(), deliveries);
@@ -63,7 +64,8 @@ pub async fn renew(state: &State, deliveries: &[Delivery]) -> Reply<Vec<Renewed>
     timeout(state.timers.renewal, on_others()).await.ok().flatten().ok_or(fault)
 }
 
-/// Tries until it works. The outage's own log line would not say that leases are at stake.
+/// Tries until it works. It has its own warning, since the log line of an outage would not say that leases are at
+/// stake.
 async fn keep_trying(state: &State) {
     let (since, warned) = (Instant::now(), Once::new());
     let warn_of_refusal = |fault: &Fault| {

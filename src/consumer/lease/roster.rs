@@ -1,4 +1,5 @@
-//! Who consumes a channel, who is alive, and whose lease is how long. No I/O and no clock.
+//! Reads from a survey who consumes a channel, who is alive, and how long each lease is. A foreign consumer is one
+//! without a heartbeat, and twins are processes with the same name.
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ pub struct Roster<'a> {
 
 pub struct Departed<'a> {
     pub name: &'a [u8],
-    pub record: Option<&'a StoredHeartbeat>,
+    pub heartbeat: Option<&'a StoredHeartbeat>,
     pub has_twin: bool,
 }
 
@@ -26,7 +27,7 @@ impl<'a> Roster<'a> {
         self.now_ms.saturating_sub(stored.heartbeat.seen)
     }
 
-    /// A sign of life may be late by one round of upkeep.
+    /// A heartbeat may be late by one round of upkeep.
     pub fn is_live(&self, stored: &StoredHeartbeat) -> bool {
         self.silence_ms(stored) <= stored.heartbeat.lease.saturating_add(in_ms(UPKEEP_INTERVAL))
     }
@@ -37,7 +38,7 @@ impl<'a> Roster<'a> {
             self.silence_ms(stored).saturating_sub(*idle_ms) <= in_ms(HEARTBEAT_REACH)
         };
         let lease_ms = self.heartbeats_of(owner).filter(reaches).map(|stored| stored.heartbeat.lease).max();
-        // No foreign consumer has turns, so its record is lost.
+        // No foreign consumer has turns, so the owner's heartbeat must have been lost.
         lease_ms.or_else(|| {
             self.survey
                 .heartbeats
@@ -58,7 +59,8 @@ impl<'a> Roster<'a> {
             && self.lease_ms(entry).is_none()
     }
 
-    /// A lease outlasts a crash by far, so only those count whose signs of life are on time.
+    /// Since when the channel has had a subscriber. A lease outlasts a crash by far, so only consumers whose heartbeats
+    /// are on time count.
     pub fn served_since(&self) -> Option<u64> {
         let is_on_time = |stored: &&StoredHeartbeat| {
             let heartbeat = Timers::new(Duration::from_millis(stored.heartbeat.lease)).heartbeat;
@@ -67,6 +69,7 @@ impl<'a> Roster<'a> {
         self.survey.heartbeats.iter().filter(is_on_time).filter_map(|stored| stored.heartbeat.since).min()
     }
 
+    /// Whether a live consumer still stores format 1 or 2. The channel is not migrated while there is one.
     pub fn has_older_release(&self) -> bool {
         self.survey.heartbeats.iter().any(|stored| stored.heartbeat.format.is_none() && self.is_live(stored))
     }
@@ -87,7 +90,7 @@ impl<'a> Roster<'a> {
                 .any(|consumer| consumer.name != own_name.as_bytes() && consumer.idle_ms < recent_ms)
     }
 
-    /// Those that look dead and empty. The script that removes them checks again.
+    /// The consumers that seem to be dead and have no messages. The script that removes them checks again.
     pub fn departed(&self, foreign_lease_ms: u64) -> Vec<Departed<'a>> {
         let in_group = |name: &[u8]| self.survey.consumers.iter().find(|consumer| consumer.name == name);
         let ours =
@@ -99,14 +102,18 @@ impl<'a> Roster<'a> {
                 let is_gone = self.silence_ms(stored) > stored.heartbeat.lease.saturating_mul(2);
                 (is_gone && (has_twin || is_unused)).then_some(Departed {
                     name,
-                    record: Some(stored),
+                    heartbeat: Some(stored),
                     has_twin,
                 })
             });
         let foreign =
             self.foreign().filter(|consumer| consumer.active == 0 && consumer.idle_ms > foreign_lease_ms);
-        ours.chain(foreign.map(|consumer| Departed { name: &consumer.name, record: None, has_twin: false }))
-            .collect()
+        ours.chain(foreign.map(|consumer| Departed {
+            name: &consumer.name,
+            heartbeat: None,
+            has_twin: false,
+        }))
+        .collect()
     }
 }
 
@@ -118,9 +125,9 @@ mod tests {
     const NOW: u64 = 10_000_000;
     const FOREIGN_LEASE: u64 = 3_600_000;
 
-    /// Records as name, lease and silence; consumers as name, held entries and idle time.
-    fn survey(records: &[(&str, u64, u64)], consumers: &[(&str, u64, u64)]) -> Survey {
-        let record = |(at, &(name, lease, silence)): (usize, &(&str, u64, u64))| StoredHeartbeat {
+    /// Heartbeats as name, lease and silence; consumers as name, active entries and idle time.
+    fn survey(heartbeats: &[(&str, u64, u64)], consumers: &[(&str, u64, u64)]) -> Survey {
+        let heartbeat = |(at, &(name, lease, silence)): (usize, &(&str, u64, u64))| StoredHeartbeat {
             token: at.to_string(),
             text: String::new(),
             heartbeat: Heartbeat {
@@ -135,10 +142,10 @@ mod tests {
             },
         };
         Survey {
-            heartbeats: records.iter().enumerate().map(record).collect(),
+            heartbeats: heartbeats.iter().enumerate().map(heartbeat).collect(),
             consumers: consumers
                 .iter()
-                .map(|&(name, held, idle_ms)| GroupConsumer { name: name.into(), active: held, idle_ms })
+                .map(|&(name, active, idle_ms)| GroupConsumer { name: name.into(), active, idle_ms })
                 .collect(),
             ..Survey::default()
         }
@@ -163,7 +170,7 @@ mod tests {
     }
 
     #[test]
-    fn a_long_dead_record_does_not_speak_for_a_newer_entry() {
+    fn a_long_dead_heartbeat_does_not_speak_for_a_newer_entry() {
         let survey = survey(&[("a", 1000, 600_000)], &[]);
         assert_eq!([2000, 600_000].map(|idle| left_ms(&survey, "a", idle)), [FOREIGN_LEASE - 2000, 0]);
     }

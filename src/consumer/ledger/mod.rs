@@ -1,7 +1,7 @@
 //! Every active message of a consumer, from its arrival until its outcome is in Redis. All the consumer's decisions
 //! are made here, with no I/O, no clock and no randomness: the tasks bring answers and the time, and ask what to do.
 //!
-//! The state lives in `parts`. The other files hold the methods of `Ledger`, which combine the parts.
+//! The state lives in `parts`. The other files have the methods of `Ledger`, which combine the parts.
 
 // A message's life, in order.
 mod fetch;

@@ -78,8 +78,8 @@ impl Ledger {
     }
 }
 
-// A later publish replaces a debounced message that has not started, even one that is read ahead. So once such a message
-// has a slot, Redis is asked whether it may start, and with which payload.
+// A later publish replaces a debounced message that has not started, even one that is read ahead. So once such a
+// message has a slot, Redis is asked whether it may start, and with which payload.
 impl Ledger {
     pub fn begin_asking_to_start(&mut self) -> Vec<Arc<Message>> {
         self.chores.begin(Chore::AskToStart);

@@ -37,7 +37,8 @@ impl Ledger {
         }
     }
 
-    /// The channel is stored in a format that this release must not touch. It counts as paused and as not served.
+    /// The channel is stored in a format that this release must not touch. It counts as paused and as not served, which
+    /// also makes the next survey list its consumers.
     pub fn survey_refused(&mut self) {
         self.set_paused(true);
         self.findings.note_break_in_service();

@@ -1,4 +1,4 @@
-//! Starting and finishing attempts. These calls come from the JavaScript thread.
+//! Starts and finishes attempts. These calls come from the JavaScript thread.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,7 +16,7 @@ pub struct Runner(Arc<State>);
 pub struct Attempt {
     pub id: AttemptId,
     pub message: Arc<Message>,
-    /// Since it took its place in the stream or its line.
+    /// How long the message has waited in the stream or its line.
     pub waited_ms: u64,
 }
 
@@ -86,6 +86,7 @@ impl Runner {
     }
 }
 
+/// Adds an attempt to the metrics.
 pub(super) fn measure(state: &State, Finished { waiting_since, started, .. }: Finished, ended: Instant) {
     let waited_ms = state.redis_clock.ms_at(started).saturating_sub(waiting_since);
     state.metrics.waiting_time.observe(Duration::from_millis(waited_ms));

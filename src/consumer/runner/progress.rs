@@ -15,7 +15,7 @@ pub async fn run(state: Arc<State>) {
         let all = state.change(Ledger::take_progress);
         let mut rest = all.as_slice();
         while !rest.is_empty() {
-            // Redis reads the entry of a message in the stream.
+            // The script reads each message's entry, so its size counts too.
             let count = budget::within(rest, |it| it.text.len() + it.message.size()).count();
             let (batch, later) = rest.split_at(count);
             match state.store().note_progress(state.name(), batch).await {

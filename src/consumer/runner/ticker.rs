@@ -1,4 +1,4 @@
-//! Gives the ledger the time, whenever it has something to do by it.
+//! Calls the ledger's `tick` whenever it has something to do at a certain time.
 
 use std::sync::Arc;
 use std::time::Instant;

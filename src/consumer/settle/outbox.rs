@@ -1,4 +1,5 @@
-//! Writes outcomes. Each batch goes as soon as the one before has returned, so a lone message waits for nothing.
+//! One task for each queue of the outbox. A batch goes as soon as the one before has returned, so a lone message waits
+//! for nothing.
 
 use std::sync::Arc;
 

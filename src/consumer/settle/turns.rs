@@ -10,7 +10,8 @@ use crate::consumer::state::State;
 use crate::redis::Reply;
 use crate::store::Store;
 
-/// On another connection, since Redis answers the requests of one together.
+/// On a backlog, successes are written apart from the requests. That takes another connection, since Redis answers the
+/// commands of one connection together.
 pub async fn write_apart(state: &State) {
     let mut faults = state.context.fault_tracker(&state.channel);
     loop {
@@ -24,7 +25,7 @@ pub async fn write_apart(state: &State) {
     }
 }
 
-/// Returns whether a line has become ready.
+/// Returns whether a line has become ready. `has_asked` tells whether a request for turns is sent with it.
 pub async fn write(state: &State, store: Store<'_>, writes: &TurnWrites, has_asked: bool) -> Reply<bool> {
     if writes.is_empty() {
         return Ok(false);

@@ -1,10 +1,11 @@
-//! Takes orphans over.
+//! Claims orphans, the entries whose lease has run out. `upkeep/recovery.rs` finds them.
 
 use std::time::Instant;
 
 use tokio::time::sleep;
 use tracing::warn;
 
+use crate::consumer::lease::renew;
 use crate::consumer::ledger::{
     Arrival, Ledger, Orphan, OrphanKind, SuspectPermit, Sweeping, suspect_deliveries,
 };
@@ -29,11 +30,12 @@ impl Claimer {
         permit: Option<SuspectPermit>,
     ) -> Reply<Arrival> {
         let sent = Instant::now();
+        // Entries of the stream and leases of turns need different scripts, so one claim takes only one kind.
         let is_alike =
             |one: &Orphan, other: &Orphan| one.entry.id.is_in_turn() == other.entry.id.is_in_turn();
         let alike = orphans.chunk_by(is_alike).next().unwrap_or_default();
         let claims: Vec<_> = alike.iter().map(|orphan| orphan.claim(sent)).collect();
-        let Taken { reached, recovered, messages, confirmed } = match alike.first() {
+        let Taken { reached, recovered, messages, lease_from } = match alike.first() {
             Some(first) if first.entry.id.is_in_turn() => {
                 end_leases(state, store, alike, &claims, permit.is_some()).await?
             }
@@ -54,19 +56,20 @@ impl Claimer {
                 "redis queue channel ({channel}): recovering messages of consumer {owner}, whose lease ran out"
             );
         }
-        Ok(Arrival { asked: messages.len(), messages, sent: confirmed, permit })
+        Ok(Arrival { asked: messages.len(), messages, sent: lease_from, permit })
     }
 }
 
 struct Taken {
+    /// How many of the orphans the script got to.
     reached: usize,
     recovered: u64,
     messages: Vec<Message>,
-    confirmed: Instant,
+    lease_from: Instant,
 }
 
 async fn claim_entries(state: &State, store: Store<'_>, claims: &[Claim]) -> Reply<Taken> {
-    let (results, confirmed) = claim_and_renew(state, store, claims).await?;
+    let (results, lease_from) = claim_and_renew(state, store, claims).await?;
     let (reached, deleted) =
         (results.len(), results.iter().filter(|result| matches!(result, Claimed::Deleted)).count());
     if deleted > 0 {
@@ -77,10 +80,11 @@ async fn claim_entries(state: &State, store: Store<'_>, claims: &[Claim]) -> Rep
     }
     let taken = |result| if let Claimed::Taken(message) = result { Some(message) } else { None };
     let messages: Vec<_> = results.into_iter().filter_map(taken).collect();
-    Ok(Taken { reached, recovered: messages.len() as u64, messages, confirmed })
+    Ok(Taken { reached, recovered: messages.len() as u64, messages, lease_from })
 }
 
-/// Their messages go back to their lines. Only a suspect comes here, since a request for turns would bring several.
+/// Ends expired leases of turns, whose messages then go back to their lines. Only a suspect is delivered to us
+/// directly, since a request for turns could bring several at once.
 async fn end_leases(
     state: &State,
     store: Store<'_>,
@@ -88,7 +92,7 @@ async fn end_leases(
     claims: &[Claim],
     has_permit: bool,
 ) -> Reply<Taken> {
-    let (confirmed, suspects) = (Instant::now(), suspect_deliveries(state.context.config.max_deliveries));
+    let (lease_from, suspects) = (Instant::now(), suspect_deliveries(state.context.config.max_deliveries));
     let (results, count, suspect) = store.recover(state.name(), claims, suspects, has_permit).await?;
     let staying = orphans.iter().zip(&results).filter(|(_, result)| **result == Recovered::Suspects);
     let staying =
@@ -101,11 +105,11 @@ async fn end_leases(
         ledger.ask_for_turns_if_used();
     });
     let messages = Vec::from_iter(suspect);
-    Ok(Taken { reached: results.len(), recovered: count + messages.len() as u64, messages, confirmed })
+    Ok(Taken { reached: results.len(), recovered: count + messages.len() as u64, messages, lease_from })
 }
 
-/// Renews for as long as the reply is on its way. Instances would otherwise take a message that needs longer than
-/// a lease to arrive from each other for ever. Also gives the last time that all taken were surely ours.
+/// Claims, and renews for as long as the reply is on its way. Otherwise consumers would for ever take from each other a
+/// message that needs longer than a lease to arrive. Also returns the time from which the leases count.
 async fn claim_and_renew(
     state: &State,
     store: Store<'_>,
@@ -120,7 +124,7 @@ async fn claim_and_renew(
         loop {
             sleep(state.timers.renewal).await;
             let at = Instant::now();
-            if let Ok(renewed) = crate::consumer::lease::renew(state, &deliveries).await {
+            if let Ok(renewed) = renew(state, &deliveries).await {
                 renewal = Some((renewed, at));
             }
         }
@@ -129,9 +133,9 @@ async fn claim_and_renew(
         results = store.claim(state.name(), claims, state.read(Ledger::room)) => results?,
         never = renewing => never,
     };
-    let is_kept = |(result, renewed): (&Claimed, &Renewed)| {
+    let is_still_ours = |(result, renewed): (&Claimed, &Renewed)| {
         *renewed == Renewed::Ours || !matches!(result, Claimed::Taken(_))
     };
-    let renewal = renewal.filter(|(renewed, _)| results.iter().zip(renewed).all(is_kept));
+    let renewal = renewal.filter(|(renewed, _)| results.iter().zip(renewed).all(is_still_ours));
     Ok((results, renewal.map_or(sent, |(_, at)| at)))
 }

@@ -1,5 +1,5 @@
-//! A read or claim whose connection broke. Redis may have delivered messages to it, which are then fetched in
-//! smaller replies: Redis itself closes a connection whose reply is larger than it allows.
+//! When a connection breaks during a fetch, Redis may already have delivered messages to it. They are found here, and
+//! then claimed in smaller replies, because Redis itself closes a connection whose reply is larger than it allows.
 
 use std::time::Instant;
 
@@ -19,26 +19,27 @@ pub const REMEDY: &str =
 
 pub async fn find_unreceived(
     state: &State,
-    record: &HeartbeatWriter,
+    heartbeat: &HeartbeatWriter,
     claimed: Vec<Orphan>,
     sent: Instant,
     with_turns: bool,
 ) -> Reply<LostReply> {
-    let (delivered, has_twin) = unreceived(state, record, sent, with_turns).await?;
-    let cut = state.change(|ledger| ledger.reply_lost(claimed, delivered, has_twin, Instant::now()));
-    if cut == (LostReply::Shrunk { is_first: true }) {
+    let (delivered, has_twin) = unreceived(state, heartbeat, sent, with_turns).await?;
+    let lost = state.change(|ledger| ledger.reply_lost(claimed, delivered, has_twin, Instant::now()));
+    if lost == (LostReply::Shrunk { is_first: true }) {
         let channel = &state.channel.name;
         warn!(
             "redis queue channel ({channel}): a reply with messages was cut off, so reads are smaller for now; {REMEDY}"
         );
     }
-    Ok(cut)
+    Ok(lost)
 }
 
-/// What Redis has put under our name since `sent` and we do not hold, and whether another process has that name.
+/// Returns what Redis has delivered to our name since `sent` without our receiving it, and whether we have a twin:
+/// another process with the same name.
 pub async fn unreceived(
     state: &State,
-    record: &HeartbeatWriter,
+    heartbeat: &HeartbeatWriter,
     sent: Instant,
     with_turns: bool,
 ) -> Reply<(Vec<PendingEntry>, bool)> {
@@ -47,8 +48,10 @@ pub async fn unreceived(
     let mut delivered = delivered_since(state, sent, with_turns).await?;
     delivered.retain(|entry| !received.contains(&entry.id));
     let has_twin = !delivered.is_empty() && {
-        let records = state.store().survey(Depth::Roster).await?.heartbeats;
-        records.iter().any(|stored| stored.heartbeat.name == state.name() && stored.token != record.token)
+        let heartbeats = state.store().survey(Depth::Roster).await?.heartbeats;
+        heartbeats
+            .iter()
+            .any(|stored| stored.heartbeat.name == state.name() && stored.token != heartbeat.token)
     };
     Ok((delivered, has_twin))
 }

@@ -1,4 +1,5 @@
-//! Reading on a connection that other consumers use too. No read may block there, so the watcher does the waiting.
+//! Reading on a connection that other consumers use too. No read may block there, so the stream watcher does the
+//! waiting.
 
 use std::time::Instant;
 
@@ -14,8 +15,8 @@ use crate::store::{Key, Store};
 
 pub struct SharedReader {
     pub stream: Key,
-    seat: Watch,
-    /// The last entry that anybody has read, unless somebody else may have read further.
+    watch: Watch,
+    /// The last entry that the consumer group has read. None when another consumer may have read further.
     last_read: Option<EntryId>,
     last_arrival: Option<Instant>,
 }
@@ -24,13 +25,13 @@ impl SharedReader {
     pub fn new(state: &State, stream: Key) -> Self {
         Self {
             stream,
-            seat: state.context.watcher.seat(&state.channel, stream),
+            watch: state.context.watcher.seat(&state.channel, stream),
             last_read: None,
             last_arrival: None,
         }
     }
 
-    /// With no message to give, it returns once there may be one.
+    /// If there is no message, it returns an empty list once there may be one.
     pub async fn read(
         &mut self,
         state: &State,
@@ -60,20 +61,20 @@ impl SharedReader {
         let poll = self
             .last_arrival
             .map_or(UPKEEP_INTERVAL, |at| (at.elapsed() / 4).clamp(MIN_POLL, UPKEEP_INTERVAL));
-        // What another consumer puts back is no new entry.
-        let may_be_put_back = async {
+        // The watcher sees only new entries, and not those that another consumer has released to the head.
+        let may_be_released = async {
             state.until(Need::NotQuiet).await;
             sleep(UPKEEP_INTERVAL).await;
         };
         tokio::select! {
-            is_told = self.seat.until_entry(after, poll) => if is_told {
+            is_told = self.watch.until_entry(after, poll) => if is_told {
                 self.last_read = None;
-                // The bell is for the one that reads it.
+                // A ring of the bell matters only to the consumer that gets to read it.
                 if self.stream == Key::Stream {
                     state.change(Ledger::note_activity);
                 }
             },
-            () = may_be_put_back => {}
+            () = may_be_released => {}
         }
         Ok(())
     }

@@ -1,5 +1,5 @@
-//! Brings messages in: orphans first, then new ones. On a ruled channel `turns` asks for those, and the reading
-//! connection waits for the bell.
+//! The task on the reading connection. It does whatever the ledger wants next: claim orphans, read new messages, or, on
+//! a channel that uses turns, wait for the bell.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,56 +20,58 @@ use crate::model::Message;
 use crate::redis::{Fault, FaultKind, Reply};
 use crate::store::{Key, Store};
 
-struct Taker<'a> {
+struct Fetcher<'a> {
     state: &'a State,
-    record: &'a HeartbeatWriter,
+    heartbeat: &'a HeartbeatWriter,
     store: Store<'a>,
     faults: FaultTracker,
     claimer: Claimer,
     reader: Reader<'a>,
-    has_group: bool,
+    has_consumer_group: bool,
     /// The last read or claim lost its connection.
-    was_cut: bool,
+    was_disconnected: bool,
     has_connected: bool,
 }
 
 /// Returns once the consumer is stopped.
-pub async fn run(state: Arc<State>, record: Arc<HeartbeatWriter>) {
+pub async fn run(state: Arc<State>, heartbeat: Arc<HeartbeatWriter>) {
     let store = Store { channel: &state.channel, link: &state.reading };
-    let mut taker = Taker {
+    let mut fetcher = Fetcher {
         state: &state,
-        record: &record,
+        heartbeat: &heartbeat,
         store,
         faults: state.context.fault_tracker(&state.channel),
         claimer: Claimer::default(),
-        reader: Reader::new(&state, &record, store),
-        has_group: false,
-        was_cut: false,
+        reader: Reader::new(&state, &heartbeat, store),
+        has_consumer_group: false,
+        was_disconnected: false,
         has_connected: false,
     };
-    // If this task is starting over, what it had under way has failed.
+    // If this task is starting over after a panic, what it had under way has failed.
     state.change(Ledger::fetch_failed);
     while !state.read(|ledger| ledger.has(Need::Stop)) {
-        let Err(fault) = taker.step().await else { continue };
-        record.doubt();
-        let is_newly_missing = std::mem::take(&mut taker.has_group) && fault.kind == FaultKind::NoGroup;
+        let Err(fault) = fetcher.fetch_once().await else { continue };
+        heartbeat.doubt();
+        // A consumer group that has just vanished is created again at once.
+        let is_newly_missing =
+            std::mem::take(&mut fetcher.has_consumer_group) && fault.kind == FaultKind::NoGroup;
         if !is_newly_missing {
-            state.unless_stopped(sleep(taker.faults.failed(&fault, false))).await;
+            state.unless_stopped(sleep(fetcher.faults.failed(&fault, false))).await;
         }
     }
 }
 
-impl Taker<'_> {
-    async fn step(&mut self) -> Reply<()> {
+impl Fetcher<'_> {
+    async fn fetch_once(&mut self) -> Reply<()> {
         let state = self.state;
         let Some(prepared) = state.unless_stopped(self.prepare()).await else { return Ok(()) };
         prepared?;
         let sent = Instant::now();
-        let step = state.change(|ledger| ledger.next_fetch());
+        let fetch = state.change(|ledger| ledger.next_fetch());
         self.reader.drop_needless_watch();
-        let (taken, claimed) = match step {
+        let (fetched, claimed) = match fetch {
             Some(Fetch::Read(count)) => (self.read(count).await, Vec::new()),
-            Some(Fetch::WaitForBell) => return self.listen().await,
+            Some(Fetch::WaitForBell) => return self.wait_for_bell().await,
             Some(Fetch::Claim(orphans, permit)) => {
                 (self.claimer.claim(state, self.store, &orphans, permit).await, orphans)
             }
@@ -79,11 +81,11 @@ impl Taker<'_> {
                 return Ok(());
             }
         };
-        let arrival = match taken {
+        let arrival = match fetched {
             Ok(arrival) => arrival,
             Err(fault) => return self.after_fault(fault, claimed, sent).await,
         };
-        self.was_cut = false;
+        self.was_disconnected = false;
         let now = Instant::now();
         if !arrival.messages.is_empty() {
             self.reader.note_arrival(now);
@@ -96,46 +98,48 @@ impl Taker<'_> {
         Ok(())
     }
 
-    async fn listen(&mut self) -> Reply<()> {
+    async fn wait_for_bell(&mut self) -> Reply<()> {
         let state = self.state;
         match self.reader.read(Key::Bell, 1, &self.faults).await {
             Ok(Some(rings)) if rings.is_empty() => {}
             // A ring may have been lost with the reply.
             Ok(_) => state.change(Ledger::hear_bell),
-            // The channel is plain again, or a request must make the bell anew.
+            // The channel no longer uses turns, or the next request must create the bell again.
             Err(fault) if fault.kind == FaultKind::NoGroup => state.change(Ledger::doubt_consumer_groups),
             Err(fault) => {
                 state.change(Ledger::ask_for_turns_if_used);
                 // Servers and proxies close quiet connections. That is no outage if a new one works.
-                if fault.kind != FaultKind::Disconnected || std::mem::replace(&mut self.was_cut, true) {
+                if fault.kind != FaultKind::Disconnected
+                    || std::mem::replace(&mut self.was_disconnected, true)
+                {
                     return Err(fault);
                 }
                 return Ok(());
             }
         }
-        self.was_cut = false;
+        self.was_disconnected = false;
         self.faults.succeeded();
         Ok(())
     }
 
-    /// Passes the fault on, unless it was only one connection's.
+    /// Returns the fault, unless it was only this connection that broke.
     async fn after_fault(&mut self, fault: Fault, claimed: Vec<Orphan>, sent: Instant) -> Reply<()> {
         let state = self.state;
         state.change(Ledger::fetch_failed);
         if matches!(fault.kind, FaultKind::Disconnected | FaultKind::Silent) {
-            self.record.outlast_unanswered_read(state);
+            self.heartbeat.outlast_unanswered_read(state);
         }
         if fault.kind != FaultKind::Disconnected {
             return Err(fault);
         }
-        let was_cut = std::mem::replace(&mut self.was_cut, true);
+        let was_disconnected = std::mem::replace(&mut self.was_disconnected, true);
         match state
-            .unless_stopped(lost_reply::find_unreceived(state, self.record, claimed, sent, false))
+            .unless_stopped(lost_reply::find_unreceived(state, self.heartbeat, claimed, sent, false))
             .await
         {
             None | Some(Ok(LostReply::Shrunk { .. })) => Ok(()),
             // Servers and proxies close quiet connections. That is no outage if a new one works.
-            Some(Ok(LostReply::Nothing)) if !was_cut => Ok(()),
+            Some(Ok(LostReply::Nothing)) if !was_disconnected => Ok(()),
             Some(Ok(LostReply::TooLarge)) => Err(Fault::new(
                 FaultKind::Other,
                 format!("a single message can not be read; {}", lost_reply::REMEDY),
@@ -144,6 +148,7 @@ impl Taker<'_> {
         }
     }
 
+    /// Returns how many of `count` messages fit in one reply.
     async fn measure(&self, count: usize) -> Reply<usize> {
         let now = Instant::now();
         let Some((ahead, room)) = self.state.read(|ledger| ledger.to_measure(count, now)) else {
@@ -155,13 +160,13 @@ impl Taker<'_> {
     }
 
     async fn prepare(&mut self) -> Reply<()> {
-        if !self.has_group || self.was_cut {
+        if !self.has_consumer_group || self.was_disconnected {
             self.store.create_group().await?;
-            // After the group is there, so that a loss from here on fails the read.
+            // This comes after creating the group, so that any later loss of data makes the read fail.
             restoring::check(self.state).await?;
-            self.has_group = true;
+            self.has_consumer_group = true;
         }
-        self.record.write_before_reading(self.state, self.store).await;
+        self.heartbeat.write_before_reading(self.state, self.store).await;
         if !self.has_connected {
             self.has_connected = true;
             info!("redis queue channel ({}) client connected", self.state.channel.name);
@@ -178,7 +183,7 @@ impl Taker<'_> {
         };
         let messages = match self.reader.read(Key::Stream, count, &self.faults).await? {
             Some(messages) => messages,
-            // If this fails, the lease sees to them.
+            // If this fails, they are recovered when their lease has run out.
             None => timeout(HANG_UP_TIMEOUT, self.fetch_dropped(sent))
                 .await
                 .ok()
@@ -188,10 +193,10 @@ impl Taker<'_> {
         Ok(Arrival { messages, asked: count, sent, permit: None })
     }
 
-    /// Redis drops a reply that it has made as we hang up, though its messages are ours by then.
+    /// If Redis had just made a reply when we hung up, it drops that reply, although the messages are ours by then.
     async fn fetch_dropped(&mut self, sent: Instant) -> Reply<Vec<Message>> {
         let state = self.state;
-        let (delivered, has_twin) = lost_reply::unreceived(state, self.record, sent, false).await?;
+        let (delivered, has_twin) = lost_reply::unreceived(state, self.heartbeat, sent, false).await?;
         if delivered.is_empty() || has_twin {
             return Ok(Vec::new());
         }

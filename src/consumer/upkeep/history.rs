@@ -19,33 +19,33 @@ pub async fn run(state: Arc<State>) {
         state.until(Need::AllSettled).await;
         sleep(LAST_WRITE_TIMEOUT).await;
     };
-    let recording = async {
+    let writing = async {
         let (mut since, mut was_busy) = (Instant::now(), false);
         loop {
             if !was_busy && !state.metrics.has_unrecorded_work() {
                 tokio::select! { () = state.until(Need::NotQuiet) => {}, () = state.until(Need::AllSettled) => {} }
                 since = Instant::now();
             }
-            // Work that follows a lull shows soon.
+            // The first work after a lull is written sooner, so that it shows quickly.
             let pause = if was_busy { HISTORY_INTERVAL } else { UPKEEP_INTERVAL };
             let has_ended = timeout(pause, state.until(Need::AllSettled)).await.is_ok();
             let (work, since) =
                 (state.metrics.take_unrecorded_work(), std::mem::replace(&mut since, Instant::now()));
             was_busy = work.is_some();
             if let Some(work) = work {
-                record(&state, work, since, receipt.next()).await;
+                write(&state, work, since, receipt.next()).await;
             }
             if has_ended {
                 return;
             }
         }
     };
-    tokio::select! { () = recording => {}, () = given_up => {} }
+    tokio::select! { () = writing => {}, () = given_up => {} }
 }
 
-async fn record(state: &State, work: Work, since: Instant, receipt: Receipt) {
+async fn write(state: &State, work: Work, since: Instant, receipt: Receipt) {
     let now = state.redis_clock.ms_at(Instant::now());
-    // Or one long job that has just ended would pass for a high rate.
+    // The work is spread over at least the length of an attempt, or one long job would pass for a high rate.
     let took_ms = in_ms(since.elapsed()).max(work.run_ms as u64 / work.attempts.max(1));
     while let Err(fault) =
         state.store().record_work(work, now.saturating_sub(took_ms), now, receipt.clone()).await

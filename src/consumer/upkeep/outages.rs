@@ -1,5 +1,5 @@
-//! When recovery must wait. Downtime counts as idle time, so after an outage the living get a lease in which to
-//! renew. A connection that merely had to be dialled again is no outage.
+//! Tells when Redis has had an outage. Downtime counts as idle time, so after an outage recovery waits for one lease,
+//! in which live consumers renew. A connection that merely had to be opened again is no outage.
 
 use std::time::Instant;
 
@@ -22,7 +22,7 @@ impl Outages {
         now > *self.failing_since.get_or_insert(asked) + self.timers.max_interruption
     }
 
-    /// A very slow answer may be all that shows of a freeze, and another address of a failover.
+    /// A very slow answer may be the only sign of a freeze, and a new address the only sign of a failover.
     pub fn answered(&mut self, primary: Option<Address>, asked: Instant, now: Instant) -> bool {
         let has_moved = self.primary.is_some() && self.primary != primary;
         self.primary = primary;

@@ -1,6 +1,6 @@
-//! Upkeep of a channel on which this consumer holds nothing and nothing can start, since hosted Redis charges for each command.
-//! Notices tell of all but one thing: that another consumer has taken a message, and may die with it. So it gives a
-//! sign of life and looks for that, once within the shortest lease.
+//! Replaces the survey on a quiet channel, where this consumer has no message and none can start, because hosted Redis
+//! charges for each command. Notices tell of everything except that another consumer has taken a message, and may die
+//! with it. So once within the shortest lease, this takes a cheap look for that and refreshes the heartbeat.
 
 use std::future::pending;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,55 +23,57 @@ use crate::store::Key;
 
 pub struct Quiet<'a> {
     state: &'a State,
-    record: &'a HeartbeatWriter,
-    was_still: bool,
-    is_any_held: bool,
+    heartbeat: &'a HeartbeatWriter,
+    had_nothing_to_do: bool,
+    is_any_active: bool,
     plan: Option<Plan>,
-    /// The part of an interval before the first look. Chance spreads out the channels that start together.
+    /// The share of an interval before the first look. It is random, to spread out channels that start together.
     first_share: f64,
-    /// On a ruled channel no read is blocked on the stream, and the original adapter rings no bell.
-    seat: Option<Watch>,
+    /// On a channel that uses turns no read is blocked on the stream, and the original adapter rings no bell when it
+    /// publishes. So the stream watcher must notice its messages.
+    watch: Option<Watch>,
 }
 
 struct Plan {
     interval: Duration,
-    /// When a time comes near at which there is something to do.
+    /// When the quiet must end, because a delayed message, a schedule or the like is nearly due.
     end: Option<Instant>,
     look: Look,
 }
 
 /// What shows that something has happened.
 enum Look {
+    /// The stream has entries.
     Entries,
-    /// It is no longer this.
+    /// The channel's stored state differs from this.
     State(Option<ByteBuf>),
 }
 
 impl<'a> Quiet<'a> {
-    pub fn new(state: &'a State, record: &'a HeartbeatWriter) -> Self {
+    pub fn new(state: &'a State, heartbeat: &'a HeartbeatWriter) -> Self {
         Self {
             state,
-            record,
-            was_still: false,
-            is_any_held: false,
+            heartbeat,
+            had_nothing_to_do: false,
+            is_any_active: false,
             plan: None,
             first_share: fastrand::f64(),
-            seat: None,
+            watch: None,
         }
     }
 
     /// A channel that may fall quiet must know its consumers' leases.
     pub fn wants_roster(&self) -> bool {
-        self.was_still && self.state.context.hears_notices.load(Relaxed)
+        self.had_nothing_to_do && self.state.context.hears_notices.load(Relaxed)
     }
 
     /// `shortest_lease` is known if the survey has the consumers.
     pub fn surveyed(&mut self, Roster { survey, now_ms }: &Roster, shortest_lease: Option<Duration>) {
         let state = self.state;
         let next_start = survey.next_start.filter(|_| !survey.paused);
-        self.is_any_held = survey.active + survey.leases > 0;
-        self.was_still = !survey.is_untidy
-            && (survey.uses_turns || (!self.is_any_held && (survey.length == 0 || survey.paused)))
+        self.is_any_active = survey.active + survey.leases > 0;
+        self.had_nothing_to_do = !survey.is_untidy
+            && (survey.uses_turns || (!self.is_any_active && (survey.length == 0 || survey.paused)))
             && next_start.is_none_or(|at| at > *now_ms);
         self.plan = shortest_lease.filter(|_| self.wants_roster()).map(|lease| {
             let interval = Timers::new(lease).quiet.min(state.timers.quiet).max(UPKEEP_INTERVAL);
@@ -89,9 +91,9 @@ impl<'a> Quiet<'a> {
             Plan { interval, end: end.and_then(|end| Instant::now().checked_add(end)), look }
         });
         if !survey.uses_turns || survey.stream_length > 0 {
-            self.seat = None;
+            self.watch = None;
         } else if self.plan.is_some() {
-            self.seat.get_or_insert_with(|| state.context.watcher.seat(&state.channel, Key::Stream));
+            self.watch.get_or_insert_with(|| state.context.watcher.seat(&state.channel, Key::Stream));
         }
     }
 
@@ -99,8 +101,8 @@ impl<'a> Quiet<'a> {
     pub async fn wait(&mut self, recovery: &mut Recovery<'_>, faults: &mut FaultTracker) -> Option<Instant> {
         let state = self.state;
         let mut plan = self.plan.take()?;
-        // What others hold must be looked at before its lease can have run out.
-        let next_scan = recovery.last_scan().filter(|_| self.is_any_held).map(|at| at + plan.interval);
+        // Other consumers' active messages must be scanned before their leases can have run out.
+        let next_scan = recovery.last_scan().filter(|_| self.is_any_active).map(|at| at + plan.interval);
         plan.end = [plan.end, next_scan, recovery.next_due()].into_iter().flatten().min();
         if faults.is_failing() || plan.end.is_some_and(|end| end <= next_round(state)) {
             return None;
@@ -114,7 +116,8 @@ impl<'a> Quiet<'a> {
             () = state.until(Need::NotQuiet) => next_round(state),
             () = self.until_entry() => Instant::now(),
             looked = self.keep_looking(plan, first_share, recovery) => {
-                // Silence takes seconds to show, and the survey would spend as many again. It reports the rest.
+                // A silent Redis takes seconds to notice, and the survey would spend as many again, so that is reported
+                // here. The survey reports other faults.
                 let silence = looked.err().filter(|fault| fault.kind == FaultKind::Silent);
                 Instant::now() + silence.map_or(Duration::ZERO, |fault| faults.failed(&fault, true))
             }
@@ -124,8 +127,8 @@ impl<'a> Quiet<'a> {
     }
 
     async fn until_entry(&self) {
-        let Some(seat) = &self.seat else { return pending().await };
-        while !seat.until_entry(EntryId::default(), UPKEEP_INTERVAL).await {
+        let Some(watch) = &self.watch else { return pending().await };
+        while !watch.until_entry(EntryId::default(), UPKEEP_INTERVAL).await {
             if !matches!(self.state.store().has_entries().await, Ok(false)) {
                 return;
             }
@@ -142,8 +145,8 @@ impl<'a> Quiet<'a> {
         let mut answered = Instant::now();
         let mut next = answered + interval.mul_f64(first_share).max(UPKEEP_INTERVAL);
         for _ in 0..fastrand::u32(LOOKS_PER_SURVEY) {
-            let heartbeat = self.record.whole_since().map_or(answered, |at| at + state.timers.quiet);
-            let at = last_round_by(state, next.min(heartbeat)).max(next_round(state));
+            let next_beat = self.heartbeat.refreshable_since().map_or(answered, |at| at + state.timers.quiet);
+            let at = last_round_by(state, next.min(next_beat)).max(next_round(state));
             if let Some(end) = end.filter(|end| *end <= at) {
                 sleep_until(end.into()).await;
                 return Ok(());
@@ -158,12 +161,12 @@ impl<'a> Quiet<'a> {
                     }
                 }
             };
-            let looked = tokio::try_join!(self.record.refresh(state), has_changed);
+            let looked = tokio::try_join!(self.heartbeat.refresh(state), has_changed);
             // Whatever made the answer slow may have begun just after the last one.
             let since = if asked.elapsed() > state.timers.max_interruption { answered } else { asked };
             let ((), has_changed) = looked.inspect_err(|_| recovery.failed(since))?;
             recovery.answered(since);
-            if has_changed || self.record.whole_since().is_none() {
+            if has_changed || self.heartbeat.refreshable_since().is_none() {
                 return Ok(());
             }
             (answered, next) = (Instant::now(), asked + interval);

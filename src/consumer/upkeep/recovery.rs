@@ -1,4 +1,5 @@
-//! Finds orphans and removes dead consumers. Every instance does so; there is no leader and no lock.
+//! Finds orphans, the entries whose lease has run out, for `source/claims.rs` to claim. It also removes dead consumers
+//! from the consumer group.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
@@ -18,7 +19,7 @@ const MAX_REMOVALS_PER_ROUND: usize = 100;
 
 pub struct Recovery<'a> {
     state: &'a State,
-    record: &'a HeartbeatWriter,
+    heartbeat: &'a HeartbeatWriter,
     outages: Outages,
     resumes_at: Instant,
     connection_number: Option<u64>,
@@ -28,10 +29,10 @@ pub struct Recovery<'a> {
 }
 
 impl<'a> Recovery<'a> {
-    pub fn new(state: &'a State, record: &'a HeartbeatWriter) -> Self {
+    pub fn new(state: &'a State, heartbeat: &'a HeartbeatWriter) -> Self {
         Self {
             state,
-            record,
+            heartbeat,
             outages: Outages::new(state.timers),
             resumes_at: Instant::now(),
             connection_number: None,
@@ -79,9 +80,9 @@ impl<'a> Recovery<'a> {
         let is_outage = self.outages.answered(context.server.primary(slot).ok(), asked, Instant::now());
         // The next write shows whether Redis was restarted with older data, whose idle times are too long.
         if has_redialled || is_outage {
-            self.record.doubt();
+            self.heartbeat.doubt();
         }
-        if self.record.take_set_back() || is_outage {
+        if self.heartbeat.take_data_loss() || is_outage {
             self.after_outage();
         }
     }
@@ -103,14 +104,14 @@ impl<'a> Recovery<'a> {
         }
         for departed in roster.departed(in_ms(config.foreign_lease)).into_iter().take(MAX_REMOVALS_PER_ROUND)
         {
-            let (token, text) = departed.record.map(|stored| (&*stored.token, &*stored.text)).unzip();
+            let (token, text) = departed.heartbeat.map(|stored| (&*stored.token, &*stored.text)).unzip();
             state.store().forget(departed.name, token, text, departed.has_twin).await?;
         }
         Ok(())
     }
 
-    /// The first look, through all held entries. `XAUTOCLAIM` would take entries on a first look, and with one
-    /// idle time for all owners.
+    /// Takes the first look at all active entries. `XAUTOCLAIM` will not do: it takes an entry without a second look,
+    /// and knows only one idle time for all owners.
     async fn scan(&mut self, roster: &Roster<'_>) -> Reply<()> {
         let (state, started) = (self.state, Instant::now());
         let foreign_lease_ms = in_ms(state.context.config.foreign_lease);

@@ -1,4 +1,5 @@
-//! Keeps a view of the channel's settings, schedules and pause, and writes it back when Redis has lost them.
+//! Keeps a copy of the channel's settings, schedules and pause, called the view, and writes it back when Redis has lost
+//! them. A loss shows by the era: a token in Redis that nothing but a loss of data takes away.
 
 use std::time::{Duration, Instant};
 
@@ -12,11 +13,11 @@ use crate::redis::Reply;
 use crate::store::{Depth, Looked, Notice, SettingsView, Survey, era_in};
 
 /// Reading many schedules gives way to the rest of upkeep after this long.
-const TURN: Duration = Duration::from_millis(100);
-/// A change is made by then, and its answer must not wait long for the view.
+const SLICE: Duration = Duration::from_millis(100);
+/// The change itself is stored by then, so its caller must not wait long for the view.
 const OWN_CHANGE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Before reading on, whenever Redis may have been away.
+/// Restores what was lost. Call it before fetching whenever Redis may have been away.
 pub async fn check(state: &State) -> Reply<()> {
     match state.restorer.era() {
         Some(era) if !state.store().is_in_era(&era).await? => catch_up(state).await,
@@ -24,7 +25,8 @@ pub async fn check(state: &State) -> Reply<()> {
     }
 }
 
-/// Never one from between a loss and its repair, which would lift the pause and the settings.
+/// Takes a survey, but never returns one from between a loss and its repair, which would lift the pause and the
+/// settings.
 pub async fn survey(state: &State, depth: Depth) -> Reply<Survey> {
     loop {
         let (era, survey) = (state.restorer.era(), state.store().survey(depth).await?);
@@ -35,42 +37,46 @@ pub async fn survey(state: &State, depth: Depth) -> Reply<Survey> {
     }
 }
 
+/// Updates the view if the survey shows that it is out of date.
 pub async fn follow(state: &State, survey: &Survey) -> Reply<()> {
-    // Whoever has it may have looked before this survey, so there must be another.
-    let Ok(kept) = state.restorer.kept.try_lock() else {
+    // Another task is updating the view. It may have looked before this survey, so there must be another survey.
+    let Ok(known) = state.restorer.kept.try_lock() else {
         state.change(Ledger::note_activity);
         return Ok(());
     };
-    // An earlier release stored these with no era. Of groups' settings a survey does not tell.
+    // Format 2 stored settings, schedules and a pause without an era. So if there is no era, but there may be any of
+    // those, they must be read all the same. A survey does not show groups' settings, so a channel that uses turns is
+    // read once.
     let may_lack_era = survey.paused
         || survey.settings != Settings::default()
         || survey.first_scheduled.is_some()
-        || (survey.uses_turns && kept.looked_at.is_none());
-    let is_due = kept.is_behind || kept.view.stamp != survey.era || (survey.era.is_empty() && may_lack_era);
-    drop(kept);
+        || (survey.uses_turns && known.looked_at.is_none());
+    let is_due = known.is_behind || known.view.stamp != survey.era || (survey.era.is_empty() && may_lack_era);
+    drop(known);
     if is_due { catch_up(state).await } else { Ok(()) }
 }
 
-/// So that a change is safe from a loss as soon as its caller hears of it. Upkeep reports a fault.
+/// Updates the view at once, so that a change is safe from a loss as soon as its caller hears of it. A fault is left
+/// for the survey to report.
 pub async fn after_own_change(state: &State) {
     let made = Instant::now();
     let looking = async {
-        let mut kept = state.restorer.kept.lock().await;
+        let mut known = state.restorer.kept.lock().await;
         // Changes that are made together share a look.
-        if kept.looked_at.is_none_or(|at| at <= made) {
-            let _ = take_turn(state, &mut kept).await;
+        if known.looked_at.is_none_or(|at| at <= made) {
+            let _ = update_view(state, &mut known).await;
         }
     };
     let _ = timeout(OWN_CHANGE_TIMEOUT, looking).await;
 }
 
 async fn catch_up(state: &State) -> Reply<()> {
-    take_turn(state, &mut *state.restorer.kept.lock().await).await
+    update_view(state, &mut *state.restorer.kept.lock().await).await
 }
 
-async fn take_turn(state: &State, kept: &mut SettingsView) -> Reply<()> {
-    let (view, started) = (&mut kept.view, Instant::now());
-    kept.is_behind = true;
+async fn update_view(state: &State, known: &mut SettingsView) -> Reply<()> {
+    let (view, started) = (&mut known.view, Instant::now());
+    known.is_behind = true;
     let looked = loop {
         match view.look(state.store()).await? {
             Looked::Lost => {
@@ -83,15 +89,15 @@ async fn take_turn(state: &State, kept: &mut SettingsView) -> Reply<()> {
                     );
                 }
             }
-            Looked::Partly if started.elapsed() < TURN => {}
+            Looked::Partly if started.elapsed() < SLICE => {}
             looked => break looked,
         }
     };
-    (kept.is_behind, kept.looked_at) = (looked != Looked::Current, Some(started));
+    (known.is_behind, known.looked_at) = (looked != Looked::Current, Some(started));
     let era = view.era().map(str::to_owned);
     let was_lost = state.restorer.era().is_some() && state.restorer.era() != era;
     state.change(|ledger| {
-        // A plain read knows no limit, so a request for turns must say whether there is one.
+        // A plain read obeys no limit, so a request for turns must find out whether one was restored.
         if was_lost {
             ledger.set_paused(view.is_paused);
             ledger.ask_for_turns();

@@ -48,7 +48,7 @@ impl Scheduler<'_> {
     /// Returns the time until the next one is due.
     async fn fire_all_due(&mut self) -> Option<Duration> {
         let state = self.state;
-        // Those that can not be read stay where they are, for a release that can.
+        // Schedules that can not be read stay where they are, for a release that can read them. This skips them.
         let mut offset = 0;
         loop {
             let look = || async {
@@ -72,7 +72,8 @@ impl Scheduler<'_> {
                 match firing {
                     Ok(firing) => firings.push(firing),
                     Err((id, error)) => {
-                        // One that stands before it may still do so at its next time.
+                        // Skip it only if no readable one stands before it, since that one may still do so at its next
+                        // time.
                         offset += usize::from(firings.is_empty());
                         self.warn_unreadable(id, &error);
                     }

@@ -1,4 +1,4 @@
-//! Sweeps a channel, a little after each survey that calls for it, so that nothing stays or sticks for any cause.
+//! Removes what has expired and mends lines that are stuck, a slice after each survey that calls for it.
 
 use std::sync::Arc;
 
@@ -25,7 +25,8 @@ pub async fn run(state: Arc<State>) {
                 }
                 // The next survey calls for it again.
                 Err(fault) if fault.is_outage() => {}
-                // The same fault may have kept a group from being woken. That looks quiet, so no survey is near.
+                // The same fault may have kept a group from being woken. The channel then looks quiet and no survey
+                // comes soon, so try again from here.
                 Err(fault) => {
                     tokio::time::sleep(faults.failed(&fault, false)).await;
                     state.change(|ledger| ledger.ask_for_sweep(Sweeping::Slice));

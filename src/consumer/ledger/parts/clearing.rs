@@ -1,5 +1,6 @@
 //! The latest `clear` of the channel. It deletes the messages that have not started, and only their consumer knows
-//! which active ones those are. So each consumer deletes what it has read ahead, and reports the count in its heartbeat.
+//! which active ones those are. So each consumer deletes what it has read ahead, and reports the count in its
+//! heartbeat.
 
 use std::time::Instant;
 
