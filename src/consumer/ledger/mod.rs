@@ -1,10 +1,11 @@
 //! Every active message of a consumer, from its arrival until its outcome is in Redis. All the consumer's decisions
-//! are made here, with no I/O, no clock and no randomness: the tasks bring answers and the time, and ask what to do.
+//! are made here, with no I/O and no clock: the tasks bring answers and the time, and ask what to do.
 //!
 //! The state lives in `parts`. The other files have the methods of `Ledger`, which combine the parts.
 
 // A message's life, in order.
 mod fetch;
+mod fetch_turns;
 
 mod arrive;
 
@@ -40,7 +41,8 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashSet;
 
 pub use self::arrive::Arrival;
-pub use self::fetch::{Exchange, Fetch, LostReply};
+pub use self::fetch::{Fetch, LostReply};
+pub use self::fetch_turns::Exchange;
 pub use self::finish::Finished;
 pub use self::leases::Report;
 pub use self::needs::Need;

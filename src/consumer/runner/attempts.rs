@@ -71,18 +71,15 @@ impl Runner {
     }
 
     pub fn finish_schema_mismatch(&self, attempt: AttemptId, error: String) -> Option<bool> {
-        self.finish(
-            attempt,
-            Outcome::SchemaMismatch { error, now_ms: self.0.redis_clock.ms_at(Instant::now()) },
-        )
+        let now_ms = self.0.redis_clock.ms_at(Instant::now());
+        self.finish(attempt, Outcome::SchemaMismatch { error, now_ms })
     }
 
     pub(in crate::consumer) fn release_running(&self) {
         let now = Instant::now();
-        self.0
-            .change(|ledger| ledger.release_running(now))
-            .into_iter()
-            .for_each(|finished| measure(&self.0, finished, now));
+        for finished in self.0.change(|ledger| ledger.release_running(now)) {
+            measure(&self.0, finished, now);
+        }
     }
 }
 

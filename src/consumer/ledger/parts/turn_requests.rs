@@ -88,7 +88,7 @@ impl TurnRequests {
     /// the request, whose sizes the caller fills in.
     pub fn begin(&mut self, count: usize, ends_a_turn: bool) -> Option<TurnRequest> {
         let asks = self.must_answer || (count > 0 && (self.is_due || ends_a_turn));
-        // This holds until an answer says otherwise, so that a request which fails is made again.
+        // This stays set until an answer says otherwise, so that a request which fails is made again.
         self.uses_turns = self.uses_turns();
         (self.is_under_way, self.must_answer) = (true, false);
         self.is_due &= count == 0;
