@@ -1,5 +1,5 @@
-//! What a consumer's tasks share. The ledger changes only through `change`, which wakes whoever the new state
-//! concerns, so no caller has a wake-up to remember.
+//! What a consumer's tasks share. A task sleeps in `until` for a `Need` of the ledger. The ledger changes only through
+//! `change`, which then wakes each task whose need has arisen.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use super::ledger::{Ledger, Need, Notification, Rules, SuspectPermits};
+use super::ledger::{Ledger, Need, Notification, Options, SuspectPermits};
 use super::timers::{Timers, in_ms};
 use crate::config::SubscriptionSettings;
 use crate::context::Context;
@@ -45,7 +45,7 @@ impl State {
         settings: SubscriptionSettings,
     ) -> Arc<Self> {
         let (config, timers) = (&context.config, Timers::new(context.config.lease));
-        let rules = Rules {
+        let options = Options {
             name: config.instance_id.clone(),
             slots: settings.slots,
             interval: settings.interval,
@@ -54,6 +54,7 @@ impl State {
             deadline: config.deadline,
             max_deliveries: config.max_deliveries,
             backoff: config.backoff,
+            random: fastrand::f64,
             permits: SuspectPermits::of_process(),
         };
         Arc::new(Self {
@@ -65,7 +66,10 @@ impl State {
             redis_clock: RedisClock::new(),
             restorer: Restorer::default(),
             subscription,
-            guarded: Mutex::new(Guarded { ledger: Ledger::new(rules, Instant::now()), sleepers: Vec::new() }),
+            guarded: Mutex::new(Guarded {
+                ledger: Ledger::new(options, Instant::now()),
+                sleepers: Vec::new(),
+            }),
         })
     }
 
@@ -79,7 +83,7 @@ impl State {
         let result = act(ledger);
         let notifications = ledger.take_notifications();
         let woken: Vec<_> = sleepers.extract_if(.., |(need, _)| ledger.has(*need)).collect();
-        // Waking is a system call, which the other thread must not wait for.
+        // Waking is a system call, so the lock is released first.
         drop(guarded);
         notifications.into_iter().for_each(|notification| self.notify(notification));
         woken.into_iter().for_each(|(_, task)| task.wake());
@@ -92,7 +96,7 @@ impl State {
             if ledger.has(need) {
                 return Poll::Ready(());
             }
-            // A task that was woken by something else, such as a timer, is still listed.
+            // A task that a timer has woken is still listed, and must not be listed twice.
             let kind = std::mem::discriminant(&need);
             sleepers.retain(|(known, waker)| {
                 std::mem::discriminant(known) != kind || !waker.will_wake(task.waker())
@@ -112,7 +116,7 @@ impl State {
         }
     }
 
-    /// Tries until it works. Meant for outcomes, which must reach Redis however long it is away.
+    /// Repeats the request until it works, however long Redis is away.
     pub async fn persist<T, F: Future<Output = Reply<T>>>(&self, mut request: impl FnMut() -> F) -> T {
         let mut faults = None;
         loop {
@@ -126,6 +130,13 @@ impl State {
                     tokio::time::sleep(faults.failed(&fault, fault.is_outage())).await;
                 }
             }
+        }
+    }
+
+    /// Ends a task's reported fault when it has nothing left to send, since no success would ever end it then.
+    pub fn end_fault_unless(&self, need: Need, faults: &mut FaultTracker) {
+        if faults.is_failing() && !self.read(|ledger| ledger.has(need)) {
+            faults.succeeded();
         }
     }
 

@@ -22,9 +22,13 @@ await Promise.all(Array.from({ length: 2000 }, () => queue.publish(channel, 'qui
 await queue.publish(channel, 'hangs', { timeout: 20 });
 const reason = await new Promise((resolve) => {
   queue.subscribe(channel, {
-    process: (message, context) =>
+    process: (message, { signal }) =>
       message === 'hangs' &&
-      new Promise(() => context.signal.addEventListener('abort', () => resolve(context.signal.reason))),
+      new Promise(() => {
+        // On a busy machine the timeout may have passed already.
+        if (signal.aborted) resolve(signal.reason);
+        signal.addEventListener('abort', () => resolve(signal.reason));
+      }),
   });
 });
 print(reason.name);

@@ -85,7 +85,7 @@ export declare class Subscription {
   fail(attempt: AttemptId, error: string, reason?: DeadReason | undefined | null): boolean | null;
   later(attempt: AttemptId, waitMs: number, scope: Scope): void;
   /** The message does not fit the schema. Returns as `fail` does, and null while the message is put off. */
-  misfit(attempt: AttemptId, error: string): boolean | null;
+  schemaMismatch(attempt: AttemptId, error: string): boolean | null;
   stop(): void;
 }
 

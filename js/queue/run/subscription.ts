@@ -233,7 +233,8 @@ export class Subscription {
 
   /** Returns what `#tellFailed` takes. */
   #fail(attempt: AttemptId, thrown: unknown, hasFitSchema: boolean): boolean | null {
-    if (!hasFitSchema && thrown instanceof SchemaError) return this.#native.misfit(attempt, thrown.message);
+    if (!hasFitSchema && thrown instanceof SchemaError)
+      return this.#native.schemaMismatch(attempt, thrown.message);
     const later = asRetryLater(thrown);
     if (!later) return this.#native.fail(attempt, describeThrown(thrown), deadReasonOf(thrown));
     this.#native.later(attempt, later.ms, later.scope);

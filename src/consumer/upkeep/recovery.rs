@@ -1,12 +1,14 @@
-//! Finds orphans and removes dead consumers. Every instance does so; there is no leader and no lock.
+//! Finds orphans, the entries whose lease has run out, for `source/claims.rs` to claim. It also removes dead consumers
+//! from the consumer group.
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use tracing::warn;
 
-use crate::consumer::lease::{Record, Roster};
-use crate::consumer::ledger::{Need, Orphan, OrphanKind, Outages};
+use super::outages::Outages;
+use crate::consumer::lease::{HeartbeatWriter, Roster};
+use crate::consumer::ledger::{Ledger, Need, Orphan, OrphanKind};
 use crate::consumer::state::State;
 use crate::consumer::timers::in_ms;
 use crate::model::EntryId;
@@ -17,7 +19,7 @@ const MAX_REMOVALS_PER_ROUND: usize = 100;
 
 pub struct Recovery<'a> {
     state: &'a State,
-    record: &'a Record,
+    heartbeat: &'a HeartbeatWriter,
     outages: Outages,
     resumes_at: Instant,
     connection_number: Option<u64>,
@@ -27,10 +29,10 @@ pub struct Recovery<'a> {
 }
 
 impl<'a> Recovery<'a> {
-    pub fn new(state: &'a State, record: &'a Record) -> Self {
+    pub fn new(state: &'a State, heartbeat: &'a HeartbeatWriter) -> Self {
         Self {
             state,
-            record,
+            heartbeat,
             outages: Outages::new(state.timers),
             resumes_at: Instant::now(),
             connection_number: None,
@@ -44,7 +46,7 @@ impl<'a> Recovery<'a> {
         self.state.read(|ledger| {
             self.next_expiry
                 .into_iter()
-                .chain(ledger.orphans.next_second_look())
+                .chain(ledger.next_second_look())
                 .min()
                 .filter(|_| !ledger.has(Need::Stop))
         })
@@ -62,7 +64,7 @@ impl<'a> Recovery<'a> {
     fn after_outage(&mut self) {
         self.resumes_at = Instant::now() + self.state.timers.lease;
         self.next_expiry = Some(self.resumes_at);
-        self.state.change(|ledger| ledger.orphans.clear());
+        self.state.change(Ledger::forget_orphans);
     }
 
     pub fn failed(&mut self, asked: Instant) {
@@ -78,9 +80,9 @@ impl<'a> Recovery<'a> {
         let is_outage = self.outages.answered(context.server.primary(slot).ok(), asked, Instant::now());
         // The next write shows whether Redis was restarted with older data, whose idle times are too long.
         if has_redialled || is_outage {
-            self.record.doubt();
+            self.heartbeat.doubt();
         }
-        if self.record.take_set_back() || is_outage {
+        if self.heartbeat.take_data_loss() || is_outage {
             self.after_outage();
         }
     }
@@ -90,7 +92,7 @@ impl<'a> Recovery<'a> {
         if now < self.resumes_at {
             return Ok(());
         }
-        state.change(|ledger| ledger.orphans.confirm_due(now));
+        state.change(|ledger| ledger.confirm_orphans(now));
         let is_due = self.last_scan.is_none_or(|at| now >= at + self.shortest_lease(roster) / 2)
             || self.next_expiry.is_some_and(|at| now >= at);
         if is_due {
@@ -102,19 +104,19 @@ impl<'a> Recovery<'a> {
         }
         for departed in roster.departed(in_ms(config.foreign_lease)).into_iter().take(MAX_REMOVALS_PER_ROUND)
         {
-            let (token, text) = departed.record.map(|stored| (&*stored.token, &*stored.text)).unzip();
+            let (token, text) = departed.heartbeat.map(|stored| (&*stored.token, &*stored.text)).unzip();
             state.store().forget(departed.name, token, text, departed.has_twin).await?;
         }
         Ok(())
     }
 
-    /// The first look, through all held entries. `XAUTOCLAIM` would take entries on a first look, and with one
-    /// idle time for all owners.
+    /// Takes the first look at all active entries. `XAUTOCLAIM` will not do: it takes an entry without a second look,
+    /// and knows only one idle time for all owners.
     async fn scan(&mut self, roster: &Roster<'_>) -> Reply<()> {
         let (state, started) = (self.state, Instant::now());
         let foreign_lease_ms = in_ms(state.context.config.foreign_lease);
         let (mut from, mut next_expiry, mut slow_foreign) = (Some(EntryId::default()), None, HashSet::new());
-        while let Some(first) = from.filter(|_| !state.read(|ledger| ledger.orphans.is_full())) {
+        while let Some(first) = from.filter(|_| state.read(Ledger::has_room_for_orphans)) {
             let page = state
                 .store()
                 .pending_entries(None, roster.survey.uses_turns, first, ENTRIES_PER_PAGE)
@@ -134,10 +136,7 @@ impl<'a> Recovery<'a> {
                     left => next_expiry = next_expiry.into_iter().chain(seen.checked_add(left)).min(),
                 }
             }
-            state.change(|ledger| {
-                found.retain(|orphan| !ledger.holds(orphan.entry.id));
-                ledger.orphans.add(found, seen + state.timers.second_look);
-            });
+            state.change(|ledger| ledger.found_orphans(found, seen));
         }
         // Entries that expire one by one must not keep Redis busy with scans.
         let soonest = Instant::now() + (started.elapsed() * 4).max(state.timers.second_look / 5);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-use crate::consumer::ledger::{Ledger, Need};
+use crate::consumer::ledger::{Chore, Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::{MAX_SCHEDULE_LATENESS, PROMOTION_HORIZON, SCHEDULE_GIVE_WAY, in_ms};
 use crate::error::Error;
@@ -26,7 +26,7 @@ struct Scheduler<'a> {
     unreadable: HashSet<String>,
 }
 
-pub async fn keep_scheduling(state: Arc<State>) {
+pub async fn run(state: Arc<State>) {
     let receipt = Receipt::new();
     let mut scheduler =
         Scheduler { state: &state, receipt, started: Instant::now(), unreadable: HashSet::new() };
@@ -34,10 +34,10 @@ pub async fn keep_scheduling(state: Arc<State>) {
         let mut wait = None;
         loop {
             match wait {
-                Some(time) => drop(timeout(time, state.until(Need::Schedule)).await),
-                None => state.until(Need::Schedule).await,
+                Some(time) => drop(timeout(time, state.until(Need::Chore(Chore::FireSchedules))).await),
+                None => state.until(Need::Chore(Chore::FireSchedules)).await,
             }
-            state.change(Ledger::begin_scheduling);
+            state.change(|ledger| ledger.begin(Chore::FireSchedules));
             wait = scheduler.fire_all_due().await.filter(|time| *time <= PROMOTION_HORIZON);
         }
     };
@@ -48,7 +48,7 @@ impl Scheduler<'_> {
     /// Returns the time until the next one is due.
     async fn fire_all_due(&mut self) -> Option<Duration> {
         let state = self.state;
-        // Those that can not be read stay where they are, for a release that can.
+        // Schedules that can not be read stay where they are, for a release that can read them. This skips them.
         let mut offset = 0;
         loop {
             let look = || async {
@@ -60,7 +60,7 @@ impl Scheduler<'_> {
                 return found.first_at.map(|at| Duration::from_millis(at.saturating_sub(now)));
             }
             let served_since =
-                (state.read(|ledger| ledger.served_since).unwrap_or(state.redis_clock.ms_at(self.started)))
+                (state.read(Ledger::served_since).unwrap_or(state.redis_clock.ms_at(self.started)))
                     .max(found.resumed_at)
                     .clamp(now.saturating_sub(in_ms(MAX_SCHEDULE_LATENESS)), now);
             let planned =
@@ -72,7 +72,8 @@ impl Scheduler<'_> {
                 match firing {
                     Ok(firing) => firings.push(firing),
                     Err((id, error)) => {
-                        // One that stands before it may still do so at its next time.
+                        // Skip it only if no readable one stands before it, since that one may still do so at its next
+                        // time.
                         offset += usize::from(firings.is_empty());
                         self.warn_unreadable(id, &error);
                     }

@@ -1,4 +1,4 @@
-//! Sweeps a channel, a little after each survey that calls for it, so that nothing stays or sticks for any cause.
+//! Removes what has expired and mends lines that are stuck, a slice after each survey that calls for it.
 
 use std::sync::Arc;
 
@@ -6,27 +6,30 @@ use crate::consumer::ledger::{Ledger, Need, Sweeping};
 use crate::consumer::state::State;
 use crate::store::Sweep;
 
-pub async fn keep_sweeping(state: Arc<State>) {
+pub async fn run(state: Arc<State>) {
     let sweeping = async {
         let (store, mut faults, mut sweep) =
             (state.store(), state.context.fault_tracker(&state.channel), Sweep::default());
         loop {
             state.until(Need::Sweep).await;
-            if state.change(Ledger::take_sweep) == Some(Sweeping::All) {
+            if state.change(Ledger::take_sweep) == Some(Sweeping::Whole) {
                 state.persist(|| store.sweep_all(false)).await;
                 continue;
             }
             match store.sweep(&mut sweep).await {
                 Ok(has_more) => {
                     faults.succeeded();
-                    state.change(|ledger| ledger.ask_for_sweep(has_more.then_some(Sweeping::Some)));
+                    if has_more {
+                        state.change(|ledger| ledger.ask_for_sweep(Sweeping::Slice));
+                    }
                 }
                 // The next survey calls for it again.
                 Err(fault) if fault.is_outage() => {}
-                // The same fault may have kept a group from being woken. That looks quiet, so no survey is near.
+                // The same fault may have kept a group from being woken. The channel then looks quiet and no survey
+                // comes soon, so try again from here.
                 Err(fault) => {
                     tokio::time::sleep(faults.failed(&fault, false)).await;
-                    state.change(|ledger| ledger.ask_for_sweep(Some(Sweeping::Some)));
+                    state.change(|ledger| ledger.ask_for_sweep(Sweeping::Slice));
                 }
             }
         }

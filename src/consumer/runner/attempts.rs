@@ -1,0 +1,91 @@
+//! Starts and finishes attempts. These calls come from the JavaScript thread.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::consumer::ledger::{Finished, Ledger, Outcome};
+use crate::consumer::state::State;
+use crate::context::mailbox::AttemptId;
+use crate::error::{Error, Result};
+use crate::model::{DeadReason, Message};
+
+const MAX_PROGRESS_BYTES: usize = 16 << 10;
+
+pub struct Runner(Arc<State>);
+
+pub struct Attempt {
+    pub id: AttemptId,
+    pub message: Arc<Message>,
+    /// How long the message has waited in the stream or its line.
+    pub waited_ms: u64,
+}
+
+impl Runner {
+    pub(in crate::consumer) fn new(state: Arc<State>) -> Self {
+        Self(state)
+    }
+
+    /// Whether a slot is free, so that `idle` is worth asking.
+    pub fn wants_filling(&self) -> bool {
+        self.0.read(Ledger::has_slot_to_fill) || self.0.change(Ledger::begin_fill)
+    }
+
+    pub fn set_idle(&self, is_idle: bool) {
+        if !(is_idle && self.0.read(Ledger::is_idle)) {
+            self.0.change(|ledger| ledger.set_idle(is_idle, Instant::now()));
+        }
+    }
+
+    pub fn start_next(&self) -> Option<Attempt> {
+        let (id, message, now) = self.0.change(|ledger| ledger.start_next(Instant::now))?;
+        Some(Attempt {
+            id,
+            waited_ms: self.0.redis_clock.ms_at(now).saturating_sub(message.since()),
+            message,
+        })
+    }
+
+    pub fn set_progress(&self, attempt: AttemptId, json: &str) -> Result<()> {
+        if json.len() > MAX_PROGRESS_BYTES {
+            let bytes = json.len();
+            return Err(Error::argument(format!(
+                "the progress has {bytes} bytes of JSON, and the limit is {MAX_PROGRESS_BYTES}"
+            )));
+        }
+        self.0.change(|ledger| ledger.set_progress(attempt, json));
+        Ok(())
+    }
+
+    /// For a failure that counts, returns whether the message will be retried.
+    pub fn finish(&self, attempt: AttemptId, outcome: Outcome) -> Option<bool> {
+        let has_run = !matches!(
+            outcome,
+            Outcome::SchemaMismatch { .. } | Outcome::Dead { reason: DeadReason::Malformed, .. }
+        );
+        let now = Instant::now();
+        let finished = self.0.change(|ledger| ledger.finish(attempt, outcome, now))?;
+        if has_run {
+            measure(&self.0, finished, now);
+        }
+        finished.will_retry
+    }
+
+    pub fn finish_schema_mismatch(&self, attempt: AttemptId, error: String) -> Option<bool> {
+        let now_ms = self.0.redis_clock.ms_at(Instant::now());
+        self.finish(attempt, Outcome::SchemaMismatch { error, now_ms })
+    }
+
+    pub(in crate::consumer) fn release_running(&self) {
+        let now = Instant::now();
+        for finished in self.0.change(|ledger| ledger.release_running(now)) {
+            measure(&self.0, finished, now);
+        }
+    }
+}
+
+/// Adds an attempt to the metrics.
+pub(super) fn measure(state: &State, Finished { waiting_since, started, .. }: Finished, ended: Instant) {
+    let waited_ms = state.redis_clock.ms_at(started).saturating_sub(waiting_since);
+    state.metrics.waiting_time.observe(Duration::from_millis(waited_ms));
+    state.metrics.running_time.observe(ended.saturating_duration_since(started));
+}
