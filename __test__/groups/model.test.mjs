@@ -16,7 +16,7 @@ const RARE = [
   'replay dead',
   'requeue active',
   'cancel: done',
-  'retry: not_held',
+  'retry: not_ours',
 ];
 
 it('the scripts do what the model does', async (t) => {

@@ -45,10 +45,6 @@ pub async fn groups(context: &Context, channel: &Channel, page: &Page) -> Result
         return Ok(by_name(store, page, page.limit, usize::MAX).await?.items);
     }
     let now_ms = store.now_ms().await.map_err(about(store))?;
-    // It also brings an older format up to date.
-    if store.list_groups(None, 1, now_ms).await.map_err(about(store))?.is_empty() {
-        return Ok(Vec::new());
-    }
     let (ranking, needle) =
         (ranking(context, store, now_ms).await?, page.filter.search.as_deref().map(Needle::new));
     // A group that has gone had no backlog left, and so stood last.

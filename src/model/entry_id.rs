@@ -23,7 +23,7 @@ impl EntryId {
         text.parse().is_ok_and(|id: Self| id.to_string() == text)
     }
 
-    /// Whether the text can be a message's key. `is_key` in `store/library/messages.lua` is the other side, as it is
+    /// Whether the text can be a message's key. `Ids.is_key` in `store/library/ids.lua` is the other side, as it is
     /// for the forms below.
     pub fn is_key(text: &str) -> bool {
         text.find('-') == Some(13) && text.len() < 30 && Self::is_exactly(text)

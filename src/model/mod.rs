@@ -27,7 +27,7 @@ pub use self::misnamed::{inert_option, unknown_option};
 pub use self::outcome::{
     Destination, KeptOutcome, Move, NewProgress, Next, Ran, Returned, Scope, Settlement, Success,
 };
-pub use self::outgoing::{Debounce, Dedupe, Outgoing, PublishExtras};
+pub use self::outgoing::{Dedupe, Outgoing, PublishExtras};
 pub use self::policy::{Overflow, Policy};
 pub use self::prefix::{Prefix, glob_for};
 pub use self::put_off::PutOff;

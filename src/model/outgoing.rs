@@ -22,6 +22,7 @@ pub struct Outgoing {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct PublishExtras {
+    #[serde(skip_serializing_if = "is_zero")]
     pub delay_ms: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dedupe: Option<Dedupe>,
@@ -144,6 +145,10 @@ fn key(fields: &Fields, option: &str) -> Result<String> {
     let key = fields.text("key")?.filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
     let wrong = || Error::option(format!("{option}.key must be a string of 1 to {MAX_KEY_BYTES} bytes"));
     key.map(str::to_owned).ok_or_else(wrong)
+}
+
+fn is_zero(ms: &u64) -> bool {
+    *ms == 0
 }
 
 fn milliseconds(fields: &Fields, name: &str, least: u64) -> Result<Option<u64>> {

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::model::Fields;
 
 const MAX_BYTES: usize = 128;
-/// `library/keys.lua` is the other side.
+/// `library/notify.lua` is the other side.
 const TOPIC: &str = "digiforce-queue";
 
 /// Empty by default. It has no brace, so a key's first one shows where its prefix ends.

@@ -13,7 +13,7 @@ const OF_CHANNEL: &[&str] =
 const OF_ALL_GROUPS: &[&str] = &["concurrency", "rate", "maxLen", "onDead"];
 const OF_ONE_GROUP: &[&str] = &["concurrency", "rate", "maxLen"];
 
-/// The stored settings that override an adapter's options. `library/settings.lua` reads the same text.
+/// The stored settings that override an adapter's options. `library/prelude.lua` reads the same text.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Settings {
     max_len: Option<u64>,

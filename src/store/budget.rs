@@ -1,4 +1,4 @@
-//! How much one script or batch may take on, so that none holds Redis for long. Scripts see the same figures.
+//! How much one script or batch may take on, so that none blocks Redis for long. Scripts get the same figures.
 
 pub const MAX_ENTRIES: usize = 256;
 /// The message that passes this is the last, so one of any size gets through.

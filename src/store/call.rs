@@ -1,14 +1,15 @@
 //! Calls a script with named fields, and reads a reply that has them. Both cross as MessagePack, which Redis's
-//! Lua has built in. `library/keys.lua` is the other side.
+//! Lua has built in. `library/prelude.lua` is the other side.
 
 use ::redis::Value;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_bytes::ByteBuf;
+use serde_json::json;
 
 use super::Store;
 use super::scripts::{Resend, Script};
-use crate::model::{Policy, Prefix, random_token};
+use crate::model::{Message, Policy, Prefix, random_token};
 use crate::redis::{Fault, Reply, Request, reply};
 
 /// Outlasts a resend, and a first send that the network delivers late.
@@ -22,7 +23,8 @@ pub(super) struct Call {
     attachments: usize,
 }
 
-/// Names one request among a sender's, which go one at a time. `once` in `library/expiries.lua` is the other side.
+/// Identifies a request that must not run twice. A sender's requests go one at a time, with one token and a rising
+/// sequence. `library/receipts.lua` is the other side.
 #[derive(Clone, Serialize)]
 pub struct Receipt {
     pub(super) token: String,
@@ -75,13 +77,14 @@ impl Store<'_> {
 }
 
 impl Call {
-    /// Returns its place in `attachments`.
+    /// Returns its index in `attachments`.
     pub fn attach(&mut self, value: &[u8]) -> usize {
         self.request.arg(value);
         self.attachments += 1;
         self.attachments
     }
 
+    /// Finishes the call with the script's `request`.
     pub fn with(mut self, fields: &impl Serialize) -> Request {
         let mut packed = Vec::new();
         let mut packer = rmp_serde::Serializer::new(&mut packed).with_struct_map();
@@ -93,6 +96,19 @@ impl Call {
         self.request.arg(packed);
         self.request
     }
+}
+
+/// An active message as `Find.delivered_to` takes it, with the fields of the `further` objects.
+pub(super) fn delivery_of<const N: usize>(
+    message: &Message,
+    further: [serde_json::Value; N],
+) -> serde_json::Value {
+    let delivery = json!({ "id": message.id, "key": message.key(), "count": message.count });
+    let fields = [delivery].into_iter().chain(further).filter_map(|each| match each {
+        serde_json::Value::Object(fields) => Some(fields),
+        _ => None,
+    });
+    serde_json::Value::Object(fields.flatten().collect())
 }
 
 pub(super) fn unpack<T: DeserializeOwned>(value: Value) -> Reply<T> {

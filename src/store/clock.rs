@@ -1,4 +1,4 @@
-//! Redis's clock, as last measured. Good for ages; never used to decide that a message is due.
+//! Redis's clock, as last measured. It serves to tell how old something is, and never decides that a message is due.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Instant, SystemTime};

@@ -3,6 +3,9 @@
 use crate::model::{Prefix, glob_for};
 use crate::redis::{hash_tag, slot_of};
 
+/// The version of what is stored in these keys. `migration` brings older data up to it.
+pub const FORMAT: u32 = 3;
+
 macro_rules! keys {
     ($($key:ident: $name:literal, $suffix:literal;)*) => {
         /// The keys that a channel may have. `docs/architecture.md` says what each holds.
@@ -12,15 +15,20 @@ macro_rules! keys {
         impl Key {
             pub const ALL: &[Self] = &[$(Self::$key),*];
 
-            /// Its name in a script's `keys`, and the end of its name in Redis.
-            pub fn names(self) -> (&'static str, &'static str) {
-                match self { $(Self::$key => ($name, $suffix)),* }
+            /// Its name in a script's `keys`.
+            pub fn lua_name(self) -> &'static str {
+                match self { $(Self::$key => $name),* }
+            }
+
+            /// The end of its name in Redis.
+            pub fn suffix(self) -> &'static str {
+                match self { $(Self::$key => $suffix),* }
             }
         }
     };
 }
 
-// A channel can not have the name of another's key, so a new key gets an end that nobody would choose.
+// No channel may be named like another channel's key. So give a new key an end that nobody would choose for a channel.
 keys! {
     Stream:             "stream",               "";
     DeadLetters:        "dead_letters",         "deadletter";
@@ -44,7 +52,7 @@ keys! {
     Expiries:           "expiries",             "queue-expiries";
     Cancelled:          "cancelled",            "held-cancelled";
     Leases:             "leases",               "leases";
-    HeldSince:          "held_since",           "held-since";
+    ActiveNotes:        "active_notes",         "held-since";
     Paused:             "paused",               "paused";
     Settings:           "settings",             "channel-settings";
     GroupSettings:      "group_settings",       "group-settings";
@@ -53,8 +61,8 @@ keys! {
     ScheduleRuns:       "schedule_runs",        "schedule-runs";
     ScheduleTimes:      "schedule_times",       "schedule-times";
     ResumedAt:          "resumed_at",           "schedule-resumed";
-    Era:                "era",                  "queue-era";
-    EraChanges:         "era_changes",          "queue-era-changes";
+    Generation:         "generation",           "queue-era";
+    GenerationChanges:  "generation_changes",   "queue-era-changes";
     Changes:            "changes",              "logged-changes";
     History:            "history",              "work-history";
     Registry:           "registry",             "channel-registry";
@@ -75,17 +83,13 @@ keys! {
     OldRates:           "old_rates",            "ruled-rates";
 }
 
-/// Under a prefix the stream is named like the other keys. Prefix and name alone would make one stream of `a` with
-/// `bc`, and `ab` with `c`.
+/// Under a prefix the stream is named like the other keys. With only prefix and name, the channel `bc` under
+/// the prefix `a` would share its stream with `c` under `ab`.
 const PREFIXED_STREAM: &str = "stream";
 
 const REGISTRY_OWNER: &str = "digiforce-queue";
 
 impl Key {
-    pub fn suffix(self) -> &'static str {
-        self.names().1
-    }
-
     /// The channel that has `key` as its key of this kind.
     pub fn owner_of(self, key: &str) -> Option<Owner<'_>> {
         if self != Self::Stream {

@@ -1,17 +1,21 @@
-//! What a queue asks of Redis. Each change of a message's state has a folder, with its commands beside its
-//! scripts. Every script is listed in `scripts`, and moves messages through `library/moves.lua`.
+//! What a queue asks of Redis. Each folder has the methods of `Store` for one job, beside the Lua scripts that they call.
+//! A message goes through `publish`, `source` and `settle`, in that order.
+//!
+//! `scripts.rs` lists every script, and `keys.rs` every key. Scripts share the functions in `library`, whose
+//! `prelude.lua` is the file to read first.
 
 mod admin;
-mod follow;
 mod history;
 mod inspect;
 mod lease;
+mod message;
 mod migration;
 mod publish;
 mod restore;
-mod schedule;
+mod schedules;
 mod settle;
-mod take;
+mod source;
+mod upkeep;
 
 pub mod budget;
 mod call;
@@ -25,27 +29,27 @@ mod scripts;
 use ::redis::Value;
 use serde::{Deserialize, Serialize};
 
-pub use self::admin::{Action, Cutoff, LoggedChange};
+pub use self::admin::{Action, Cutoff, LoggedChange, Progress};
 pub use self::call::Receipt;
 pub use self::channel::Channel;
 pub use self::clock::RedisClock;
-pub use self::follow::{Attempt, CancelAnswer, Cancelling, MessageState, Standing, Whole};
 pub use self::history::Minute;
 pub use self::inspect::{
     Depth, Discovery, GroupConsumer, GroupRow, Registry, Rest, Row, StoredHeartbeat, Survey,
 };
-pub use self::keys::{Key, Keys};
+pub use self::keys::{FORMAT, Key, Keys};
 pub use self::lease::{ActiveNote, ActiveStage, Delivery, Heartbeat, Renewed};
-pub use self::migration::{FORMAT, older_release};
+pub use self::message::{Attempt, CancelAnswer, Cancelling, MessageState, Standing, Whole};
+pub use self::migration::older_release;
 pub use self::notices::{Heard, Notice, listen, send_echo};
 pub use self::publish::{Bound, Flush, Flushed, Outlook, Published};
 pub use self::restore::{Looked, Restorer, SettingsView, era_in};
-pub use self::schedule::{DueSchedule, Fired, Firing, ScheduleRow};
+pub use self::schedules::{DueSchedule, Fired, Firing, ScheduleRow};
 pub use self::settle::{Confirmation, Holder, Moved};
-pub use self::take::{
-    Admission, Claim, Claimed, PendingEntry, Queued, Recovered, Start, Sweep, Turn, TurnRequest,
-    await_entries,
+pub use self::source::{
+    Admission, Claim, Claimed, PendingEntry, Queued, Recovered, Start, Turn, TurnRequest, await_entries,
 };
+pub use self::upkeep::Sweep;
 use crate::redis::{FaultKind, Link, Reply, Request, command, reply};
 
 pub const GROUP: &str = "DIGIFORCE_APP";
@@ -57,6 +61,7 @@ pub struct Store<'a> {
     pub link: &'a Link,
 }
 
+/// The list of a channel's messages in one state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Place {
@@ -66,21 +71,13 @@ pub enum Place {
     Dead,
 }
 
-/// How far a change got with the messages that it was given.
-#[derive(Default, Deserialize)]
-pub struct Progress {
-    pub seen: usize,
-    pub moved: u64,
-    /// After a replay: how many stayed, because another message has their caller's id.
-    pub id_in_use: u64,
-}
-
 impl Store<'_> {
-    /// Redis's clock, rounded down. A script that writes has it from `now` in `library/state.lua`.
+    /// Redis's clock, rounded down. A script that writes has it from `library/clock.lua`.
     pub async fn now_ms(self) -> Reply<u64> {
         reply::time_ms(self.send(&command!("TIME")).await?)
     }
 
+    /// Migrates the channel first, if the script's guard asks for that.
     async fn send(self, request: &Request) -> Reply<Value> {
         self.send_migrating(request, false).await
     }
@@ -94,7 +91,7 @@ impl Store<'_> {
         }
     }
 
-    /// None when the consumer group is gone, and with it everything that anybody held.
+    /// None when the consumer group is gone, and with it its pending list.
     async fn send_to_group(self, request: &Request) -> Reply<Option<Value>> {
         match self.send(request).await {
             Err(fault) if fault.kind == FaultKind::NoGroup => Ok(None),

@@ -1,4 +1,4 @@
-//! What `notify` and `notify_followers` in `library/notify.lua` tell. A notice only hastens: all who hear also poll.
+//! The pub/sub notices that `library/notify.lua` sends. All who listen also poll, so a notice only makes them quicker.
 
 use crate::model::Prefix;
 use crate::redis::{Link, Reply, Server, command};
@@ -11,7 +11,7 @@ pub enum Notice {
     Due,
     /// A survey would tell of a pause, new settings, a cancelled message, a new consumer or fewer dead letters.
     Survey,
-    /// The channel has become ruled, or plain again.
+    /// The channel has begun or ceased to use turns.
     Ready,
     /// There is a new first schedule.
     Schedule,
@@ -57,7 +57,7 @@ pub async fn listen(server: &Server, prefix: &Prefix, mut heard: impl FnMut(Hear
     server.listen(&prefix.topic(), hear).await
 }
 
-/// From inside a script, as notices are sent: ElastiCache Serverless delivers none of those.
+/// Tests whether notices arrive. It is sent from a script as they are, since ElastiCache Serverless delivers none of those.
 pub async fn send_echo(link: &Link, keys: &Keys, token: &str) -> Reply<()> {
     let script = "return redis.call('PUBLISH', ARGV[1], 'echo ' .. ARGV[2])";
     link.send(keys.slot, &command!("EVAL", script, 1, &keys.stream, keys.prefix.topic(), token))

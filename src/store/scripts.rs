@@ -1,14 +1,14 @@
-//! The table of scripts: each one's file, why it may be sent again, and what it needs of the channel.
+//! The table of scripts: each one's file, why it may be sent again, and whether the channel is migrated first.
 //!
-//! A script declares the keys that it can reach. While a slot migrates, only one with a single key gets through.
+//! A script declares the keys that its code names, the library's included. While a Cluster slot migrates, only a script
+//! with a single key gets through.
 
 use std::sync::LazyLock;
 
-use super::FORMAT;
 use super::budget::{MAX_BYTES, MAX_ENTRIES};
-use super::linking::{link, names};
+use super::keys::{FORMAT, Key};
+use super::linking::{Module, link, words_in};
 use crate::redis;
-use crate::store::Key;
 
 pub struct Script {
     pub linked: LazyLock<Linked>,
@@ -30,110 +30,129 @@ pub enum Resend {
     Fenced,
     /// It leaves a receipt, by which it knows a second run.
     Receipt,
-    /// Its reply has messages, which the caller must look for if that is lost; or it may go undone.
+    /// It is not sent again. Either its reply has messages, which the caller then looks for, or it may go undone.
     Never,
 }
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Needs {
-    Nothing,
-    /// It knows one stream, and is given that of the turns.
-    Turns,
-    State,
-    /// The channel is migrated first.
+/// Whether `migration/guard.lua` stands before the script.
+#[derive(Clone, Copy, PartialEq)]
+enum Guard {
+    None,
     Format,
-    /// So is one of format 1 with no more than its stream and dead letters.
-    Names,
+    /// Stricter, for a script that finds messages by their `messageId`.
+    MessageIds,
 }
 
 macro_rules! scripts {
-    ($($name:ident: $file:literal, $resend:ident, $needs:ident;)*) => {$(
-        pub static $name: Script = Script {
-            linked: LazyLock::new(|| assemble(include_str!($file), Needs::$needs)),
+    ($($name:ident: $file:literal, $resend:ident, $guard:ident;)*) => {
+        $(pub static $name: Script = Script {
+            linked: LazyLock::new(|| Linked::new(&assemble(include_str!($file), Guard::$guard))),
             resend: Resend::$resend,
-        };
-    )*};
+        };)*
+
+        #[cfg(test)]
+        const ALL: &[(&str, &str, Guard)] = &[$(($file, include_str!($file), Guard::$guard)),*];
+    };
 }
 
 scripts! {
-    PUBLISH:         "publish/publish.lua",    Receipt,    Format;
-    PUBLISH_PLAIN:   "publish/plain.lua",      Receipt,    Nothing;
-    CREATE_GROUP:    "take/create_group.lua",  Idempotent, Nothing;
-    MEASURE:         "take/measure.lua",       ReadsOnly,  Nothing;
-    CLAIM:           "take/claim.lua",         Never,      Nothing;
-    TURNS:           "take/turns.lua",         Never,      Format;
-    START:           "take/start.lua",         Idempotent, State;
-    RECOVER:         "take/recover.lua",       Never,      State;
-    SWEEP:           "take/sweep.lua",         Idempotent, Format;
-    PROMOTE:         "take/promote.lua",       Idempotent, Format;
-    ACKNOWLEDGE:     "settle/acknowledge.lua", Idempotent, Nothing;
-    SUCCEED:         "settle/succeed.lua",     Idempotent, State;
-    PUT_BACK:        "settle/put_back.lua",    Receipt,    State;
-    MOVE:            "settle/move.lua",        Fenced,     State;
-    RENEW:           "lease/renew.lua",        Idempotent, Nothing;
-    RENEW_TURNS:     "lease/renew.lua",        Idempotent, Turns;
-    REGISTER:        "lease/register.lua",     Idempotent, Nothing;
-    FORGET:          "lease/forget.lua",       Idempotent, Nothing;
-    STATUS:          "follow/status.lua",      ReadsOnly,  Names;
-    NOTE_PROGRESS:   "follow/progress.lua",    Fenced,     State;
-    CANCEL:          "follow/cancel.lua",      Receipt,    Names;
-    ANSWER:          "follow/answer.lua",      Idempotent, Nothing;
-    SET_SCHEDULE:    "schedule/set.lua",       Idempotent, Nothing;
-    REMOVE_SCHEDULE: "schedule/remove.lua",    Receipt,    State;
-    DUE_SCHEDULES:   "schedule/due.lua",       ReadsOnly,  Nothing;
-    FIRE:            "schedule/fire.lua",      Receipt,    Format;
-    LIST_SCHEDULES:  "schedule/list.lua",      ReadsOnly,  Nothing;
-    LOOK:            "restore/look.lua",       Idempotent, Nothing;
-    RESTORE:         "restore/restore.lua",    Idempotent, Nothing;
-    RECORD_WORK:     "history/record.lua",     Receipt,    State;
-    SURVEY:          "inspect/survey.lua",     ReadsOnly,  Format;
-    IS_CHANNEL:      "inspect/is_channel.lua", ReadsOnly,  Nothing;
-    LIST:            "inspect/list.lua",       ReadsOnly,  Format;
-    LIST_GROUPS:     "inspect/groups.lua",     ReadsOnly,  Format;
-    FIND:            "inspect/find.lua",       ReadsOnly,  Names;
-    MARK:            "admin/mark.lua",         Receipt,    Format;
-    CHANGE:          "admin/change.lua",       Receipt,    Format;
-    CLEARED:         "admin/cleared.lua",      Idempotent, State;
-    LOG_CHANGE:      "admin/log.lua",          Never,      Nothing;
-    PAUSE:           "admin/pause.lua",        Receipt,    Format;
-    CONFIGURE:       "admin/configure.lua",    Receipt,    State;
-    BEGIN_FORMAT:    "migration/begin.lua",    Idempotent, State;
-    MIGRATE:         "migration/migrate.lua",  Idempotent, State;
+    PUBLISH:         "publish/publish.lua",     Receipt,    Format;
+    PUBLISH_PLAIN:   "publish/plain.lua",       Receipt,    None;
+    CREATE_GROUP:    "source/create_group.lua", Idempotent, None;
+    MEASURE:         "source/measure.lua",      ReadsOnly,  None;
+    CLAIM:           "source/claim.lua",        Never,      None;
+    TURNS:           "source/turns.lua",        Never,      Format;
+    START:           "source/start.lua",        Idempotent, None;
+    RECOVER:         "source/recover.lua",      Never,      None;
+    ACKNOWLEDGE:     "settle/acknowledge.lua",  Idempotent, None;
+    SUCCEED:         "settle/succeed.lua",      Idempotent, None;
+    PUT_BACK:        "settle/put_back.lua",     Receipt,    None;
+    MOVE:            "settle/move.lua",         Fenced,     None;
+    RENEW:           "lease/renew.lua",         Idempotent, None;
+    HEARTBEAT:       "lease/heartbeat.lua",     Idempotent, None;
+    FORGET:          "lease/forget.lua",        Idempotent, None;
+    SWEEP:           "upkeep/sweep.lua",        Idempotent, Format;
+    PROMOTE:         "upkeep/promote.lua",      Idempotent, Format;
+    STATUS:          "message/status.lua",      ReadsOnly,  MessageIds;
+    NOTE_PROGRESS:   "message/progress.lua",    Fenced,     None;
+    CANCEL:          "message/cancel.lua",      Receipt,    MessageIds;
+    ANSWER:          "message/answer.lua",      Idempotent, None;
+    SET_SCHEDULE:    "schedules/set.lua",       Idempotent, None;
+    REMOVE_SCHEDULE: "schedules/remove.lua",    Receipt,    None;
+    DUE_SCHEDULES:   "schedules/due.lua",       ReadsOnly,  None;
+    FIRE:            "schedules/fire.lua",      Receipt,    Format;
+    LIST_SCHEDULES:  "schedules/list.lua",      ReadsOnly,  None;
+    READ_SNAPSHOT:   "restore/read.lua",        Idempotent, None;
+    WRITE_BACK:      "restore/write_back.lua",  Idempotent, None;
+    ADD_WORK:        "history/add.lua",         Receipt,    None;
+    SURVEY:          "inspect/survey.lua",      ReadsOnly,  Format;
+    IS_CHANNEL:      "inspect/is_channel.lua",  ReadsOnly,  None;
+    LIST:            "inspect/list.lua",        ReadsOnly,  Format;
+    LIST_GROUPS:     "inspect/groups.lua",      ReadsOnly,  Format;
+    FIND:            "inspect/find.lua",        ReadsOnly,  MessageIds;
+    CUTOFF:          "admin/cutoff.lua",        Receipt,    Format;
+    CHANGE:          "admin/change.lua",        Receipt,    Format;
+    CLEARED:         "admin/cleared.lua",       Idempotent, None;
+    LOG_CHANGE:      "admin/log.lua",           Never,      None;
+    PAUSE:           "admin/pause.lua",         Receipt,    Format;
+    CONFIGURE:       "admin/configure.lua",     Receipt,    None;
+    BEGIN_FORMAT:    "migration/begin.lua",     Idempotent, None;
+    CHECK_FORMAT:    "migration/check.lua",     ReadsOnly,  Format;
+    MIGRATE:         "migration/migrate.lua",   Idempotent, None;
 }
 
-/// Each may use those before it.
-const LIBRARY: [&str; 14] = [
-    include_str!("library/keys.lua"),
-    include_str!("library/writes.lua"),
-    include_str!("library/notify.lua"),
-    include_str!("library/era.lua"),
-    include_str!("library/state.lua"),
-    include_str!("library/entries.lua"),
-    include_str!("library/limits.lua"),
-    include_str!("library/lines.lua"),
-    include_str!("library/names.lua"),
-    include_str!("library/messages.lua"),
-    include_str!("library/expiries.lua"),
-    include_str!("library/moves.lua"),
-    include_str!("library/room.lua"),
-    include_str!("library/turns.lua"),
+/// `renew.lua`, given the stream of turns as its one key.
+pub static RENEW_TURNS: Script = Script {
+    linked: LazyLock::new(|| Linked {
+        keys: vec![Key::Turns],
+        ..Linked::new(&assemble(include_str!("lease/renew.lua"), Guard::None))
+    }),
+    resend: Resend::Idempotent,
+};
+
+/// Each may use those before it, and `library/prelude.lua`.
+const LIBRARY: &[Module] = &[
+    ("Fields", include_str!("library/fields.lua")),
+    ("Budget", include_str!("library/budget.lua")),
+    ("Writes", include_str!("library/writes.lua")),
+    ("Clock", include_str!("library/clock.lua")),
+    ("Ids", include_str!("library/ids.lua")),
+    ("Streams", include_str!("library/streams.lua")),
+    ("Leases", include_str!("library/leases.lua")),
+    ("Notify", include_str!("library/notify.lua")),
+    ("Generation", include_str!("library/generation.lua")),
+    ("Lines", include_str!("library/lines.lua")),
+    ("Limits", include_str!("library/limits.lua")),
+    ("Bell", include_str!("library/bell.lua")),
+    ("Ready", include_str!("library/ready.lua")),
+    ("Turns", include_str!("library/turns.lua")),
+    ("Names", include_str!("library/names.lua")),
+    ("Messages", include_str!("library/messages.lua")),
+    ("Find", include_str!("library/find.lua")),
+    ("Expiries", include_str!("library/expiries.lua")),
+    ("Receipts", include_str!("library/receipts.lua")),
+    ("Moves", include_str!("library/moves.lua")),
+    ("Room", include_str!("library/room.lua")),
+    ("Format", include_str!("migration/format.lua")),
 ];
 
-fn assemble(body: &str, needs: Needs) -> Linked {
-    let state = if needs >= Needs::State { "load_state()" } else { "" };
-    let guard = if needs >= Needs::Format { include_str!("migration/guard.lua") } else { "" };
-    let constants = format!(
-        "local MAX_ENTRIES, MAX_BYTES, FORMAT, NEEDS_NAMES = {MAX_ENTRIES}, {MAX_BYTES}, {FORMAT}, {}",
-        needs == Needs::Names
+fn assemble(script: &str, guard: Guard) -> String {
+    let finds_by_id = guard == Guard::MessageIds;
+    let prelude = format!(
+        "local MAX_ENTRIES, MAX_BYTES, FORMAT, FINDS_BY_ID = {MAX_ENTRIES}, {MAX_BYTES}, {FORMAT}, {finds_by_id}\n{}",
+        include_str!("library/prelude.lua")
     );
-    let code = link(&[&[constants.as_str()], &LIBRARY[..]].concat(), &[state, guard, body].join("\n"));
-    let is_used = |key: &Key| names(&code, &format!("keys.{}", key.names().0));
-    let keys = Vec::from_iter(Key::ALL.iter().copied().filter(is_used));
-    let by_name: String =
-        keys.iter().zip(1..).map(|(key, at)| format!("{} = KEYS[{at}], ", key.names().0)).collect();
-    Linked {
-        lua: redis::Script::new(format!("local keys = {{ {by_name}}}\n{code}")),
-        keys: if needs == Needs::Turns { vec![Key::Turns] } else { keys },
+    let guard = if guard == Guard::None { "" } else { include_str!("migration/guard.lua") };
+    link(&prelude, LIBRARY, &[guard, script].join("\n"))
+}
+
+impl Linked {
+    fn new(code: &str) -> Self {
+        let named = Vec::from_iter(words_in(code).filter_map(|word| word.strip_prefix("keys.")));
+        let keys = Vec::from_iter(Key::ALL.iter().copied().filter(|key| named.contains(&key.lua_name())));
+        let by_name: String =
+            keys.iter().zip(1..).map(|(key, at)| format!("{} = KEYS[{at}], ", key.lua_name())).collect();
+        Self { lua: redis::Script::new(format!("local keys = {{ {by_name}}}\n{code}")), keys }
     }
 }
 
@@ -145,6 +164,27 @@ mod tests {
     fn what_must_work_in_a_slot_migration_has_one_key() {
         for script in [&ACKNOWLEDGE, &RENEW, &RENEW_TURNS, &CLAIM, &MEASURE, &CREATE_GROUP] {
             assert_eq!(script.linked.keys.len(), 1, "{:?}", script.linked.keys);
+        }
+    }
+
+    #[test]
+    fn every_key_and_library_name_that_a_script_uses_is_defined_before() {
+        for (file, script, guard) in ALL {
+            let code = assemble(script, *guard);
+            let mut declared = Vec::new();
+            for (line, next) in code.lines().zip(code.lines().skip(1).chain([""])) {
+                if next == "do" {
+                    declared.extend(words_in(line));
+                }
+                for word in words_in(line) {
+                    let is_shared = word
+                        .split_once('_')
+                        .is_some_and(|(start, _)| LIBRARY.iter().any(|(name, _)| *name == start));
+                    assert!(!is_shared || declared.contains(&word), "{file} uses {word}");
+                    let is_key = |name| Key::ALL.iter().any(|key| key.lua_name() == name);
+                    assert!(word.strip_prefix("keys.").is_none_or(is_key), "{file} uses {word}");
+                }
+            }
         }
     }
 }

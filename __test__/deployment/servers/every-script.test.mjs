@@ -44,7 +44,9 @@ test('the pass through every feature runs every Lua file', { concurrency: true }
   const hasRun = (file) => {
     const text = readFileSync(join(sources, file), 'utf8');
     // A script is sent without comments, and with only the definitions of the library that it reaches.
-    const parts = file.includes('library') ? text.split(/^(?=local )/m) : text.split(/^(?=---)/m);
+    const parts = file.includes('library')
+      ? text.split(/^(?=local |function |[A-Z])/m)
+      : text.split(/^(?=---)/m);
     const code = parts.map((part) => lettersOf(part.replaceAll(/^ *--.*$/gm, '')));
     return code.every((letters) => scripts.some((script) => script.includes(letters)));
   };

@@ -6,10 +6,11 @@ import { CHANNEL } from './shipped.mjs';
 
 export const FILES = Object.entries({
   publish: 'publish plain',
-  take: 'turns start claim recover promote sweep',
+  source: 'turns start claim recover',
+  upkeep: 'promote sweep',
   settle: 'succeed acknowledge move',
   admin: 'change pause configure',
-  follow: 'cancel status',
+  message: 'cancel status',
   inspect: 'survey list groups',
 }).flatMap(([folder, files]) => files.split(' ').map((file) => `${folder}/${file}`));
 
@@ -24,15 +25,15 @@ const valueOf = (fields, name) =>
 const textOf = (settings) => (Object.keys(settings).length > 0 ? JSON.stringify(settings) : '');
 const outcomeOf = ({ keep }, state) => keep && { state, keep_ms: keep };
 
-function inTurn(lease, index, spot, body) {
+function inTurn(lease, index, ticket, body) {
   const [ms, sequence] = lease.split('-');
   const [id, fields] = [`${ms}-${1e12 + sequence * 1000 + index}`, unpack(body)];
-  const key = `${spot}`.split(' ')[2] || `${spot}`.slice(0, 26);
+  const key = `${ticket}`.split(' ')[2] || `${ticket}`.slice(0, 26);
   return {
     id,
     key,
     lease,
-    spot: `${spot}`,
+    ticket: `${ticket}`,
     count: 1,
     content: valueOf(fields, 'content'),
     keep: Number(valueOf(fields, 'keep') ?? 0),
@@ -64,7 +65,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
     adds_data: token === 'publisher',
   });
   function once(file, request, attachments, receipt = receiptOf('operator')) {
-    return resent(() => run(file, { ...request, new_era: 'e1a' }, attachments, receipt));
+    return resent(() => run(file, { ...request, new_generation: 'e1a' }, attachments, receipt));
   }
   const claimOf = (id, count) => ({ id, owner: 1, count, new_count: count + 1, min_idle_ms: 0 });
 
@@ -87,10 +88,9 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
       };
       const extrasOf = ({ group, priority, delay, id, dedupe, debounce }) => ({
         group,
-        priority,
+        priority: priority && `${priority}`,
         delay_ms: debounce?.wait ?? delay,
         id,
-        id_word: id,
         dedupe: dedupe && { key: dedupe.key, ttl_ms: dedupe.ttl },
         debounce: debounce && { key: debounce.key, max_wait_ms: debounce.maxWait },
       });
@@ -108,9 +108,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
       const reply =
         (messages.every(isPlain) && (await resent(() => send('publish/plain', now(), words.map(String))))) ||
         (await once('publish/publish', { options: messages.map(() => '{}'), extras }, bodies, receipt));
-      const answerOf = (word) =>
-        ({ '=': { duplicate: word.slice(1) }, '!': { full: word.slice(1) } })[word[0]] ?? { id: word };
-      return `${reply}`.split('\n')[0].split(' ').slice(1).map(answerOf);
+      return unpack(reply)[0].map((answer) => (typeof answer === 'string' ? { id: answer } : answer));
     },
 
     /** Each of the `turns` is its first delivery, with the `followers`. */
@@ -125,14 +123,14 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
         alarm,
         is_plains_turn: isPlainsTurn,
       };
-      const [packed, spots, bodies, entries] = await run('take/turns', request);
-      const { uses_turns, is_plains_turn, lease, lengths, epoch = 0, has_more, ...told } = unpack(packed);
+      const [packed, tickets, bodies, entries] = await run('source/turns', request);
+      const { uses_turns, is_plains_turn, lease, lengths, revision = 0, has_more, ...told } = unpack(packed);
       if (!uses_turns) {
         const read = await readAs(client, CHANNEL, consumer, count);
         return { turns: (read?.[0][1] ?? []).map(inStream), hasMore: read?.[0][1].length === count };
       }
       isPlainsTurn = is_plains_turn;
-      const given = spots.map((spot, at) => ({ ...inTurn(lease, at, spot, bodies[at]), epoch }));
+      const given = tickets.map((ticket, at) => ({ ...inTurn(lease, at, ticket, bodies[at]), revision }));
       const turnOf = ([first, ...followers]) => (first ? { ...first, followers } : inStream(entries.shift()));
       return {
         turns: lengths.map((length) => turnOf(given.splice(0, length))),
@@ -164,8 +162,8 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
         keys: successes.map(({ delivery }) => delivery.key),
         outcomes: successes.map(({ delivery }) => outcomeOf(delivery, 'done') || undefined),
         next_ids: successes.map(({ next }) => next?.id),
-        spots: successes.map(({ next }) => next?.spot),
-        epochs: successes.map(({ next }) => next?.epoch),
+        tickets: successes.map(({ next }) => next?.ticket),
+        revisions: successes.map(({ next }) => next?.revision),
       };
       const [goingOn] = unpack(await resent(() => run('settle/succeed', request)));
       return ids.map((_, at) => goingOn.includes(at + 1));
@@ -200,28 +198,30 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
         suspects: SUSPECTS,
         takes_suspect: takesSuspect,
       };
-      const [packed, spot, body] = await run('take/recover', request, [owner]);
+      const [packed, ticket, body] = await run('source/recover', request, [owner]);
       const recovered = unpack(packed);
       return {
         stays: recovered.results[0] === 'suspects',
-        suspect: spot && { ...inTurn(recovered.lease, 0, spot, body), followers: [] },
+        suspect: ticket && { ...inTurn(recovered.lease, 0, ticket, body), followers: [] },
       };
     },
 
     async claim(consumer, { id, count, consumer: owner }) {
-      const [fields] = await run('take/claim', { consumer, entries: [claimOf(id, count)], max_bytes: 1e6 }, [
-        owner,
-      ]);
+      const [fields] = await run(
+        'source/claim',
+        { consumer, entries: [claimOf(id, count)], max_bytes: 1e6 },
+        [owner],
+      );
       return Array.isArray(fields) && { ...inStream([id, fields]), count: count + 1 };
     },
 
     /** Gives false if it was taken back, and else the latest content of one in a turn. */
     async start({ consumer, id, key, count }) {
-      const [body] = await resent(() => run('take/start', { consumer, entries: [{ id, key, count }] }));
+      const [body] = await resent(() => run('source/start', { consumer, entries: [{ id, key, count }] }));
       return !!body && (body.length === 0 || valueOf(unpack(body), 'content'));
     },
 
-    promote: () => run('take/promote', {}),
+    promote: () => run('upkeep/promote', {}),
 
     async sweep({ wakesAll = false } = {}) {
       for (let [line, cursor, hasMore] = [undefined, '0', 1]; line || cursor || hasMore;) {
@@ -230,27 +230,27 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
           cursor: wakesAll ? false : `${cursor ?? 0}`,
           wakes_all: wakesAll,
         };
-        [line, cursor, hasMore] = await run('take/sweep', request, line ? [line] : []);
+        [line, cursor, hasMore] = await run('upkeep/sweep', request, line ? [line] : []);
       }
     },
 
     change: async (action, place, ids) =>
-      unpack(await once('admin/change', { action, place, ids, options: [] })).moved,
+      unpack(await once('admin/change', { action, state: place, ids, options: [] })).moved,
     pause: (group, isPaused) => once('admin/pause', { group, is_paused: isPaused }),
     configure: async (group, before, after) =>
       `${await once('admin/configure', { group, as_seen: textOf(before), text: textOf(after), names: Object.keys(after) })}`,
     cancel: async (name, asked) =>
-      `${await once('follow/cancel', { name: named(name), asked })}`.replace(/^\d+-\d+$/, 'noted'),
+      `${await once('message/cancel', { name: named(name), asked })}`.replace(/^\d+-\d+$/, 'noted'),
 
     async states(names) {
-      const standings = (await run('follow/status', { names: names.map(named), now: now() })).map(
+      const statuses = (await run('message/status', { names: names.map(named), now: now() })).map(
         (each) => each && unpack(each),
       );
-      return standings.map((each) => (!each || each.expires <= now() ? 'gone' : each.state));
+      return statuses.map((each) => (!each || each.expires <= now() ? 'gone' : each.state));
     },
 
     async list(place) {
-      const rows = await run('inspect/list', { place, limit: ALL, content_bytes: 100 });
+      const rows = await run('inspect/list', { state: place, limit: ALL, content_bytes: 100 });
       return rows.map(([row, content]) => ({
         id: unpack(row).id,
         name: unpack(row).message_id,
@@ -263,7 +263,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
     async survey() {
       const {
         waiting,
-        held,
+        active,
         delayed,
         dead,
         holds = 0,
@@ -272,7 +272,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
         first_due,
       } = unpack(await run('inspect/survey', { depth: 'full' }));
       return {
-        counts: { waiting, active: held, delayed, dead, holds },
+        counts: { waiting, active, delayed, dead, holds },
         isPaused: paused,
         nextStart: next_start,
         firstDue: first_due,

@@ -59,7 +59,10 @@ export async function shippedScripts(t, files) {
   const scripts = {};
   for (const file of files) {
     const source = readFileSync(join(root, 'src', 'store', `${file}.lua`), 'utf8').split(/\r?\n/);
-    const code = source.filter((line) => !line.trim().startsWith('--'));
+    // The linker turns `Moves.enqueue` into `Moves_enqueue`.
+    const code = source
+      .filter((line) => !line.trim().startsWith('--'))
+      .map((line) => line.replaceAll(/\b([A-Z][a-z]+)\./g, '$1_'));
     const sent = () => lines.filter((line) => line.includes('] "EVAL" ')).map(wordsOf);
     const [, text, count, ...rest] = await until(
       () => sent().find(([, lua]) => code.every((line) => lua.includes(line))),

@@ -17,7 +17,7 @@ pub const MAX_TIME_MS: u64 = 32_503_680_000_000;
 /// Missed times of a pattern are counted one by one, up to this.
 const MAX_COUNTED: u64 = 10_000;
 
-/// As it is stored, in JSON. `store/schedule/set.lua` compares the first four.
+/// As it is stored, in JSON. `store/schedules/set.lua` compares the first four.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Definition {

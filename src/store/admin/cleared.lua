@@ -1,8 +1,8 @@
 -- Tells consumers that what they have read ahead is cleared too.
---   mark  of the messages that are
+--   cutoff  of the `clear`
 
-state.cleared, state.used = request.mark, now()
-save_state()
-commit()
-notify('cancel')
+state.cleared, state.used = request.cutoff, Clock.now()
+Writes.save_state()
+Writes.commit()
+Notify.consumers('cancel')
 return 1

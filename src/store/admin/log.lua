@@ -2,7 +2,7 @@
 --   by, change
 --   max_len, life_ms  the bounds of the log
 
--- Without this permission the log would stay for good.
+-- Fails first if the user may not expire keys, since the log would then stay for good.
 call('PEXPIRE', keys.changes, request.life_ms .. '')
 call('XADD', keys.changes, 'MAXLEN', request.max_len, '*', 'by', request.by, 'change', request.change)
 return call('PEXPIRE', keys.changes, request.life_ms .. '')

@@ -1,19 +1,18 @@
 //! An operator's changes. Each leaves a receipt, so none is made twice.
 
+mod cutoff;
 mod log;
-mod mark;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub use self::cutoff::Cutoff;
 pub use self::log::LoggedChange;
-pub use self::mark::Cutoff;
 use super::call::unpack;
 use super::scripts::{self, Script};
-use super::{Place, Progress, Receipt, Row, Store, budget};
+use super::{Key, Place, Receipt, Row, Store, budget};
 use crate::model::{random_token, without_retries};
 use crate::redis::{Fault, Reply, command, reply};
-use crate::store::Key;
 
 /// One change, which may take many scripts.
 pub struct Change<'a> {
@@ -31,6 +30,15 @@ pub enum Action {
     Replay,
     /// A cancelled message must not run again, so it ends.
     Requeue,
+}
+
+/// How far a change got with the messages that it was given.
+#[derive(Default, Deserialize)]
+pub struct Progress {
+    pub seen: usize,
+    pub moved: u64,
+    /// After a replay: how many stayed, because another message has their caller's id.
+    pub id_in_use: u64,
 }
 
 impl<'a> Store<'a> {
@@ -51,20 +59,21 @@ impl<'a> Store<'a> {
         }
     }
 
-    /// Tells consumers to delete what they have read ahead, as far as the mark covers it.
-    pub async fn announce_clear(self, mark: Cutoff) -> Reply<()> {
-        self.run(&scripts::CLEARED, &json!({ "mark": mark })).await.map(drop)
+    /// Tells consumers to delete what they have read ahead, as far as the cutoff covers it.
+    pub async fn announce_clear(self, cutoff: Cutoff) -> Reply<()> {
+        self.run(&scripts::CLEARED, &json!({ "cutoff": cutoff })).await.map(drop)
     }
 }
 
 impl Change<'_> {
     pub async fn set_paused(&mut self, group: Option<&str>, is_paused: bool) -> Reply<()> {
-        let request = json!({ "is_paused": is_paused, "group": group, "new_era": random_token() });
+        let request = json!({ "is_paused": is_paused, "group": group, "new_generation": random_token() });
         while reply::text(self.run(&scripts::PAUSE, request.clone()).await?)? == "more" {}
         Ok(())
     }
 
-    /// False when the settings are no longer `as_seen`. No restore touches those that `names` has.
+    /// False when the settings are no longer `as_seen`. `names` are the settings that the caller has set or
+    /// removed, which a restore then leaves alone.
     pub async fn configure(
         &mut self,
         group: Option<&str>,
@@ -72,13 +81,13 @@ impl Change<'_> {
         text: &str,
         names: &[&str],
     ) -> Reply<bool> {
-        let request = json!({ "group": group, "as_seen": as_seen, "text": text, "names": names, "new_era": random_token() });
+        let request = json!({ "group": group, "as_seen": as_seen, "text": text, "names": names, "new_generation": random_token() });
         Ok(reply::text(self.run(&scripts::CONFIGURE, request).await?)? == "done")
     }
 
-    /// Also gives how many dead letters or delayed messages there are.
+    /// Fixes which messages "all" means. Also gives how many dead letters or delayed messages there are.
     pub async fn mark(&mut self, place: Place) -> Reply<(Cutoff, u64)> {
-        unpack(self.run(&scripts::MARK, json!({ "place": place })).await?)
+        unpack(self.run(&scripts::CUTOFF, json!({ "state": place })).await?)
     }
 
     /// Adds to `total`. Only a replay needs more of the rows than their ids.
@@ -93,7 +102,7 @@ impl Change<'_> {
             let ids = Vec::from_iter(batch.iter().map(|row| row.id));
             let replayed = batch.iter().filter(|_| action == Action::Replay);
             let options = Vec::from_iter(replayed.map(|row| without_retries(row.options())));
-            let request = json!({ "action": action, "place": place, "ids": ids, "options": options });
+            let request = json!({ "action": action, "state": place, "ids": ids, "options": options });
             let Progress { seen, moved, id_in_use } = unpack(self.run(&scripts::CHANGE, request).await?)?;
             rows = rows.get(seen..).filter(|_| seen > 0).ok_or_else(Fault::unexpected_reply)?;
             *total = Progress {

@@ -1,48 +1,48 @@
--- Pauses, or resumes. That also ends a rest, and the delays of the messages that asked for it.
+-- Pauses or resumes the channel, or one group. A resume also ends a rest, and the delays of the messages that asked for it.
 --   is_paused
---   group      only this one
---   new_era    for `note_change`
+--   group           the group, if any
+--   new_generation  for `Generation.note_change`
 -- Returns 'more' if it must be called again.
 
-local line = request.group and line_named(request.group) or CHANNEL
+local line = request.group and Lines.name(request.group) or Lines.CHANNEL
 
 local function end_rest()
-  if line == CHANNEL and state.rest then
+  if line == Lines.CHANNEL and state.rest then
     state.rest = nil
-    save_state()
-    ring()
-  elseif line ~= CHANNEL then
-    -- The end of a pause does not cut a backoff short.
-    local head = not call('ZSCORE', keys.lines, line .. 'p') and members(line, 'w', 'x', '1')[1]
-    local retry = head and message_by_key(key_in_line(line, head))
-    if retry and retry.record.is_awaited and not retry.record.rests then fall_due(retry) end
-    write('ZREM', keys.lines, line .. 'p', members(line, 's', 't', '1')[1])
-    wake(line, true)
+    Writes.save_state()
+    Bell.ring()
+  elseif line ~= Lines.CHANNEL then
+    -- Resuming a group ends the backoff that it waits for, unless the group was paused.
+    local head = not call('ZSCORE', keys.lines, line .. 'p') and Lines.members(line, 'w', 'x', '1')[1]
+    local retry = head and Find.by_key(Lines.key_in_member(line, head))
+    if retry and retry.record.is_awaited and not retry.record.rests then Moves.end_delay(retry) end
+    Writes.add('ZREM', keys.lines, line .. 'p', Lines.members(line, 's', 't', '1')[1])
+    Ready.wake(line, true)
   end
-  for _, key in ipairs(stored_state and named('s', line, MAX_ENTRIES .. '') or {}) do
-    local message = message_by_key(key)
-    if message then fall_due(message) else write('ZREM', keys.names, name_prefix('s', line) .. key) end
-    spend(message and message.fields)
-    if not has_budget() then return 'more' end
+  for _, key in ipairs(stored_state and Names.suffixes('s', line, MAX_ENTRIES .. '') or {}) do
+    local message = Find.by_key(key)
+    if message then Moves.end_delay(message) else Writes.add('ZREM', keys.names, Names.prefix('s', line) .. key) end
+    Budget.spend(message and message.fields)
+    if not Budget.is_left() then return 'more' end
   end
 end
 
-return once(function()
+return Receipts.once(function()
   -- Fails when the name belongs to a key of another type.
   call('XLEN', keys.stream)
-  if not request.group then note_change('p') end
+  if not request.group then Generation.note_change('p', request.new_generation) end
   local reply = not request.is_paused and end_rest() or ''
   if request.group and request.is_paused then
-    use_turns()
-    end_turns()
-    write('ZADD', keys.lines, '0', line .. 'p')
+    Turns.enable()
+    Turns.interrupt()
+    Writes.add('ZADD', keys.lines, '0', line .. 'p')
   elseif request.is_paused then
-    write('SET', keys.paused, '1')
+    Writes.add('SET', keys.paused, '1')
   elseif not request.group then
-    -- Schedules have missed their times up to now.
-    if call('EXISTS', keys.paused, keys.schedule_times) == 2 then write('SET', keys.resumed_at, now() .. '') end
+    -- Schedules count their due times up to now as missed.
+    if call('EXISTS', keys.paused, keys.schedule_times) == 2 then Writes.add('SET', keys.resumed_at, Clock.now() .. '') end
     call('UNLINK', keys.paused)
   end
-  if not request.group then notify('pause') end
+  if not request.group then Notify.consumers('pause') end
   return reply
 end)

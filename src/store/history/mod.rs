@@ -13,14 +13,14 @@ use crate::store::Key;
 const MINUTE_MS: u64 = 60_000;
 const MINUTES: u64 = 24 * 60;
 
-/// Stored as a JSON array in this order, which `record.lua` knows too.
+/// Stored as a JSON array in this order, which `add.lua` knows too.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Minute {
     pub at: u64,
     /// When the first of its work began, which may be before `at`.
     pub since: u64,
     pub work: Work,
-    /// The most messages that were seen waiting or held, and when.
+    /// The most messages that were seen waiting or active, and when.
     pub peak: u64,
     pub peak_at: u64,
 }
@@ -50,7 +50,7 @@ impl Store<'_> {
         let Work { done, failed, attempts, wait_ms, run_ms } = work;
         let work = (start_of_minute(now), since, done, failed, attempts, wait_ms, run_ms, 0, now);
         let request = json!({ "slot": slot_of(now), "work": work, "life_ms": MINUTES * MINUTE_MS });
-        self.run_once(&scripts::RECORD_WORK, receipt, &request).await.map(drop)
+        self.run_once(&scripts::ADD_WORK, receipt, &request).await.map(drop)
     }
 
     /// Oldest first.

@@ -9,13 +9,14 @@ use tokio::task::yield_now;
 use super::registry::Registry;
 use crate::config::Config;
 use crate::redis::{Address, FaultKind, Link, Reply, command};
+use crate::store::migration::{OLDER_EARLY_KEY, OLDER_STREAM_KEY};
 use crate::store::{Channel, Key, Store, budget, scripts};
 
 /// A channel may have these before it has a stream.
-const EARLY_KEYS: [Key; 4] = [Key::Due, Key::Paused, Key::Schedules, Key::OldDelayed];
+const EARLY_KEYS: [Key; 4] = [Key::Due, Key::Paused, Key::Schedules, OLDER_EARLY_KEY];
 /// Fits the ends of them all, so that one scan finds them.
 const EARLY_KEY_END: &str = ":[qpsd][uace][euhl]*";
-const STREAM_KEYS: [Key; 5] = [Key::DeadLetters, Key::Turns, Key::Bell, Key::OldRuled, Key::Stream];
+const STREAM_KEYS: [Key; 5] = [Key::DeadLetters, Key::Turns, Key::Bell, OLDER_STREAM_KEY, Key::Stream];
 
 pub struct Discovery<'a> {
     pub link: &'a Link,
@@ -117,12 +118,14 @@ impl Store<'_> {
         match self.run(&scripts::IS_CHANNEL, &()).await {
             Ok(Value::Int(1)) => Ok(true),
             Err(fault) if fault.kind != FaultKind::WrongType => Err(fault),
-            _ => self.has_any([Key::DeadLetters, Key::Turns, Key::OldRuled].iter().chain(&EARLY_KEYS)).await,
+            _ => {
+                self.has_any([Key::DeadLetters, Key::Turns, OLDER_STREAM_KEY].iter().chain(&EARLY_KEYS)).await
+            }
         }
     }
 
     /// One key at a time, which a slot migration does not hold up.
-    async fn has_any(self, keys: impl Iterator<Item = &Key> + Send) -> Reply<bool> {
+    pub(in crate::store) async fn has_any(self, keys: impl Iterator<Item = &Key> + Send) -> Reply<bool> {
         for key in keys {
             if self.send(&command!("EXISTS", self.channel.keys.get(*key))).await? == Value::Int(1) {
                 return Ok(true);

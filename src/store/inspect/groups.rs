@@ -54,9 +54,10 @@ impl Store<'_> {
         Ok(rows)
     }
 
-    /// Every group, with the number of its messages whose places are not in the future. It runs no script: a read takes
-    /// many short lines, and a long one is counted by Redis.
+    /// Every group, with the number of its messages whose places are not in the future. It uses plain commands: one read
+    /// takes many short lines, and Redis counts a long one.
     pub async fn group_backlogs(self, now_ms: u64) -> Reply<Vec<(String, u64)>> {
+        self.migrate_if_older().await?;
         let (key, future) = (self.channel.keys.get(Key::Lines), format!("w{}", now_ms + 1));
         let (mut backlogs, mut from) = (Vec::<(String, u64)>::new(), b"[0001".to_vec());
         loop {

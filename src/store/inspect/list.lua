@@ -1,14 +1,14 @@
--- Lists the messages in one place, in the order of their ids. It writes nothing.
---   place          'waiting', 'active', 'delayed' or 'dead'
+-- Lists the messages of one state, in the order of their ids. It writes nothing.
+--   state          'waiting', 'active', 'delayed' or 'dead'
 --   limit          at most so many
 --   ids            of these dead letters; or else
 --   after          this id
 --   content_bytes  where content is cut; without it, only the ids are wanted
 -- Returns for each message its `Row` and its content.
 
-local place, after, rows = request.place, request.after or NO_ID, {}
+local list, after, rows = request.state, request.after or NO_ID, {}
 
--- Never within a character: UTF-8 goes on with bytes from 128 to 191.
+-- Never cuts within a character, whose later bytes in UTF-8 are from 128 to 191.
 local function cut(content)
   local length = request.content_bytes
   local shortest = math.max(length - 3, 0)
@@ -18,34 +18,36 @@ end
 
 -- Returns whether there is room for another row.
 local function add(message)
-  local fields = request.content_bytes and fields_of(message) or message.fields or {}
-  local row, content = place == 'active' and delivery_for(message) or {}, false
-  row.id, row.size, row.place = message.id, size_of(fields), place == 'waiting' and value_of(fields, 'waitedAs') or nil
+  local fields = request.content_bytes and Messages.fields(message) or message.fields or {}
+  local row, content = list == 'active' and Messages.delivery(message) or {}, false
+  row.id, row.size = message.id, Fields.size(fields)
+  row.place = list == 'waiting' and Fields.get(fields, 'waitedAs') or nil
   if request.content_bytes then
-    content = value_of(fields, 'content') or false
-    local key, name = identify(message.id, fields)
-    row.message_id, row.options = name or message.key or key, value_of(fields, 'options')
-    row.group, row.priority = value_of(fields, 'queueGroup'), value_of(fields, 'queuePriority')
+    content = Fields.get(fields, 'content') or false
+    local key, name = Messages.identify(message.id, fields)
+    row.message_id, row.options = name or message.key or key, Fields.get(fields, 'options')
+    row.group, row.priority = Fields.get(fields, 'queueGroup'), Fields.get(fields, 'queuePriority')
     row.is_cut = content and #content > request.content_bytes
-    row.deliveries, row.since = row.count and row.count + crashes_of(fields), time_of(message.turn and place_of(message) or message.id)
-    if place == 'dead' then row.reason, row.error = value_of(fields, 'reason') or 'failed', value_of(fields, 'error') end
+    row.deliveries = row.count and row.count + Fields.crashes(fields)
+    row.since = Ids.time(message.turn and Messages.place(message) or message.id)
+    if list == 'dead' then row.reason, row.error = Fields.get(fields, 'reason') or 'failed', Fields.get(fields, 'error') end
   end
   rows[#rows + 1] = { cmsgpack.pack(row), row.is_cut and cut(content) or content }
-  spend(fields)
-  return #rows < request.limit and has_budget()
+  Budget.spend(fields)
+  return #rows < request.limit and Budget.is_left()
 end
 
 -- Each source is a function that gives its next message.
 local function in_stream(stream, from, show)
-  local entries = entries_after(stream, from)
+  local entries = Streams.entries_after(stream, from)
   return function()
     local id, fields = entries()
     return id and { id = show and show(id) or id, fields = fields }
   end
 end
 
-local function in_pages(read, make)
-  local page, at = read(), 0
+local function in_page(page, make)
+  local at = 0
   return function()
     at = at + 1
     return page[at] and make(page[at])
@@ -53,41 +55,41 @@ local function in_pages(read, make)
 end
 
 local function in_set(set)
-  local ms, sequence = parts_of(after)
-  local from = sprintf('(%13s-%12s~', ms, #sequence > 12 and LAST_COUNT or sequence)
-  return in_pages(function() return call('ZRANGEBYLEX', set, from, '+', 'LIMIT', '0', request.limit .. '') end, function(item)
-    return { id = sub(item, 1, ID_LENGTH), key = key_in(item), has_body = true }
+  local ms, sequence = Ids.parts(after)
+  local from = sprintf('(%13s-%12s~', ms, #sequence > 12 and Ids.LAST_COUNT or sequence)
+  return in_page(call('ZRANGEBYLEX', set, from, '+', 'LIMIT', '0', request.limit .. ''), function(item)
+    return { id = sub(item, 1, Ids.LENGTH), key = Ids.key_in(item), has_body = true }
   end)
 end
 
-local function held_in_stream()
-  local function read()
-    local page = pending_rows(keys.stream, after, '+', request.limit + 1 .. '')
-    if page[1] and page[1][1] == after then table.remove(page, 1) end
-    return page
-  end
-  return in_pages(read, function(row) return { id = row[1], fields = entry_fields(keys.stream, row[1]) } end)
+local function active_in_stream()
+  local page = Streams.pending_rows(keys.stream, after, '+', request.limit + 1 .. '')
+  if page[1] and page[1][1] == after then table.remove(page, 1) end
+  return in_page(page, function(row) return { id = row[1], fields = Streams.fields_at(keys.stream, row[1]) } end)
 end
 
-local function held_in_turns()
-  local leases = pending_rows(keys.turns, is_turn_id(after) and lease_of(after) or time_of(after) .. '', '+', request.limit + 64 .. '')
+local function active_in_turns()
+  local from = Ids.is_in_turn(after) and Ids.lease_of(after) or Ids.time(after) .. ''
+  local leases = Streams.pending_rows(keys.turns, from, '+', request.limit + 64 .. '')
   local messages, lease_at, at = {}, 0, 0
   return function()
     repeat
       at = at + 1
       while not messages[at] and leases[lease_at + 1] do
         lease_at, at = lease_at + 1, 1
-        messages, entries_left = messages_under(leases[lease_at][1]), entries_left - 1
+        messages = Find.under_lease(leases[lease_at][1])
+        Budget.spend()
       end
-    until not messages[at] or is_before(after, messages[at].id)
+    until not messages[at] or Ids.is_before(after, messages[at].id)
     return messages[at]
   end
 end
 
+-- Merges two sources by id.
 local function add_all(source, other)
   local message, next_of_other = source(), other and other()
   while message or next_of_other do
-    if not message or next_of_other and is_before(next_of_other.id, message.id) then
+    if not message or next_of_other and Ids.is_before(next_of_other.id, message.id) then
       source, other, message, next_of_other = other, source, next_of_other, message
     end
     if not add(message) then break end
@@ -97,17 +99,17 @@ end
 
 if request.ids then
   for _, id in ipairs(request.ids) do
-    local message = message_at('dead', id)
+    local message = Find.in_list('dead', id)
     if message and not add(message) then break end
   end
-elseif place == 'dead' then
-  add_all(in_stream(keys.dead_letters, stored_id(after), shown_id))
-elseif place == 'delayed' then
+elseif list == 'dead' then
+  add_all(in_stream(keys.dead_letters, Ids.stored_dead(after), Ids.shown_dead))
+elseif list == 'delayed' then
   add_all(in_set(keys.due))
-elseif place == 'waiting' then
-  local read = consumer_group(keys.stream).last_read
-  add_all(in_stream(keys.stream, is_before(read, after) and after or read), state.uses_turns and in_set(keys.waiting))
+elseif list == 'waiting' then
+  local read = Streams.consumer_group(keys.stream).last_read
+  add_all(in_stream(keys.stream, Ids.is_before(read, after) and after or read), state.uses_turns and in_set(keys.waiting))
 else
-  add_all(held_in_stream(), state.uses_turns and held_in_turns())
+  add_all(active_in_stream(), state.uses_turns and active_in_turns())
 end
 return rows

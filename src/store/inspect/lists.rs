@@ -10,10 +10,10 @@ use crate::model::EntryId;
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, Reply};
 use crate::store::call::{number, optional_text, text, unpack};
-use crate::store::follow::Name;
+use crate::store::message::Name;
 use crate::store::{Place, Store, budget, scripts};
 
-/// A listed message. What its place does not have is empty.
+/// A listed message. Fields that do not apply to its state are empty.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Row {
@@ -26,7 +26,7 @@ pub struct Row {
     #[serde(skip)]
     pub content: Option<String>,
     pub is_cut: bool,
-    /// Its stored content is not UTF-8.
+    /// Its stored content is not UTF-8, and has replacement characters here.
     #[serde(skip)]
     pub is_mended: bool,
     /// Of all that is stored of it.
@@ -92,7 +92,7 @@ impl Store<'_> {
     ) -> Reply<Vec<Row>> {
         let limit = limit.min(budget::MAX_ENTRIES);
         let request =
-            json!({ "place": place, "after": after, "limit": limit, "content_bytes": content_bytes });
+            json!({ "state": place, "after": after, "limit": limit, "content_bytes": content_bytes });
         Items::of(self.run(&scripts::LIST, &request).await?)?.map(Row::read).collect()
     }
 
@@ -100,7 +100,7 @@ impl Store<'_> {
     pub async fn list_dead_letters(self, mut ids: &[EntryId], content_bytes: u64) -> Reply<Vec<Row>> {
         let mut all = Vec::new();
         while let Some(some) = ids.chunks(budget::MAX_ENTRIES).next() {
-            let request = json!({ "place": Place::Dead, "ids": some, "limit": some.len(), "content_bytes": content_bytes });
+            let request = json!({ "state": Place::Dead, "ids": some, "limit": some.len(), "content_bytes": content_bytes });
             let rows: Vec<_> =
                 Items::of(self.run(&scripts::LIST, &request).await?)?.map(Row::read).collect::<Reply<_>>()?;
             let last = rows.last().and_then(|row| some.iter().position(|id| *id == row.id));
@@ -114,7 +114,7 @@ impl Store<'_> {
     pub async fn find(self, place: Place, names: &[String]) -> Reply<Vec<Found>> {
         let names = Vec::from_iter(names.iter().take(budget::MAX_ENTRIES).map(|name| Name::of(name)));
         let found: Vec<_> =
-            unpack(self.run(&scripts::FIND, &json!({ "place": place, "names": names })).await?)?;
+            unpack(self.run(&scripts::FIND, &json!({ "state": place, "names": names })).await?)?;
         if found.is_empty() { Err(Fault::unexpected_reply()) } else { Ok(found) }
     }
 }

@@ -5,7 +5,6 @@ mod groups;
 mod lists;
 mod permissions;
 mod registry;
-mod schedules;
 mod survey;
 
 pub use self::discovery::Discovery;

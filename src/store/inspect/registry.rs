@@ -13,9 +13,9 @@ use crate::store::{Keys, budget};
 
 /// No channel has this name. Its time is that of the last scan for all kinds of key.
 const SCANNED: &str = "";
-/// Such a scan finds what the first release, or a user who may not write here, has made without a stream.
+/// Such a scan finds the channels with no stream that nobody has registered, as when a user may not write here.
 const SCAN_INTERVAL_MS: u64 = 3_600_000;
-/// Unless such a scan prolongs it. So names do not pile up where nobody lists them.
+/// The registry expires unless such a scan prolongs it, so names do not pile up where nobody lists them.
 const LIFE_MS: u64 = 24 * 3_600_000;
 /// A subscriber adds its name just before the channel's first key.
 const NEW_FOR_MS: u64 = 60_000;

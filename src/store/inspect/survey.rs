@@ -1,4 +1,4 @@
-//! A channel's counts, consumers and lease records at one instant.
+//! A channel's counts, consumers and heartbeats at one instant.
 
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_bytes::ByteBuf;
@@ -12,8 +12,9 @@ use crate::store::{Cutoff, Heartbeat, Rest, Store, scripts};
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Depth {
-    /// The consumers only when entries are held.
+    /// The consumers only when entries are active.
     Brief,
+    /// The consumers always.
     Roster,
     /// With what exact counts need.
     Full,
@@ -25,14 +26,14 @@ pub struct Survey {
     pub paused: bool,
     #[serde(deserialize_with = "stored_settings")]
     pub settings: Settings,
-    /// The text of the era's key.
-    #[serde(deserialize_with = "text")]
+    /// The text of `Key::Generation`.
+    #[serde(rename = "generation", deserialize_with = "text")]
     pub era: String,
-    /// Entries that were cancelled while they were held.
+    /// Entries that were cancelled while they were active.
     pub cancelled: Vec<EntryId>,
     /// Of the last `clear`.
     pub cleared: Option<Cutoff>,
-    /// As it is stored. It changes with all that happens to a ruled channel.
+    /// As it is stored. It changes with all that happens to a channel that uses turns.
     pub state: Option<ByteBuf>,
     pub uses_turns: bool,
     /// A sweep has something to remove.
@@ -44,7 +45,7 @@ pub struct Survey {
     pub rest: Option<Rest>,
     /// A group waits for a delayed retry.
     pub is_retry_awaited: bool,
-    /// Those of turns.
+    /// How many leases of turns there are.
     pub leases: u64,
     #[serde(deserialize_with = "optional_number")]
     pub first_expiry: Option<u64>,
@@ -53,7 +54,7 @@ pub struct Survey {
     pub holds: u64,
     /// A message has a group or priority, or a group has settings of its own. Known at `Depth::Full`.
     pub has_lines: bool,
-    /// Waiting and held messages, in the stream and in lines.
+    /// Waiting and active messages, in the stream and in lines.
     pub length: u64,
     /// None when it was too much work to count.
     pub waiting: Option<u64>,

@@ -1,4 +1,4 @@
-//! Renewing leases, and the record in which each consumer states its own.
+//! Renewing leases, and each consumer's heartbeat.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -20,7 +20,7 @@ pub struct Heartbeat {
     pub lease: u64,
     /// Its last sign of life, by Redis's clock.
     pub seen: u64,
-    /// The one that it stores. Formats 1 and 2 do not say.
+    /// The `FORMAT` that it stores. An older release's heartbeat has none.
     #[serde(default)]
     pub format: Option<u32>,
     /// The last `clear` that it has obeyed, and how many messages it deleted for it.
@@ -37,7 +37,7 @@ pub struct Heartbeat {
     pub blocked: bool,
 }
 
-/// What a consumer says of an entry that it has held for a while.
+/// What a consumer says of a message that has been active for a while.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ActiveNote {
     /// By Redis's clock.
@@ -57,7 +57,7 @@ impl ActiveStage {
         [(Self::Unstarted, "unstarted"), (Self::Running, "running"), (Self::Hung, "hung")];
 }
 
-/// With the consumer's name, the fence.
+/// One delivery of a message. Scripts compare its count and the consumer's name, to turn a late consumer away.
 #[derive(Clone, Debug, Serialize)]
 pub struct Delivery {
     pub id: EntryId,
@@ -89,7 +89,8 @@ impl Store<'_> {
             .collect())
     }
 
-    /// A message can be taken from under a lease that it shares. Each command has one key, as a slot migration needs.
+    /// A message may be taken away while its shared lease goes on, so `active` is read too. That is a command of its
+    /// own, since only those with one key work while a slot migrates.
     async fn renew_turns(self, consumer: &str, entries: &[&Delivery]) -> Reply<Vec<Renewed>> {
         if entries.is_empty() {
             return Ok(Vec::new());
@@ -104,8 +105,8 @@ impl Store<'_> {
         let renewed = HashMap::<_, _>::from_iter(leases.iter().map(|lease| lease.id).zip(renewed));
         let result = |(entry, active): (&&Delivery, _)| {
             let is_active = reply::text(active).is_ok_and(|text| text.starts_with(&entry.id.to_string()));
-            let is_kept = is_active && renewed.get(&entry.id.lease()) == Some(&Renewed::Ours);
-            if is_kept { Renewed::Ours } else { Renewed::Lost }
+            let is_ours = is_active && renewed.get(&entry.id.lease()) == Some(&Renewed::Ours);
+            if is_ours { Renewed::Ours } else { Renewed::Lost }
         };
         Ok(entries.iter().zip(Items::of(active)?).map(result).collect())
     }
@@ -122,12 +123,12 @@ impl Store<'_> {
         unpack(self.run(script, &json!({ "consumer": consumer, "entries": entries })).await?)
     }
 
-    /// Renewal resets an entry's idle time, so `held_since` is the only account of how long it has been held.
-    /// Returns the record that was there before.
+    /// Renewal resets an entry's idle time, so only the `notes` tell how long it has been active.
+    /// Returns the heartbeat that was there before.
     pub async fn register(
         self,
         token: &str,
-        record: &Heartbeat,
+        heartbeat: &Heartbeat,
         notes: &[(EntryId, ActiveNote)],
     ) -> Reply<Option<Heartbeat>> {
         let words = notes.iter().map(|(id, ActiveNote { since, stage })| {
@@ -136,21 +137,21 @@ impl Store<'_> {
                 None => format!("{id}={since}"),
             }
         });
-        let held_since = Vec::from_iter(words);
-        let record = serde_json::to_string(record).unwrap_or_default();
-        let request = json!({ "token": token, "record": record, "held_since": held_since.join(" ") });
-        Ok(serde_json::from_slice(&reply::bytes(self.run(&scripts::REGISTER, &request).await?)?).ok())
+        let notes = Vec::from_iter(words).join(" ");
+        let heartbeat = serde_json::to_string(heartbeat).unwrap_or_default();
+        let request = json!({ "token": token, "heartbeat": heartbeat, "notes": notes });
+        Ok(serde_json::from_slice(&reply::bytes(self.run(&scripts::HEARTBEAT, &request).await?)?).ok())
     }
 
-    /// One command, for a consumer that holds nothing. Returns whether the record was still there.
-    pub async fn refresh_heartbeat(self, token: &str, record: &Heartbeat) -> Reply<bool> {
-        let record = serde_json::to_string(record).unwrap_or_default();
-        let request = command!("HSET", self.channel.keys.get(Key::Leases), token, record);
+    /// One command, for a consumer with no active message. Returns whether the heartbeat was still there.
+    pub async fn refresh_heartbeat(self, token: &str, heartbeat: &Heartbeat) -> Reply<bool> {
+        let heartbeat = serde_json::to_string(heartbeat).unwrap_or_default();
+        let request = command!("HSET", self.channel.keys.get(Key::Leases), token, heartbeat);
         Ok(reply::number(self.send(&request).await?)? == 0)
     }
 
     pub async fn active_notes(self) -> Reply<HashMap<EntryId, ActiveNote>> {
-        let lists = self.send(&command!("HGETALL", self.channel.keys.get(Key::HeldSince))).await?;
+        let lists = self.send(&command!("HGETALL", self.channel.keys.get(Key::ActiveNotes))).await?;
         let mut notes = HashMap::<EntryId, ActiveNote>::new();
         for (_, list) in Items::of(lists)?.pairs() {
             let list = reply::text(list)?;
@@ -159,7 +160,7 @@ impl Store<'_> {
                 let (Ok(id), Ok(since)) = (id.parse(), since.parse()) else { continue };
                 let stage =
                     ActiveStage::WORDS.iter().find(|(_, word)| *word == next).map(|(stage, _)| *stage);
-                // A crashed holder's list may still be there; the later holder counts.
+                // A crashed consumer's notes may still be there, so the later note counts.
                 if notes.get(&id).is_none_or(|known| known.since < since) {
                     notes.insert(id, ActiveNote { since, stage });
                 }
@@ -168,7 +169,7 @@ impl Store<'_> {
         Ok(notes)
     }
 
-    /// A foreign consumer has no `token`. With `as_seen`, its record must not have changed.
+    /// A foreign consumer has no `token`. With `as_seen`, its heartbeat must not have changed.
     pub async fn forget(
         self,
         name: &[u8],

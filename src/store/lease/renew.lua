@@ -1,11 +1,11 @@
 -- Renews leases by resetting the entries' idle time. It touches only their stream.
---   consumer  who holds them
+--   consumer  who has them
 --   entries   each with id and count (its deliveries)
 -- Returns for each 'ours', 'lost' or 'trimmed' (Redis 7 then drops it from the pending list).
 
 local results, ids = {}, {}
 for at, entry in ipairs(request.entries) do
-  results[at] = held_by(keys.stream, entry.id, request.consumer, entry.count) and 'trimmed' or 'lost'
+  results[at] = Streams.delivery_to(keys.stream, entry.id, request.consumer, entry.count) and 'trimmed' or 'lost'
   if results[at] ~= 'lost' then ids[#ids + 1] = entry.id end
 end
 

@@ -1,73 +1,52 @@
--- Hosted Redis evicts keys that have a time to live. So what is to be forgotten stands in `expiries` by its time, as:
+-- Forgets things when their time is up. Hosted Redis evicts keys that have a time to live, so none is used. Instead the
+-- sorted set `expiries` has, by time:
 --   r  and a token in `receipts`
 --   o  and a key in `outcomes`
 --   n  and a member of `names`
 --   l  and a line in `rates`
--- Whoever adds to it also forgets a few, and upkeep does the rest.
+-- A script that adds to it also calls `sweep` for a few, and upkeep does the rest.
 
-local function remember(token, text, life_ms)
-  local ending = now() + life_ms .. ''
-  write('HSET', keys.receipts, token, ending .. ' ' .. text)
-  write('ZADD', keys.expiries, ending, 'r' .. token)
-end
-
-local function remembered(token)
-  return match(call('HGET', keys.receipts, token) or '', '^%d+ (.*)')
-end
-
+-- Returns its size.
 local function forget_outcome(key)
   local outcome = call('HGET', keys.outcomes, key)
-  if outcome then write_names(false, key, unpacked(outcome)) end
-  write('HDEL', keys.outcomes, key)
-  write('ZREM', keys.expiries, 'o' .. key)
-  bytes_left = bytes_left - #(outcome or '')
+  if outcome then Names.write(false, key, unpacked(outcome)) end
+  Writes.add('HDEL', keys.outcomes, key)
+  Writes.add('ZREM', keys.expiries, 'o' .. key)
+  return #(outcome or '')
 end
 
--- A receipt may have been prolonged since, and a rate lowered.
+-- For a caller's id that is used again, since an id names its latest message.
+function Expiries.forget_outcomes_of(id)
+  for _, suffix in ipairs(Names.suffixes('i', id, '8')) do
+    if sub(suffix, 1, 1) == 'b' then Budget.spend_bytes(forget_outcome(sub(suffix, 2))) end
+  end
+end
+
+-- The real end may be later than `expiries` says: a receipt may have been prolonged, or a rate lowered.
 local function ending_of(kind, name)
-  if kind == 'r' then return time_of(call('HGET', keys.receipts, name) or '0') end
-  local rate = kind == 'l' and limits_of(name).rate
-  return rate and math.ceil(pace_of(name, rate).next_start - (state.skew or 0))
+  if kind == 'r' then return Ids.time(call('HGET', keys.receipts, name) or '0') end
+  local rate = kind == 'l' and Limits.of(name).rate
+  return rate and math.ceil(Limits.pace(name, rate).next_start - (state.skew or 0))
 end
 
--- Returns whether there may be more.
-local function forget_expired(limit)
-  local expired, bytes_before = call('ZRANGEBYSCORE', keys.expiries, '-inf', now() .. '', 'LIMIT', '0', limit .. ''), bytes_left
+-- Forgets up to `limit` things. Returns whether there may be more.
+function Expiries.sweep(limit)
+  local expired, bytes = call('ZRANGEBYSCORE', keys.expiries, '-inf', Clock.now() .. '', 'LIMIT', '0', limit .. ''), 0
   for _, member in ipairs(expired) do
     local kind, name = sub(member, 1, 1), sub(member, 2)
     local ending = ending_of(kind, name)
-    if ending and ending > now() then
-      write('ZADD', keys.expiries, ending .. '', member)
+    if ending and ending > Clock.now() then
+      Writes.add('ZADD', keys.expiries, ending .. '', member)
     elseif kind == 'o' then
-      forget_outcome(name)
+      bytes = bytes + forget_outcome(name)
+    elseif kind == 'n' then
+      Writes.add('ZREM', keys.expiries, member)
+      Writes.add('ZREM', keys.names, name)
     else
-      write('ZREM', keys.expiries, member)
-      if kind == 'n' then write('ZREM', keys.names, name) else write('HDEL', kind == 'r' and keys.receipts or keys.rates, name) end
+      Writes.add('ZREM', keys.expiries, member)
+      Writes.add('HDEL', kind == 'r' and keys.receipts or keys.rates, name)
     end
-    if bytes_left <= 0 then break end
+    if bytes >= MAX_BYTES then return true end
   end
-  local has_more = #expired == limit or bytes_left <= 0
-  bytes_left = bytes_before
-  return has_more
-end
-
--- Runs `act` unless this request has run before, and gives the same reply either way. `act` returns a string, and
--- what it has not committed is committed with the receipt.
-local function once(act)
-  load_state()
-  local stored = call('HGET', keys.receipts, receipt.token)
-  local sequence, reply = match(stored or '', '^%d+ (%d+) (.*)')
-  if sequence and tonumber(sequence) >= receipt.sequence then
-    -- A write, so that a WAIT on this connection covers what the first run stored.
-    write('HSET', keys.receipts, receipt.token, stored)
-  else
-    now()
-    if not stored then forget_expired(8) end
-    rehearse('HSET', keys.receipts)
-    rehearse('ZADD', keys.expiries)
-    reply = act()
-    remember(receipt.token, receipt.sequence .. ' ' .. reply, receipt.life_ms)
-  end
-  commit()
-  return reply
+  return #expired == limit
 end

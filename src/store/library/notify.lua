@@ -1,21 +1,21 @@
--- `store/notices.rs` is the other side. All who hear also poll, so a refusal only delays them.
+-- Sends pub/sub notices. `notices.rs` is the other side. All who listen also poll, so a lost notice only delays them.
 
 local function announce(text)
   redis.pcall('PUBLISH', (prefix or '') .. 'digiforce-queue', text)
 end
 
--- Tells every subscriber to look at the channel now.
-local function notify(what)
+-- Tells every consumer to look at the channel now.
+function Notify.consumers(what)
   announce(what .. ' ' .. keys.stream)
 end
 
 local changed_ids
 
 -- Tells those who wait for this message's result to look again.
-local function notify_followers(message_id)
+function Notify.message_changed(message_id)
   if not changed_ids then
     changed_ids = {}
-    after_commit(function()
+    Writes.after_commit(function()
       announce('changed ' .. cjson.encode({ keys.stream, changed_ids }))
       changed_ids = nil
     end)

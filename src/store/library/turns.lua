@@ -1,57 +1,44 @@
--- What holds messages and lets them go. A turn gives a consumer the next few messages of a line. Only one of them is
--- held at a time, and the others keep their places until its success is written.
+-- A turn gives a consumer the next few messages of a line. Only one of them is active at a time, and the others keep
+-- their places until its success is written. `source/turns.lua` gives turns; this file switches them on and stops them.
 
-local function new_lease(consumer, message_keys)
-  -- Fails if the lease could not be taken.
-  call('XCLAIM', keys.turns, GROUP, consumer, '0', NO_ID, 'JUSTID')
-  local lease = call('XADD', keys.turns, '*', 'keys', cmsgpack.pack(message_keys))
-  call('XCLAIM', keys.turns, GROUP, consumer, '0', lease, 'RETRYCOUNT', '1', 'FORCE', 'JUSTID')
-  return lease
+-- From now on consumers ask for turns. `upkeep/sweep.lua` switches that off again.
+function Turns.enable()
+  if state.used == Clock.now() and state.uses_turns then return end
+  if not state.uses_turns then
+    Streams.create_group(keys.turns)
+    Streams.create_group(keys.bell)
+    Writes.after_commit(function() Notify.consumers('ready') end)
+  end
+  state.uses_turns, state.used = true, Clock.now()
+  Writes.save_state()
 end
 
-local function drop_lease(lease)
-  write('XACK', keys.turns, lease)
-  write('XDEL', keys.turns, lease)
+-- Ends every turn after its active message, because what consumers have read ahead may no longer come next.
+function Turns.interrupt()
+  if not state.uses_turns then return end
+  state.revision = (state.revision or 0) + 1
+  Writes.save_state()
 end
 
--- Returns the key, and the member of `waiting`.
-local function key_at(spot)
-  local place = sub(spot, 1, ID_LENGTH)
-  if string.byte(spot, -1) == 32 then return place, place end
-  local key = match(spot, '^%S+ %d+ (.*)')
-  return key, place .. key
+function Turns.are_unneeded()
+  return state.uses_turns and not (Limits.has_channel_limit(settings) or state.rest)
+    and call('EXISTS', keys.lines, keys.active) == 0
 end
 
-local function key_in_line(line, member)
-  return (key_at(sub(member, #line + 2)))
+function Turns.is_state_unneeded()
+  return stored_state and not state.uses_turns and call('EXISTS', keys.records, keys.rates) == 0
 end
 
-local function hold(line, spot, id, turn)
-  local key, item = key_at(spot)
-  write('ZREM', keys.lines, line .. 'w' .. spot)
-  write('ZREM', keys.waiting, item)
-  write('HSET', keys.active, key, active_of(id, turn, line))
-end
-
--- From now on, no publish replaces a debounced message.
-local function allow_start(key, record)
-  if not (record and record.debounce) then return end
-  record.is_started = true
-  save({ key = key, record = record })
-end
-
-local function is_cancelled(id)
-  return type(redis.pcall('HGET', keys.cancelled, id)) == 'string'
-end
-
--- Takes a message from its holder. It keeps its place in a line.
-local function release(message, changes)
-  if is_cancelled(message.id) then return cancel(message) end
-  if not fields_of(message) then return finish(message) end
-  if changes then change_fields(message, changes) end
-  enqueue(message, place_of(message))
-end
-
-local function after_crash(message)
-  return { 'crashes', crashes_of(fields_of(message) or {}) + 1 .. '' }
+-- Lets a line, or Lines.CHANNEL, rest at least until `ending`. Commit before calling it again.
+function Turns.rest(line, ending)
+  Turns.enable()
+  if line == Lines.CHANNEL then
+    state.rest = math.max(state.rest or 0, ending)
+    Turns.interrupt()
+    return Bell.ring()
+  end
+  local stored = Lines.members(line, 's', 't', '1')[1]
+  if stored then Writes.add('ZREM', keys.lines, stored) end
+  Writes.add('ZADD', keys.lines, '0', line .. 's' .. math.max(stored and tonumber(sub(stored, #line + 2)) or 0, ending))
+  Ready.wake(line)
 end

@@ -1,18 +1,14 @@
--- Stands before a script that must not run on data of another format. `format` has the format's number, and for a
--- channel that has had an older one, how far its stream and its dead letters have been walked.
+-- `scripts.rs` puts this before each script that must not run on data of another format.
 
-local function has_older_keys()
-  return call('EXISTS', keys.old_delayed, keys.old_ruled_mark, keys.old_stream_ids, keys.old_dead_ids, keys.old_progress) > 0
-end
-
-local format = tonumber(match(stored_format or '', '^%d+') or '')
-if format and format > FORMAT then return redis.error_reply('NEWERFORMAT ' .. format) end
-if not is_insisted then
-  if format and format < FORMAT or has_older_keys() then return redis.error_reply('OLDERFORMAT first') end
-  if not format and (NEEDS_NAMES or receipt) then
-    -- Format 1 has no way from a messageId to a message that has moved. All else can do without one.
+if Format.STORED and Format.STORED > FORMAT then return redis.error_reply('NEWERFORMAT ' .. Format.STORED) end
+if not skips_guard then
+  local is_older = Format.STORED and Format.STORED < FORMAT
+    or call('EXISTS', keys.old_delayed, keys.old_ruled_mark, keys.old_stream_ids, keys.old_dead_ids, keys.old_progress) > 0
+  if is_older then return redis.error_reply('OLDERFORMAT first') end
+  if not Format.STORED and (FINDS_BY_ID or receipt) then
     local is_new = call('EXISTS', keys.stream, keys.dead_letters) == 0
-    if NEEDS_NAMES and not is_new then return redis.error_reply('OLDERFORMAT first') end
-    if is_new and receipt and receipt.adds_data then write('SET', keys.format, FORMAT .. '') end
+    -- A channel of format 1 may have no key that shows it. That matters only to a script that looks up a messageId.
+    if FINDS_BY_ID and not is_new then return redis.error_reply('OLDERFORMAT first') end
+    if is_new and receipt and receipt.adds_data then Writes.add('SET', keys.format, FORMAT .. '') end
   end
 end

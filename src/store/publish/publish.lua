@@ -1,36 +1,35 @@
--- Stores one flush of one publisher, once however often it is sent.
---   options   each plain message's. Its content is the attachment in the same place, '' if it has timed out.
---   extras    by place, for the other messages, whose attachments have all their fields, packed: group, priority,
---             delay_ms, id and id_word, dedupe (key, ttl_ms), debounce (key, max_wait_ms) and duplicate_of
---   was_spooled  it comes from the host's storage, with the channel's later publishes behind it. So it waits only for
---             room in the stream.
--- Returns words: the number of entries that overflowed, then for each message that it got to its id, '=' and the
--- id of the message that it duplicates, '!' and what is full, or '-'. Where a bound was met, a second line
--- has the stored settings.
+-- Stores one flush of one publisher, once however often it is sent. Each message has an attachment: the content of a
+-- plain one, the packed fields of any other, or '' if its publish has timed out.
+--   options      by the same indexes: each plain message's
+--   extras       by the same indexes: each other message's `PublishExtras`
+--   duplicates   by the same indexes, if there are any: the id that a message is already known to duplicate
+--   was_spooled  the channel's later publishes wait behind this flush, so only the stream's bound may refuse it
+-- Returns `Flushed`. Its answer for each message is an id, { duplicate = id }, { full = bound }, or false if left out.
 
-local count, options, all_extras = #request.options, request.options, request.extras
-local words, stored_count, overflowed, was_full = { 0 }, 0, 0, false
--- Delayed messages are overdue that this script does not get to. Plain ones must stand behind them.
+local count, options, all_extras, duplicates = #request.options, request.options, request.extras, request.duplicates
+local answers, stored_count, overflowed, was_full = {}, 0, 0, false
+-- Whether more delayed messages are due than one script can move. Nil until `promote_first` has run.
 local is_behind
 
-local function catch_up()
-  if is_behind ~= nil then return end
-  commit()
-  local first = stored_state and promote()
-  is_behind, entries_left, bytes_left = first and first <= now() or false, MAX_ENTRIES, MAX_BYTES
+-- A new entry must not overtake a delayed message that is already due.
+local function promote_first()
+  Writes.commit()
+  local first = stored_state and Moves.promote()
+  is_behind = first and first <= Clock.now() or false
+  Budget.reset()
 end
 
 local function evict_oldest()
-  local oldest = entry_after(keys.stream, consumer_group(keys.stream).last_read)
+  local oldest = Streams.entry_after(keys.stream, Streams.consumer_group(keys.stream).last_read)
   if not oldest then return false end
-  local message = message_in_entry('waiting', oldest[1], oldest[2])
+  local message = Find.by_entry('waiting', oldest[1], oldest[2])
   if policy.overflow == 'drop' then
-    finish(message)
+    Moves.finish(message)
   else
-    bury(message, 'overflow', 'the stream was longer than maxLen (' .. policy.max_len .. ')')
+    Moves.dead_letter(message, 'overflow', 'the stream was longer than maxLen (' .. policy.max_len .. ')')
   end
-  commit()
-  spend(oldest[2])
+  Writes.commit()
+  Budget.spend(oldest[2])
   overflowed = overflowed + 1
   return true
 end
@@ -39,32 +38,33 @@ end
 local evicts_itself = false
 
 local function refusal_of(line, is_delayed)
-  local full = take_room(line, is_delayed, request.was_spooled)
-  if full == 'stream' and (policy.overflow == 'drop' or policy.overflow ~= 'reject' and dead_letter_room() > 0) then
+  local full = Room.take(line, is_delayed, request.was_spooled)
+  if full == 'stream' and (policy.overflow == 'drop' or policy.overflow ~= 'reject' and Moves.dead_letter_room() > 0) then
     evicts_itself = not evict_oldest()
     return nil
   end
   was_full = was_full or full
-  return full and '!' .. full
+  return full and { full = full }
 end
 
+-- Returns the id. Behind due messages, it is stored as a delayed one that is due now.
 local function append(fields)
   if not is_behind then
-    if additions[1] or removals[1] then commit() end
+    if Writes.has_any() then Writes.commit() end
     local id = call('XADD', keys.stream, '*', unpack(fields))
-    ring()
+    Bell.ring()
     return id
   end
-  local message = new_message(id_at(now()), cmsgpack.pack(fields))
-  delay(message, message.key)
+  local message = Messages.new(Ids.new_at(Clock.now()), cmsgpack.pack(fields))
+  Moves.delay(message, message.key)
   return message.key
 end
 
--- The key's message that no other waits for.
+-- The newest message with this debounce key, which is the one that no other waits for.
 local function last_debounced(key)
   local messages, is_awaited = {}, {}
-  for _, message_key in ipairs(named('b', key, '4')) do
-    local message = message_by_key(message_key)
+  for _, message_key in ipairs(Names.suffixes('b', key, '4')) do
+    local message = Find.by_key(message_key)
     if message then messages[#messages + 1], is_awaited[message.record.after or ''] = message, true end
   end
   for _, message in ipairs(messages) do
@@ -72,115 +72,121 @@ local function last_debounced(key)
   end
 end
 
--- The original adapter has no record of its lease.
+-- Only a consumer whose heartbeat names a format asks `source/start.lua`. The original adapter has no heartbeat.
 local function asks_to_start(consumer)
-  return has_lease_record(function(record) return record.name == consumer and record.format end)
+  return Leases.any_heartbeat(function(heartbeat) return heartbeat.name == consumer and heartbeat.format end)
 end
 
--- One that is only read ahead has not, since its holder asks `start.lua` first.
+-- One that is only read ahead has not begun, provided that its consumer asks before it starts.
 local function has_begun(message)
   if message.record.attempts then return true end
-  if message.place ~= 'active' then return false end
-  return message.record.is_started or is_cancelled(message.id) or not (message.turn or asks_to_start(delivery_for(message).consumer))
+  if message.state ~= 'active' then return false end
+  return message.record.is_started or Messages.is_cancelled(message.id)
+    or not (message.turn or asks_to_start(Messages.delivery(message).consumer))
 end
 
-local function replace(message, body, line, extras)
-  local record, due = message.record, now() + 1 + extras.delay_ms
-  -- Past its maxWait it keeps its place, and its holder. An entry can not be changed, so one of the stream goes to a line.
-  local is_late = message.place ~= 'delayed' and record.latest and record.latest <= now()
-  line = line or is_late and line_named(nil, 0) or nil
-  local place = is_late and (record.line == line and place_of(message) or id_at(time_of(place_of(message) or message.id)))
+-- Gives a debounced message a new body, and starts its wait anew.
+local function replace(message, body, line, priority, wait_ms)
+  local record, due = message.record, Clock.now() + 1 + wait_ms
+  -- Past its maxWait it keeps its place and its consumer. An entry can not be changed, so that goes to a line.
+  local is_late = message.state ~= 'delayed' and record.latest and record.latest <= Clock.now()
+  line = line or is_late and Lines.name(nil, 0) or nil
+  local old_place = Messages.place(message)
+  local place = is_late and (record.line == line and old_place or Ids.new_at(Ids.time(old_place or message.id)))
   local stays = is_late and message.turn and record.line == line
-  if not stays then leave(message) end
+  if not stays then Moves.leave(message) end
   message.body, message.fields, message.is_changed = body, nil, true
-  if record.name then change_fields(message, { 'messageId', record.name }) end
-  record.line, record.priority, record.is_overdue = line, extras.priority, nil
+  if record.name then Messages.change_fields(message, { 'messageId', record.name }) end
+  record.line, record.priority, record.is_overdue = line, priority, nil
   if stays then
-    store_body(message)
+    Moves.store_body(message)
   elseif place then
-    enqueue(message, place)
+    Moves.enqueue(message, place)
   else
-    delay(message, id_at(math.min(due, record.latest or due)))
+    Moves.delay(message, Ids.new_at(math.min(due, record.latest or due)))
   end
-  return '=' .. message_id_of(message)
+  return { duplicate = Messages.message_id(message) }
 end
 
+-- Returns the message's answer.
 local function store_with_extras(body, extras)
-  local line = (extras.group or extras.priority) and line_named(extras.group, extras.priority)
+  local priority, delay_ms = extras.priority and extras.priority + 0, extras.delay_ms ~= 0 and extras.delay_ms
+  local line = (extras.group or priority) and Lines.name(extras.group, priority)
   local dedupe, debounce = extras.dedupe, extras.debounce
-  if extras.duplicate_of then return '=' .. extras.duplicate_of end
   if dedupe then
-    local expires, first = match(named('d', dedupe.key, '1')[1] or '', '^(%d+) (.*)')
-    if expires and tonumber(expires) > now() then return '=' .. first end
+    local expires, first = match(Names.suffixes('d', dedupe.key, '1')[1] or '', '^(%d+) (.*)')
+    if expires and tonumber(expires) > Clock.now() then return { duplicate = first } end
   end
-  if extras.id and is_id_in_use(extras.id) then return '=' .. extras.id_word end
+  if extras.id and Find.is_id_in_use(extras.id) then return { duplicate = extras.id } end
   local before = debounce and last_debounced(debounce.key)
-  if before and not has_begun(before) then return replace(before, body, line, extras) end
+  if before and not has_begun(before) then return replace(before, body, line, priority, delay_ms) end
 
-  if not (line or extras.delay_ms) then catch_up() end
-  local refusal = refusal_of(line, extras.delay_ms)
+  if not (line or delay_ms) and is_behind == nil then promote_first() end
+  local refusal = refusal_of(line, delay_ms)
   if refusal then return refusal end
-  local word
-  -- A key tells when its message was published, unless the clock has been set back.
-  if line and not (extras.delay_ms or extras.id or debounce) and (state.ms or 0) <= now() then
-    word = enqueue_bare(body, line, extras.priority)
-  elseif line or extras.delay_ms or extras.id then
-    local wait_ms = extras.delay_ms and math.min(extras.delay_ms, debounce and debounce.max_wait_ms or math.huge)
-    local due = wait_ms and due_in(wait_ms) or not line and is_behind and id_at(now())
-    local message = new_message(due or next_place(), body, line, extras.priority)
+  local id
+  -- A bare message's key tells when it was published. If the clock has been set back, that takes a record.
+  if line and not (delay_ms or extras.id or debounce) and (state.ms or 0) <= Clock.now() then
+    id = Moves.enqueue_bare(body, line, priority)
+  elseif line or delay_ms or extras.id then
+    local wait_ms = delay_ms and math.min(delay_ms, debounce and debounce.max_wait_ms or math.huge)
+    local due = wait_ms and Ids.new_due_in(wait_ms) or not line and is_behind and Ids.new_at(Clock.now())
+    local message = Messages.new(due or Ids.new_place(), body, line, priority)
     local record = message.record
-    if extras.id then forget_outcomes_of(extras.id) end
+    if extras.id then Expiries.forget_outcomes_of(extras.id) end
     record.name = extras.id
     if debounce then
       record.debounce, record.after = debounce.key, before and before.key
-      record.latest = debounce.max_wait_ms and now() + 1 + debounce.max_wait_ms
+      record.latest = debounce.max_wait_ms and Clock.now() + 1 + debounce.max_wait_ms
     end
-    if due then delay(message, due) else enqueue(message, message.key) end
-    word = extras.id_word or message.key
+    if due then Moves.delay(message, due) else Moves.enqueue(message, message.key) end
+    id = extras.id or message.key
   else
-    if dedupe then rehearse('ZADD', keys.names) end
-    word = append(unpacked(body))
+    if dedupe then Writes.check('ZADD', keys.names) end
+    id = append(unpacked(body))
   end
   if dedupe then
-    local ending = now() + dedupe.ttl_ms .. ''
-    local member = name_prefix('d', dedupe.key) .. ending .. ' ' .. word
-    write('ZADD', keys.names, '0', member)
-    write('ZADD', keys.expiries, ending, 'n' .. member)
-    after_commit(function() forget_expired(2) end)
+    local ending = Clock.now() + dedupe.ttl_ms .. ''
+    local member = Names.prefix('d', dedupe.key) .. ending .. ' ' .. id
+    Writes.add('ZADD', keys.names, '0', member)
+    Writes.add('ZADD', keys.expiries, ending, 'n' .. member)
+    Writes.after_commit(function() Expiries.sweep(2) end)
   end
-  return word
+  return id
 end
 
+-- `stored_count` follows the messages whose writes are committed.
 local function store(first, last)
   local fields = { 'content', '', 'options', '' }
   for at = first, last do
-    if overflowed > 0 and not has_budget() then break end
+    if overflowed > 0 and not Budget.is_left() then break end
     local extras = all_extras[at]
     if attachments[at] == '' then
-      words[at + 1] = '-'
+      answers[at] = false
     elseif extras then
-      words[at + 1] = store_with_extras(attachments[at], extras)
+      answers[at] = duplicates and duplicates[at] and { duplicate = duplicates[at] }
+        or store_with_extras(attachments[at], extras)
     else
-      catch_up()
+      if is_behind == nil then promote_first() end
       fields[2], fields[4] = attachments[at], options[at]
-      words[at + 1] = refusal_of() or append(fields)
+      answers[at] = refusal_of() or append(fields)
     end
     -- The next message may go by the same name.
-    if evicts_itself or extras and (extras.id or extras.dedupe or extras.debounce) then commit() end
-    if not additions[1] then stored_count = at end
+    if evicts_itself or extras and (extras.id or extras.dedupe or extras.debounce) then Writes.commit() end
+    if not Writes.has_any() then stored_count = at end
     if evicts_itself then
       evicts_itself = false
-      if not pcall(evict_oldest) then discard() end
+      if not pcall(evict_oldest) then Writes.discard() end
     end
   end
-  commit()
-  stored_count = #words - 1
+  Writes.commit()
+  stored_count = #answers
 end
 
-return once(function()
+return Receipts.once(function()
   store(1, math.min(count, 1))
   -- What is stored is reported. A message that fails comes first in the next flush, and fails there.
-  if not pcall(store, 2, count) then discard() end
-  words[1] = overflowed
-  return table.concat(words, ' ', 1, stored_count + 1) .. ((was_full or overflowed > 0) and '\n' .. (stored_settings or '') or '')
+  if not pcall(store, 2, count) then Writes.discard() end
+  for at = #answers, stored_count + 1, -1 do answers[at] = nil end
+  return cmsgpack.pack((was_full or overflowed > 0) and { answers, overflowed, stored_settings or '' } or { answers })
 end)

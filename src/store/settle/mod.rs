@@ -1,4 +1,4 @@
-//! Settling held messages: a success is acknowledged, and any other outcome is a move.
+//! Settling active messages: a success is acknowledged, and any other outcome is a move.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::call::{Call, unpack};
-use super::follow::ANSWER_LIFE_MS;
+use super::call::{Call, delivery_of, unpack};
+use super::message::ANSWER_LIFE_MS;
 use super::{Attempt, CancelAnswer, MessageState, Receipt, RedisClock, Store, scripts};
 use crate::model::{Destination, EntryId, KeptOutcome, Message, Move, PutOff, Ran, Settlement, Success};
 use crate::redis::{Fault, FaultKind, Reply};
@@ -39,10 +39,12 @@ pub struct Moves {
     pub evicted: u64,
 }
 
+/// The answer to successes.
 #[derive(Debug, Default, Deserialize)]
 pub struct Confirmation {
-    /// The places, from 1, of the successes whose turns go on.
+    /// The indexes, from 1, of the successes whose turns go on.
     pub going_on: Vec<usize>,
+    /// The channel's now. Turns that were given under another must end.
     pub epoch: u64,
     /// A line has become ready.
     pub has_freed: bool,
@@ -55,8 +57,8 @@ struct Successes<'a> {
     keys: Vec<Cow<'a, str>>,
     outcomes: BTreeMap<usize, Value>,
     next_ids: Vec<Option<EntryId>>,
-    spots: Vec<Option<&'a str>>,
-    epochs: Vec<Option<u64>>,
+    tickets: Vec<Option<&'a str>>,
+    revisions: Vec<Option<u64>>,
     ended: &'a [EntryId],
     is_taking: bool,
 }
@@ -75,8 +77,8 @@ impl<'a> Successes<'a> {
             keys: successes.iter().map(key).collect(),
             outcomes: (1..).zip(successes).filter_map(outcome).collect(),
             next_ids: nexts().map(|next| Some(next?.id)).collect(),
-            spots: nexts().map(|next| Some(&*next?.spot)).collect(),
-            epochs: nexts().map(|next| Some(next?.epoch)).collect(),
+            tickets: nexts().map(|next| Some(&*next?.spot)).collect(),
+            revisions: nexts().map(|next| Some(next?.epoch)).collect(),
             ended,
             is_taking,
         }
@@ -89,7 +91,7 @@ impl Holder<'_> {
         Attempt { started, ended, instance: self.name.to_owned(), error, is_put_off }
     }
 
-    /// As `finish` in `library/moves.lua` takes it.
+    /// As `Moves.finish` takes it.
     fn outcome(self, kept: &KeptOutcome, state: MessageState) -> Value {
         let error = (state == MessageState::Cancelled).then(|| "it was cancelled".to_owned());
         json!({
@@ -128,10 +130,7 @@ impl Holder<'_> {
             }),
             Move::Clear => json!({}),
         };
-        let mut described = json!({
-            "id": message.id,
-            "key": message.key(),
-            "count": message.count,
+        let common = json!({
             "changes": changes_for(message, to),
             "wait_ms": to.wait_ms(),
             "progress": progress.as_deref(),
@@ -139,10 +138,7 @@ impl Holder<'_> {
             "content": trimmed.then(|| call.attach(message.content.as_bytes())),
             "fields": trimmed.then(|| further_fields(message)),
         });
-        if let (Value::Object(described), Value::Object(particular)) = (&mut described, particular) {
-            described.extend(particular);
-        }
-        described
+        delivery_of(message, [common, particular])
     }
 }
 
@@ -157,6 +153,7 @@ impl Store<'_> {
         unpack(self.run(&scripts::SUCCEED, &Successes::new(holder, successes, ended, is_taking)).await?)
     }
 
+    /// For messages of the stream. Plain ones take the shorter script.
     pub async fn acknowledge(self, holder: Holder<'_>, successes: &[Success]) -> Reply<()> {
         if successes.iter().any(|success| success.message.is_some()) {
             match self.succeed(holder, successes, &[], false).await {
@@ -204,7 +201,7 @@ impl Store<'_> {
     }
 }
 
-/// To the message's fields, as `changed` in `library/entries.lua` takes them.
+/// The changes to the message's fields, as `Fields.with_changes` takes them.
 fn changes_for(message: &Message, to: &Move) -> Vec<Value> {
     let counted = |count: u64| (count > 0).then(|| count.to_string());
     let put_off = match to {
@@ -232,7 +229,7 @@ fn changes_for(message: &Message, to: &Move) -> Vec<Value> {
         .collect()
 }
 
-/// Those of an entry that must be made anew from our copy, beside its content.
+/// The fields, other than the content, of a trimmed entry that is made anew from our copy.
 fn further_fields(message: &Message) -> Vec<String> {
     let fields = [
         ("options", Some(message.options.clone()).filter(|options| !options.is_empty())),

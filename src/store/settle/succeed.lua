@@ -1,43 +1,48 @@
--- Writes the successes of messages that may have records or turns, and ends leases of turns.
---   ids, keys                of the messages
---   outcomes                 by the same places, for those that are kept
---   next_ids, spots, epochs  by the same places: the next message in the turn, and the epoch of that turn
---   ended                    leases under which the consumer holds nothing any more
---   is_taking                its request for turns follows, so no other need be woken
+-- Writes the successes of messages that may have records or turns, and makes the next message of each turn active.
+--   ids, keys                     of the messages
+--   outcomes                      by the same indexes, for those that are kept
+--   next_ids, tickets, revisions  by the same indexes: the turn's next message, and `state.revision` when it was given
+--   ended                         leases of turns under which the consumer has nothing any more
+--   is_taking                     its request for turns follows, so no other consumer need be woken
 -- Returns a `Confirmation`.
 
-local ids, message_keys, outcomes, next_ids, spots = request.ids, request.keys, request.outcomes, request.next_ids, request.spots
+local ids, message_keys, outcomes = request.ids, request.keys, request.outcomes
+local next_ids, tickets = request.next_ids, request.tickets
 local records = ids[1] and call('HMGET', keys.records, unpack(message_keys))
 local actives = ids[1] and call('HMGET', keys.active, unpack(message_keys))
-local going_on, epoch, epochs = {}, state.epoch or 0, request.epochs
+local going_on, revision, revisions = {}, state.revision or 0, request.revisions
 
--- The short cut, for bare messages: they have no name to free and no outcome to keep.
-local others, freed, done_ids, done_keys, left_lines, left_waiting, held_next, turns_ended = {}, {}, {}, {}, {}, {}, {}, {}
+-- A short cut for bare messages, which have no name to free and no outcome to keep. It does what `succeed_in_turn`
+-- below does, with a few commands for all of them. The `others` go the long way.
+local others, freed, turns_ended, done_ids, done_keys = {}, {}, {}, {}, {}
+local left_lines, left_waiting, now_active = {}, {}, {}
 local done_count, going_count = 0, 0
 for at, id in ipairs(ids) do
   local active = actives[at]
-  if records[at] or outcomes[at] or not active or sub(active, 1, TURN_ID_LENGTH) ~= id then
+  if records[at] or outcomes[at] or not active or sub(active, 1, Ids.IN_TURN_LENGTH) ~= id then
     others[#others + 1] = at
   else
-    local line, spot = sub(active, LINE_IN_ACTIVE), spots[at]
+    local line, ticket = sub(active, Messages.LINE_IN_ACTIVE), tickets[at]
     done_count = done_count + 1
     done_ids[done_count], done_keys[done_count] = id, message_keys[at]
-    if spot and epochs[at] == epoch then
+    if ticket and revisions[at] == revision then
       going_count = going_count + 1
-      going_on[going_count], left_lines[going_count] = at, line .. 'w' .. spot
-      held_next[2 * going_count - 1], left_waiting[going_count] = key_at(spot)
-      held_next[2 * going_count] = next_ids[at] .. sub(active, TURN_ID_LENGTH + 1)
-    elseif is_group(line) then
-      freed[#freed + 1], turns_ended[#freed + 1] = line, line .. 'r' .. sub(active, TURN_ID_LENGTH + 1, 2 * TURN_ID_LENGTH)
+      going_on[going_count], left_lines[going_count] = at, line .. 'w' .. ticket
+      now_active[2 * going_count - 1], left_waiting[going_count] = Lines.key_in_ticket(ticket)
+      now_active[2 * going_count] = next_ids[at] .. sub(active, Ids.IN_TURN_LENGTH + 1)
+    elseif Lines.is_group(line) then
+      local index = #freed + 1
+      freed[index] = line
+      turns_ended[index] = line .. 'r' .. sub(active, Ids.IN_TURN_LENGTH + 1, 2 * Ids.IN_TURN_LENGTH)
     end
   end
 end
 
--- Whichever of these fails, no message has left its place too early, and the same request does the rest.
+-- In this order, a command that fails leaves no message out of its place, and sending the request again does the rest.
 if done_count > 0 then
   call('HDEL', keys.cancelled, unpack(done_ids))
   if going_count > 0 then
-    call('HSET', keys.active, unpack(held_next))
+    call('HSET', keys.active, unpack(now_active))
     call('ZREM', keys.waiting, unpack(left_waiting))
     call('ZREM', keys.lines, unpack(left_lines))
   end
@@ -45,57 +50,63 @@ if done_count > 0 then
   call('HDEL', keys.bodies, unpack(done_keys))
   call('HDEL', keys.active, unpack(done_keys))
 end
-if not (others[1] or freed[1] or request.ended[1] or settings.concurrency) then return cmsgpack.pack({ going_on, epoch, false }) end
+if not (others[1] or freed[1] or request.ended[1] or settings.concurrency) then
+  return cmsgpack.pack({ going_on, revision, false })
+end
 
---- The rest of the library is made only here.
+--- The library functions that only the rest needs are made here, so the short cut does not pay for them.
 
+-- It changes when a line becomes ready.
 local place_before = state.place
-is_ringing = request.is_taking
-for _, line in ipairs(freed) do wake(line) end
-if done_count > 0 and settings.concurrency then ring() end
+Bell.set_muted(request.is_taking)
+for _, line in ipairs(freed) do Ready.wake(line) end
+if done_count > 0 and settings.concurrency then Bell.ring() end
 
--- It needs no fence: the work is done, whoever holds the entry now. But a late success must not end a message that has
--- moved on, or take the place of its outcome.
+-- It needs no fence: the work is done, whoever has the entry now. But a late success must not end a message that has
+-- moved on, or overwrite its outcome.
 local function succeed_in_stream(id, key, record, outcome)
   local has_ended = not record and key == id and outcome and call('HGET', keys.outcomes, key)
-  if has_ended or record and record.entry ~= id or not record and key ~= id and not entry_fields(keys.stream, id) then
-    write('XACK', keys.stream, id)
-    write('XDEL', keys.stream, id)
+  if has_ended or record and record.entry ~= id
+    or not record and key ~= id and not Streams.fields_at(keys.stream, id)
+  then
+    Writes.add('XACK', keys.stream, id)
+    Writes.add('XDEL', keys.stream, id)
   else
-    finish({ key = key, record = record or { entry = id }, place = 'active', id = id }, outcome)
+    Moves.finish({ key = key, record = record or { entry = id }, state = 'active', id = id }, outcome)
   end
 end
 
 -- Returns whether the turn goes on.
 local function succeed_in_turn(at, key, record, active)
-  -- The fence, without which a late success would free a group under its next holder.
-  if not active or sub(active, 1, TURN_ID_LENGTH) ~= ids[at] then
+  -- The fence, without which a late success would free a group while its next consumer runs it.
+  if not active or sub(active, 1, Ids.IN_TURN_LENGTH) ~= ids[at] then
     -- It may have been written before, and the reply lost.
-    return spots[at] and sub(call('HGET', keys.active, (key_at(spots[at]))) or '', 1, TURN_ID_LENGTH) == next_ids[at]
+    local next_active = tickets[at] and call('HGET', keys.active, (Lines.key_in_ticket(tickets[at])))
+    return next_active and sub(next_active, 1, Ids.IN_TURN_LENGTH) == next_ids[at]
   end
-  local message = with_body(key, record or {}, active)
-  message.keeps_turn = spots[at] and epochs[at] == epoch
-  finish(message, outcomes[at])
-  if message.keeps_turn then hold(message.record.line, spots[at], next_ids[at], message.turn) end
+  local message = Messages.with_body(key, record or {}, active)
+  message.keeps_turn = tickets[at] and revisions[at] == revision
+  Moves.finish(message, outcomes[at])
+  if message.keeps_turn then Moves.activate(message.record.line, tickets[at], next_ids[at], message.turn) end
   return message.keeps_turn
 end
 
 for _, at in ipairs(others) do
   local key, record = message_keys[at], records[at] and unpacked(records[at])
-  if not is_turn_id(ids[at]) then
+  if not Ids.is_in_turn(ids[at]) then
     succeed_in_stream(ids[at], key, record, outcomes[at])
   elseif succeed_in_turn(at, key, record, actives[at]) then
     going_on[#going_on + 1] = at
   end
 end
-commit()
+Writes.commit()
 if others[1] then table.sort(going_on) end
 
 for _, lease in ipairs(request.ended) do
-  -- There are some only if a reply was lost.
-  for _, message in ipairs(messages_under(lease)) do release(message) end
-  drop_lease(lease)
+  -- A lease still has messages only if a reply was lost.
+  for _, message in ipairs(Find.under_lease(lease)) do Moves.release(message) end
+  Leases.drop(lease)
 end
-if next(outcomes) then after_commit(function() forget_expired(#ids + 1) end) end
-commit()
-return cmsgpack.pack({ going_on, epoch, state.place ~= place_before })
+if next(outcomes) then Writes.after_commit(function() Expiries.sweep(#ids + 1) end) end
+Writes.commit()
+return cmsgpack.pack({ going_on, revision, state.place ~= place_before })

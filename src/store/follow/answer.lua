@@ -1,6 +1,0 @@
--- Tells those who cancelled these messages that they were running, and that their signals are aborted.
---   ids, life_ms
-
-for _, id in ipairs(request.ids) do remember('cancel ' .. id, 'signalled', request.life_ms) end
-commit()
-return 1

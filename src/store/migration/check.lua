@@ -1,0 +1,3 @@
+-- Does nothing itself. The guard before it has an older channel migrated.
+
+return 1

@@ -1,0 +1,149 @@
+//! Taking turns, and asking whether debounced messages may start.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use ::redis::Value;
+use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
+use serde_json::json;
+
+use crate::model::{EntryId, Message};
+use crate::redis::reply::{self, Items};
+use crate::redis::{Fault, Reply};
+use crate::store::call::{delivery_of, number, optional_number, unpack};
+use crate::store::{Store, scripts};
+
+/// Of the place with which a ticket begins. `library/lines.lua` has a ticket's form.
+const ID_LENGTH: usize = 26;
+
+/// `turns.lua` describes the fields.
+#[derive(Debug, Default, Serialize)]
+pub struct TurnRequest {
+    pub free: usize,
+    pub count: usize,
+    pub turn_length: usize,
+    pub max_bytes: usize,
+    pub lateness_ms: u64,
+    pub alarm: Option<u64>,
+    pub is_plains_turn: bool,
+    pub is_unsure: bool,
+    #[serde(rename = "generation")]
+    pub era: Option<String>,
+}
+
+/// The answer to a `TurnRequest`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Admission {
+    pub uses_turns: bool,
+    /// A turn goes on only while the channel's is the same.
+    #[serde(rename = "revision")]
+    pub epoch: u64,
+    /// A limit counts what is given, so nothing may be read ahead.
+    pub is_limited: bool,
+    pub is_plains_turn: bool,
+    /// Asking again at once may bring more.
+    pub has_more: bool,
+    /// The time at which this consumer is to ask again on behalf of all, and how long that is from now.
+    #[serde(deserialize_with = "optional_number")]
+    pub alarm: Option<u64>,
+    #[serde(deserialize_with = "number")]
+    pub wait_ms: u64,
+    pub lease: EntryId,
+    /// Of each turn; 0 for an entry of the stream.
+    pub lengths: Vec<usize>,
+    /// For each turn under a rate: its index, from 1, and the milliseconds within which it must start.
+    pub start_within: Vec<(usize, f64)>,
+}
+
+/// A turn's first message, which is active now, and those after it. An entry of the stream has a turn to itself.
+#[derive(Debug, Default)]
+pub struct Turn {
+    pub message: Message,
+    pub followers: VecDeque<Queued>,
+    /// Under a rate it must start within this time, or it would be counted in the wrong window.
+    pub start_within: Option<Duration>,
+}
+
+/// A later message of a turn. It still waits in its place.
+#[derive(Debug)]
+pub struct Queued {
+    pub message: Message,
+    pub spot: Arc<str>,
+}
+
+pub enum Start {
+    /// With its latest payload.
+    As(Arc<Message>),
+    TakenBack,
+}
+
+#[derive(Serialize)]
+struct Request<'a> {
+    consumer: &'a str,
+    #[serde(flatten)]
+    rest: &'a TurnRequest,
+}
+
+impl Store<'_> {
+    pub async fn take_turns(self, consumer: &str, request: &TurnRequest) -> Reply<(Admission, Vec<Turn>)> {
+        let mut items = Items::of(self.run(&scripts::TURNS, &Request { consumer, rest: request }).await?)?;
+        let admission: Admission = unpack(items.value())?;
+        let (spots, bodies, mut entries) = (items.items()?, items.items()?, items.items()?);
+        let read = |(index, (spot, body))| queued_from(admission.lease.in_turn(index), spot, body);
+        let mut in_turns = spots.zip(bodies).enumerate().map(read);
+        let start_within = HashMap::<_, _>::from_iter(admission.start_within.iter().copied());
+        let mut turns = Vec::with_capacity(admission.lengths.len());
+        for (at, &length) in (1..).zip(&admission.lengths) {
+            let mut followers: VecDeque<_> = in_turns.by_ref().take(length).collect::<Reply<_>>()?;
+            let message = match followers.pop_front() {
+                Some(first) => first.message,
+                None => {
+                    let mut entry = entries.items()?;
+                    Message::from_fields(entry.parsed()?, 1, entry.items()?.fields())
+                }
+            };
+            let start_within = start_within.get(&at).map(|ms| Duration::from_micros((ms * 1000.0) as u64));
+            turns.push(Turn { message, followers, start_within });
+        }
+        Ok((admission, turns))
+    }
+
+    /// Asks whether debounced messages may start. Answers for as many as the script got to.
+    pub async fn start(self, consumer: &str, messages: &[Arc<Message>]) -> Reply<Vec<Start>> {
+        let entries = Vec::from_iter(messages.iter().map(|message| delivery_of(message, [])));
+        let request = json!({ "consumer": consumer, "entries": entries });
+        let answer = |(body, asked): (Value, &Arc<Message>)| match reply::bytes(body) {
+            Err(_) => Start::TakenBack,
+            Ok(body) if body.is_empty() => Start::As(asked.clone()),
+            Ok(body) => Start::As(Arc::new(Message {
+                message_id: asked.message_id.clone(),
+                key: asked.key.clone(),
+                place: asked.place,
+                ..message_in_body(asked.id, &body)
+            })),
+        };
+        Ok(Items::of(self.run(&scripts::START, &request).await?)?.zip(messages).map(answer).collect())
+    }
+}
+
+/// A body that is missing or damaged gives a message with no content.
+fn message_in_body(id: EntryId, body: &[u8]) -> Message {
+    let fields: Vec<&Bytes> = rmp_serde::from_slice(body).unwrap_or_default();
+    Message::from_fields(id, 1, fields.as_chunks().0.iter().map(|&[name, value]| (name, value)))
+}
+
+pub(super) fn queued_from(id: EntryId, spot: Value, body: Value) -> Reply<Queued> {
+    let (spot, body) = (reply::text(spot)?, reply::bytes(body).unwrap_or_default());
+    let mut message = message_in_body(id, &body);
+    let place = spot.get(..ID_LENGTH).ok_or_else(Fault::unexpected_reply)?;
+    let key = spot.splitn(3, ' ').nth(2).filter(|key| !key.is_empty()).unwrap_or(place);
+    message.place = place.parse().ok();
+    match &message.message_id {
+        Some(name) if name != key => message.key = Some(key.to_owned()),
+        _ => (message.message_id, message.key) = (Some(key.to_owned()), None),
+    }
+    Ok(Queued { message, spot: spot.into() })
+}

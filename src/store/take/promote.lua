@@ -1,4 +1,0 @@
--- Ends the delays that are over. Returns the time until the next one is, if there is any.
-
-local first = promote()
-return first and math.max(first - now(), 0) or false
