@@ -48,7 +48,7 @@ impl Narrowed {
     /// Its own mark; or else a new one, with the number of all that this covers.
     pub async fn bound(&self, store: Store<'_>, place: Place) -> Result<(Cutoff, Option<u64>)> {
         let Some(mark) = &self.mark else {
-            let (mark, count) = store.change().mark(place).await.map_err(about(store))?;
+            let (mark, count) = store.change().cutoff(place).await.map_err(about(store))?;
             return Ok((mark, Some(count)));
         };
         let unsealed = mark.strip_suffix(&self.seal(store, place)).and_then(|mark| mark.parse().ok());

@@ -13,7 +13,7 @@ use crate::model::{EntryId, readings_of, retried};
 use crate::redis::{FaultKind, Reply};
 use crate::session::Session;
 use crate::store::{
-    self, CancelAnswer, Cancelling, Depth, MessageState, Place, Receipt, Standing, Store, Whole,
+    self, CancelAnswer, Cancelling, Depth, MessageDetails, MessageState, MessageStatus, Place, Receipt, Store,
 };
 
 /// `progress` and `result` are JSON text, which only JavaScript parses.
@@ -95,18 +95,18 @@ async fn look_up(
     store: Store<'_>,
     names: Vec<String>,
     place: Option<Place>,
-    is_whole: bool,
+    with_details: bool,
 ) -> Result<Option<Details>> {
     for name in names {
-        if let Some(standing) = store.standing(&name, place, is_whole).await.map_err(about(store))? {
-            return describe(store, name, standing).await.map(Some).map_err(about(store));
+        if let Some(status) = store.status(&name, place, with_details).await.map_err(about(store))? {
+            return describe(store, name, status).await.map(Some).map_err(about(store));
         }
     }
     Ok(None)
 }
 
-async fn describe(store: Store<'_>, name: String, standing: Standing) -> Reply<Details> {
-    let Standing {
+async fn describe(store: Store<'_>, name: String, status: MessageStatus) -> Reply<Details> {
+    let MessageStatus {
         state,
         key,
         published,
@@ -120,9 +120,9 @@ async fn describe(store: Store<'_>, name: String, standing: Standing) -> Reply<D
         put_off,
         group,
         priority,
-        whole,
+        details,
         ..
-    } = standing;
+    } = status;
     let published_at = published.or_else(|| Some(key.as_deref()?.parse::<EntryId>().ok()?.ms));
     // A consumer knows Redis's clock only to a few milliseconds.
     let mut latest = published_at.unwrap_or(0);
@@ -155,7 +155,8 @@ async fn describe(store: Store<'_>, name: String, standing: Standing) -> Reply<D
         error,
         due_at: due,
     };
-    let Whole { id, message_id, content, reason, consumer, deliveries } = *whole.unwrap_or_default();
+    let MessageDetails { id, message_id, content, reason, consumer, deliveries } =
+        *details.unwrap_or_default();
     let stage = match id.as_ref().filter(|_| state == MessageState::Active).and_then(|id| id.parse().ok()) {
         Some(entry) => store.active_notes().await?.get(&entry).and_then(|note| note.stage).into(),
         None => Stage::default(),

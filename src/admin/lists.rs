@@ -76,7 +76,7 @@ pub struct Stage {
 
 impl From<Option<ActiveStage>> for Stage {
     fn from(stage: Option<ActiveStage>) -> Self {
-        let name = |stage| if stage == ActiveStage::Unstarted { "readAhead" } else { "running" };
+        let name = |stage| if stage == ActiveStage::ReadAhead { "readAhead" } else { "running" };
         Self { stage: stage.map(name), hung: stage == Some(ActiveStage::Hung) }
     }
 }

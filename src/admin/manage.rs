@@ -58,7 +58,7 @@ pub async fn clear(store: Store<'_>, counted: Option<Clearing>) -> Result<u64> {
     let all = Filter::default();
     let mark = match &counted {
         Some(counted) => counted.waiting,
-        None => store.change().mark(Place::Waiting).await.map_err(about(store))?.0,
+        None => store.change().cutoff(Place::Waiting).await.map_err(about(store))?.0,
     };
     let delete_all = async |place, mark| {
         let scan = Scan::for_ids(store, place, &all, None, Some(mark))?;

@@ -67,7 +67,7 @@ impl Cli {
         if !yes {
             let store = operator.store();
             let (count, delayed) = self.choose(store, Place::Delayed, Filter::default()).await?;
-            let (mark, _) = store.change().mark(Place::Waiting).await?;
+            let (mark, _) = store.change().cutoff(Place::Waiting).await?;
             let waiting = admin::stats(self.context(), store.channel).await?.waiting;
             let what = format!("{waiting} waiting and {}", counted(count, "delayed message"));
             let Some(delayed) = self.ask_about(store, &what, delayed)? else {

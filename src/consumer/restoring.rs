@@ -1,4 +1,4 @@
-//! Keeps a view of the channel's settings, schedules and pause, and writes it back when Redis has lost them.
+//! Keeps a snapshot of the channel's settings, schedules and pause, and writes it back when Redis has lost them.
 
 use std::time::{Duration, Instant};
 
@@ -9,17 +9,17 @@ use super::ledger::Ledger;
 use super::state::State;
 use crate::model::Settings;
 use crate::redis::Reply;
-use crate::store::{Depth, Looked, Notice, SettingsView, Survey, era_in};
+use crate::store::{Depth, Looked, Notice, Survey, TrackedSnapshot, generation_in};
 
 /// Reading many schedules gives way to the rest of upkeep after this long.
 const TURN: Duration = Duration::from_millis(100);
-/// A change is made by then, and its answer must not wait long for the view.
+/// A change is made by then, and its answer must not wait long for the snapshot.
 const OWN_CHANGE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Before reading on, whenever Redis may have been away.
 pub async fn check(state: &State) -> Reply<()> {
-    match state.restorer.era() {
-        Some(era) if !state.store().is_in_era(&era).await? => catch_up(state).await,
+    match state.restorer.generation() {
+        Some(generation) if !state.store().is_in_generation(&generation).await? => catch_up(state).await,
         _ => Ok(()),
     }
 }
@@ -27,8 +27,8 @@ pub async fn check(state: &State) -> Reply<()> {
 /// Never one from between a loss and its repair, which would lift the pause and the settings.
 pub async fn survey(state: &State, depth: Depth) -> Reply<Survey> {
     loop {
-        let (era, survey) = (state.restorer.era(), state.store().survey(depth).await?);
-        if era.is_none() || era.as_deref() == era_in(&survey.era) {
+        let (generation, survey) = (state.restorer.generation(), state.store().survey(depth).await?);
+        if generation.is_none() || generation.as_deref() == generation_in(&survey.generation) {
             return Ok(survey);
         }
         catch_up(state).await?;
@@ -37,17 +37,19 @@ pub async fn survey(state: &State, depth: Depth) -> Reply<Survey> {
 
 pub async fn follow(state: &State, survey: &Survey) -> Reply<()> {
     // Whoever has it may have looked before this survey, so there must be another.
-    let Ok(kept) = state.restorer.kept.try_lock() else {
+    let Ok(tracked) = state.restorer.tracked.try_lock() else {
         state.change(Ledger::wake);
         return Ok(());
     };
-    // An earlier release stored these with no era. Of groups' settings a survey does not tell.
-    let may_lack_era = survey.paused
+    // An earlier release stored these with no generation. Of groups' settings a survey does not tell.
+    let may_lack_generation = survey.paused
         || survey.settings != Settings::default()
         || survey.first_scheduled.is_some()
-        || (survey.uses_turns && kept.looked_at.is_none());
-    let is_due = kept.is_behind || kept.view.stamp != survey.era || (survey.era.is_empty() && may_lack_era);
-    drop(kept);
+        || (survey.uses_turns && tracked.looked_at.is_none());
+    let is_due = tracked.is_behind
+        || tracked.snapshot.stamp != survey.generation
+        || (survey.generation.is_empty() && may_lack_generation);
+    drop(tracked);
     if is_due { catch_up(state).await } else { Ok(()) }
 }
 
@@ -55,27 +57,27 @@ pub async fn follow(state: &State, survey: &Survey) -> Reply<()> {
 pub async fn after_own_change(state: &State) {
     let made = Instant::now();
     let looking = async {
-        let mut kept = state.restorer.kept.lock().await;
+        let mut tracked = state.restorer.tracked.lock().await;
         // Changes that are made together share a look.
-        if kept.looked_at.is_none_or(|at| at <= made) {
-            let _ = take_turn(state, &mut kept).await;
+        if tracked.looked_at.is_none_or(|at| at <= made) {
+            let _ = take_turn(state, &mut tracked).await;
         }
     };
     let _ = timeout(OWN_CHANGE_TIMEOUT, looking).await;
 }
 
 async fn catch_up(state: &State) -> Reply<()> {
-    take_turn(state, &mut *state.restorer.kept.lock().await).await
+    take_turn(state, &mut *state.restorer.tracked.lock().await).await
 }
 
-async fn take_turn(state: &State, kept: &mut SettingsView) -> Reply<()> {
-    let (view, started) = (&mut kept.view, Instant::now());
-    kept.is_behind = true;
+async fn take_turn(state: &State, tracked: &mut TrackedSnapshot) -> Reply<()> {
+    let (snapshot, started) = (&mut tracked.snapshot, Instant::now());
+    tracked.is_behind = true;
     let looked = loop {
-        match view.look(state.store()).await? {
+        match snapshot.look(state.store()).await? {
             Looked::Lost => {
-                view.restore(state.store()).await?;
-                if !view.is_empty() {
+                snapshot.restore(state.store()).await?;
+                if !snapshot.is_empty() {
                     warn!(
                         "redis queue channel ({}): Redis has lost its data; the settings, schedules and pause \
                          are restored as they were last seen, but messages are not",
@@ -87,13 +89,13 @@ async fn take_turn(state: &State, kept: &mut SettingsView) -> Reply<()> {
             looked => break looked,
         }
     };
-    (kept.is_behind, kept.looked_at) = (looked != Looked::Current, Some(started));
-    let era = view.era().map(str::to_owned);
-    let was_lost = state.restorer.era().is_some() && state.restorer.era() != era;
+    (tracked.is_behind, tracked.looked_at) = (looked != Looked::Current, Some(started));
+    let generation = snapshot.generation().map(str::to_owned);
+    let was_lost = state.restorer.generation().is_some() && state.restorer.generation() != generation;
     state.change(|ledger| {
         // A plain read knows no limit, so a request for turns must say whether there is one.
         if was_lost {
-            ledger.set_paused(view.is_paused);
+            ledger.set_paused(snapshot.is_paused);
             ledger.ask_for_turns();
         }
         if was_lost || looked == Looked::Partly {
@@ -102,6 +104,6 @@ async fn take_turn(state: &State, kept: &mut SettingsView) -> Reply<()> {
             ledger.wake();
         }
     });
-    *state.restorer.era.lock() = era;
+    *state.restorer.generation.lock() = generation;
     Ok(())
 }

@@ -107,9 +107,9 @@ pub struct Success {
 pub struct Next {
     pub id: EntryId,
     /// Where it stands in its line, as Redis has told.
-    pub spot: Arc<str>,
+    pub ticket: Arc<str>,
     /// The turn holds only while the channel has this one.
-    pub epoch: u64,
+    pub revision: u64,
 }
 
 /// When an attempt started and ended.

@@ -19,7 +19,7 @@ use crate::context::metrics::ChannelMetrics;
 use crate::error::{Code, Error};
 use crate::model::{Overflow, Policy};
 use crate::redis::{Fault, Reply};
-use crate::store::{Bound, Channel, Flush, Flushed, Outlook, Published, Store, budget};
+use crate::store::{Bound, Channel, Flush, Flushed, PublishHints, Published, Store, budget};
 use crate::text::counted;
 
 /// A lane that has had nothing to send for this long ends.
@@ -51,7 +51,7 @@ pub struct Lane {
     pub(super) batch: Vec<Option<Publish>>,
     overflow: OverflowReport,
     has_stored: bool,
-    outlook: Outlook,
+    hints: PublishHints,
     /// Of its flushes so far.
     quickest: Duration,
 }
@@ -69,7 +69,7 @@ impl Lane {
             batch: Vec::new(),
             overflow: OverflowReport::default(),
             has_stored: false,
-            outlook: Outlook::new(),
+            hints: PublishHints::new(),
             quickest: Duration::MAX,
         }
     }
@@ -161,9 +161,9 @@ impl Lane {
             was_spooled: false,
         };
         let store = Store { channel: &channel, link: &context.publishing };
-        let (mut outlook, sent) = (self.outlook, Instant::now());
-        let flushed = self.while_expiring(pin!(store.publish(&flush, &context.config, &mut outlook))).await?;
-        (self.outlook, self.quickest) = (outlook, self.quickest.min(sent.elapsed()));
+        let (mut hints, sent) = (self.hints, Instant::now());
+        let flushed = self.while_expiring(pin!(store.publish(&flush, &context.config, &mut hints))).await?;
+        (self.hints, self.quickest) = (hints, self.quickest.min(sent.elapsed()));
         Ok(flushed)
     }
 

@@ -13,7 +13,7 @@ use crate::context::Context;
 use crate::error::{Code, Error, Result};
 use crate::model::readings_of;
 use crate::redis::{FaultKind, Reply};
-use crate::store::{Channel, MessageState, Standing, Store, budget};
+use crate::store::{Channel, MessageState, MessageStatus, Store, budget};
 use crate::text::{gist, shorten};
 
 const POLL_INTERVAL_MS: u64 = 1000;
@@ -25,7 +25,7 @@ pub struct Results {
     by_stream: Mutex<HashMap<String, Weak<ChannelWaiters>>>,
 }
 
-type Answer = oneshot::Sender<Reply<Option<Standing>>>;
+type Answer = oneshot::Sender<Reply<Option<MessageStatus>>>;
 
 /// One channel's results. It lives as long as one of them does.
 #[derive(Default)]
@@ -59,7 +59,8 @@ impl Results {
         for message_id in readings_of(id)? {
             let waiter = self.join(channel, message_id);
             let last = waiter.until_ended(context, channel, &mut on_progress).await;
-            let Some(Standing { state, result, error, .. }) = last.map_err(|fault| channel.error(fault))?
+            let Some(MessageStatus { state, result, error, .. }) =
+                last.map_err(|fault| channel.error(fault))?
             else {
                 continue;
             };
@@ -126,17 +127,17 @@ impl Waiter {
         context: &Context,
         channel: &Channel,
         on_progress: &mut impl FnMut(&str),
-    ) -> Reply<Option<Standing>> {
+    ) -> Reply<Option<MessageStatus>> {
         let mut told = None;
         loop {
             match self.look(context.store(channel)).await {
-                Ok(Some(standing)) => {
-                    if let Some(progress) = standing.progress.as_ref().filter(|_| standing.progress != told) {
+                Ok(Some(status)) => {
+                    if let Some(progress) = status.progress.as_ref().filter(|_| status.progress != told) {
                         on_progress(progress);
                         told = Some(progress.clone());
                     }
-                    if !standing.is_kept || standing.state == MessageState::Dead {
-                        return Ok(Some(standing));
+                    if !status.is_kept || status.state == MessageState::Dead {
+                        return Ok(Some(status));
                     }
                 }
                 Err(fault) if fault.is_outage() || fault.kind == FaultKind::OlderRelease => {}
@@ -149,7 +150,7 @@ impl Waiter {
         }
     }
 
-    async fn look(&self, store: Store<'_>) -> Reply<Option<Standing>> {
+    async fn look(&self, store: Store<'_>) -> Reply<Option<MessageStatus>> {
         loop {
             let (sender, mut answer) = oneshot::channel();
             self.waiters.looks.lock().push_back((self.message_id.clone(), sender));
@@ -185,8 +186,8 @@ impl ChannelWaiters {
         while let Some(rest) =
             message_ids.get(message_ids.len() - senders.len()..).filter(|rest| !rest.is_empty())
         {
-            let answers = match store.standings(rest).await {
-                Ok(standings) => standings.into_iter().map(Ok).collect(),
+            let answers = match store.statuses(rest).await {
+                Ok(statuses) => statuses.into_iter().map(Ok).collect(),
                 Err(fault) => vec![Err(fault); rest.len()],
             };
             for answer in answers {

@@ -39,11 +39,11 @@ pub use self::inspect::{
 };
 pub use self::keys::{FORMAT, Key, Keys};
 pub use self::lease::{ActiveNote, ActiveStage, Delivery, Heartbeat, Renewed};
-pub use self::message::{Attempt, CancelAnswer, Cancelling, MessageState, Standing, Whole};
+pub use self::message::{Attempt, CancelAnswer, Cancelling, MessageDetails, MessageState, MessageStatus};
 pub use self::migration::older_release;
 pub use self::notices::{Heard, Notice, listen, send_echo};
-pub use self::publish::{Bound, Flush, Flushed, Outlook, Published};
-pub use self::restore::{Looked, Restorer, SettingsView, era_in};
+pub use self::publish::{Bound, Flush, Flushed, PublishHints, Published};
+pub use self::restore::{Looked, Restorer, TrackedSnapshot, generation_in};
 pub use self::schedules::{DueSchedule, Fired, Firing, ScheduleRow};
 pub use self::settle::{Confirmation, Holder, Moved};
 pub use self::source::{

@@ -130,7 +130,7 @@ class Run {
       'take',
       consumer,
       count,
-      reply.turns.map((turn) => contentsOf([turn, ...turn.followers])),
+      reply.turns.map((turn) => contentsOf([turn, ...turn.upcoming])),
       reply.hasMore,
       reply.alarm,
     );
@@ -186,7 +186,7 @@ class Run {
     for (const each of deliveries) each.goesOn ??= !this.oneIn(4);
     const successes = deliveries.map((delivery) => ({
       delivery,
-      next: delivery.goesOn ? delivery.followers[0] : undefined,
+      next: delivery.goesOn ? delivery.upcoming[0] : undefined,
     }));
     this.retire(deliveries);
     const inUse = new Set([...this.running, ...successes.map(({ next }) => next)].map((each) => each?.lease));
@@ -211,7 +211,7 @@ class Run {
           'a late success and its turn',
         );
       if (!wasHeld || !goesOn[at]) continue;
-      model.start(Object.assign(next, { followers: delivery.followers.slice(1) }));
+      model.start(Object.assign(next, { upcoming: delivery.upcoming.slice(1) }));
       this.receive(delivery.consumer, next);
       this.tally('a turn that goes on');
     }

@@ -48,7 +48,7 @@ function inStream([id, fields]) {
     count: 1,
     content: valueOf(fields, 'content'),
     keep: Number(valueOf(fields, 'keep') ?? 0),
-    followers: [],
+    upcoming: [],
   };
 }
 
@@ -111,7 +111,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
       return unpack(reply)[0].map((answer) => (typeof answer === 'string' ? { id: answer } : answer));
     },
 
-    /** Each of the `turns` is its first delivery, with the `followers`. */
+    /** Each of the `turns` is its first delivery, with the `upcoming`. */
     async take(consumer, { count, turnLength, alarm }) {
       const request = {
         consumer,
@@ -131,7 +131,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
       }
       isPlainsTurn = is_plains_turn;
       const given = tickets.map((ticket, at) => ({ ...inTurn(lease, at, ticket, bodies[at]), revision }));
-      const turnOf = ([first, ...followers]) => (first ? { ...first, followers } : inStream(entries.shift()));
+      const turnOf = ([first, ...upcoming]) => (first ? { ...first, upcoming } : inStream(entries.shift()));
       return {
         turns: lengths.map((length) => turnOf(given.splice(0, length))),
         hasMore: has_more,
@@ -202,7 +202,7 @@ export function scriptsOn(client, send, { now, isReplyLost }) {
       const recovered = unpack(packed);
       return {
         stays: recovered.results[0] === 'suspects',
-        suspect: ticket && { ...inTurn(recovered.lease, 0, ticket, body), followers: [] },
+        suspect: ticket && { ...inTurn(recovered.lease, 0, ticket, body), upcoming: [] },
       };
     },
 

@@ -121,7 +121,7 @@ impl Record {
         let record = self.as_seen_at(state, seen, &account);
         // Two writes of ours may overtake each other.
         let expected = self.last_seen.load(Relaxed).saturating_sub(in_ms(state.timers.max_interruption));
-        let result = store.register(&self.token, &record, &notes).await.map(|before| {
+        let result = store.store_heartbeat(&self.token, &record, &notes).await.map(|before| {
             self.last_seen.store(seen, Relaxed);
             self.was_set_back.fetch_or(before.map_or(0, |before| before.seen) < expected, Relaxed);
         });

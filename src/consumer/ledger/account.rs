@@ -36,7 +36,7 @@ impl Ledger {
         let mut hung = self.hung_handlers(now);
         let describe = |held: &Held| {
             let stage = match held.stage {
-                Stage::Unstarted => Some(ActiveStage::Unstarted),
+                Stage::Unstarted => Some(ActiveStage::ReadAhead),
                 Stage::Running(attempt) if self.aborted.is_hung(attempt, now) => Some(ActiveStage::Hung),
                 Stage::Running(attempt) if is_past_timeout(held, attempt) => {
                     hung += 1;

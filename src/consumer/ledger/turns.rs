@@ -27,7 +27,7 @@ pub struct Turns {
     pub(super) is_limited: bool,
     is_plains_turn: bool,
     has_more: bool,
-    epoch: u64,
+    revision: u64,
     /// Something may have come to start since the last request went.
     is_due: bool,
     /// It was called in the name of all consumers, so it must ask even if it wants nothing. Redis then calls another.
@@ -66,8 +66,8 @@ impl Request {
 
 /// What a held message has of its turn.
 pub struct HeldTurn {
-    followers: VecDeque<Queued>,
-    epoch: u64,
+    upcoming: VecDeque<Queued>,
+    revision: u64,
     /// After this it goes no further, so that a group whose handlers have slowed down keeps no other waiting.
     until: Instant,
 }
@@ -180,7 +180,7 @@ impl Ledger {
             alarm: self.turns.last_alarm,
             is_plains_turn: self.turns.is_plains_turn,
             is_unsure: !self.turns.is_sure,
-            era: None,
+            generation: None,
         });
         // Until an answer says otherwise, so that a request which fails is made again.
         self.turns.uses_turns = self.uses_turns();
@@ -224,8 +224,8 @@ impl Ledger {
         now: Instant,
     ) {
         let turns = &mut self.turns;
-        (turns.uses_turns, turns.is_limited, turns.epoch) =
-            (admission.uses_turns, admission.is_limited, admission.epoch);
+        (turns.uses_turns, turns.is_limited, turns.revision) =
+            (admission.uses_turns, admission.is_limited, admission.revision);
         (turns.is_sure, turns.is_plains_turn) = (admission.uses_turns, admission.is_plains_turn);
         (turns.has_more, turns.is_due) = (admission.has_more, turns.is_due || admission.has_more);
         let alarm = admission.alarm.zip(now.checked_add(Duration::from_millis(admission.wait_ms)));
@@ -237,14 +237,14 @@ impl Ledger {
         // Less than was asked for means here that groups are busy, not that the backlog has ended.
         self.admit(Arrival { asked: messages.len(), messages, sent, permit: None }, now);
         let has_rates = given.iter().any(|turn| turn.start_within.is_some());
-        for (id, Turn { followers, start_within, .. }) in ids.into_iter().zip(given) {
+        for (id, Turn { upcoming, start_within, .. }) in ids.into_iter().zip(given) {
             let Some(held) = self.held.get_mut(&id) else { continue };
             (held.start_by, held.is_allowed) = (start_within.and_then(&starts_by), start_within.is_some());
-            if !followers.is_empty() {
-                self.turns.following_bytes += followers.iter().map(|each| each.message.size()).sum::<usize>();
+            if !upcoming.is_empty() {
+                self.turns.following_bytes += upcoming.iter().map(|each| each.message.size()).sum::<usize>();
                 held.turn = Some(Box::new(HeldTurn {
-                    followers,
-                    epoch: admission.epoch,
+                    upcoming,
+                    revision: admission.revision,
                     until: now + MAX_TURN_TIME,
                 }));
             }
@@ -260,7 +260,7 @@ impl Ledger {
     pub fn confirmed(&mut self, request: &Request, confirmation: &Confirmation, now: Instant) {
         let (count, mut going_on) = (request.successes.len(), confirmation.going_on.iter().peekable());
         self.turns.ended.drain(..request.ended.len());
-        self.turns.epoch = confirmation.epoch;
+        self.turns.revision = confirmation.revision;
         // With no request for turns beside it, the end of a turn rings the bell, which this consumer may not hear.
         self.turns.is_due |=
             self.turns.uses_turns && request.turns.is_none() && confirmation.going_on.len() < count;
@@ -271,7 +271,7 @@ impl Ledger {
             let (cycle, confirmed) = (now.saturating_duration_since(held.arrived), held.confirmed);
             self.turns.cycle = Some(self.turns.cycle.map_or(cycle, |mean| (mean * 15 + cycle) / 16));
             let mut turn = held.turn.take_if(|_| goes_on);
-            if let Some(Queued { message, .. }) = turn.as_mut().and_then(|turn| turn.followers.pop_front()) {
+            if let Some(Queued { message, .. }) = turn.as_mut().and_then(|turn| turn.upcoming.pop_front()) {
                 let id = message.id;
                 self.turns.following_bytes -= message.size();
                 self.hold(message, confirmed, &mut None, now);
@@ -296,11 +296,11 @@ impl Turns {
 
     /// What is to follow a message that has succeeded.
     pub(super) fn next_after(&mut self, held: &Held, now: Instant) -> Option<Next> {
-        let is_on = |turn: &&HeldTurn| turn.epoch == self.epoch && now < turn.until;
+        let is_on = |turn: &&HeldTurn| turn.revision == self.revision && now < turn.until;
         let turn = held.turn.as_deref().filter(is_on).filter(|_| held.ownership == Ownership::Kept)?;
-        let Queued { message, spot } = turn.followers.front()?;
+        let Queued { message, ticket } = turn.upcoming.front()?;
         self.going_on += 1;
-        Some(Next { id: message.id, spot: spot.clone(), epoch: turn.epoch })
+        Some(Next { id: message.id, ticket: ticket.clone(), revision: turn.revision })
     }
 
     pub(super) fn take_on(&mut self, held: &mut Held) {
@@ -313,7 +313,7 @@ impl Turns {
     /// The message needs its lease no more, and its turn is over. It is harmless to call twice.
     pub(super) fn let_go(&mut self, held: &mut Held) {
         if let Some(turn) = held.turn.take() {
-            self.following_bytes -= turn.followers.iter().map(|each| each.message.size()).sum::<usize>();
+            self.following_bytes -= turn.upcoming.iter().map(|each| each.message.size()).sum::<usize>();
         }
         let lease = held.message.id.lease();
         if std::mem::take(&mut held.has_lease)

@@ -43,7 +43,7 @@ async fn ask(state: &State, record: &Record, store: Store<'_>) {
         until_needed(state).await;
         let (sent, mut request) = (Instant::now(), state.change(Ledger::begin_request));
         if let Some(turns) = &mut request.turns {
-            turns.era = state.restorer.era();
+            turns.generation = state.restorer.generation();
             record.write_before_reading(state, store).await;
         }
         let Err(fault) = exchange(state, store, &request, sent).await else {
@@ -65,7 +65,7 @@ async fn ask(state: &State, record: &Record, store: Store<'_>) {
             }
             (FaultKind::NoGroup, Some(turns)) => {
                 restoring::check(state).await.is_ok()
-                    && (!turns.is_unsure || state.restorer.era() != turns.era)
+                    && (!turns.is_unsure || state.restorer.generation() != turns.generation)
             }
             _ => false,
         };

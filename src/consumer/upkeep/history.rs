@@ -48,7 +48,7 @@ async fn record(state: &State, work: Work, since: Instant, receipt: Receipt) {
     // Or one long job that has just ended would pass for a high rate.
     let took_ms = in_ms(since.elapsed()).max(work.run_ms as u64 / work.attempts.max(1));
     while let Err(fault) =
-        state.store().record_work(work, now.saturating_sub(took_ms), now, receipt.clone()).await
+        state.store().add_work(work, now.saturating_sub(took_ms), now, receipt.clone()).await
     {
         if !fault.is_outage() {
             return debug!("redis queue channel ({}): history was not stored: {fault}", state.channel.name);

@@ -14,7 +14,7 @@ use super::folder::Name;
 use crate::context::health::FaultTracker;
 use crate::publisher::overflow::OverflowReport;
 use crate::redis::{Fault, FaultKind, Reply};
-use crate::store::{Channel, Flush, Flushed, Outlook, Published, Store};
+use crate::store::{Channel, Flush, Flushed, PublishHints, Published, Store};
 use crate::text::counted;
 
 /// Each try at a full channel leaves a receipt, so the pause doubles while none stores anything.
@@ -113,7 +113,7 @@ impl Sender {
             was_spooled: true,
         };
         let flushed = Store { channel, link: &context.publishing }
-            .publish(&flush, &context.config, &mut Outlook::new())
+            .publish(&flush, &context.config, &mut PublishHints::new())
             .await?;
         let metrics = context.metrics.channel(&channel.name);
         let is_stored =

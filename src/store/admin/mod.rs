@@ -86,7 +86,7 @@ impl Change<'_> {
     }
 
     /// Fixes which messages "all" means. Also gives how many dead letters or delayed messages there are.
-    pub async fn mark(&mut self, place: Place) -> Reply<(Cutoff, u64)> {
+    pub async fn cutoff(&mut self, place: Place) -> Reply<(Cutoff, u64)> {
         unpack(self.run(&scripts::CUTOFF, json!({ "state": place })).await?)
     }
 

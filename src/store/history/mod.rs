@@ -46,7 +46,7 @@ fn slot_of(time: u64) -> u64 {
 }
 
 impl Store<'_> {
-    pub async fn record_work(self, work: Work, since: u64, now: u64, receipt: Receipt) -> Reply<()> {
+    pub async fn add_work(self, work: Work, since: u64, now: u64, receipt: Receipt) -> Reply<()> {
         let Work { done, failed, attempts, wait_ms, run_ms } = work;
         let work = (start_of_minute(now), since, done, failed, attempts, wait_ms, run_ms, 0, now);
         let request = json!({ "slot": slot_of(now), "work": work, "life_ms": MINUTES * MINUTE_MS });

@@ -27,8 +27,8 @@ pub struct Survey {
     #[serde(deserialize_with = "stored_settings")]
     pub settings: Settings,
     /// The text of `Key::Generation`.
-    #[serde(rename = "generation", deserialize_with = "text")]
-    pub era: String,
+    #[serde(deserialize_with = "text")]
+    pub generation: String,
     /// Entries that were cancelled while they were active.
     pub cancelled: Vec<EntryId>,
     /// Of the last `clear`.

@@ -47,14 +47,14 @@ pub struct ActiveNote {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ActiveStage {
-    Unstarted,
+    ReadAhead,
     Running,
     Hung,
 }
 
 impl ActiveStage {
     const WORDS: [(Self, &str); 3] =
-        [(Self::Unstarted, "unstarted"), (Self::Running, "running"), (Self::Hung, "hung")];
+        [(Self::ReadAhead, "unstarted"), (Self::Running, "running"), (Self::Hung, "hung")];
 }
 
 /// One delivery of a message. Scripts compare its count and the consumer's name, to turn a late consumer away.
@@ -125,7 +125,7 @@ impl Store<'_> {
 
     /// Renewal resets an entry's idle time, so only the `notes` tell how long it has been active.
     /// Returns the heartbeat that was there before.
-    pub async fn register(
+    pub async fn store_heartbeat(
         self,
         token: &str,
         heartbeat: &Heartbeat,

@@ -26,7 +26,7 @@ pub enum MessageState {
 
 /// What has become of a message so far. A kept outcome is stored in this form.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Standing {
+pub struct MessageStatus {
     pub state: MessageState,
     #[serde(default, deserialize_with = "optional_text")]
     pub key: Option<String>,
@@ -61,8 +61,8 @@ pub struct Standing {
     /// For one that has not ended: whether its outcome will be kept.
     #[serde(default)]
     pub is_kept: bool,
-    #[serde(default, rename = "details")]
-    pub whole: Option<Box<Whole>>,
+    #[serde(default)]
+    pub details: Option<Box<MessageDetails>>,
 }
 
 /// An attempt that has ended.
@@ -83,7 +83,7 @@ pub struct Attempt {
 /// The rest of a message that is still stored. `content` is its JSON text.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Whole {
+pub struct MessageDetails {
     #[serde(deserialize_with = "optional_text")]
     pub id: Option<String>,
     #[serde(deserialize_with = "optional_text")]
@@ -128,46 +128,51 @@ impl<'a> Name<'a> {
 
 impl Store<'_> {
     /// For as many of `message_ids` as one script gets to, which is at least one.
-    pub async fn standings(self, message_ids: &[String]) -> Reply<Vec<Option<Standing>>> {
-        self.read_standings(message_ids, None, false).await
+    pub async fn statuses(self, message_ids: &[String]) -> Reply<Vec<Option<MessageStatus>>> {
+        self.read_statuses(message_ids, None, false).await
     }
 
     /// `name` is a `messageId`, or else an id in `place`.
-    pub async fn standing(self, name: &str, place: Option<Place>, is_whole: bool) -> Reply<Option<Standing>> {
-        Ok(self.read_standings(&[name.to_owned()], place, is_whole).await?.pop().flatten())
+    pub async fn status(
+        self,
+        name: &str,
+        place: Option<Place>,
+        with_details: bool,
+    ) -> Reply<Option<MessageStatus>> {
+        Ok(self.read_statuses(&[name.to_owned()], place, with_details).await?.pop().flatten())
     }
 
-    async fn read_standings(
+    async fn read_statuses(
         self,
         message_ids: &[String],
         place: Option<Place>,
-        is_whole: bool,
-    ) -> Reply<Vec<Option<Standing>>> {
+        with_details: bool,
+    ) -> Reply<Vec<Option<MessageStatus>>> {
         let names = Vec::from_iter(message_ids.iter().take(budget::MAX_ENTRIES).map(|id| Name::of(id)));
-        let request = json!({ "names": names, "state": place, "with_details": is_whole });
+        let request = json!({ "names": names, "state": place, "with_details": with_details });
         let (now_ms, found) = tokio::try_join!(self.now_ms(), self.run(&scripts::STATUS, &request))?;
-        let standing_in =
-            |value| (value != ::redis::Value::Nil).then(|| unpack::<Standing>(value)).transpose();
-        let has_expired = |standing: &Standing| standing.expires.is_some_and(|at| at <= now_ms);
+        let status_in =
+            |value| (value != ::redis::Value::Nil).then(|| unpack::<MessageStatus>(value)).transpose();
+        let has_expired = |status: &MessageStatus| status.expires.is_some_and(|at| at <= now_ms);
         let read = async |(value, name): (_, &String)| {
-            let mut standing = standing_in(value)?;
+            let mut status = status_in(value)?;
             // An expired outcome may hide a dead letter with the same id.
-            if standing.as_ref().is_some_and(has_expired) && !EntryId::is_exactly(name) {
-                let request = json!({ "names": [Name::of(name)], "with_details": is_whole, "now": now_ms });
-                standing = standing_in(Items::of(self.run(&scripts::STATUS, &request).await?)?.value())?;
+            if status.as_ref().is_some_and(has_expired) && !EntryId::is_exactly(name) {
+                let request =
+                    json!({ "names": [Name::of(name)], "with_details": with_details, "now": now_ms });
+                status = status_in(Items::of(self.run(&scripts::STATUS, &request).await?)?.value())?;
             }
-            match standing.filter(|standing| !has_expired(standing)) {
-                standing
-                    if place.is_none()
-                        && standing.as_ref().is_none_or(|it| it.state == MessageState::Dead) =>
+            match status.filter(|status| !has_expired(status)) {
+                status
+                    if place.is_none() && status.as_ref().is_none_or(|it| it.state == MessageState::Dead) =>
                 {
-                    Ok(self.older_outcome(name).await?.or(standing))
+                    Ok(self.older_outcome(name).await?.or(status))
                 }
-                standing => Reply::Ok(standing),
+                status => Reply::Ok(status),
             }
         };
-        let standings = try_join_all(Items::of(found)?.zip(message_ids).map(read)).await?;
-        if standings.is_empty() { Err(Fault::unexpected_reply()) } else { Ok(standings) }
+        let statuses = try_join_all(Items::of(found)?.zip(message_ids).map(read)).await?;
+        if statuses.is_empty() { Err(Fault::unexpected_reply()) } else { Ok(statuses) }
     }
 
     /// `asked` is from the call before.

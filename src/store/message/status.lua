@@ -1,7 +1,7 @@
 -- The status of some messages. It writes nothing.
 --   names         each as `Find.by_message_id` takes it
 --   state         if given, their texts are ids in the list of this state
---   with_details  also give the content, and what else `Details` has
+--   with_details  also give the content, and what else `MessageDetails` has
 --   now           by Redis's clock, if the caller knows it yet
 -- Returns for each name that it got to a `MessageStatus`, or nothing.
 

@@ -12,7 +12,7 @@ use crate::model::{Outgoing, PublishExtras};
 use crate::redis::{FaultKind, Reply, command, reply};
 use crate::store::call::unpack;
 use crate::store::publish::Answer;
-use crate::store::{Bound, FORMAT, Flushed, Key, Standing, Store};
+use crate::store::{Bound, FORMAT, Flushed, Key, MessageStatus, Store};
 
 impl Store<'_> {
     async fn older_value(self, start: &str, name: &str) -> Reply<Option<Value>> {
@@ -23,7 +23,7 @@ impl Store<'_> {
         }
     }
 
-    pub(in crate::store) async fn older_outcome(self, message_id: &str) -> Reply<Option<Standing>> {
+    pub(in crate::store) async fn older_outcome(self, message_id: &str) -> Reply<Option<MessageStatus>> {
         self.older_value("kept-outcome:", message_id).await?.map(unpack).transpose()
     }
 

@@ -35,14 +35,14 @@ pub struct Flush<'a> {
 
 /// What a sender has learnt of its channel, to spare later flushes some work.
 #[derive(Clone, Copy)]
-pub struct Outlook {
+pub struct PublishHints {
     /// How many go by before `plain.lua` is tried again. Each flush that it declines costs a round trip.
     flushes_to_skip: u32,
     /// The channel has never had another format.
     was_never_migrated: bool,
 }
 
-impl Outlook {
+impl PublishHints {
     const SKIPPED_AFTER_DECLINE: u32 = 100;
 
     /// `plain.lua` needs an earlier receipt, so the first flush skips it.
@@ -71,10 +71,15 @@ struct PublishRequest<'a> {
 impl Store<'_> {
     /// A flush that is too large for the server is sent with fewer messages, until its first stands alone. All
     /// tries share a receipt, so one that was stored after all is reported and not repeated.
-    pub async fn publish(self, flush: &Flush<'_>, config: &Config, outlook: &mut Outlook) -> Reply<Flushed> {
+    pub async fn publish(
+        self,
+        flush: &Flush<'_>,
+        config: &Config,
+        hints: &mut PublishHints,
+    ) -> Reply<Flushed> {
         let mut messages = flush.messages;
         let mut flushed = loop {
-            match self.send_flush(&Flush { messages, ..*flush }, config, outlook).await {
+            match self.send_flush(&Flush { messages, ..*flush }, config, hints).await {
                 Err(fault) if fault.kind == FaultKind::TooLarge && messages.iter().any(Option::is_some) => {
                     // Most likely it is the one that took the flush past its budget.
                     let count = messages.len();
@@ -106,10 +111,15 @@ impl Store<'_> {
         }
     }
 
-    async fn send_flush(self, flush: &Flush<'_>, config: &Config, outlook: &mut Outlook) -> Reply<Flushed> {
-        if let Some(request) = outlook.may_be_plain().then(|| self.plain_request(config, flush)).flatten() {
+    async fn send_flush(
+        self,
+        flush: &Flush<'_>,
+        config: &Config,
+        hints: &mut PublishHints,
+    ) -> Reply<Flushed> {
+        if let Some(request) = hints.may_be_plain().then(|| self.plain_request(config, flush)).flatten() {
             match self.send_and_await_replicas(request, config).await? {
-                Value::Nil => outlook.flushes_to_skip = Outlook::SKIPPED_AFTER_DECLINE,
+                Value::Nil => hints.flushes_to_skip = PublishHints::SKIPPED_AFTER_DECLINE,
                 reply => return unpack(reply),
             }
         }
@@ -118,7 +128,7 @@ impl Store<'_> {
         {
             return Ok(flushed);
         }
-        let duplicates = self.older_duplicates(flush.messages, &mut outlook.was_never_migrated).await?;
+        let duplicates = self.older_duplicates(flush.messages, &mut hints.was_never_migrated).await?;
         unpack(self.send_and_await_replicas(self.publish_request(config, flush, duplicates), config).await?)
     }
 

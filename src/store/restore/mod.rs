@@ -11,25 +11,25 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use self::snapshot::Snapshot;
-pub use self::snapshot::{Looked, era_in};
+pub use self::snapshot::{Looked, generation_in};
 
 /// What the tasks of a consumer share.
 #[derive(Default)]
 pub struct Restorer {
-    /// The era in which messages may start. After a loss it changes only once all is restored.
-    pub era: Mutex<Option<String>>,
-    pub kept: tokio::sync::Mutex<SettingsView>,
+    /// The generation in which messages may start. After a loss it changes only once all is restored.
+    pub generation: Mutex<Option<String>>,
+    pub tracked: tokio::sync::Mutex<TrackedSnapshot>,
 }
 
 #[derive(Default)]
-pub struct SettingsView {
-    pub view: Snapshot,
+pub struct TrackedSnapshot {
+    pub snapshot: Snapshot,
     pub is_behind: bool,
     pub looked_at: Option<Instant>,
 }
 
 impl Restorer {
-    pub fn era(&self) -> Option<String> {
-        self.era.lock().clone()
+    pub fn generation(&self) -> Option<String> {
+        self.generation.lock().clone()
     }
 }

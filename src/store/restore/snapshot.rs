@@ -29,7 +29,7 @@ pub struct Snapshot {
     pub(super) items: BTreeMap<String, Item>,
     /// The latest that were removed, in case an older snapshot brings them back.
     pub(super) removed: VecDeque<String>,
-    /// How many of the era's changes it has. None until it has read all.
+    /// How many of the generation's changes it has. None until it has read all.
     pub(super) count: Option<u64>,
     /// Names that the last slice had no room for.
     left: Vec<String>,
@@ -100,21 +100,21 @@ pub enum Looked {
 }
 
 /// The token in a stamp.
-pub fn era_in(stamp: &str) -> Option<&str> {
+pub fn generation_in(stamp: &str) -> Option<&str> {
     stamp.split_once(' ').map(|(token, _)| token)
 }
 
 impl Store<'_> {
     /// No script, so that it works while a slot migrates.
-    pub async fn is_in_era(self, era: &str) -> Reply<bool> {
+    pub async fn is_in_generation(self, generation: &str) -> Reply<bool> {
         let stored = self.send(&command!("MGET", self.channel.keys.get(Key::Generation))).await?;
-        Ok(Items::of(stored)?.optional(reply::text)?.as_deref().and_then(era_in) == Some(era))
+        Ok(Items::of(stored)?.optional(reply::text)?.as_deref().and_then(generation_in) == Some(generation))
     }
 }
 
 impl Snapshot {
-    pub fn era(&self) -> Option<&str> {
-        era_in(&self.stamp)
+    pub fn generation(&self) -> Option<&str> {
+        generation_in(&self.stamp)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -122,20 +122,20 @@ impl Snapshot {
     }
 
     /// Everything is read anew. Until then the snapshot has what it had.
-    pub(super) fn move_to(&mut self, era: &str) {
-        (self.stamp, self.count, self.scan, self.rests_until) = (format!("{era} "), None, None, None);
+    pub(super) fn move_to(&mut self, generation: &str) {
+        (self.stamp, self.count, self.scan, self.rests_until) = (format!("{generation} "), None, None, None);
         self.left.clear();
     }
 
     /// Reads one slice of what has changed.
     pub async fn look(&mut self, store: Store<'_>) -> Reply<Looked> {
         let request = json!({
-            "generation": self.era(), "new_generation": random_token(),
+            "generation": self.generation(), "new_generation": random_token(),
             "names": self.left, "scan": self.scan, "since": self.count,
         });
         let slice: Slice = unpack(store.run(&scripts::READ_SNAPSHOT, &request).await?)?;
         if slice.is_gone {
-            return Ok(if self.era().is_some() { Looked::Lost } else { Looked::Current });
+            return Ok(if self.generation().is_some() { Looked::Lost } else { Looked::Current });
         }
         (self.stamp, self.past) = (slice.stamp, slice.past);
         (self.settings, self.is_paused) = (slice.settings, slice.is_paused);

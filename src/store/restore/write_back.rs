@@ -15,8 +15,7 @@ use crate::store::{Store, budget, scripts};
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Written {
-    #[serde(rename = "generation")]
-    era: String,
+    generation: String,
     /// It is restored already, or lost again.
     is_over: bool,
     /// An older snapshot has been written back, which this one corrects.
@@ -27,12 +26,12 @@ struct Written {
 }
 
 impl Snapshot {
-    /// Afterwards it is a snapshot of the new era. If this fails or is dropped, it can start over.
+    /// Afterwards it is a snapshot of the new generation. If this fails or is dropped, it can start over.
     pub async fn restore(&mut self, store: Store<'_>) -> Reply<()> {
         loop {
             let first = self.restore_settings(store).await?;
-            if first.is_over || self.restore_items(store, &first.era).await? == first.era {
-                self.move_to(&first.era);
+            if first.is_over || self.restore_items(store, &first.generation).await? == first.generation {
+                self.move_to(&first.generation);
                 return Ok(());
             }
         }
@@ -57,7 +56,7 @@ impl Snapshot {
         }
     }
 
-    /// Returns the era that it ended in.
+    /// Returns the generation that it ended in.
     async fn restore_items(&self, store: Store<'_>, into: &str) -> Reply<String> {
         let items = Vec::from_iter(self.items.values());
         let mut rest = items.as_slice();
@@ -66,14 +65,14 @@ impl Snapshot {
             let (some, later) = rest.split_at_checked(count).unwrap_or_default();
             let written = self.write_slice(store, Some(into), some, false).await?;
             if written.is_over {
-                return Ok(written.era);
+                return Ok(written.generation);
             }
             rest = later;
         }
         // Removals go with the last slice, after which an older snapshot writes nothing.
         let removed = self.removed.iter().filter(|name| !self.items.contains_key(*name));
         let removed = Vec::from_iter(removed.map(|name| Item { name: name.clone(), ..Item::default() }));
-        Ok(self.write_slice(store, Some(into), &Vec::from_iter(&removed), true).await?.era)
+        Ok(self.write_slice(store, Some(into), &Vec::from_iter(&removed), true).await?.generation)
     }
 
     async fn write_slice(
@@ -94,7 +93,7 @@ impl Snapshot {
             json!({ "name": item.name, "text": item.text, "message": message, "next_at": next_at })
         });
         let request = json!({
-            "lost": self.era(), "count": self.count.unwrap_or(0), "past": self.past,
+            "lost": self.generation(), "count": self.count.unwrap_or(0), "past": self.past,
             "into": into, "new_generation": random_token(), "settings": self.settings, "is_paused": self.is_paused,
             "items": Vec::from_iter(items), "is_last": is_last,
         });

@@ -44,8 +44,8 @@ pub struct Moves {
 pub struct Confirmation {
     /// The indexes, from 1, of the successes whose turns go on.
     pub going_on: Vec<usize>,
-    /// The channel's now. Turns that were given under another must end.
-    pub epoch: u64,
+    /// The current revision. Turns that were given under an earlier one must end.
+    pub revision: u64,
     /// A line has become ready.
     pub has_freed: bool,
 }
@@ -77,8 +77,8 @@ impl<'a> Successes<'a> {
             keys: successes.iter().map(key).collect(),
             outcomes: (1..).zip(successes).filter_map(outcome).collect(),
             next_ids: nexts().map(|next| Some(next?.id)).collect(),
-            tickets: nexts().map(|next| Some(&*next?.spot)).collect(),
-            revisions: nexts().map(|next| Some(next?.epoch)).collect(),
+            tickets: nexts().map(|next| Some(&*next?.ticket)).collect(),
+            revisions: nexts().map(|next| Some(next?.revision)).collect(),
             ended,
             is_taking,
         }

@@ -43,8 +43,7 @@ pub enum Claimed {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Recovered {
-    #[serde(rename = "not_expired")]
-    Kept,
+    NotExpired,
     Ended,
     /// Its entry had been deleted, so nothing tells which messages it had.
     Deleted,

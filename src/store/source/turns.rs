@@ -29,8 +29,7 @@ pub struct TurnRequest {
     pub alarm: Option<u64>,
     pub is_plains_turn: bool,
     pub is_unsure: bool,
-    #[serde(rename = "generation")]
-    pub era: Option<String>,
+    pub generation: Option<String>,
 }
 
 /// The answer to a `TurnRequest`.
@@ -38,9 +37,8 @@ pub struct TurnRequest {
 #[serde(default)]
 pub struct Admission {
     pub uses_turns: bool,
-    /// A turn goes on only while the channel's is the same.
-    #[serde(rename = "revision")]
-    pub epoch: u64,
+    /// These turns go on only while the channel has this revision.
+    pub revision: u64,
     /// A limit counts what is given, so nothing may be read ahead.
     pub is_limited: bool,
     pub is_plains_turn: bool,
@@ -62,7 +60,7 @@ pub struct Admission {
 #[derive(Debug, Default)]
 pub struct Turn {
     pub message: Message,
-    pub followers: VecDeque<Queued>,
+    pub upcoming: VecDeque<Queued>,
     /// Under a rate it must start within this time, or it would be counted in the wrong window.
     pub start_within: Option<Duration>,
 }
@@ -71,7 +69,7 @@ pub struct Turn {
 #[derive(Debug)]
 pub struct Queued {
     pub message: Message,
-    pub spot: Arc<str>,
+    pub ticket: Arc<str>,
 }
 
 pub enum Start {
@@ -91,14 +89,14 @@ impl Store<'_> {
     pub async fn take_turns(self, consumer: &str, request: &TurnRequest) -> Reply<(Admission, Vec<Turn>)> {
         let mut items = Items::of(self.run(&scripts::TURNS, &Request { consumer, rest: request }).await?)?;
         let admission: Admission = unpack(items.value())?;
-        let (spots, bodies, mut entries) = (items.items()?, items.items()?, items.items()?);
-        let read = |(index, (spot, body))| queued_from(admission.lease.in_turn(index), spot, body);
-        let mut in_turns = spots.zip(bodies).enumerate().map(read);
+        let (tickets, bodies, mut entries) = (items.items()?, items.items()?, items.items()?);
+        let read = |(index, (ticket, body))| queued_from(admission.lease.in_turn(index), ticket, body);
+        let mut in_turns = tickets.zip(bodies).enumerate().map(read);
         let start_within = HashMap::<_, _>::from_iter(admission.start_within.iter().copied());
         let mut turns = Vec::with_capacity(admission.lengths.len());
         for (at, &length) in (1..).zip(&admission.lengths) {
-            let mut followers: VecDeque<_> = in_turns.by_ref().take(length).collect::<Reply<_>>()?;
-            let message = match followers.pop_front() {
+            let mut upcoming: VecDeque<_> = in_turns.by_ref().take(length).collect::<Reply<_>>()?;
+            let message = match upcoming.pop_front() {
                 Some(first) => first.message,
                 None => {
                     let mut entry = entries.items()?;
@@ -106,7 +104,7 @@ impl Store<'_> {
                 }
             };
             let start_within = start_within.get(&at).map(|ms| Duration::from_micros((ms * 1000.0) as u64));
-            turns.push(Turn { message, followers, start_within });
+            turns.push(Turn { message, upcoming, start_within });
         }
         Ok((admission, turns))
     }
@@ -135,15 +133,15 @@ fn message_in_body(id: EntryId, body: &[u8]) -> Message {
     Message::from_fields(id, 1, fields.as_chunks().0.iter().map(|&[name, value]| (name, value)))
 }
 
-pub(super) fn queued_from(id: EntryId, spot: Value, body: Value) -> Reply<Queued> {
-    let (spot, body) = (reply::text(spot)?, reply::bytes(body).unwrap_or_default());
+pub(super) fn queued_from(id: EntryId, ticket: Value, body: Value) -> Reply<Queued> {
+    let (ticket, body) = (reply::text(ticket)?, reply::bytes(body).unwrap_or_default());
     let mut message = message_in_body(id, &body);
-    let place = spot.get(..ID_LENGTH).ok_or_else(Fault::unexpected_reply)?;
-    let key = spot.splitn(3, ' ').nth(2).filter(|key| !key.is_empty()).unwrap_or(place);
+    let place = ticket.get(..ID_LENGTH).ok_or_else(Fault::unexpected_reply)?;
+    let key = ticket.splitn(3, ' ').nth(2).filter(|key| !key.is_empty()).unwrap_or(place);
     message.place = place.parse().ok();
     match &message.message_id {
         Some(name) if name != key => message.key = Some(key.to_owned()),
         _ => (message.message_id, message.key) = (Some(key.to_owned()), None),
     }
-    Ok(Queued { message, spot: spot.into() })
+    Ok(Queued { message, ticket: ticket.into() })
 }

@@ -16,8 +16,8 @@ fn turn(lease: u64, length: usize) -> Turn {
         content: at.to_string(),
         ..Message::default()
     };
-    let followers = (1..length).map(|at| Queued { message: message(at), spot: "".into() }).collect();
-    Turn { message: message(0), followers, start_within: None }
+    let upcoming = (1..length).map(|at| Queued { message: message(at), ticket: "".into() }).collect();
+    Turn { message: message(0), upcoming, start_within: None }
 }
 
 impl Bench {
