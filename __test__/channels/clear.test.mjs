@@ -122,7 +122,7 @@ describe('clear', { concurrency: true }, () => {
     const link = await proxy();
     const { channel: operator } = await connect({ url: link.url });
     await Promise.all(range(10).map((at) => channel.publish(at, { delay: HOUR })));
-    const stalled = link.stallAfter(/place.waiting.*limit|limit.*place.waiting/s);
+    const stalled = link.stallAfter(/state.waiting.*limit|limit.*state.waiting/s);
     const cleared = operator.clear();
     await stalled;
     assert.equal(await channel.runDelayed({ all: true }), 10);

@@ -42,7 +42,7 @@ describe('id and debounce', { concurrency: true }, () => {
     const { channel: far } = await connect({ url: link.url });
     const started = recordStarts(channel);
     for (const [at, options] of [{ id: 'job' }, { debounce: { key: 'draft', wait: 1 } }].entries()) {
-      const lost = link.loseReply({ request: /payload/, reply: /\$\d+\r\n0 \S/, silently: true });
+      const lost = link.loseReply({ request: /payload/, reply: /\$\d+\r\n\x91\x91/, silently: true });
       const published = far.publish(`payload ${at}`, options);
       await lost;
       await until(() => started.length > at, 'the message runs');
