@@ -69,7 +69,7 @@ pub async fn clear(on: &Operator, counted: Option<Counted>) -> Result<u64> {
     let (store, all) = (on.store(), Filter::default());
     let cutoff = match &counted {
         Some(counted) => counted.waiting,
-        None => store.change().mark(Place::Waiting).await?.0,
+        None => store.change().cutoff(Place::Waiting).await?.0,
     };
     let delete_all = async |place, cutoff| {
         let scan = Scan::for_ids(store, place, &all, None, Some(cutoff))?;

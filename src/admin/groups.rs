@@ -48,10 +48,6 @@ pub async fn groups(on: &Operator, GroupPage(page): GroupPage) -> Result<Vec<Gro
         return Ok(by_name(store, &page, page.limit, usize::MAX).await?.items);
     }
     let now_ms = store.now_ms().await?;
-    // It also brings an older format up to date.
-    if store.list_groups(None, 1, now_ms).await?.is_empty() {
-        return Ok(Vec::new());
-    }
     let (ranking, needle) =
         (ranking(on.context(), store, now_ms).await?, page.filter.search.as_deref().map(Needle::new));
     // A group that has gone had no backlog left, and so stood last.

@@ -10,7 +10,9 @@ use super::scan::entry_id;
 use crate::error::Result;
 use crate::model::{EntryId, readings_of, retried};
 use crate::redis::Reply;
-use crate::store::{self, CancelAnswer, Cancelling, MessageState, Place, Receipt, Standing, Store, Whole};
+use crate::store::{
+    self, CancelAnswer, Cancelling, MessageDetails, MessageState, MessageStatus, Place, Receipt, Store,
+};
 
 /// Three surveys, so a holder that hears no notices answers in time too.
 pub(super) const ANSWER_TIMEOUT: Duration = Duration::from_millis(1500);
@@ -99,18 +101,18 @@ async fn look_up(
     store: Store<'_>,
     names: Vec<String>,
     place: Option<Place>,
-    is_whole: bool,
+    with_details: bool,
 ) -> Result<Option<Details>> {
     for name in names {
-        if let Some(standing) = store.standing(&name, place, is_whole).await? {
-            return Ok(Some(describe(store, name, standing).await?));
+        if let Some(status) = store.status(&name, place, with_details).await? {
+            return Ok(Some(describe(store, name, status).await?));
         }
     }
     Ok(None)
 }
 
-async fn describe(store: Store<'_>, name: String, standing: Standing) -> Reply<Details> {
-    let Standing {
+async fn describe(store: Store<'_>, name: String, status: MessageStatus) -> Reply<Details> {
+    let MessageStatus {
         state,
         key,
         published,
@@ -124,9 +126,9 @@ async fn describe(store: Store<'_>, name: String, standing: Standing) -> Reply<D
         put_off,
         group,
         priority,
-        whole,
+        details,
         ..
-    } = standing;
+    } = status;
     let published_at = published.or_else(|| Some(key.as_deref()?.parse::<EntryId>().ok()?.ms));
     // A consumer knows Redis's clock only to a few milliseconds.
     let mut latest = published_at.unwrap_or(0);
@@ -159,7 +161,8 @@ async fn describe(store: Store<'_>, name: String, standing: Standing) -> Reply<D
         error,
         due_at: due,
     };
-    let Whole { id, message_id, content, reason, consumer, deliveries } = *whole.unwrap_or_default();
+    let MessageDetails { id, message_id, content, reason, consumer, deliveries } =
+        *details.unwrap_or_default();
     let stage = match id.as_ref().filter(|_| state == MessageState::Active).and_then(|id| id.parse().ok()) {
         Some(entry) => store.active_notes().await?.get(&entry).and_then(|note| note.stage).into(),
         None => Stage::default(),

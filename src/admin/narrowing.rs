@@ -57,7 +57,7 @@ impl Narrowed {
     /// Its own cutoff; or else a new one, with the number of all that this covers.
     pub async fn bound(&self, store: Store<'_>, place: Place) -> Result<(Cutoff, Option<u64>)> {
         let Some(cutoff) = &self.cutoff else {
-            let (cutoff, count) = store.change().mark(place).await?;
+            let (cutoff, count) = store.change().cutoff(place).await?;
             return Ok((cutoff, Some(count)));
         };
         let unsealed = cutoff.strip_suffix(&self.seal(store, place)).and_then(|cutoff| cutoff.parse().ok());

@@ -65,7 +65,7 @@ impl Cli {
         let (operator, mut agreed) = (self.operator(name)?, None);
         if !yes {
             let (count, delayed) = choose(&operator, Place::Delayed, Filter::default()).await?;
-            let (cutoff, _) = operator.store().change().mark(Place::Waiting).await?;
+            let (cutoff, _) = operator.store().change().cutoff(Place::Waiting).await?;
             let waiting = operator.stats().await?.waiting;
             let what = format!("{waiting} waiting and {}", counted(count, "delayed message"));
             if !self.agrees_to_delete(&what, name, false)? {

@@ -8,6 +8,7 @@
 
 mod source;
 
+mod restorer;
 mod runner;
 mod settle;
 mod upkeep;

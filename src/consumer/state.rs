@@ -9,6 +9,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::ledger::{Ledger, Need, Notification, Options, SuspectPermits};
+use super::restorer::Restorer;
 use super::timers::{Timers, in_ms};
 use crate::config::SubscriptionSettings;
 use crate::context::Context;
@@ -17,7 +18,7 @@ use crate::context::mailbox::{Event, SubscriptionId};
 use crate::context::metrics::ChannelMetrics;
 use crate::model::retried;
 use crate::redis::{Link, Reply};
-use crate::store::{Channel, Holder, RedisClock, Restorer, Store};
+use crate::store::{Channel, Holder, RedisClock, Store};
 
 pub struct State {
     pub context: Arc<Context>,

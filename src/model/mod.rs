@@ -34,7 +34,7 @@ pub use self::outcome::{
 pub use self::outgoing::Outgoing;
 pub use self::policy::{Overflow, Policy};
 pub use self::prefix::{Prefix, glob_for};
-pub use self::publish_options::{Debounce, Dedupe, OptionKind, OptionsOf, PublishExtras};
+pub use self::publish_options::{Dedupe, OptionKind, OptionsOf, PublishExtras};
 pub use self::put_off::PutOff;
 pub use self::retry::{Retry, chosen_timeout, plan_retry, retried, without_retries};
 pub use self::settings::{Settings, SettingsChange, stored_object};

@@ -107,9 +107,9 @@ pub struct Success {
 pub struct Next {
     pub id: EntryId,
     /// Its position in its line, as Redis has reported it.
-    pub spot: Arc<str>,
-    /// The channel's epoch when the turn was given. Redis ends all turns by changing the epoch.
-    pub epoch: u64,
+    pub ticket: Arc<str>,
+    /// The channel's revision when the turn was given. Redis ends all turns by changing the revision.
+    pub revision: u64,
 }
 
 /// When an attempt started and ended.

@@ -6,7 +6,7 @@ use super::Fields;
 use crate::error::Result;
 
 const MAX_BYTES: usize = 128;
-/// `library/keys.lua` is the other side.
+/// `library/notify.lua` is the other side.
 const TOPIC: &str = "digiforce-queue";
 
 /// Empty by default. It has no brace, so a key's first one shows where its prefix ends.

@@ -1,4 +1,4 @@
-//! What `notify` and `notify_followers` in `library/notify.lua` tell. A notice only hastens: all who hear also poll.
+//! The pub/sub notices that `library/notify.lua` sends. All who listen also poll, so a notice only makes them quicker.
 
 use crate::model::Prefix;
 use crate::redis::{Link, Reply, Server, command};
@@ -11,12 +11,12 @@ pub enum Notice {
     Due,
     /// A survey would tell of a pause, new settings, a cancelled message, a new consumer or fewer dead letters.
     Survey,
-    /// The channel has become ruled, or plain again.
+    /// The channel has begun or ceased to use turns.
     Ready,
     /// There is a new first schedule.
     Schedule,
     /// A setting or schedule has changed. There may be thousands a second, so the next survey is soon enough.
-    Era,
+    Generation,
 }
 
 pub enum Heard<'a> {
@@ -42,7 +42,7 @@ pub async fn listen(server: &Server, prefix: &Prefix, mut heard: impl FnMut(Hear
         Some(("echo", token)) => heard(Heard::Echo(token)),
         Some(("ready", stream)) => heard(Heard::Notice { stream, notice: Notice::Ready }),
         Some(("schedule", stream)) => heard(Heard::Notice { stream, notice: Notice::Schedule }),
-        Some(("era", stream)) => heard(Heard::Notice { stream, notice: Notice::Era }),
+        Some(("era", stream)) => heard(Heard::Notice { stream, notice: Notice::Generation }),
         Some(("due", stream)) => heard(Heard::Notice { stream, notice: Notice::Due }),
         Some(("pause" | "settings" | "cancel" | "lease" | "dead", stream)) => {
             heard(Heard::Notice { stream, notice: Notice::Survey })
@@ -57,7 +57,7 @@ pub async fn listen(server: &Server, prefix: &Prefix, mut heard: impl FnMut(Hear
     server.listen(&prefix.topic(), hear).await
 }
 
-/// From inside a script, as notices are sent: ElastiCache Serverless delivers none of those.
+/// Tests whether notices arrive. It is sent from a script as they are, since ElastiCache Serverless delivers none of those.
 pub async fn send_echo(link: &Link, keys: &Keys, token: &str) -> Reply<()> {
     let script = "return redis.call('PUBLISH', ARGV[1], 'echo ' .. ARGV[2])";
     link.send(keys.slot, &command!("EVAL", script, 1, &keys.stream, keys.prefix.topic(), token))

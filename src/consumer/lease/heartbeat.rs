@@ -125,7 +125,7 @@ impl HeartbeatWriter {
         // If Redis has an older heartbeat than it confirmed, it has lost data. The margin is for two writes of ours
         // that overtake each other.
         let expected = self.last_seen.load(Relaxed).saturating_sub(in_ms(state.timers.max_interruption));
-        let result = store.register(&self.token, &heartbeat, &notes).await.map(|before| {
+        let result = store.store_heartbeat(&self.token, &heartbeat, &notes).await.map(|before| {
             self.last_seen.store(seen, Relaxed);
             self.has_found_data_loss.fetch_or(before.map_or(0, |before| before.seen) < expected, Relaxed);
         });

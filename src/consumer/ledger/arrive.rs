@@ -38,7 +38,7 @@ impl Ledger {
         }
     }
 
-    /// Admits the first message of each turn, which carries its followers with it.
+    /// Admits the first message of each turn, which carries the upcoming ones with it.
     pub fn admit_turns(
         &mut self,
         request: &TurnRequest,
@@ -48,7 +48,7 @@ impl Ledger {
         now: Instant,
     ) {
         self.turn_requests.answered(admission, now);
-        self.turns.set_epoch(admission.epoch);
+        self.turns.set_revision(admission.revision);
         let messages = Vec::from_iter(turns.iter_mut().map(|turn| std::mem::take(&mut turn.message)));
         let ids = Vec::from_iter(messages.iter().map(|message| message.id));
         // Getting fewer than were asked for only means that groups are busy, so it must not slow the pace.
@@ -56,11 +56,11 @@ impl Ledger {
 
         let start_by = self.lateness.deadlines(request.lateness_ms, sent, now);
         let has_rates = turns.iter().any(|turn| turn.start_within.is_some());
-        for (id, Turn { followers, start_within, .. }) in ids.into_iter().zip(turns) {
+        for (id, Turn { upcoming, start_within, .. }) in ids.into_iter().zip(turns) {
             let Some(active) = self.active.get_mut(id) else { continue };
             active.start_by = start_within.and_then(&start_by);
             active.is_start_allowed = start_within.is_some();
-            self.turns.add_followers(&mut active.turn, followers, now);
+            self.turns.add_upcoming(&mut active.turn, upcoming, now);
         }
         // A group with a rate of its own must not miss its time behind what the other groups have read ahead.
         if has_rates && !admission.is_limited {

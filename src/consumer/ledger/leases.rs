@@ -102,7 +102,7 @@ impl Ledger {
         let mut hung = self.attempts.hung_count(now);
         let describe = |active: &Active| {
             let stage = match active.stage() {
-                Stage::ReadAhead => Some(ActiveStage::Unstarted),
+                Stage::ReadAhead => Some(ActiveStage::ReadAhead),
                 Stage::Running(attempt) if self.attempts.is_hung(attempt, now) => Some(ActiveStage::Hung),
                 Stage::Running(attempt) if self.ignores_timeout(active, attempt, now) => {
                     hung += 1;

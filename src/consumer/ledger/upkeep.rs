@@ -60,7 +60,7 @@ impl Ledger {
             Notice::Due => self.chores.ask(Chore::Promote),
             Notice::Survey => self.chores.ask(Chore::Survey),
             Notice::Ready => self.turn_requests.ask(),
-            Notice::Era => {}
+            Notice::Generation => {}
         }
     }
 }

@@ -46,7 +46,7 @@ impl Ledger {
         self.turns.writing_ended();
     }
 
-    /// Redis has these successes, so their followers may start. `has_asked` tells whether a request for turns was sent
+    /// Redis has these successes, so their next messages may start. `has_asked` tells whether a request for turns was sent
     /// with them.
     pub fn confirmed(
         &mut self,
@@ -62,12 +62,12 @@ impl Ledger {
         for (id, goes_on) in self.turns.confirmed(writes, confirmation) {
             let Some(active) = self.active.get_mut(id) else { continue };
             self.turns.note_cycle(now.saturating_duration_since(active.arrived));
-            // The follower joins the lease before this message leaves it, or the lease would end.
-            if goes_on && let Some((next, followers)) = self.turns.take_next(&mut active.turn) {
+            // The next message joins the lease before this message leaves it, or the lease would end.
+            if goes_on && let Some((next, upcoming)) = self.turns.take_next(&mut active.turn) {
                 let (next_id, lease_from) = (next.id, active.lease_from);
                 self.admit_one(next, lease_from, &mut None, now);
                 if let Some(next) = self.active.get_mut(next_id) {
-                    next.turn.inherit(followers);
+                    next.turn.inherit(upcoming);
                 }
             }
             self.forget(id);

@@ -33,7 +33,7 @@ async fn ask(state: &State, heartbeat: &HeartbeatWriter, store: Store<'_>) {
         until_needed(state).await;
         let (sent, mut exchange) = (Instant::now(), state.change(Ledger::begin_exchange));
         if let Some(request) = &mut exchange.request {
-            request.era = state.restorer.era();
+            request.generation = state.restorer.generation();
             heartbeat.write_before_reading(state, store).await;
         }
         let Err(fault) = send(state, store, &exchange, sent).await else {
@@ -55,7 +55,7 @@ async fn ask(state: &State, heartbeat: &HeartbeatWriter, store: Store<'_>) {
             }
             (FaultKind::NoGroup, Some(request)) => {
                 restoring::check(state).await.is_ok()
-                    && (!request.is_unsure || state.restorer.era() != request.era)
+                    && (!request.is_unsure || state.restorer.generation() != request.generation)
             }
             _ => false,
         };

@@ -48,7 +48,7 @@ async fn write(state: &State, work: Work, since: Instant, receipt: Receipt) {
     // The work is spread over at least the length of an attempt, or one long job would pass for a high rate.
     let took_ms = in_ms(since.elapsed()).max(work.run_ms as u64 / work.attempts.max(1));
     while let Err(fault) =
-        state.store().record_work(work, now.saturating_sub(took_ms), now, receipt.clone()).await
+        state.store().add_work(work, now.saturating_sub(took_ms), now, receipt.clone()).await
     {
         if !fault.is_outage() {
             return debug!("redis queue channel ({}): history was not stored: {fault}", state.channel.name);

@@ -21,7 +21,7 @@ use crate::context::metrics::ChannelMetrics;
 use crate::error::{Code, Error};
 use crate::model::{Overflow, Policy};
 use crate::redis::{Fault, Reply};
-use crate::store::{Bound, Channel, Flush, Flushed, Outlook, Published, Store, budget};
+use crate::store::{Bound, Channel, Flush, Flushed, PublishHints, Published, Store, budget};
 use crate::text::counted;
 
 /// A sender that has had nothing to send for this long ends.
@@ -54,7 +54,7 @@ pub struct Sender {
     batch: Vec<Option<Publish>>,
     overflow: OverflowReport,
     has_stored: bool,
-    outlook: Outlook,
+    hints: PublishHints,
     /// The shortest round trip of a flush so far.
     quickest: Duration,
 }
@@ -72,7 +72,7 @@ impl Sender {
             batch: Vec::new(),
             overflow: OverflowReport::default(),
             has_stored: false,
-            outlook: Outlook::new(),
+            hints: PublishHints::new(),
             quickest: Duration::MAX,
         }
     }
@@ -164,9 +164,9 @@ impl Sender {
             was_spooled: false,
         };
         let store = Store { channel: &channel, link: &context.publishing };
-        let (mut outlook, sent) = (self.outlook, Instant::now());
-        let flushed = self.while_expiring(pin!(store.publish(&flush, &context.config, &mut outlook))).await?;
-        (self.outlook, self.quickest) = (outlook, self.quickest.min(sent.elapsed()));
+        let (mut hints, sent) = (self.hints, Instant::now());
+        let flushed = self.while_expiring(pin!(store.publish(&flush, &context.config, &mut hints))).await?;
+        (self.hints, self.quickest) = (hints, self.quickest.min(sent.elapsed()));
         Ok(flushed)
     }
 

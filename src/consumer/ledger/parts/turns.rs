@@ -1,7 +1,7 @@
 //! The turns that this consumer has, their leases, and their successes until Redis has confirmed them.
 //!
-//! A turn is a line's next few messages. Only the first is active. The others, its followers, still wait in their line,
-//! and we only have copies. A follower becomes active when Redis has confirmed the success of the message before it.
+//! A turn is a line's next few messages. Only the first is active. The upcoming ones still wait in their line,
+//! and we only have copies. Each becomes active when Redis has confirmed the success of the message before it.
 //! Turns that were given together share one lease, which ends when the last of them does.
 
 use std::collections::VecDeque;
@@ -14,24 +14,24 @@ use crate::model::{EntryId, Message, Next, Success};
 use crate::store::{Confirmation, Queued, budget};
 
 const MAX_TURN_LENGTH: usize = 32;
-/// With this many bytes of followers in memory, new turns have none.
-const MAX_FOLLOWER_BYTES: usize = 4 << 20;
+/// With this many bytes of upcoming messages in memory, new turns have none.
+const MAX_UPCOMING_BYTES: usize = 4 << 20;
 /// To end a lease, Redis looks at all its messages.
 const MAX_ENDED_PER_WRITE: usize = 32;
 
 #[derive(Default)]
 pub struct Turns {
     /// Redis changes this number to stop all turns that were given before.
-    epoch: u64,
+    revision: u64,
     /// How many active messages each lease has.
     leases: FxHashMap<EntryId, usize>,
     /// Leases with no message left, until Redis has ended them too.
     ended: Vec<EntryId>,
     successes: Vec<Success>,
-    /// How many of those successes have a follower waiting for them.
+    /// How many of those successes have an upcoming message waiting for them.
     going_on: usize,
     is_writing: bool,
-    follower_bytes: usize,
+    upcoming_bytes: usize,
     /// The average time from a message's arrival to its confirmed success.
     cycle: Option<Duration>,
 }
@@ -40,12 +40,12 @@ pub struct Turns {
 #[derive(Default)]
 pub struct TurnShare {
     needs_lease: bool,
-    followers: Option<Box<Followers>>,
+    upcoming: Option<Box<Upcoming>>,
 }
 
-pub struct Followers {
+pub struct Upcoming {
     messages: VecDeque<Queued>,
-    epoch: u64,
+    revision: u64,
     /// The turn goes no further after this, so that a group whose handlers have slowed down keeps no other waiting.
     until: Instant,
 }
@@ -64,8 +64,8 @@ impl TurnWrites {
 }
 
 impl TurnShare {
-    pub fn inherit(&mut self, followers: Box<Followers>) {
-        self.followers = Some(followers);
+    pub fn inherit(&mut self, upcoming: Box<Upcoming>) {
+        self.upcoming = Some(upcoming);
     }
 }
 
@@ -76,13 +76,13 @@ impl Turns {
         if id.is_in_turn() {
             *self.leases.entry(id.lease()).or_default() += 1;
         }
-        TurnShare { needs_lease: id.is_in_turn(), followers: None }
+        TurnShare { needs_lease: id.is_in_turn(), upcoming: None }
     }
 
     /// Ends the message's turn, and its lease if no other message needs that. It is harmless to call twice.
     pub fn leave(&mut self, id: EntryId, share: &mut TurnShare) {
-        if let Some(followers) = share.followers.take() {
-            self.follower_bytes -= bytes_of(&followers.messages);
+        if let Some(upcoming) = share.upcoming.take() {
+            self.upcoming_bytes -= bytes_of(&upcoming.messages);
         }
         if std::mem::take(&mut share.needs_lease)
             && let Some(count) = self.leases.get_mut(&id.lease())
@@ -116,12 +116,12 @@ impl Turns {
     }
 }
 
-// Followers.
+// Upcoming messages.
 impl Turns {
     /// How many messages to ask for in each turn: as many as run in `TURN_TIME`, and at most `limit`.
     pub fn best_length(&self, limit: usize) -> usize {
         let fitting = self.cycle.map_or(1.0, |cycle| TURN_TIME.div_duration_f64(cycle)) as usize;
-        let most = if self.follower_bytes < MAX_FOLLOWER_BYTES { MAX_TURN_LENGTH } else { 1 };
+        let most = if self.upcoming_bytes < MAX_UPCOMING_BYTES { MAX_TURN_LENGTH } else { 1 };
         fitting.min(limit).clamp(1, most)
     }
 
@@ -129,30 +129,35 @@ impl Turns {
         self.cycle = Some(self.cycle.map_or(cycle, |mean| (mean * 15 + cycle) / 16));
     }
 
-    pub fn set_epoch(&mut self, epoch: u64) {
-        self.epoch = epoch;
+    pub fn set_revision(&mut self, revision: u64) {
+        self.revision = revision;
     }
 
-    pub fn add_followers(&mut self, share: &mut TurnShare, messages: VecDeque<Queued>, now: Instant) {
+    pub fn add_upcoming(&mut self, share: &mut TurnShare, messages: VecDeque<Queued>, now: Instant) {
         if !messages.is_empty() {
-            self.follower_bytes += bytes_of(&messages);
-            share.inherit(Box::new(Followers { messages, epoch: self.epoch, until: now + MAX_TURN_TIME }));
+            self.upcoming_bytes += bytes_of(&messages);
+            share.inherit(Box::new(Upcoming {
+                messages,
+                revision: self.revision,
+                until: now + MAX_TURN_TIME,
+            }));
         }
     }
 
-    /// The follower to name with this message's success, if the turn may go on.
+    /// The upcoming message to name with this message's success, if the turn may go on.
     pub fn propose_next(&self, share: &TurnShare, now: Instant) -> Option<Next> {
-        let followers = share.followers.as_deref().filter(|it| it.epoch == self.epoch && now < it.until)?;
-        let Queued { message, spot } = followers.messages.front()?;
-        Some(Next { id: message.id, spot: spot.clone(), epoch: followers.epoch })
+        let upcoming =
+            share.upcoming.as_deref().filter(|it| it.revision == self.revision && now < it.until)?;
+        let Queued { message, ticket } = upcoming.messages.front()?;
+        Some(Next { id: message.id, ticket: ticket.clone(), revision: upcoming.revision })
     }
 
-    /// Takes the first follower, and the rest for it to inherit.
-    pub fn take_next(&mut self, share: &mut TurnShare) -> Option<(Message, Box<Followers>)> {
-        let mut followers = share.followers.take()?;
-        let Queued { message, .. } = followers.messages.pop_front()?;
-        self.follower_bytes -= message.size();
-        Some((message, followers))
+    /// Takes the first upcoming message, and the rest for it to inherit.
+    pub fn take_next(&mut self, share: &mut TurnShare) -> Option<(Message, Box<Upcoming>)> {
+        let mut upcoming = share.upcoming.take()?;
+        let Queued { message, .. } = upcoming.messages.pop_front()?;
+        self.upcoming_bytes -= message.size();
+        Some((message, upcoming))
     }
 }
 
@@ -163,7 +168,7 @@ impl Turns {
         self.successes.push(success);
     }
 
-    /// How many followers become active once the successes are confirmed.
+    /// How many upcoming messages become active once the successes are confirmed.
     pub fn going_on(&self) -> usize {
         self.going_on
     }
@@ -192,7 +197,7 @@ impl Turns {
 
     /// Drops what Redis has confirmed. Returns the id of each success, and whether its turn goes on.
     pub fn confirmed(&mut self, writes: &TurnWrites, confirmation: &Confirmation) -> Vec<(EntryId, bool)> {
-        self.epoch = confirmation.epoch;
+        self.revision = confirmation.revision;
         self.ended.drain(..writes.ended_leases.len());
         let mut places = confirmation.going_on.iter().peekable();
         let confirm = |(place, success): (usize, Success)| {
