@@ -63,6 +63,17 @@ test('every relative link leads to a file, and to a heading that it has', () => 
   );
 });
 
+test('every path in the source that the manual names is there', () => {
+  const paths = nodesOf('inlineCode').filter(({ value }) => /^(src|js|__test__)\/[\w./-]+$/.test(value));
+  assert.ok(paths.length > 0);
+  assert.deepEqual(
+    paths
+      .filter(({ value }) => !existsSync(join(root, value)))
+      .map(({ place, value }) => `${place}: ${value}`),
+    [],
+  );
+});
+
 test('the README links to every page', () => {
   const linked = links.filter(({ file }) => file === 'README.md').map(({ target }) => target);
   assert.deepEqual(
