@@ -191,7 +191,7 @@ describe('groups through faults', { concurrency: true }, () => {
       const lines = await monitorLines(t, server.url);
       const starts = recordStarts([channel]);
 
-      /** The commands that write or read messages, while one passes. A receipt's upkeep is none. */
+      /** The commands that write or read messages, while one passes. Upkeep's, which come at any time, are none. */
       async function commandsOf(message) {
         await until(() => blockedReaders(server.client), 'a read blocks');
         const from = (await linesSoFar(server.client, lines)).length;
@@ -206,7 +206,7 @@ describe('groups through faults', { concurrency: true }, () => {
         return commands
           .map(([, name, key]) => `${name.toUpperCase()} ${key}`)
           .filter((command) => /^(X(ADD|ACK|DEL|CLAIM|GROUP)|Z(?!CARD)|PUBLISH)/.test(command))
-          .filter((command) => !/channel-registry|queue-(clock|expiries)/.test(command));
+          .filter((command) => !/channel-registry|schedule-times|queue-(clock|expiries)/.test(command));
       }
 
       const plain = ['XADD "jobs"', 'XACK "jobs"', 'XDEL "jobs"'];
