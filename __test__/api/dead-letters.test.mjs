@@ -220,7 +220,7 @@ describe('replay and purge', { concurrency: true }, () => {
   it('refuse wrong ids, and never take them for "all"', async (t) => {
     const { queue, channel } = await withDeadLetters(t, range(2));
     const [{ id }] = await queue.deadLetters(channel);
-    for (const ids of [undefined, id, null, {}, [id, 5], [undefined], () => id]) {
+    for (const ids of [undefined, id, null, {}, [id, 5], [undefined], () => id, 5n, '\ud83d', { all: true, serach: undefined }]) {
       await assert.rejects(queue.replay(channel, ids), queueError('INVALID_ARGUMENT', /id/), inspect(ids));
       await assert.rejects(queue.purge(channel, ids), queueError('INVALID_ARGUMENT', /id/), inspect(ids));
     }
@@ -228,6 +228,7 @@ describe('replay and purge', { concurrency: true }, () => {
     const ranges = ['-', '+', '', '*', id.split('-')[0]];
     assert.deepEqual(await queue.replay(channel, ranges), { replayed: 0, remaining: 0 });
     assert.equal(await queue.purge(channel, ranges), 0);
+    assert.equal(await queue.purge(channel, { search: 'in no message', all: undefined }), 0);
     assert.equal((await queue.deadLetters(channel)).length, 2);
   });
 });

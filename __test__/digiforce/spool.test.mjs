@@ -342,6 +342,22 @@ describe('a publish under the plugin', { concurrency: true }, () => {
     assert.deepEqual(await stored(), messages);
   });
 
+  it('gives no id while it is larger than Redis takes', async (t) => {
+    const { redis, link, start, files, stored, allSent } = await site(t);
+    const { queue } = await start({ QUEUE_PUBLISH_TIMEOUT: '5000' });
+    const large = 'x'.repeat(2_000_000);
+    await redis.client.configSet('client-query-buffer-limit', '1mb');
+    link.refuse();
+    const enqueued = queue.enqueue(CHANNEL, large);
+    const refused = assert.rejects(enqueued, queueError('PUBLISH_TIMEOUT', 'its id is not known'));
+    await until(() => files().length > 0, 'it is in the spool');
+    link.restore();
+    await refused;
+    await redis.client.configSet('client-query-buffer-limit', '8mb');
+    await allSent();
+    assert.deepEqual(await stored(), [large]);
+  });
+
   it('is stored once, in order, when a script gets to only a part of its flush', async (t) => {
     const { redis, link, start, stored, allSent, folder } = await site(t);
     const bounded = { QUEUE_MAX_LEN: '20', QUEUE_OVERFLOW: 'dead-letter' };

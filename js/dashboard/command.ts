@@ -4,7 +4,7 @@ import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { RedisQueueAdapter } from '../queue/adapter';
 import { QueueError } from '../queue/errors';
-import { isLoopback } from './access';
+import { isLoopback } from './request-checks';
 import { createDashboardServer } from './server';
 
 export interface DashboardSettings {

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import type { RedisQueueAdapter } from '../queue/adapter';
 import type { QueueError } from '../queue/errors';
-import { hasToken, isCrossOrigin, isLoopback, namesLoopback } from './access';
+import { hasToken, isCrossOrigin, isLoopback, namesLoopback } from './request-checks';
 import { callDashboard } from './actions';
 
 interface Reply {

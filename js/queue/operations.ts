@@ -51,8 +51,12 @@ export const ChannelOperations = FromTable as unknown as new <Message, Result>(
 
 /** JSON would make `{ all: true, search: undefined }` look like a wish to change all. */
 function withEveryKey(selection: unknown): unknown {
-  if (typeof selection !== 'object' || selection === null || Array.isArray(selection)) return selection;
-  return Object.fromEntries(Object.entries(selection).map(([key, value]) => [key, value ?? null]));
+  if (typeof selection !== 'object' || selection === null) return null;
+  if (Array.isArray(selection)) return selection;
+  const counts = (key: string): boolean => key === 'search' || key === 'error' || Object(selection).all;
+  return Object.fromEntries(
+    Object.entries(selection).map(([key, value]) => [key, counts(key) ? (value ?? null) : value]),
+  );
 }
 
 function withValues(answer: unknown): unknown {

@@ -1,7 +1,8 @@
 //! The table of operations: all that an operator can ask of a queue, and do to it.
 //!
 //! A row has the operation's name, who offers it, and the function that runs it, with its arguments and its answer.
-//! Its section says what access it takes. From that row alone:
+//! It is offered by the `Api`, the `Dashboard`, `Both`, or `Neither` if only our own code calls it. Its section says
+//! what access it takes: it gives `Counts`, `Reads` messages, or `Changes` something. From that row alone:
 //!
 //! - the API gets a method of the same name on every channel, which takes the arguments in order;
 //! - the dashboard's server gets an action, which takes them by name, and which a read-only user is refused if it is

@@ -111,6 +111,21 @@ impl Message {
         message
     }
 
+    /// With `content`, these make the entry anew if it was trimmed while the message was active. The fields that count
+    /// tries are left out, since every move writes them.
+    pub fn further_fields(&self) -> Vec<String> {
+        let fields = [
+            ("options", Some(self.options.clone()).filter(|options| !options.is_empty())),
+            ("messageId", self.message_id.clone()),
+            ("queueKey", self.key.clone()),
+            ("traceparent", self.traceparent.clone()),
+            ("keep", self.keep_ms.map(|ms| ms.to_string())),
+            ("debounced", self.is_debounced.then(|| "1".to_owned())),
+            ("scheduledAt", self.scheduled_at.map(|ms| ms.to_string())),
+        ];
+        fields.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])).flatten().collect()
+    }
+
     pub fn message_id(&self) -> String {
         self.message_id.clone().unwrap_or_else(|| self.id.to_string())
     }
@@ -133,5 +148,25 @@ impl Message {
 
     pub fn size(&self) -> usize {
         self.content.len() + self.options.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trimmed_entry_is_made_anew_with_all_that_was_published() {
+        let fields = [
+            ("options", "{}"),
+            ("messageId", "order-1"),
+            ("queueKey", "1-0"),
+            ("traceparent", "00-1-2-01"),
+            ("keep", "5"),
+            ("debounced", "1"),
+            ("scheduledAt", "7"),
+        ];
+        let message = Message::from_fields(EntryId::default(), 1, fields.into_iter());
+        assert_eq!(message.further_fields(), fields.map(<[&str; 2]>::from).concat());
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::publish_options::{PublishExtras, is_unstored};
+use super::publish_options::{PublishExtras, is_extra};
 use super::timeout::NO_TIMEOUT_MS;
 use crate::error::Result;
 
@@ -26,8 +26,8 @@ impl Outgoing {
     ) -> Result<Self> {
         options.retain(|_, value| !value.is_null());
         let extras = PublishExtras::parse(&Value::from(options.clone()).to_string())?;
-        let extras = options.keys().any(|name| is_unstored(name)).then(|| Box::new(extras));
-        options.retain(|name, _| !is_unstored(name));
+        let extras = options.keys().any(|name| is_extra(name)).then(|| Box::new(extras));
+        options.retain(|name, _| !is_extra(name));
         if let Some(timeout) = options.get_mut("timeout").filter(|timeout| **timeout == 0) {
             *timeout = NO_TIMEOUT_MS.into();
         }

@@ -1,7 +1,6 @@
 //! Every publish option. JavaScript and the command line both take their lists from the table here.
 //!
-//! A new option needs a row in `OPTIONS` and its type in `js/queue/types/publish.ts`. If the queue acts on it, it
-//! also needs a field in `PublishExtras`.
+//! `docs/architecture.md` lists what else a new option needs.
 
 use napi_derive::napi;
 use serde::{Deserialize, Serialize};
@@ -23,7 +22,7 @@ pub struct PublishOption {
     of: &'static [OptionsOf],
     /// Checks the option, and notes what the queue must act on. It is called only for an option that is given.
     read: fn(&Fields, &mut PublishExtras) -> Result<()>,
-    /// The field that it adds to the message's entry.
+    /// The field that it adds to the message's entry. `Message` must read it, and list it in `further_fields`.
     field: Option<EntryField>,
 }
 
@@ -34,11 +33,12 @@ type EntryField = (&'static str, fn(&PublishExtras) -> Option<&str>);
 #[derive(Clone, Copy, PartialEq)]
 pub enum OptionKind {
     /// It is stored in the message's options, which the handler gets as `queueOptions`.
-    Stored,
+    InOptions,
     /// The same, and any whole number from 0 is valid. JavaScript checks that itself, to save the call to Rust.
     Count,
-    /// It is left out of `queueOptions`, because handlers often publish again with the options that they were given.
-    Unstored,
+    /// It travels in `PublishExtras`, and is left out of `queueOptions`, because handlers often publish again with the
+    /// options that they were given. A new option is usually of this kind, which takes no name away from `data`.
+    Extra,
 }
 
 /// The calls that take publish options.
@@ -79,14 +79,14 @@ const OPTIONS: &[PublishOption] = &[
     },
     PublishOption {
         name: "backoff",
-        kind: OptionKind::Stored,
+        kind: OptionKind::InOptions,
         of: &[HostPublish, Publish, Channel, Schedule],
         read: |fields, _| Backoff::read(fields).map(drop),
         field: None,
     },
     PublishOption {
         name: "delay",
-        kind: OptionKind::Unstored,
+        kind: OptionKind::Extra,
         of: &[HostPublish, Publish],
         read: |fields, extras| {
             extras.delay_ms = milliseconds(fields, "delay", 0)?.unwrap_or(0);
@@ -96,14 +96,14 @@ const OPTIONS: &[PublishOption] = &[
     },
     PublishOption {
         name: "dedupe",
-        kind: OptionKind::Unstored,
+        kind: OptionKind::Extra,
         of: &[HostPublish, Publish],
         read: read_dedupe,
         field: None,
     },
     PublishOption {
         name: "debounce",
-        kind: OptionKind::Unstored,
+        kind: OptionKind::Extra,
         of: &[Publish],
         read: read_debounce,
         field: Some(("debounced", |extras| extras.debounce.as_ref().map(|_| "1"))),
@@ -111,7 +111,7 @@ const OPTIONS: &[PublishOption] = &[
     // No caller gives this one. Telemetry adds it.
     PublishOption {
         name: "traceparent",
-        kind: OptionKind::Unstored,
+        kind: OptionKind::Extra,
         of: &[],
         read: |fields, extras| {
             extras.traceparent = fields.text("traceparent")?.map(str::to_owned);
@@ -121,7 +121,7 @@ const OPTIONS: &[PublishOption] = &[
     },
     PublishOption {
         name: "id",
-        kind: OptionKind::Unstored,
+        kind: OptionKind::Extra,
         of: &[Publish],
         read: |fields, extras| {
             extras.id = fields.text("id")?.map(message_id::from_caller).transpose()?;
@@ -131,7 +131,7 @@ const OPTIONS: &[PublishOption] = &[
     },
     PublishOption {
         name: "keep",
-        kind: OptionKind::Unstored,
+        kind: OptionKind::Extra,
         of: &[Publish, Channel, Schedule],
         read: |fields, extras| {
             extras.keep = milliseconds(fields, "keep", 0)?.filter(|ms| *ms > 0).map(|ms| ms.to_string());
@@ -141,7 +141,7 @@ const OPTIONS: &[PublishOption] = &[
     },
     PublishOption {
         name: "group",
-        kind: OptionKind::Unstored,
+        kind: OptionKind::Extra,
         of: &[Publish, Schedule],
         read: |fields, extras| {
             extras.group = fields.text("group")?.map(check_group).transpose()?;
@@ -151,7 +151,7 @@ const OPTIONS: &[PublishOption] = &[
     },
     PublishOption {
         name: "priority",
-        kind: OptionKind::Unstored,
+        kind: OptionKind::Extra,
         of: &[Publish, Channel, Schedule],
         read: |fields, extras| {
             let priority = fields.signed("priority", MAX_PRIORITY.into())?;
@@ -211,8 +211,8 @@ impl OptionsOf {
     }
 }
 
-pub(super) fn is_unstored(name: &str) -> bool {
-    OPTIONS.iter().any(|option| option.name == name && option.kind == OptionKind::Unstored)
+pub(super) fn is_extra(name: &str) -> bool {
+    OPTIONS.iter().any(|option| option.name == name && option.kind == OptionKind::Extra)
 }
 
 impl PublishExtras {

@@ -29,10 +29,10 @@ impl JsValuesTupleIntoVec for StartArguments {
         let (message_id, traceparent) = (message.message_id.as_deref(), message.traceparent.as_deref());
         let (deliveries, waited_ms) = (message.deliveries() as i64, waited_ms as i64);
         let is_kept = message.keep_ms.is_some();
-        // Most messages need none of the rest.
         let mut values =
             FnArgs::from((attempt, id, content, options, deliveries, waited_ms, message_id, traceparent))
                 .into_vec(env)?;
+        // Most messages have none of the rest, so each of those arguments needs its part of this condition.
         if is_kept
             || message.group.is_some()
             || message.priority != 0

@@ -245,7 +245,7 @@ export interface OperationRequest {
 /** The operations on one channel, from which JavaScript makes the API's methods and the dashboard's actions. */
 export declare function operations(): Array<Operation>;
 
-export type OptionKind = 'stored' | 'count' | 'unstored';
+export type OptionKind = 'inOptions' | 'count' | 'extra';
 
 /** The calls that take publish options. */
 export type OptionsOf = 'hostPublish' | 'publish' | 'channel' | 'schedule';

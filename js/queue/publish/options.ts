@@ -43,7 +43,7 @@ function readLists() {
     typedNames: [...names(typed), 'data'],
     channelNames: [...names(publishOptions('channel')), 'schema'],
     scheduleNames: names(publishOptions('schedule')),
-    storedNames: names([...host, ...typed].filter(({ kind }) => kind !== 'unstored')),
+    storedNames: names([...host, ...typed].filter(({ kind }) => kind !== 'extra')),
   };
 }
 
@@ -91,7 +91,7 @@ function sort(options: Record<string, unknown>, known: PublishOption[]): SortedO
     const value = options[name];
     if (value === undefined || (kind === 'count' && isCount(value))) continue;
     (extras ??= {})[name] = value;
-    if (kind === 'unstored') stored = { ...stored, [name]: undefined };
+    if (kind === 'extra') stored = { ...stored, [name]: undefined };
   }
   const text = toJson(stored, 'INVALID_OPTION', 'the publish options');
   if (!text.startsWith('{'))

@@ -45,10 +45,11 @@ impl AwaitedIds {
         _ = timeout(RECEIPT_POLL, spool.all_sent(&channel.name)).await;
         while !self.calls.is_empty() {
             let store = Store { channel, link: &context.publishing };
-            let Ok(Some(receipt)) = store.receipt(&self.token, self.sequence).await else {
+            let Ok(Some(mut receipt)) = store.receipt(&self.token, self.sequence).await else {
                 sleep(RECEIPT_POLL).await;
                 continue;
             };
+            receipt.find_too_large(&self.calls);
             for (call, result) in self.calls.iter_mut().zip(receipt.results()) {
                 let Some(call) = call else { continue };
                 let reply = match result {

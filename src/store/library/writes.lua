@@ -16,6 +16,7 @@ local function begin_batch(command, key)
   return batch
 end
 
+-- The command is HSET, HDEL, ZADD, 'ZADD NX', ZREM, XACK, XDEL or SET: those that `check` knows.
 function Writes.add(command, key, first, second)
   local batch = batches[key]
   batch = batch and batch[command] or begin_batch(command, key)

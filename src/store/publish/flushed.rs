@@ -68,6 +68,14 @@ impl Flushed {
         self.overflowed
     }
 
+    /// A first message that was too large is sent as none. So only `messages`, the flush as it was meant, can tell that
+    /// from a publish that has timed out.
+    pub fn find_too_large<T>(&mut self, messages: &[Option<T>]) {
+        if let ([answer @ Answer::LeftOut(_)], [Some(_), ..]) = (&mut self.answers[..], messages) {
+            *answer = Answer::TooLarge;
+        }
+    }
+
     pub fn results(&self) -> impl Iterator<Item = Published<'_>> {
         self.answers.iter().map(|answer| match answer {
             Answer::Stored(id) => Published::Stored(id.into()),

@@ -89,9 +89,7 @@ impl Store<'_> {
                 flushed => break flushed?,
             }
         };
-        if let ([answer @ Answer::LeftOut(_)], [Some(_), ..]) = (&mut flushed.answers[..], flush.messages) {
-            *answer = Answer::TooLarge;
-        }
+        flushed.find_too_large(flush.messages);
         let counts = flush.messages.len().min(1)..=flush.messages.len();
         if counts.contains(&flushed.answers.len()) { Ok(flushed) } else { Err(Fault::unexpected_reply()) }
     }

@@ -60,11 +60,11 @@ struct Successes<'a> {
     tickets: Vec<Option<&'a str>>,
     revisions: Vec<Option<u64>>,
     ended: &'a [EntryId],
-    is_taking: bool,
+    has_asked: bool,
 }
 
 impl<'a> Successes<'a> {
-    fn new(holder: Holder, successes: &'a [Success], ended: &'a [EntryId], is_taking: bool) -> Self {
+    fn new(holder: Holder, successes: &'a [Success], ended: &'a [EntryId], has_asked: bool) -> Self {
         let key = |success: &'a Success| {
             success.message.as_deref().map_or_else(|| success.id.to_string().into(), Message::key)
         };
@@ -80,7 +80,7 @@ impl<'a> Successes<'a> {
             tickets: nexts().map(|next| Some(&*next?.ticket)).collect(),
             revisions: nexts().map(|next| Some(next?.revision)).collect(),
             ended,
-            is_taking,
+            has_asked,
         }
     }
 }
@@ -137,7 +137,7 @@ impl Holder<'_> {
             "progress": progress.as_deref(),
             "is_trimmed": *trimmed && !message.content.is_empty(),
             "content": trimmed.then(|| call.attach(message.content.as_bytes())),
-            "fields": trimmed.then(|| further_fields(message)),
+            "fields": trimmed.then(|| message.further_fields()),
         });
         delivery_of(message, [common, particular])
     }
@@ -149,9 +149,9 @@ impl Store<'_> {
         holder: Holder<'_>,
         successes: &[Success],
         ended: &[EntryId],
-        is_taking: bool,
+        has_asked: bool,
     ) -> Reply<Confirmation> {
-        unpack(self.run(&scripts::SUCCEED, &Successes::new(holder, successes, ended, is_taking)).await?)
+        unpack(self.run(&scripts::SUCCEED, &Successes::new(holder, successes, ended, has_asked)).await?)
     }
 
     /// For messages of the stream. Plain ones take the shorter script.
@@ -228,17 +228,4 @@ fn changes_for(message: &Message, to: &Move) -> Vec<Value> {
         .into_iter()
         .flat_map(|(name, value)| [name.into(), value.map_or(false.into(), Value::from)])
         .collect()
-}
-
-/// The fields, other than the content, of a trimmed entry that is made anew from our copy.
-fn further_fields(message: &Message) -> Vec<String> {
-    let fields = [
-        ("options", Some(message.options.clone()).filter(|options| !options.is_empty())),
-        ("messageId", message.message_id.clone()),
-        ("queueKey", message.key.clone()),
-        ("keep", message.keep_ms.map(|ms| ms.to_string())),
-        ("debounced", message.is_debounced.then(|| "1".to_owned())),
-        ("scheduledAt", message.scheduled_at.map(|ms| ms.to_string())),
-    ];
-    fields.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])).flatten().collect()
 }

@@ -3,7 +3,7 @@
 --   outcomes                      by the same indexes, for those that are kept
 --   next_ids, tickets, revisions  by the same indexes: the turn's next message, and `state.revision` when it was given
 --   ended                         leases of turns under which the consumer has nothing any more
---   is_taking                     its request for turns follows, so no other consumer need be woken
+--   has_asked                     its request for turns follows, so no other consumer need be woken
 -- Returns a `Confirmation`.
 
 local ids, message_keys, outcomes = request.ids, request.keys, request.outcomes
@@ -58,7 +58,7 @@ end
 
 -- It changes when a line becomes ready.
 local place_before = state.place
-Bell.set_muted(request.is_taking)
+Bell.set_muted(request.has_asked)
 for _, line in ipairs(freed) do Ready.wake(line) end
 if done_count > 0 and settings.concurrency then Bell.ring() end
 

@@ -1,3 +1,4 @@
+// Checks where a request comes from. What its sender may then do is decided in actions.ts.
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 
