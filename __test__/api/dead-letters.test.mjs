@@ -220,7 +220,18 @@ describe('replay and purge', { concurrency: true }, () => {
   it('refuse wrong ids, and never take them for "all"', async (t) => {
     const { queue, channel } = await withDeadLetters(t, range(2));
     const [{ id }] = await queue.deadLetters(channel);
-    for (const ids of [undefined, id, null, {}, [id, 5], [undefined], () => id, 5n, '\ud83d', { all: true, serach: undefined }]) {
+    for (const ids of [
+      undefined,
+      id,
+      null,
+      {},
+      [id, 5],
+      [undefined],
+      () => id,
+      5n,
+      '\ud83d',
+      { all: true, serach: undefined },
+    ]) {
       await assert.rejects(queue.replay(channel, ids), queueError('INVALID_ARGUMENT', /id/), inspect(ids));
       await assert.rejects(queue.purge(channel, ids), queueError('INVALID_ARGUMENT', /id/), inspect(ids));
     }

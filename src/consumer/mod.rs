@@ -29,7 +29,7 @@ use tracing::warn;
 
 use self::lease::HeartbeatWriter;
 pub use self::lease::Roster;
-pub use self::ledger::Outcome;
+pub use self::ledger::AttemptEnd;
 use self::ledger::{Ledger, Need};
 pub use self::runner::attempts::{Attempt, Runner};
 use self::state::State;

@@ -1,11 +1,11 @@
-//! A subscription: Rust starts each attempt by calling JavaScript, and JavaScript calls back with its outcome.
+//! A subscription: Rust starts each attempt by calling JavaScript, and JavaScript calls back when it ends.
 
 use std::sync::Arc;
 
 use napi::bindgen_prelude::{FnArgs, Function, JsValuesTupleIntoVec};
 use napi_derive::napi;
 
-use crate::consumer::{Attempt, Consumer, Outcome};
+use crate::consumer::{Attempt, AttemptEnd, Consumer};
 use crate::context::mailbox::AttemptId;
 use crate::model::{DeadReason, MAX_WAIT_MS, Scope};
 use crate::text::shorten;
@@ -83,14 +83,14 @@ impl Subscription {
 
     #[napi(catch_unwind)]
     pub fn succeed(&self, attempt: AttemptId) {
-        self.consumer.runner.finish(attempt, Outcome::Succeeded(Ok(None)));
+        self.consumer.runner.finish(attempt, AttemptEnd::Succeeded(Ok(None)));
     }
 
     /// For a message whose outcome is kept: with what its handler returned as JSON, or why that has none.
     #[napi(catch_unwind)]
     pub fn succeed_with(&self, attempt: AttemptId, result: Option<String>, problem: Option<String>) {
         let returned = problem.map_or(Ok(result), |problem| Err(shorten(&problem, MAX_ERROR_LENGTH)));
-        self.consumer.runner.finish(attempt, Outcome::Succeeded(returned));
+        self.consumer.runner.finish(attempt, AttemptEnd::Succeeded(returned));
     }
 
     #[napi(catch_unwind)]
@@ -115,17 +115,17 @@ impl Subscription {
     #[napi(catch_unwind)]
     pub fn fail(&self, attempt: AttemptId, error: String, reason: Option<DeadReason>) -> Option<bool> {
         let error = shorten(&error, MAX_ERROR_LENGTH);
-        let outcome = match reason {
-            Some(reason) => Outcome::Dead { reason, error },
-            None => Outcome::Failed { error },
+        let end = match reason {
+            Some(reason) => AttemptEnd::Dead { reason, error },
+            None => AttemptEnd::Failed { error },
         };
-        self.consumer.runner.finish(attempt, outcome)
+        self.consumer.runner.finish(attempt, end)
     }
 
     #[napi(catch_unwind)]
     pub fn later(&self, attempt: AttemptId, wait_ms: f64, scope: Scope) {
         let wait_ms = (wait_ms.ceil() as u64).min(MAX_WAIT_MS);
-        self.consumer.runner.finish(attempt, Outcome::Later { wait_ms, scope });
+        self.consumer.runner.finish(attempt, AttemptEnd::Later { wait_ms, scope });
     }
 
     /// The message does not fit the schema. Returns as `fail` does, and null while the message is put off.

@@ -158,7 +158,7 @@ mod tests {
         let sent = Vec::from(bench.ledger.outbox.moves(Destination::Delayed).clone());
         bench.ledger.moved(Destination::Delayed, &sent, vec![Moved::Done]);
         let attempt = bench.fill()[0];
-        bench.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), bench.now);
+        bench.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), bench.now);
         bench.fill();
         assert!(!bench.ledger.has(Need::EndRead));
         bench.ledger.acknowledged(1);

@@ -180,7 +180,7 @@ mod tests {
         bench.deliver(3);
         let attempts = bench.fill();
         assert_eq!((attempts.len(), bench.ledger.has(Need::Fetch)), (3, false));
-        bench.ledger.finish(attempts[1], Outcome::Succeeded(Ok(None)), bench.now);
+        bench.ledger.finish(attempts[1], AttemptEnd::Succeeded(Ok(None)), bench.now);
         assert!(!bench.ledger.has(Need::Fetch), "idle has not been asked since");
         bench.fill();
         assert_eq!(bench.ledger.wanted(), 1);

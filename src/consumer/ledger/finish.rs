@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::outcome::{AttemptEnd, Outcome, decide};
 use super::parts::active::{Active, Ownership};
-use super::verdict::{Outcome, Verdict, decide};
 use super::{Ledger, Notification};
 use crate::context::mailbox::{AbortReason, AttemptId};
 use crate::model::{EntryId, KeptOutcome, Move, Next, Ran, Returned, Scope, Success};
@@ -22,11 +22,11 @@ pub struct Finished {
 
 impl Ledger {
     /// The handler has returned. Gives None if its attempt had been ended before that.
-    pub fn finish(&mut self, attempt: AttemptId, outcome: Outcome, now: Instant) -> Option<Finished> {
+    pub fn finish(&mut self, attempt: AttemptId, end: AttemptEnd, now: Instant) -> Option<Finished> {
         if let Some(detached) = self.attempts.handler_returned(attempt) {
             self.active.add(detached);
         }
-        self.end_attempt(attempt, outcome, now)
+        self.end_attempt(attempt, end, now)
     }
 
     /// Ends the attempts that have run for at least `age` without waiting for their handlers, and aborts their signals.
@@ -34,12 +34,12 @@ impl Ledger {
         &mut self,
         age: Duration,
         reason: AbortReason,
-        outcome: &Outcome,
+        end: &AttemptEnd,
         now: Instant,
     ) -> Vec<Finished> {
         let (attempts, mut ended) = (self.attempts.older_than(age, now), Vec::new());
         for &attempt in &attempts {
-            let Some(finished) = self.end_attempt(attempt, outcome.clone(), now) else { continue };
+            let Some(finished) = self.end_attempt(attempt, end.clone(), now) else { continue };
             self.attempts.note_abort(attempt, finished.entry, now);
             if let Some((will_retry, active)) = finished.will_retry.zip(self.active.get(finished.entry)) {
                 let message = active.message().clone();
@@ -51,7 +51,7 @@ impl Ledger {
         ended
     }
 
-    fn end_attempt(&mut self, attempt: AttemptId, outcome: Outcome, now: Instant) -> Option<Finished> {
+    fn end_attempt(&mut self, attempt: AttemptId, end: AttemptEnd, now: Instant) -> Option<Finished> {
         let run = self.attempts.end(attempt)?;
         self.pace.finished(now, self.attempts.count() > 0);
         // `idle` must be asked before a message is fetched for this slot.
@@ -60,13 +60,13 @@ impl Ledger {
         }
         let (id, active) = (run.entry, self.active.begin_settling(run.entry)?);
         active.ran = Some(Ran(run.started, now));
-        // A handler may return early on its aborted signal, so after a forced stop no outcome can be trusted.
-        let outcome = if self.gate.is_stop_forced() { Outcome::Released } else { outcome };
+        // A handler may return early on its aborted signal, so after a forced stop its end can not be trusted.
+        let end = if self.gate.is_stop_forced() { AttemptEnd::Released } else { end };
         let backoff = self.findings.settings().backoff(self.options.backoff);
-        let verdict = decide(outcome, active, backoff, self.options.random);
-        let (waiting_since, will_retry) = (active.message().since(), verdict.will_retry());
-        match verdict {
-            Verdict::Done(returned) => {
+        let outcome = decide(end, active, backoff, self.options.random);
+        let (waiting_since, will_retry) = (active.message().since(), outcome.will_retry());
+        match outcome {
+            Outcome::Done(returned) => {
                 let may_go_on = !self.gate.is_halted() && active.ownership == Ownership::Ours;
                 let next = if may_go_on { self.turns.propose_next(&active.turn, now) } else { None };
                 let success = success_of(active, returned, next);
@@ -77,14 +77,14 @@ impl Ledger {
                     self.outbox.push_success(success);
                 }
             }
-            Verdict::Move(to @ Move::Later { scope: Scope::Channel, .. }) => {
+            Outcome::Move(to @ Move::Later { scope: Scope::Channel, .. }) => {
                 self.settle(id, to);
                 self.update_rest();
             }
-            Verdict::Move(to) => self.settle(id, to),
-            Verdict::RetryWhenAnswered(retry) => self.attempts.add_overdue(id, retry, now),
-            Verdict::Release => self.release(id),
-            Verdict::Forget => drop(self.forget(id)),
+            Outcome::Move(to) => self.settle(id, to),
+            Outcome::RetryWhenAnswered(retry) => self.attempts.add_overdue(id, retry, now),
+            Outcome::Release => self.release(id),
+            Outcome::Forget => drop(self.forget(id)),
         }
         Some(Finished { entry: id, waiting_since, started: run.started, will_retry })
     }
@@ -111,9 +111,9 @@ mod tests {
         bench.deliver_as(2, 1, r#"{"maxRetries":1}"#);
         bench.deliver_as(1, 1, r#"{"maxRetries":1,"retried":1}"#);
         bench.deliver_as(1, 1, r#"{"maxRetries":1,"backoff":{"type":"fixed","delay":70}}"#);
-        let permanent = Outcome::Dead { reason: DeadReason::Failed, error: "no".into() };
-        for (attempt, outcome) in bench.fill().into_iter().zip([failure(), permanent, failure(), failure()]) {
-            bench.ledger.finish(attempt, outcome, bench.now);
+        let permanent = AttemptEnd::Dead { reason: DeadReason::Failed, error: "no".into() };
+        for (attempt, end) in bench.fill().into_iter().zip([failure(), permanent, failure(), failure()]) {
+            bench.ledger.finish(attempt, end, bench.now);
         }
         let retry =
             Retry { options: r#"{"maxRetries":1,"retried":1}"#.into(), wait_ms: 0, error: "no".into() };
@@ -129,7 +129,7 @@ mod tests {
             let mut bench = Bench::with_turns(1, vec![turn(1, 2)]);
             let attempt = bench.fill()[0];
             event(&mut bench);
-            bench.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), bench.now);
+            bench.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), bench.now);
             bench.ledger.begin_exchange().writes.successes[0].next.is_some()
         };
         assert!(goes_on_after(|_| {}));

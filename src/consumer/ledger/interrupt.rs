@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::Ledger;
 use super::finish::Finished;
+use super::outcome::AttemptEnd;
 use super::parts::active::{Active, Stage};
 use super::parts::chores::Chore;
-use super::verdict::Outcome;
 use crate::context::mailbox::AbortReason;
 use crate::model::{EntryId, Move};
 use crate::store::Cutoff;
@@ -72,7 +72,7 @@ impl Ledger {
 
     /// Releases the running messages without waiting for their handlers.
     pub fn release_running(&mut self, now: Instant) -> Vec<Finished> {
-        self.end_attempts(Duration::ZERO, AbortReason::Closed, &Outcome::Released, now)
+        self.end_attempts(Duration::ZERO, AbortReason::Closed, &AttemptEnd::Released, now)
     }
 
     /// The handlers are gone for good, so their leases are left to run out like those of a crashed process.
@@ -103,7 +103,7 @@ mod tests {
         let attempt = bench.fill()[0];
         bench.ledger.stop();
         assert_eq!(stages(&bench), [true, false, false]);
-        bench.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), bench.now);
+        bench.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), bench.now);
         assert_eq!(stages(&bench), [true, true, false]);
         bench.ledger.acknowledged(1);
         assert_eq!(stages(&bench), [true; 3]);
@@ -161,7 +161,7 @@ mod tests {
         let attempts = bench.fill();
         bench.ledger.cancel(&[entry(1)], bench.now);
         for attempt in attempts {
-            bench.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), bench.now);
+            bench.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), bench.now);
         }
         assert_eq!(
             Vec::from_iter(bench.ledger.outbox.successes().iter().map(|each| each.message.is_some())),

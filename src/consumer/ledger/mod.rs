@@ -15,9 +15,9 @@ mod finish;
 
 mod written;
 
-// What those stages share: what becomes of an outcome, and the ways in which a message leaves.
+// What those stages share: the outcome that follows from an attempt's end, and the ways in which a message leaves.
 mod leave;
-mod verdict;
+mod outcome;
 
 // What else can happen to a message: a pause, cancel or stop, its lease, the passing of time, and upkeep's news.
 mod interrupt;
@@ -46,6 +46,7 @@ pub use self::fetch_turns::Exchange;
 pub use self::finish::Finished;
 pub use self::leases::Report;
 pub use self::needs::Need;
+pub use self::outcome::AttemptEnd;
 use self::parts::active::{Active, ActiveMessages};
 use self::parts::attempts::Attempts;
 use self::parts::chores::Chores;
@@ -64,7 +65,6 @@ pub use self::parts::suspects::{SuspectPermit, SuspectPermits, suspect_deliverie
 use self::parts::turn_requests::TurnRequests;
 pub use self::parts::turns::TurnWrites;
 use self::parts::turns::Turns;
-pub use self::verdict::Outcome;
 use super::timers::Timers;
 use crate::context::mailbox::{AbortReason, AttemptId};
 use crate::model::{Backoff, EntryId, Message, Settings};

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::parts::suspects::is_suspect;
-use super::{Arrival, Ledger, Notification, Options, Outcome, SuspectPermits};
+use super::{Arrival, AttemptEnd, Ledger, Notification, Options, SuspectPermits};
 use crate::consumer::timers::Timers;
 use crate::context::mailbox::AttemptId;
 use crate::model::{DeadReason, Destination, EntryId, Message, Move};
@@ -203,11 +203,14 @@ impl World {
     fn finish(&mut self, which: usize, succeeds: bool) {
         let Some((attempt_id, id)) = pick(&self.running, which) else { return };
         self.running.retain(|attempt| attempt.0 != attempt_id);
-        let outcome =
-            if succeeds { Outcome::Succeeded(Ok(None)) } else { Outcome::Failed { error: String::new() } };
-        assert!(self.ledger.finish(attempt_id, outcome, self.now).is_some());
+        let end = if succeeds {
+            AttemptEnd::Succeeded(Ok(None))
+        } else {
+            AttemptEnd::Failed { error: String::new() }
+        };
+        assert!(self.ledger.finish(attempt_id, end, self.now).is_some());
         assert!(
-            self.ledger.finish(attempt_id, Outcome::Succeeded(Ok(None)), self.now).is_none(),
+            self.ledger.finish(attempt_id, AttemptEnd::Succeeded(Ok(None)), self.now).is_none(),
             "a second outcome counted"
         );
         let expected = self.messages.get_mut(&id).unwrap();

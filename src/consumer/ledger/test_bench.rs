@@ -24,8 +24,8 @@ pub fn entry(ms: u64) -> EntryId {
     EntryId { ms, sequence: 0 }
 }
 
-pub fn failure() -> Outcome {
-    Outcome::Failed { error: "no".into() }
+pub fn failure() -> AttemptEnd {
+    AttemptEnd::Failed { error: "no".into() }
 }
 
 impl Bench {
@@ -84,7 +84,7 @@ impl Bench {
             self.deliver(1);
             let attempt = self.fill()[0];
             self.wait(each_ms);
-            self.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), self.now);
+            self.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), self.now);
         }
         self.fill();
     }
@@ -172,7 +172,7 @@ impl Bench {
 
     pub fn succeed_next(&mut self) -> String {
         let (attempt, message, _) = self.ledger.start_next(|| self.now).unwrap();
-        self.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), self.now);
+        self.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), self.now);
         message.content.clone()
     }
 }

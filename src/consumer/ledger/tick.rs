@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use super::Ledger;
 use super::finish::Finished;
+use super::outcome::AttemptEnd;
 use super::parts::active::{Active, Ownership};
-use super::verdict::Outcome;
 use crate::consumer::timers::{CHECK_INTERVAL, MAX_READ_AHEAD_WAIT};
 use crate::context::mailbox::AbortReason;
 
@@ -49,7 +49,7 @@ impl Ledger {
     fn end_past_deadline(&mut self, now: Instant) -> Vec<Finished> {
         let Some(deadline) = self.deadline() else { return Vec::new() };
         let error = format!("TimeoutError: the attempt ran past its deadline ({} ms)", deadline.as_millis());
-        self.end_attempts(deadline, AbortReason::Deadline, &Outcome::PastDeadline { error }, now)
+        self.end_attempts(deadline, AbortReason::Deadline, &AttemptEnd::PastDeadline { error }, now)
     }
 
     /// Releases messages that were read ahead and have waited too long, so that another consumer can run them.
@@ -128,7 +128,7 @@ mod tests {
         bench.ledger.tick(bench.now, Duration::ZERO);
         assert!(matches!(&bench.aborts()[..], [(aborted, AbortReason::Deadline)] if *aborted == attempts));
         assert_eq!((bench.moves(Destination::DeadLetters).len(), bench.fill().len()), (1, 1));
-        assert!(bench.ledger.finish(attempts[0], Outcome::Succeeded(Ok(None)), bench.now).is_none());
+        assert!(bench.ledger.finish(attempts[0], AttemptEnd::Succeeded(Ok(None)), bench.now).is_none());
     }
 
     /// A suspect in the only slot, which lost its lease a second ago.
@@ -151,7 +151,7 @@ mod tests {
         let (mut bench, attempt) = with_hung_suspect();
         assert_eq!((bench.ledger.attempts.free_slots(), bench.ledger.hung_handlers(bench.now)), (1, 1));
         assert!(bench.ledger.options.permits.has_free());
-        bench.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), bench.now);
+        bench.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), bench.now);
         assert_eq!(
             Vec::from_iter(bench.ledger.outbox.successes().iter().map(|success| success.id)),
             [entry(1)]
@@ -177,7 +177,7 @@ mod tests {
         bench.now += MAX_READ_AHEAD_WAIT + CHECK_INTERVAL;
         assert!(bench.ledger.tick(bench.now, Duration::ZERO).has_released);
         assert_eq!(bench.moves(Destination::Tail), [Move::Release { wait_ms: 0 }]);
-        bench.ledger.finish(attempt, Outcome::Succeeded(Ok(None)), bench.now);
+        bench.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), bench.now);
         assert_eq!(bench.fill().len(), 1);
     }
 

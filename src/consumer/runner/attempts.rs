@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::consumer::ledger::{Finished, Ledger, Outcome};
+use crate::consumer::ledger::{AttemptEnd, Finished, Ledger};
 use crate::consumer::state::State;
 use crate::context::mailbox::AttemptId;
 use crate::error::{Error, Result};
@@ -57,13 +57,13 @@ impl Runner {
     }
 
     /// For a failure that counts, returns whether the message will be retried.
-    pub fn finish(&self, attempt: AttemptId, outcome: Outcome) -> Option<bool> {
+    pub fn finish(&self, attempt: AttemptId, end: AttemptEnd) -> Option<bool> {
         let has_run = !matches!(
-            outcome,
-            Outcome::SchemaMismatch { .. } | Outcome::Dead { reason: DeadReason::Malformed, .. }
+            end,
+            AttemptEnd::SchemaMismatch { .. } | AttemptEnd::Dead { reason: DeadReason::Malformed, .. }
         );
         let now = Instant::now();
-        let finished = self.0.change(|ledger| ledger.finish(attempt, outcome, now))?;
+        let finished = self.0.change(|ledger| ledger.finish(attempt, end, now))?;
         if has_run {
             measure(&self.0, finished, now);
         }
@@ -72,7 +72,7 @@ impl Runner {
 
     pub fn finish_schema_mismatch(&self, attempt: AttemptId, error: String) -> Option<bool> {
         let now_ms = self.0.redis_clock.ms_at(Instant::now());
-        self.finish(attempt, Outcome::SchemaMismatch { error, now_ms })
+        self.finish(attempt, AttemptEnd::SchemaMismatch { error, now_ms })
     }
 
     pub(in crate::consumer) fn release_running(&self) {

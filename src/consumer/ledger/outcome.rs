@@ -6,7 +6,7 @@ use crate::text::gist;
 
 /// How an attempt ended.
 #[derive(Clone)]
-pub enum Outcome {
+pub enum AttemptEnd {
     Succeeded(Returned),
     Failed {
         error: String,
@@ -34,7 +34,7 @@ pub enum Outcome {
     Released,
 }
 
-pub enum Verdict {
+pub enum Outcome {
     Done(Returned),
     Move(Move),
     /// Retry once JavaScript answers again, and keep the lease until then. A handler that blocks the event loop would
@@ -45,25 +45,25 @@ pub enum Verdict {
     Forget,
 }
 
-pub fn decide(outcome: Outcome, active: &Active, backoff: Option<Backoff>, random: fn() -> f64) -> Verdict {
+pub fn decide(end: AttemptEnd, active: &Active, backoff: Option<Backoff>, random: fn() -> f64) -> Outcome {
     let message = active.message();
-    let dead = |reason, error| Verdict::Move(Move::DeadLetter { reason, error });
+    let dead = |reason, error| Outcome::Move(Move::DeadLetter { reason, error });
     let retry = |error: &str| plan_retry(&message.options, error, backoff, random());
-    match outcome {
+    match end {
         // The work is done, whatever has happened to the message meanwhile.
-        Outcome::Succeeded(returned) => Verdict::Done(returned),
-        _ if active.ownership == Ownership::Lost => Verdict::Forget,
-        _ if active.is_cancelled => Verdict::Move(Move::Cancel { has_started: true }),
+        AttemptEnd::Succeeded(returned) => Outcome::Done(returned),
+        _ if active.ownership == Ownership::Lost => Outcome::Forget,
+        _ if active.is_cancelled => Outcome::Move(Move::Cancel { has_started: true }),
         // We aborted its signal when the lease was lost, so the failure is not the message's fault.
-        _ if active.ownership == Ownership::Regained => Verdict::Release,
-        Outcome::Released => Verdict::Release,
-        Outcome::Later { wait_ms, scope } => {
+        _ if active.ownership == Ownership::Regained => Outcome::Release,
+        AttemptEnd::Released => Outcome::Release,
+        AttemptEnd::Later { wait_ms, scope } => {
             let (put_off, wait_ms) = message.put_off.later(wait_ms);
-            Verdict::Move(Move::Later { wait_ms, scope, put_off, schema_error: None })
+            Outcome::Move(Move::Later { wait_ms, scope, put_off, schema_error: None })
         }
         // It waits for a while, in case a worker with a newer schema is being deployed.
-        Outcome::SchemaMismatch { error, now_ms } => match message.put_off.after_mismatch(now_ms) {
-            Some((put_off, wait_ms)) => Verdict::Move(Move::Later {
+        AttemptEnd::SchemaMismatch { error, now_ms } => match message.put_off.after_mismatch(now_ms) {
+            Some((put_off, wait_ms)) => Outcome::Move(Move::Later {
                 wait_ms,
                 scope: Scope::Message,
                 put_off,
@@ -71,19 +71,19 @@ pub fn decide(outcome: Outcome, active: &Active, backoff: Option<Backoff>, rando
             }),
             None => dead(DeadReason::Malformed, error),
         },
-        Outcome::Dead { reason, error } => dead(reason, error),
-        Outcome::Failed { error } => match retry(&error) {
-            Some(retry) => Verdict::Move(Move::Retry(retry)),
+        AttemptEnd::Dead { reason, error } => dead(reason, error),
+        AttemptEnd::Failed { error } => match retry(&error) {
+            Some(retry) => Outcome::Move(Move::Retry(retry)),
             None => dead(DeadReason::Failed, error),
         },
-        Outcome::PastDeadline { error } => match retry(&error) {
-            Some(retry) => Verdict::RetryWhenAnswered(retry),
+        AttemptEnd::PastDeadline { error } => match retry(&error) {
+            Some(retry) => Outcome::RetryWhenAnswered(retry),
             None => dead(DeadReason::Failed, error),
         },
     }
 }
 
-impl Verdict {
+impl Outcome {
     /// None unless it is a failure that counts against the message.
     pub fn will_retry(&self) -> Option<bool> {
         match self {
