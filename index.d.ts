@@ -29,6 +29,7 @@ export interface ChannelSummary {
   waiting: number;
   active: number;
   delayed: number;
+  parked: number;
   dead: number;
   /** The live ones. */
   consumers: number;
@@ -84,6 +85,144 @@ export type Received<Value> = Value extends {
           }
         : Value;
 type Uninferred<Value> = [Value][Value extends unknown ? 0 : never];
+
+/**
+ * Work in steps, each of which is stored in Redis and then never runs again. The handler itself runs again from the top
+ * after each wait, so what it does outside a step must be safe to repeat. A step is known by its name, which a message
+ * may use once. A step that fails rejects with a `StepError`.
+ */
+export interface Steps {
+  /** Calls `work`, unless an earlier run has stored its result. */
+  run<Result>(
+    name: string,
+    work: (context: StepContext) => Result | PromiseLike<Result>,
+    options?: StepOptions,
+  ): Promise<Received<Result>>;
+  /** Parks the message until a `Date`, or for so many milliseconds from the first call. */
+  sleep(name: string, time: number | Date): Promise<void>;
+  /** Parks the message until `channel.notify` brings the event, and gives its value. */
+  waitFor<Value = unknown>(name: string, options?: WaitOptions<Value>): Promise<Received<Value>>;
+  /** Publishes a child, parks the message until that has ended, and gives its result. */
+  call<Message = unknown, Result = unknown>(
+    name: string,
+    channel: ChildChannel<Message, Result>,
+    message: Uninferred<Message>,
+    options?: ChildOptions,
+  ): Promise<Received<Result>>;
+  /** As `Promise.allSettled` does for a child for each message. */
+  map<Message = unknown, Result = unknown>(
+    name: string,
+    channel: ChildChannel<Message, Result>,
+    messages: readonly Uninferred<Message>[],
+    options: MapOptions<Message> & {
+      settled: true;
+    },
+  ): Promise<PromiseSettledResult<Received<Result>>[]>;
+  /** A child for each message, and their results in order. If any fails, it rejects with `CHILD_FAILED` once all have ended. */
+  map<Message = unknown, Result = unknown>(
+    name: string,
+    channel: ChildChannel<Message, Result>,
+    messages: readonly Uninferred<Message>[],
+    options?: MapOptions<Message> & {
+      settled?: false;
+    },
+  ): Promise<Received<Result>[]>;
+  /** Publishes a message once, and resolves when it is stored. */
+  publish<Message = unknown>(
+    name: string,
+    channel: ChildChannel<Message, unknown>,
+    message: Uninferred<Message>,
+    options?: ChannelPublishOptions,
+  ): Promise<{
+    id: string;
+  }>;
+}
+
+/** A channel on the same Redis, whose defaults and schema then apply; or the name of one. */
+export type ChildChannel<Message, Result> =
+  Pick<Channel<Message, Result>, 'name' | 'publish' | 'result'> | string;
+
+export interface StepContext {
+  /** An idempotency key: the same for each try of this step, and no other's. */
+  key: string;
+  /** Aborts at the step's `timeout`, and when the handler's signal does. A cancel aborts neither. */
+  signal: AbortSignal;
+  /** Tries of this step that failed before this one. */
+  retried: number;
+}
+
+export interface StepOptions {
+  /** Retries of this step, which spend none of the message's. 0 by default. */
+  maxRetries?: number;
+  /** The message is parked meanwhile. By default it is the channel's or the adapter's. */
+  backoff?: Backoff;
+  /** When the step's `signal` aborts, counted from the start of each try; 0 is never, and the default. */
+  timeout?: number;
+}
+
+export interface WaitOptions<Value = unknown> {
+  /** The step's name by default. */
+  event?: string;
+  /** After so many milliseconds it rejects with `TIMEOUT`. Without it, the wait has no end of its own. */
+  timeout?: number;
+  /** A value that does not fit fails the step with `INVALID_MESSAGE`. */
+  schema?: Schema<unknown, Value>;
+}
+
+export type ChildOptions = Omit<ChannelPublishOptions, 'id' | 'dedupe' | 'debounce'>;
+
+export interface MapOptions<Message = unknown> {
+  /** Most children that are published and have not ended. All of them by default. */
+  concurrency?: number;
+  options?: ChildOptions | ((message: Message, index: number) => ChildOptions | undefined);
+}
+
+export type StepKind = 'run' | 'sleep' | 'waitFor' | 'call' | 'map' | 'publish';
+
+export interface StepStatus {
+  name: string;
+  kind: StepKind;
+  /** A `run` is `waiting` before a retry. `replaced` is a wait whose event a later wait has taken over. */
+  state: 'running' | 'waiting' | 'done' | 'failed' | 'cancelled' | 'replaced';
+  startedAt: number;
+  endedAt?: number;
+  /** While it is waiting: the end of its sleep, timeout or backoff. */
+  dueAt?: number;
+  /** For a `waitFor`. */
+  event?: string;
+  /** Retries of its own that it has spent; left out when there are none. */
+  retried?: number;
+  /** The start of its latest error. */
+  error?: string;
+  /** For a `call` or a `publish`. */
+  child?: {
+    channel: string;
+    messageId: string;
+  };
+  /** For a `map`. A child's `messageId` is `idPrefix` and its number, from 1. */
+  children?: {
+    channel: string;
+    idPrefix: string;
+    total: number;
+    done: number;
+    failed: number;
+  };
+}
+
+export interface ParkedMessage<Message = unknown> extends GroupAndPriority {
+  messageId: string;
+  /** Its id in this list. */
+  id: string;
+  content: Received<Message> | string | null;
+  retried: number;
+  /** Milliseconds since 1970, by Redis's clock. */
+  parkedAt: number;
+  /** When it wakes at the latest; left out if it waits only for notifications or children. */
+  dueAt?: number;
+  /** The first ten of the steps that it waits for. */
+  waits: Pick<StepStatus, 'name' | 'kind' | 'event' | 'dueAt'>[];
+  truncated?: true;
+}
 
 /** Where the adapter writes its log lines. A level that is missing is skipped. */
 export interface Logger {
@@ -255,11 +394,13 @@ export interface MessageContext {
   scheduledAt?: number;
   /** 0 for a message that has none. */
   priority: number;
-  /** Aborts after `timeout`, at the `deadline`, on `cancel`, when the lease is lost and when `drain` or `close` times out. */
+  /** Aborts after `timeout`, at the `deadline`, on `cancel` unless it has steps, when the lease is lost and when `drain` or `close` times out. */
   signal: AbortSignal;
   queueOptions: QueueOptions;
   /** Reports any JSON of up to 16 KiB, for `status` and `result`. It throws for a wrong value, never for Redis. */
   progress(value: unknown): void;
+  /** For work that takes several steps, waits, or has children. */
+  step: Steps;
 }
 
 /** Wraps an attempt. `next` runs the rest. The handler's result or error stands, unless the middleware throws its own. */
@@ -352,6 +493,8 @@ export interface ChannelStats {
   /** Given to a consumer: running, or read ahead. */
   active: number;
   delayed: number;
+  /** Their steps wait for a time, a notification or children. They are no backlog. */
+  parked: number;
   dead: number;
   /** Dead letters that hold their groups; left out when there is none. */
   heldGroups?: number;
@@ -441,6 +584,11 @@ export interface DelayedMessage<Message = unknown> extends GroupAndPriority {
   /** Milliseconds since 1970, by Redis's clock. */
   dueAt: number;
   truncated?: true;
+}
+
+export interface ReplayOptions {
+  /** Forgets the messages' steps, which then run again with new keys. Without it they resume at the one that failed. */
+  restart?: boolean;
 }
 
 export interface ReplayResult {
@@ -657,7 +805,7 @@ export interface Attempt {
 
 export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   /** `active` is running, or read ahead. `done` and `cancelled` are seen only while the outcome is kept. */
-  state: 'waiting' | 'delayed' | 'active' | 'dead' | 'done' | 'cancelled';
+  state: 'waiting' | 'delayed' | 'active' | 'parked' | 'dead' | 'done' | 'cancelled';
   /** As its handler gets it. Only an outcome that an earlier release has kept lacks this and the times. */
   key: string;
   /** This and all other times are milliseconds since 1970, by Redis's clock. */
@@ -677,6 +825,14 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   error?: string;
   /** For a delayed message. */
   dueAt?: number;
+  /** In the order in which they were first called; left out when there is none. */
+  steps?: StepStatus[];
+  /** For the child of a `call` or `map`. */
+  parent?: {
+    channel: string;
+    messageId: string;
+    step: string;
+  };
 }
 
 export interface MessageDetails<Message = unknown, Result = unknown>
@@ -715,8 +871,10 @@ export interface GroupStats {
   /** Left out when there is none. */
   delayed?: number;
   active: number;
-  /** `held`: by a dead letter. */
-  state: 'ready' | 'running' | 'resting' | 'paused' | 'held';
+  /** Left out when there is none. */
+  parked?: number;
+  /** `held`: by a dead letter. `parked`: it waits for a parked message. */
+  state: 'ready' | 'running' | 'parked' | 'resting' | 'paused' | 'held';
   rest?: Rest;
   /** How long its first waiting message has been in the group; 0 when there is none. */
   oldestWaitingMs: number;
@@ -752,9 +910,18 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   message(id: string): Promise<MessageDetails<Message, Result> | null>;
   /** What the handler returned, for a message published with `keep`. It waits until the message has ended. */
   result(id: string, options?: ResultOptions): Promise<Received<Result>>;
-  /** `removed`: it never starts. `signalled`: its signal aborts, and it is not retried. `finished`: it had ended. */
+  /** `removed`: it never starts. `signalled`: its signal aborts, and it is not retried; with steps, its waits reject. `finished`: it had ended. */
   cancel(id: string): Promise<'removed' | 'signalled' | 'finished' | 'unknown'>;
-  /** Resolves when nothing is waiting or running. Delayed messages that are not due yet do not count; a group's retry does. */
+  /** Gives a value to the message's `step.waitFor`, now or later. One with a `key` that the message has had is dropped. */
+  notify(
+    id: string,
+    event: string,
+    value?: unknown,
+    options?: {
+      key?: string;
+    },
+  ): Promise<void>;
+  /** Resolves when nothing is waiting or running. Parked and delayed messages that are not due yet do not count; a group's retry does. */
   settled(options?: { timeout?: number }): Promise<void>;
   /** Changes the stored settings, and gives them as they are now. */
   configure(settings: SettingsChange<ChannelSettings>): Promise<ChannelSettings>;
@@ -787,7 +954,7 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   /** Dead letters counted by error, largest first. It reads them all. */
   deadErrors(): Promise<DeadError[]>;
   /** Sends dead letters back with their retries anew. */
-  replay(ids: Selection$1 | DeadLetterFilter): Promise<ReplayResult>;
+  replay(ids: Selection$1 | DeadLetterFilter, options?: ReplayOptions): Promise<ReplayResult>;
   /** Deletes dead letters, and gives their number. */
   purge(ids: Selection$1 | DeadLetterFilter): Promise<number>;
   /** A page of delayed messages, in due order. */
@@ -802,6 +969,16 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   ): Promise<number>;
   /** Deletes delayed messages, and gives their number. */
   removeDelayed(
+    ids:
+      | Selection$1
+      | {
+          search: string;
+        },
+  ): Promise<number>;
+  /** A page of parked messages, in the order in which they wake. */
+  parked(page?: ContentPage): Promise<ParkedMessage<Message>[]>;
+  /** Ends the sleeps and backoffs of parked messages, and gives the number of those that had any. */
+  wake(
     ids:
       | Selection$1
       | {
@@ -880,7 +1057,11 @@ export declare class RedisQueueAdapter {
   /** Dead letters counted by error, largest first. It reads them all. */
   deadErrors(channel: string): Promise<DeadError[]>;
   /** Sends dead letters back with their retries anew. */
-  replay(channel: string, ids: Selection$1 | DeadLetterFilter): Promise<ReplayResult>;
+  replay(
+    channel: string,
+    ids: Selection$1 | DeadLetterFilter,
+    options?: ReplayOptions,
+  ): Promise<ReplayResult>;
   /** Deletes dead letters, and gives their number. */
   purge(channel: string, ids: Selection$1 | DeadLetterFilter): Promise<number>;
   /** A page of delayed messages, in due order. */
@@ -937,6 +1118,7 @@ export type QueueErrorCode =
   | 'AWAITED_IN_HANDLER'
   | 'LEASE_LOST'
   | 'MESSAGE_FAILED'
+  | 'CHILD_FAILED'
   | 'CANCELLED'
   | 'NOT_FOUND'
   | 'INVALID_RESULT'
@@ -961,6 +1143,15 @@ export declare class QueueError extends Error {
 /** Throw it from a handler to skip the message's remaining retries: it becomes a dead letter at once. */
 export declare class PermanentError extends Error {
   get name(): string;
+}
+
+/** A step's failure. It has the `name`, `message` and `code` of what was thrown, since only those can be stored. */
+export declare class StepError extends Error {
+  /** The step's name. */
+  readonly step: string;
+  /** The queue's own are `TIMEOUT`, `CANCELLED` and `CHILD_FAILED`. */
+  readonly code: string | number | undefined;
+  constructor(step: string, { name, message, code }: Pick<StepError, 'name' | 'message' | 'code'>);
 }
 
 /** Throw it from a handler to run the message again after `ms`, with no retry spent. */

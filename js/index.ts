@@ -1,5 +1,5 @@
 export { RedisQueueAdapter } from './queue/adapter';
-export { PermanentError, QueueError, RetryLater } from './queue/errors';
+export { PermanentError, QueueError, RetryLater, StepError } from './queue/errors';
 export type { QueueErrorCode } from './queue/errors';
 export { default } from './plugin';
 export type * from './queue/types/channel';
@@ -7,4 +7,5 @@ export type * from './queue/types/overview';
 export type * from './queue/types/publish';
 export type { Received } from './queue/types/received';
 export type * from './queue/types/schedule';
+export type * from './queue/types/steps';
 export type * from './queue/types/adapter';

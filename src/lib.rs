@@ -14,6 +14,9 @@ mod session;
 mod consumer;
 mod publisher;
 
+// Carries children and their ends between channels.
+mod relay;
+
 // What a session's tasks share.
 mod context;
 

@@ -40,6 +40,7 @@ import type {
   PendingMessage,
   PublishOptions,
   QueueEvent,
+  ReplayOptions,
   ReplayResult,
 } from './types/adapter';
 
@@ -78,6 +79,7 @@ export class RedisQueueAdapter {
     this.#native = callNative(() => new Adapter(given, environment, nodeRoots));
     const log = new Log(logger);
     this.#hooks = {
+      place: this.#native.identity().place,
       log,
       selfWait: new SelfWaitGuard(),
       telemetry: createTelemetry(telemetry, this.#native, () =>
@@ -107,6 +109,7 @@ export class RedisQueueAdapter {
   ): Channel<Message, Result, Parsed> {
     const parts = {
       native: this.#native,
+      place: this.#hooks.place,
       lifecycle: this.#lifecycle,
       publishing: this.#publishing,
       ask: this.#ask,
@@ -244,8 +247,8 @@ export class RedisQueueAdapter {
   }
 
   /** Sends dead letters back with their retries anew. */
-  replay(channel: string, ids: Selection | DeadLetterFilter): Promise<ReplayResult> {
-    return this.#operations(channel).replay(ids);
+  replay(channel: string, ids: Selection | DeadLetterFilter, options?: ReplayOptions): Promise<ReplayResult> {
+    return this.#operations(channel).replay(ids, options);
   }
 
   /** Deletes dead letters, and gives their number. */

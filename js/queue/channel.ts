@@ -8,20 +8,21 @@ import type { Channel, ChannelEvent, ChannelOptions, ResultOptions, Schema } fro
 import type { ChannelPublishOptions, PublishDefaults } from './types/publish';
 import { endsWithin, now } from './guest/clock';
 import { QueueError } from './errors';
-import { parsedOrRaw } from './values/json';
+import { parsedOrRaw, toJson } from './values/json';
 import type { Lifecycle } from './lifecycle';
 import { checkChannel, encode, optionLists, sortTypedOptions } from './publish/options';
 import type { SortedOptions } from './publish/options';
-import { checkAgainst } from './publish/publishing';
 import type { Publishing } from './publish/publishing';
 import type { Received } from './types/received';
 import type { ScheduleDefinition } from './types/schedule';
-import { checkSchema } from './values/schema';
+import { destinations } from './steps/children';
+import { checkAgainst, checkSchema } from './values/schema';
 import { checkKeys } from './values/known-keys';
 import type { Enqueued } from './types/adapter';
 
 export interface ChannelParts {
   native: NativeAdapter;
+  place: string;
   lifecycle: Lifecycle;
   publishing: Publishing;
   ask: Ask;
@@ -36,6 +37,8 @@ export class TypedChannel<Message, Result, Parsed>
   readonly #schema: Schema | undefined;
   readonly #defaults: PublishDefaults;
   readonly #withoutOptions: () => SortedOptions;
+  /** By message: its last notification that is under way, which the next must not overtake. */
+  readonly #notifying = new Map<string, Promise<unknown>>();
 
   constructor(name: string, options: ChannelOptions<Message, Parsed> | undefined, parts: ChannelParts) {
     super(name, parts.operate);
@@ -49,6 +52,7 @@ export class TypedChannel<Message, Result, Parsed>
     this.#defaults = JSON.parse(JSON.stringify(defaults)) as PublishDefaults;
     const sorted = sortTypedOptions(undefined, this.#defaults);
     this.#withoutOptions = () => sorted;
+    destinations.set(this, { name, place: parts.place, defaults: this.#defaults, schema });
   }
 
   publish(message: Message, options?: ChannelPublishOptions): Promise<Enqueued> {
@@ -79,6 +83,15 @@ export class TypedChannel<Message, Result, Parsed>
       { signal, onProgress },
     );
     return (text === null ? undefined : parsedOrRaw(text)) as Received<Result>;
+  }
+
+  async notify(id: string, event: string, value?: unknown, options?: { key?: string }): Promise<void> {
+    const json = value === undefined ? undefined : toJson(value, 'INVALID_MESSAGE', 'the value');
+    const request = { name: 'notify', channel: this.name, arguments: { id, event, value: json, options } };
+    const send = (): Promise<unknown> => this.#parts.operate(request);
+    const sent = this.#notifying.get(id)?.then(send, send) ?? send();
+    this.#notifying.set(id, sent);
+    await sent.finally(() => this.#notifying.get(id) === sent && this.#notifying.delete(id));
   }
 
   async schedule(id: string, definition: ScheduleDefinition<Message>): Promise<void> {

@@ -19,6 +19,7 @@ export type QueueErrorCode =
   | 'AWAITED_IN_HANDLER'
   | 'LEASE_LOST'
   | 'MESSAGE_FAILED'
+  | 'CHILD_FAILED'
   | 'CANCELLED'
   | 'NOT_FOUND'
   | 'INVALID_RESULT'
@@ -46,6 +47,38 @@ export class QueueError extends Error {
 export class PermanentError extends Error {
   override get name(): string {
     return 'PermanentError';
+  }
+}
+
+/** Errors of other classes that count as a `PermanentError`. */
+export const permanentErrors = new WeakSet<object>();
+
+/** By name too, since a program may have loaded two copies of this package. */
+export function isPermanentError(thrown: unknown): boolean {
+  try {
+    return (
+      thrown instanceof PermanentError ||
+      permanentErrors.has(thrown as object) ||
+      (thrown as Error).name === 'PermanentError'
+    );
+  } catch {
+    return false;
+  }
+}
+
+/** A step's failure. It has the `name`, `message` and `code` of what was thrown, since only those can be stored. */
+export class StepError extends Error {
+  /** The step's name. */
+  readonly step: string;
+  /** The queue's own are `TIMEOUT`, `CANCELLED` and `CHILD_FAILED`. */
+  readonly code: string | number | undefined;
+
+  constructor(step: string, { name, message, code }: Pick<StepError, 'name' | 'message' | 'code'>) {
+    super(message);
+    // Not an assignment, which a host that freezes the built-ins forbids.
+    Object.defineProperty(this, 'name', { value: name, writable: true, configurable: true });
+    this.step = step;
+    this.code = code;
   }
 }
 

@@ -7,6 +7,8 @@ import type { Middleware } from './types/adapter';
 
 /** What an adapter has for all its sessions, most of it given by the user. */
 export interface Hooks {
+  /** Tells its Redis, as `Identity` has it. */
+  place: string;
   log: Log;
   selfWait: SelfWaitGuard;
   telemetry: Telemetry | undefined;

@@ -131,6 +131,8 @@ export class Session {
         return;
       case 'ready':
         return this.#subscriptions.get(event.subscription)?.requestFill();
+      case 'advance':
+        return this.#subscriptions.get(event.subscription)?.advance(event.attempts);
       case 'abort':
         return this.#subscriptions.get(event.subscription)?.abort(event);
       case 'credentials':

@@ -17,6 +17,8 @@ use crate::store::Place;
 pub struct Scope(pub Option<String>);
 /// A selection that takes no search.
 pub struct Ids(pub Selection);
+/// Whether a replay forgets the steps.
+pub struct Restart(pub bool);
 pub struct Timing(pub Fields<'static>);
 pub struct ActivePage(pub Page);
 pub struct DeadLetterPage(pub Page);
@@ -50,7 +52,7 @@ impl Argument for Vec<String> {
 
 impl Argument for Place {
     fn read(name: &str, given: Option<Value>) -> Result<Self> {
-        decode(given, || format!("{name} must be one of waiting, active, delayed, dead"))
+        decode(given, || format!("{name} must be one of waiting, active, delayed, parked, dead"))
     }
 }
 
@@ -61,6 +63,12 @@ impl Argument for Scope {
         }
         // A group that is missing by mistake must not mean the whole channel.
         Ok(Self(Some(check_group(fields(given, &["group"])?.text("group")?.unwrap_or_default())?)))
+    }
+}
+
+impl Argument for Restart {
+    fn read(_: &str, given: Option<Value>) -> Result<Self> {
+        Ok(Self(fields(given, &["restart"])?.switch("restart", NO_VARIABLE)?.unwrap_or(false)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::arguments::Ids;
+use super::arguments::{Ids, Restart};
 use super::define::Argument;
 use super::filter::Filter;
 use super::message::{ANSWER_TIMEOUT, MAX_PAUSE, open};
@@ -124,8 +124,13 @@ pub async fn run_delayed(on: &Operator, selection: Selection) -> Result<u64> {
     Ok(apply(on, Action::Run, Place::Delayed, selection).await?.moved)
 }
 
-pub async fn replay(on: &Operator, selection: Selection) -> Result<Replayed> {
-    let Progress { moved, id_in_use, .. } = apply(on, Action::Replay, Place::Dead, selection).await?;
+pub async fn wake(on: &Operator, selection: Selection) -> Result<u64> {
+    Ok(apply(on, Action::Wake, Place::Parked, selection).await?.moved)
+}
+
+pub async fn replay(on: &Operator, selection: Selection, Restart(restarts): Restart) -> Result<Replayed> {
+    let action = if restarts { Action::Restart } else { Action::Replay };
+    let Progress { moved, id_in_use, .. } = apply(on, action, Place::Dead, selection).await?;
     Ok(Replayed { replayed: moved, remaining: id_in_use, id_in_use })
 }
 
@@ -159,10 +164,11 @@ async fn apply(on: &Operator, action: Action, place: Place, selection: Selection
     }
     let (ids, mut total) = (selection.ids(store, place).await?, Progress::default());
     let rows = match action {
-        Action::Replay => store.list_dead_letters(&ids, 0).await?,
+        _ if action.is_replay() => store.list_dead_letters(&ids, 0).await?,
         _ => ids.into_iter().map(Row::of).collect(),
     };
     store.change().apply(action, place, &rows, &mut total).await?;
+    on.relay_if(total.has_errands).await;
     Ok(total)
 }
 
@@ -173,5 +179,6 @@ async fn apply_to_scan(on: &Operator, action: Action, place: Place, mut scan: Sc
         change.apply(action, place, &rows, &mut total).await?;
         (on.on_progress)(total.moved);
     }
+    on.relay_if(total.has_errands).await;
     Ok(total)
 }

@@ -26,6 +26,8 @@ pub struct Group {
     #[serde(skip_serializing_if = "is_zero")]
     pub delayed: u64,
     pub active: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    pub parked: u64,
     pub state: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rest: Option<Rest>,
@@ -34,11 +36,11 @@ pub struct Group {
 
 impl Group {
     fn of(
-        GroupRow { group, waiting, delayed, active, state, rest, first_ms }: GroupRow,
+        GroupRow { group, waiting, delayed, active, parked, state, rest, first_ms }: GroupRow,
         now_ms: u64,
     ) -> Self {
         let oldest_waiting_ms = first_ms.map_or(0, |ms| now_ms.saturating_sub(ms));
-        Self { group, waiting, delayed, active, state, rest, oldest_waiting_ms }
+        Self { group, waiting, delayed, active, parked, state, rest, oldest_waiting_ms }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Pages of waiting, active and delayed messages, and of dead letters.
+//! Pages of waiting, active, delayed and parked messages, and of dead letters.
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -10,10 +10,13 @@ use super::page::{Page, Rows, Slice};
 use super::scan::Scan;
 use super::selection::Selection;
 use crate::error::Result;
+use crate::model::steps::{Wait, Waits};
 use crate::model::{EntryId, retried, stored_priority};
 use crate::store::{ActiveStage, Place, Row, Store};
 use crate::text::shorten;
 
+/// The time in the id of a message that is parked until there is news. `Ids.NEVER` is the other side.
+const NEVER_MS: u64 = 9_999_999_999_999;
 const MAX_BYTES_PER_PAGE: usize = 64 << 20;
 /// The dashboard's pages have so many messages, and show so much of each payload and error.
 const BROWSED_ROWS: usize = 25;
@@ -71,7 +74,7 @@ impl From<Option<ActiveStage>> for Stage {
     }
 }
 
-/// A message that is waiting, delayed or dead. `content` is its JSON text, which only JavaScript parses.
+/// A message that is waiting, delayed, parked or dead. `content` is its JSON text, which only JavaScript parses.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Listed<Details> {
@@ -112,6 +115,16 @@ pub struct Since {
     pub waiting_since: u64,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Parked {
+    pub parked_at: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub due_at: Option<u64>,
+    /// The first few.
+    pub waits: Vec<Wait>,
+}
+
 pub async fn waiting(on: &Operator, page: Page) -> Result<Rows<Listed<Since>>> {
     Ok(rows(on.store(), Place::Waiting, &page).await?.map(waiting_message).into())
 }
@@ -122,6 +135,10 @@ pub async fn active(on: &Operator, ActivePage(page): ActivePage) -> Result<Rows<
 
 pub async fn delayed(on: &Operator, page: Page) -> Result<Rows<Listed<Due>>> {
     Ok(rows(on.store(), Place::Delayed, &page).await?.map(delayed_message).into())
+}
+
+pub async fn parked(on: &Operator, page: Page) -> Result<Rows<Listed<Parked>>> {
+    Ok(rows(on.store(), Place::Parked, &page).await?.map(parked_message).into())
 }
 
 pub async fn dead_letters(
@@ -144,6 +161,7 @@ pub async fn browse(
         Place::Waiting => found().await?.map(|row| json!(waiting_message(row))),
         Place::Active => active_messages(store, &page).await?.map(|message| json!(message)),
         Place::Delayed => found().await?.map(|row| json!(delayed_message(row))),
+        Place::Parked => found().await?.map(|row| json!(parked_message(row))),
         Place::Dead => found().await?.map(|mut row| {
             row.error = shorten(&row.error, BROWSED_LENGTH);
             json!(dead_letter(row))
@@ -189,6 +207,14 @@ fn waiting_message(row: Row) -> Listed<Since> {
 
 fn delayed_message(row: Row) -> Listed<Due> {
     listed(Due { due_at: row.since }, row)
+}
+
+fn parked_message(mut row: Row) -> Listed<Parked> {
+    let Waits { first, since, .. } = std::mem::take(&mut row.waits);
+    listed(
+        Parked { parked_at: since, due_at: Some(row.since).filter(|at| *at < NEVER_MS), waits: first },
+        row,
+    )
 }
 
 fn listed<Details>(details: Details, row: Row) -> Listed<Details> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::lists::{Line, Stage};
 use super::operator::Operator;
 use super::scan::entry_id;
+use super::steps::{Relative, StepStatus, parent_in, timeline};
 use crate::error::Result;
 use crate::model::{EntryId, readings_of, retried};
 use crate::redis::Reply;
@@ -46,6 +47,10 @@ pub struct Status {
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due_at: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<StepStatus>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Relative>,
 }
 
 #[derive(Serialize)]
@@ -127,6 +132,8 @@ async fn describe(store: Store<'_>, name: String, status: MessageStatus) -> Repl
         group,
         priority,
         details,
+        steps,
+        link,
         ..
     } = status;
     let published_at = published.or_else(|| Some(key.as_deref()?.parse::<EntryId>().ok()?.ms));
@@ -147,6 +154,10 @@ async fn describe(store: Store<'_>, name: String, status: MessageStatus) -> Repl
     let ended_at = ended.map(in_order);
     let (retried, line) = (retried(options.as_deref().unwrap_or_default()), Line::of(group, priority));
     let put_off = put_off.and_then(|count| count.parse().ok());
+    let steps = match key.as_ref().zip(steps) {
+        Some((key, counts)) => timeline(store, key, counts, state).await?,
+        None => Vec::new(),
+    };
     let status = Status {
         state,
         key,
@@ -160,6 +171,8 @@ async fn describe(store: Store<'_>, name: String, status: MessageStatus) -> Repl
         result,
         error,
         due_at: due,
+        steps,
+        parent: link.as_deref().and_then(parent_in),
     };
     let MessageDetails { id, message_id, content, reason, consumer, deliveries } =
         *details.unwrap_or_default();
@@ -182,7 +195,7 @@ async fn describe(store: Store<'_>, name: String, status: MessageStatus) -> Repl
 
 pub async fn cancel(on: &Operator, id: String) -> Result<CancelAnswer> {
     for message_id in readings_of(&id)? {
-        match ask_until_answered(on.store(), &message_id).await? {
+        match ask_until_answered(on, &message_id).await? {
             CancelAnswer::Unknown => {}
             answer => return Ok(answer),
         }
@@ -190,11 +203,14 @@ pub async fn cancel(on: &Operator, id: String) -> Result<CancelAnswer> {
     Ok(CancelAnswer::Unknown)
 }
 
-async fn ask_until_answered(store: Store<'_>, message_id: &str) -> Reply<CancelAnswer> {
+async fn ask_until_answered(on: &Operator, message_id: &str) -> Reply<CancelAnswer> {
     let (mut receipt, mut asked, start) = (Receipt::new(), None, Instant::now());
     loop {
-        match store.cancel(message_id, asked, receipt.next()).await? {
-            Cancelling::Answered(answer) => return Ok(answer),
+        match on.store().cancel(message_id, asked, receipt.next()).await? {
+            Cancelling::Answered(answer, has_errands) => {
+                on.relay_if(has_errands).await;
+                return Ok(answer);
+            }
             // Its holder may be gone. The note stays, for whoever recovers it.
             Cancelling::Asked(_) if start.elapsed() > ANSWER_TIMEOUT => return Ok(CancelAnswer::Signalled),
             Cancelling::Asked(id) => asked = Some(id),

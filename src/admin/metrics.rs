@@ -69,6 +69,7 @@ async fn gauges(context: &Context, channels: &[Channel]) -> Vec<(String, Gauges)
             waiting: stats.waiting,
             active: stats.active,
             delayed: stats.delayed,
+            parked: stats.parked,
             dead: stats.dead,
             held_groups: stats.held_groups,
             is_paused: stats.paused,

@@ -18,6 +18,8 @@ mod schedules;
 mod settings;
 mod stats;
 
+mod steps;
+
 // Their arguments, and the search for the messages that those name.
 mod arguments;
 mod error_kind;
@@ -30,7 +32,7 @@ mod selection;
 mod define;
 mod operator;
 
-pub use self::arguments::{ActivePage, DeadLetterPage, GroupPage, Ids, Scope, Timing};
+pub use self::arguments::{ActivePage, DeadLetterPage, GroupPage, Ids, Restart, Scope, Timing};
 pub use self::bulk::Counted;
 pub use self::channels::{channels, missing_shards};
 pub use self::define::{Argument, Operation, Prepared, Request, to_json};

@@ -35,8 +35,8 @@ pub async fn choose(
     if after.is_some() != cutoff.is_some() {
         return Err(Error::argument("after and cutoff go together"));
     }
-    if !matches!(place, Place::Dead | Place::Delayed) {
-        return Err(Error::argument("place must be dead or delayed"));
+    if !matches!(place, Place::Dead | Place::Delayed | Place::Parked) {
+        return Err(Error::argument("place must be dead, delayed or parked"));
     }
     let (store, narrowed) = (on.store(), Narrowed { filter, cutoff });
     let (bound, count) = narrowed.bound(store, place).await?;

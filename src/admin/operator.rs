@@ -9,6 +9,7 @@ use tracing::info;
 use crate::consumer::Consumer;
 use crate::context::Context;
 use crate::error::{Code, Result};
+use crate::relay;
 use crate::session::Session;
 use crate::store::{Channel, Store};
 use crate::text::shorten;
@@ -55,6 +56,13 @@ impl Operator {
     pub(super) async fn tell_consumers(&self) {
         for consumer in self.consumers() {
             consumer.after_own_change().await;
+        }
+    }
+
+    /// After a change that may have ended a child or a parent.
+    pub(super) async fn relay_if(&self, has_errands: bool) {
+        if has_errands {
+            relay::after_change(self.context(), &self.channel).await;
         }
     }
 

@@ -43,6 +43,7 @@ pub struct Summary {
     pub waiting: u64,
     pub active: u64,
     pub delayed: u64,
+    pub parked: u64,
     pub dead: u64,
     /// The live ones.
     pub consumers: usize,
@@ -140,6 +141,7 @@ async fn summary(context: &Context, store: Store<'_>, now_ms: u64) -> Reply<Summ
         waiting: stats.waiting,
         active: stats.active,
         delayed: stats.delayed,
+        parked: stats.parked,
         dead: stats.dead,
         consumers,
         oldest_waiting_ms: stats.oldest_waiting_ms,

@@ -108,8 +108,8 @@ impl<'a> Scan<'a> {
     async fn read(&self, limit: usize) -> Result<Vec<Row>> {
         let content_bytes = if self.filter.search.is_some() { Some(Page::WHOLE) } else { self.content_bytes };
         let mut rows = self.store.list(self.place, self.after, limit, content_bytes).await?;
-        // Delayed messages do not stand in order of arrival.
-        let end = self.cutoff.filter(|_| self.place != Place::Delayed);
+        // Delayed and parked messages do not stand in order of arrival.
+        let end = self.cutoff.filter(|_| !matches!(self.place, Place::Delayed | Place::Parked));
         rows.retain(|row| end.is_none_or(|cutoff| !cutoff.ends_before(row.id)));
         Ok(rows)
     }

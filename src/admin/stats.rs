@@ -21,6 +21,7 @@ pub struct Stats {
     pub waiting: u64,
     pub active: u64,
     pub delayed: u64,
+    pub parked: u64,
     pub dead: u64,
     #[serde(skip_serializing_if = "is_zero")]
     pub held_groups: u64,
@@ -68,6 +69,7 @@ pub(super) async fn stats_from(context: &Context, store: Store<'_>, roster: &Ros
         waiting,
         active: survey.active,
         delayed: survey.delayed,
+        parked: survey.parked,
         dead: survey.dead,
         held_groups: survey.holds,
         paused: survey.paused,

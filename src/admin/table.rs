@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::arguments::{ActivePage, DeadLetterPage, GroupPage, Ids, Scope, Timing};
+use super::arguments::{ActivePage, DeadLetterPage, GroupPage, Ids, Restart, Scope, Timing};
 use super::bulk::{Counted, Replayed};
 use super::dead_errors::DeadError;
 use super::define::{Json, operations};
@@ -24,7 +24,7 @@ use super::filter::Filter;
 use super::groups::Group;
 use super::health::{Health, Service};
 use super::history::HistoryMinute;
-use super::lists::{Active, Death, Due, Listed, Since};
+use super::lists::{Active, Death, Due, Listed, Parked, Since};
 use super::log::{deleted, done, moved, quoted};
 use super::message::{Details, Status};
 use super::narrowing::Choice;
@@ -34,9 +34,10 @@ use super::page::{Page, Rows, Slice};
 use super::schedules::{ListedSchedule, ScheduleRun};
 use super::selection::Selection;
 use super::stats::Stats;
+use super::steps::NotifyOptions;
 use super::{
     bulk, channels, dead_errors, groups, health, history, lists, log, message, metrics, narrowing, overview,
-    schedules, settings, stats,
+    schedules, settings, stats, steps,
 };
 use crate::error::{Error, Result};
 use crate::model::Outgoing;
@@ -72,6 +73,7 @@ operations! {
         "waiting"          Api        lists::waiting(page: Page) -> Rows<Listed<Since>>;
         "pending"          Api        lists::active(page: ActivePage) -> Rows<Active>;
         "delayed"          Api        lists::delayed(page: Page) -> Rows<Listed<Due>>;
+        "parked"           Api        lists::parked(page: Page) -> Rows<Listed<Parked>>;
         "deadLetters"      Api        lists::dead_letters(page: DeadLetterPage) -> Rows<Listed<Death>>;
         "deadErrors"       Api        dead_errors::dead_errors() -> Vec<DeadError>;
         "groups"           Api        groups::groups(page: GroupPage) -> Vec<Group>;
@@ -97,14 +99,19 @@ operations! {
                            logs format!("cancel message {}", quoted(&id)), |answer| format!(": {answer:?}").to_lowercase();
         "requeue"          Both       bulk::requeue(messages: Ids) -> u64,
                            logs format!("requeue {}", log::messages(&messages.0, "active message")), moved;
-        "replay"           Both       bulk::replay(messages: Selection) -> Replayed,
-                           logs format!("replay {}", log::messages(&messages, "dead letter")), |it| moved(&it.replayed);
+        "replay"           Both       bulk::replay(messages: Selection, options: Restart) -> Replayed,
+                           logs format!("{} {}", if options.0 { "restart" } else { "replay" }, log::messages(&messages, "dead letter")), |it| moved(&it.replayed);
         "purge"            Both       bulk::purge(messages: Selection) -> u64,
                            logs format!("purge {}", log::messages(&messages, "dead letter")), deleted;
         "runDelayed"       Both       bulk::run_delayed(messages: Selection) -> u64,
                            logs format!("run {}", log::messages(&messages, "delayed message")), moved;
         "removeDelayed"    Both       bulk::remove_delayed(messages: Selection) -> u64,
                            logs format!("remove {}", log::messages(&messages, "delayed message")), deleted;
+        "wake"             Both       bulk::wake(messages: Selection) -> u64,
+                           logs format!("wake {}", log::messages(&messages, "parked message")), moved;
+        // The API's `notify` encodes the value first.
+        "notify"           Dashboard  steps::notify(id: String, event: String, value: Option<String>, options: NotifyOptions) -> (),
+                           logs format!("notify message {} of {}", quoted(&id), quoted(&event)), done;
         "clear"            Api        bulk::clear(counted: Option<Counted>) -> u64,
                            logs "clear the channel".to_owned(), deleted;
         "pause"            Both       settings::pause(scope: Scope) -> (),

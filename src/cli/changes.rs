@@ -25,7 +25,7 @@ impl Cli {
         let (mut operator, selection) = (self.operator(&chosen.channel)?, chosen.selection()?);
         let progress = Progress::new("replayed", operator.stats().await?.dead);
         operator.on_progress = Box::new(move |count| progress.reached(count));
-        let result = operator.replay(selection.clone()).await?;
+        let result = operator.replay(selection.clone(), crate::admin::Restart(false)).await?;
         self.output.show(&result, || vec![format!("replayed {}", counted(result.replayed, "dead letter"))]);
         if result.id_in_use > 0 {
             note(&format!(

@@ -19,11 +19,14 @@ mod state;
 
 mod ledger;
 
+mod steps;
+
 mod timers;
 
 use std::sync::Arc;
 use std::time::Instant;
 
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tracing::warn;
 
@@ -33,6 +36,8 @@ pub use self::ledger::AttemptEnd;
 use self::ledger::{Ledger, Need};
 pub use self::runner::attempts::{Attempt, Runner};
 use self::state::State;
+pub use self::steps::{HandlerEnd, Instruction, StepAction, StepEnd};
+use self::timers::LAST_WRITE_TIMEOUT;
 use self::upkeep::restoring;
 use crate::config::SubscriptionSettings;
 use crate::context::Context;
@@ -135,7 +140,7 @@ impl Consumer {
 /// Starts the tasks and ends them in order: first reading, then the others once every outcome is written, and last the
 /// heartbeat.
 async fn run_tasks(state: Arc<State>, finished: CancellationToken) {
-    let [reading, others, history] = [(); 3].map(|()| state.context.tasks.part());
+    let [reading, others, history, relay] = [(); 4].map(|()| state.context.tasks.part());
     state.context.registrar.note(&state.channel.name);
     if let Some(clash) = state.channel.clash() {
         warn!("redis queue channel ({}): {clash}", state.channel.name);
@@ -150,7 +155,9 @@ async fn run_tasks(state: Arc<State>, finished: CancellationToken) {
     keep_running(&others, &state, runner::ticker::run);
     keep_running(&others, &state, runner::debounced::run);
     keep_running(&others, &state, runner::progress::run);
+    keep_running(&others, &state, runner::steps::run);
     keep_running(&others, &state, upkeep::promotion::run);
+    keep_running(&relay, &state, upkeep::relaying::run);
     keep_running(&others, &state, upkeep::sweeping::run);
     keep_running(&others, &state, upkeep::schedules::run);
     if state.context.config.has_history && !state.metrics.is_shared {
@@ -167,7 +174,8 @@ async fn run_tasks(state: Arc<State>, finished: CancellationToken) {
     others.stop().await;
     // A renewal may have opened that connection again.
     state.close_own_connection();
-    tokio::join!(history.join(), heartbeat.remove(&state));
+    let _ = tokio::join!(history.join(), heartbeat.remove(&state), timeout(LAST_WRITE_TIMEOUT, relay.join()));
+    relay.stop().await;
     finished.cancel();
 }
 

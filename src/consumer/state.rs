@@ -165,6 +165,7 @@ impl State {
         let deadline_ms = || self.read(Ledger::deadline).map_or(0, in_ms) as i64;
         self.context.mailbox.post(match notification {
             Notification::Fill => Event::Ready { subscription },
+            Notification::Advance(attempts) => Event::Advance { subscription, attempts },
             Notification::Abort { attempts, reason } => {
                 Event::Abort { subscription, attempts, reason, deadline_ms: deadline_ms() }
             }

@@ -101,7 +101,7 @@ pub const FOREIGN_WARNING_AGE: Duration = ms(60_000);
 pub const HEARTBEAT_REACH: Duration = ms(120_000);
 /// Between two additions to the history. A crash loses the work of this long from it.
 pub const HISTORY_INTERVAL: Duration = ms(3000);
-/// For writing the last of the history, and for removing our heartbeat. Other consumers remove one that stays.
+/// For the last of the history and of the errands, and for removing our heartbeat. Other consumers do what is left.
 pub const LAST_WRITE_TIMEOUT: Duration = ms(500);
 
 pub const fn in_ms(time: Duration) -> u64 {

@@ -46,6 +46,8 @@ pub enum Event {
     Progress { call: CallId, progress: String },
     /// The subscription wants its slots filled, or its `idle` asked.
     Ready { subscription: SubscriptionId },
+    /// The steps of these attempts may go on.
+    Advance { subscription: SubscriptionId, attempts: Vec<AttemptId> },
     /// These attempts are no longer ours, and their signals must abort.
     Abort { subscription: SubscriptionId, attempts: Vec<AttemptId>, reason: AbortReason, deadline_ms: i64 },
     /// An attempt has failed by running past the deadline.

@@ -60,6 +60,8 @@ pub struct Message {
     pub priority: i16,
     /// A later publish may replace it, so Redis is asked before it starts.
     pub is_debounced: bool,
+    /// Its parent waits for its result.
+    pub is_child: bool,
     /// For a schedule's message, its due time.
     pub scheduled_at: Option<i64>,
     /// Why the entry can not be given to a handler.
@@ -99,6 +101,7 @@ impl Message {
                 (b"queuePriority", Ok(text)) => message.priority = stored_priority(&text),
                 (b"waitedAs", Ok(text)) => message.place = text.parse().ok(),
                 (b"debounced", _) => message.is_debounced = true,
+                (b"queueChild", _) => message.is_child = true,
                 (b"scheduledAt", Ok(text)) => message.scheduled_at = text.parse().ok(),
                 _ => {}
             }
@@ -144,6 +147,11 @@ impl Message {
 
     pub fn deliveries(&self) -> u64 {
         self.crashes.saturating_add(self.count)
+    }
+
+    /// Whether anybody is to get what its handler returns.
+    pub fn wants_result(&self) -> bool {
+        self.keep_ms.is_some() || self.is_child
     }
 
     pub fn size(&self) -> usize {

@@ -16,6 +16,7 @@ mod put_off;
 mod retry;
 pub mod schedule;
 mod settings;
+pub mod steps;
 mod timeout;
 mod token;
 mod unknown_option;

@@ -6,9 +6,9 @@ use std::time::Instant;
 use napi_derive::napi;
 use serde::Serialize;
 
+use super::steps::{Parking, oversize};
 use super::{DeadReason, EntryId, Message, PutOff, Retry, retried};
 
-const MAX_RESULT_BYTES: usize = 1 << 20;
 /// How long a requeued message is delayed, so that another consumer can begin its read.
 const PASS_BY_MS: u64 = 100;
 
@@ -28,6 +28,7 @@ pub enum Move {
         schema_error: Option<String>,
     },
     Retry(Retry),
+    Park(Parking),
     DeadLetter {
         reason: DeadReason,
         error: String,
@@ -55,12 +56,13 @@ pub enum Scope {
 pub enum Destination {
     Tail,
     Delayed,
+    Parked,
     DeadLetters,
     Cancelled,
 }
 
 impl Destination {
-    pub const ALL: [Self; 4] = [Self::Tail, Self::Delayed, Self::DeadLetters, Self::Cancelled];
+    pub const ALL: [Self; 5] = [Self::Tail, Self::Delayed, Self::Parked, Self::DeadLetters, Self::Cancelled];
 }
 
 impl Move {
@@ -70,7 +72,7 @@ impl Move {
                 *wait_ms
             }
             Self::PassBy => PASS_BY_MS,
-            Self::DeadLetter { .. } | Self::Cancel { .. } | Self::Clear => 0,
+            Self::Park(_) | Self::DeadLetter { .. } | Self::Cancel { .. } | Self::Clear => 0,
         }
     }
 
@@ -84,6 +86,7 @@ impl Move {
 
     pub fn destination(&self) -> Destination {
         match self {
+            Self::Park(_) => Destination::Parked,
             Self::DeadLetter { .. } => Destination::DeadLetters,
             Self::Cancel { .. } | Self::Clear => Destination::Cancelled,
             _ if self.wait_ms() > 0 => Destination::Delayed,
@@ -128,10 +131,10 @@ impl Success {
 /// What a handler returned, as JSON text and None for `undefined`; or why that can not be stored.
 pub type Returned = Result<Option<String>, String>;
 
-/// The outcome of a message that was published with `keep`.
+/// The outcome of a message that was published with `keep`, or whose parent waits for it.
 #[derive(Debug)]
 pub struct KeptOutcome {
-    pub life_ms: u64,
+    pub life_ms: Option<u64>,
     pub retried: u64,
     pub group: Option<String>,
     pub priority: i16,
@@ -147,16 +150,13 @@ impl KeptOutcome {
         result: Returned,
         ran: Option<Ran>,
     ) -> Option<Self> {
-        let life_ms = message.keep_ms?;
-        let result = match result {
-            Ok(Some(text)) if text.len() > MAX_RESULT_BYTES => Err(format!(
-                "the result has {} bytes of JSON, and the limit is {MAX_RESULT_BYTES}",
-                text.len()
-            )),
-            result => result,
-        };
+        if !message.wants_result() {
+            return None;
+        }
+        let problem = result.as_ref().ok().and_then(|json| oversize("the result", json.as_deref()?));
+        let result = problem.map_or(result, Err);
         Some(Self {
-            life_ms,
+            life_ms: message.keep_ms,
             ran,
             retried: retried(&message.options),
             group: message.group.clone(),

@@ -28,6 +28,8 @@ pub struct Identity {
     pub group: String,
     pub address: Option<String>,
     pub port: Option<u16>,
+    /// The same for two adapters that have the same channels.
+    pub place: String,
 }
 
 /// What outlives `close`: the checked settings and the metrics.
@@ -85,7 +87,15 @@ impl Adapter {
             Some(Address::Unix(path)) => (Some(path), None),
             None => (None, None),
         };
-        Identity { instance_id: self.config.instance_id.clone(), group: GROUP.to_owned(), address, port }
+        let addresses = Vec::from_iter(target.addresses.iter().map(Address::to_string));
+        let place = format!("{addresses:?} {} {}", target.database, self.config.prefix.as_str());
+        Identity {
+            instance_id: self.config.instance_id.clone(),
+            group: GROUP.to_owned(),
+            address,
+            port,
+            place,
+        }
     }
 
     /// `wake` keeps the event loop alive until the session ends.

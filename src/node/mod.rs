@@ -7,6 +7,7 @@ mod calls;
 pub mod event_loop;
 pub mod publish_options;
 mod session;
+mod steps;
 mod subscription;
 
 use napi::bindgen_prelude::Function;

@@ -10,7 +10,7 @@ use crate::context::mailbox::AttemptId;
 use crate::model::{DeadReason, MAX_WAIT_MS, Scope};
 use crate::text::shorten;
 
-const MAX_ERROR_LENGTH: usize = 16_000;
+pub(super) const MAX_ERROR_LENGTH: usize = 16_000;
 
 #[napi]
 pub struct Subscription {
@@ -28,12 +28,12 @@ impl JsValuesTupleIntoVec for StartArguments {
         let options = Some(message.options.as_str()).filter(|options| !matches!(*options, "" | "{}"));
         let (message_id, traceparent) = (message.message_id.as_deref(), message.traceparent.as_deref());
         let (deliveries, waited_ms) = (message.deliveries() as i64, waited_ms as i64);
-        let is_kept = message.keep_ms.is_some();
+        let wants_result = message.wants_result();
         let mut values =
             FnArgs::from((attempt, id, content, options, deliveries, waited_ms, message_id, traceparent))
                 .into_vec(env)?;
         // Most messages have none of the rest, so each of those arguments needs its part of this condition.
-        if is_kept
+        if wants_result
             || message.group.is_some()
             || message.priority != 0
             || message.scheduled_at.is_some()
@@ -41,7 +41,7 @@ impl JsValuesTupleIntoVec for StartArguments {
         {
             values.extend(
                 FnArgs::from((
-                    is_kept,
+                    wants_result,
                     message.group.as_deref(),
                     i32::from(message.priority),
                     message.scheduled_at,
@@ -64,7 +64,7 @@ impl Subscription {
         idle: Option<Function<(), bool>>,
         #[napi(ts_arg_type = "(attempt: AttemptId, id: string, content: string, options: string | null, \
             deliveries: number, waitedMs: number, messageId: string | null, traceparent: string | null, \
-            isKept?: boolean, group?: string | null, priority?: number, \
+            wantsResult?: boolean, group?: string | null, priority?: number, \
             scheduledAt?: number | null, key?: string | null) => boolean")]
         start: Function<StartArguments, bool>,
     ) -> napi::Result<()> {
@@ -86,7 +86,7 @@ impl Subscription {
         self.consumer.runner.finish(attempt, AttemptEnd::Succeeded(Ok(None)));
     }
 
-    /// For a message whose outcome is kept: with what its handler returned as JSON, or why that has none.
+    /// For a message whose result is wanted: with what its handler returned as JSON, or why that has none.
     #[napi(catch_unwind)]
     pub fn succeed_with(&self, attempt: AttemptId, result: Option<String>, problem: Option<String>) {
         let returned = problem.map_or(Ok(result), |problem| Err(shorten(&problem, MAX_ERROR_LENGTH)));

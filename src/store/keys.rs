@@ -40,6 +40,9 @@ keys! {
     Outcomes:           "outcomes",             "queue-outcomes";
     Names:              "names",                "queue-names";
     Due:                "due",                  "queue-due";
+    Parked:             "parked",               "queue-parked";
+    Steps:              "steps",                "queue-steps";
+    Errands:            "errands",              "queue-errands";
     Lines:              "lines",                "queue-lines";
     Waiting:            "waiting",              "queue-waiting";
     Ready:              "ready",                "queue-ready";

@@ -11,10 +11,12 @@ mod lease;
 mod message;
 mod migration;
 mod publish;
+mod relay;
 mod restore;
 mod schedules;
 mod settle;
 mod source;
+mod steps;
 mod upkeep;
 
 pub mod budget;
@@ -43,11 +45,16 @@ pub use self::message::{Attempt, CancelAnswer, Cancelling, MessageDetails, Messa
 pub use self::migration::older_release;
 pub use self::notices::{Heard, Notice, listen, send_echo};
 pub use self::publish::{Bound, Flush, Flushed, PublishHints, Published};
+pub use self::relay::{ERRAND_LIFE_MS, EndedChild, Errands, Report, Visit, Way};
 pub use self::restore::{Looked, Snapshot, generation_in};
 pub use self::schedules::{DueSchedule, Fired, Firing, ScheduleRow};
 pub use self::settle::{Confirmation, Holder, Moved};
 pub use self::source::{
     Admission, Claim, Claimed, PendingEntry, Queued, Recovered, Start, Turn, TurnRequest, await_entries,
+};
+pub use self::steps::{
+    Area, FamilyOrder, NewFamily, Range, StepCounts, StepRow, StepSync, SyncAnswer, SyncDetails, Synced,
+    Taken, Told, stem_of,
 };
 pub use self::upkeep::Sweep;
 use crate::redis::{FaultKind, Link, Reply, Request, command, reply};
@@ -68,6 +75,7 @@ pub enum Place {
     Waiting,
     Active,
     Delayed,
+    Parked,
     Dead,
 }
 

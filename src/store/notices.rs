@@ -15,8 +15,9 @@ pub enum Notice {
     Ready,
     /// There is a new first schedule.
     Schedule,
-    /// A setting or schedule has changed. There may be thousands a second, so the next survey is soon enough.
-    Generation,
+    /// A setting or schedule has changed, or there are errands. There may be thousands a second, so the next survey is
+    /// soon enough.
+    Activity,
 }
 
 pub enum Heard<'a> {
@@ -42,7 +43,7 @@ pub async fn listen(server: &Server, prefix: &Prefix, mut heard: impl FnMut(Hear
         Some(("echo", token)) => heard(Heard::Echo(token)),
         Some(("ready", stream)) => heard(Heard::Notice { stream, notice: Notice::Ready }),
         Some(("schedule", stream)) => heard(Heard::Notice { stream, notice: Notice::Schedule }),
-        Some(("era", stream)) => heard(Heard::Notice { stream, notice: Notice::Generation }),
+        Some(("era" | "errands", stream)) => heard(Heard::Notice { stream, notice: Notice::Activity }),
         Some(("due", stream)) => heard(Heard::Notice { stream, notice: Notice::Due }),
         Some(("pause" | "settings" | "cancel" | "lease" | "dead", stream)) => {
             heard(Heard::Notice { stream, notice: Notice::Survey })

@@ -77,6 +77,13 @@ scripts! {
     NOTE_PROGRESS:   "message/progress.lua",    Fenced,     None;
     CANCEL:          "message/cancel.lua",      Receipt,    MessageIds;
     ANSWER:          "message/answer.lua",      Idempotent, None;
+    SYNC_STEPS:      "steps/sync.lua",          Idempotent, None;
+    TELL:            "steps/tell.lua",          Receipt,    MessageIds;
+    LIST_STEPS:      "steps/list.lua",          ReadsOnly,  None;
+    TAKE_ERRANDS:    "relay/take.lua",          Idempotent, None;
+    OFFER:           "relay/offer.lua",         Idempotent, Format;
+    LOOK:            "relay/look.lua",          Idempotent, Format;
+    REPORT:          "relay/report.lua",        Idempotent, None;
     SET_SCHEDULE:    "schedules/set.lua",       Idempotent, None;
     REMOVE_SCHEDULE: "schedules/remove.lua",    Receipt,    None;
     DUE_SCHEDULES:   "schedules/due.lua",       ReadsOnly,  None;
@@ -129,9 +136,13 @@ const LIBRARY: &[Module] = &[
     ("Names", include_str!("library/names.lua")),
     ("Messages", include_str!("library/messages.lua")),
     ("Find", include_str!("library/find.lua")),
+    ("Errands", include_str!("library/errands.lua")),
+    ("Steps", include_str!("library/steps.lua")),
     ("Expiries", include_str!("library/expiries.lua")),
     ("Receipts", include_str!("library/receipts.lua")),
     ("Moves", include_str!("library/moves.lua")),
+    ("Parking", include_str!("library/parking.lua")),
+    ("Families", include_str!("library/families.lua")),
     ("Room", include_str!("library/room.lua")),
     ("Format", include_str!("migration/format.lua")),
 ];

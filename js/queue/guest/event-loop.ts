@@ -17,7 +17,10 @@ const line = new Set<Task>();
 const urgent = new Set<Task>();
 /** The last to be let in during this turn. */
 let current: { task: Task; shareEnd: number } | undefined;
-let wakeups: Record<'detour' | 'turn' | 'runNext', Wakeup> | undefined;
+let wakeups: Record<'detour' | 'turn' | 'runNext' | 'runLater', Wakeup> | undefined;
+/** Those that wait for promise callbacks, and whether `runLater` is on its way. */
+let later: Task[] = [];
+let isLaterDue = false;
 
 /**
  * Whether `task` may do more now. If not, it is called when those that waited longer have had their share.
@@ -44,6 +47,25 @@ export function runSoon(task: Task): void {
   else urgent.add(task);
 }
 
+/** Calls `task` once all pending promise callbacks have run, and those that they cause. */
+export function afterPromises(task: Task): void {
+  later.push(task);
+  if (isLaterDue) return;
+  isLaterDue = true;
+  (wakeups ??= inCleanContext(createWakeups)).runLater.send();
+}
+
+function runLater(): void {
+  const tasks = later;
+  later = [];
+  for (const [at, task] of tasks.entries()) {
+    if (!mayGoOn(runLater)) return void (later = tasks.slice(at).concat(later));
+    task();
+  }
+  isLaterDue = later.length > 0;
+  if (isLaterDue) wakeups?.runLater.send();
+}
+
 function hasTime(time: number): boolean {
   if (sliceEnd === undefined) {
     sliceEnd = time + SLICE_MS;
@@ -62,6 +84,7 @@ function createWakeups(): NonNullable<typeof wakeups> {
     detour: new Wakeup(() => wakeups?.turn.send()),
     turn: new Wakeup(beginTurn),
     runNext: new Wakeup(runNext),
+    runLater: new Wakeup(runLater),
   };
 }
 

@@ -42,6 +42,34 @@ export declare class Session {
 }
 
 export declare class Subscription {
+  /** A call that is refused takes no place. */
+  callStep(attempt: AttemptId, name: string, kind: StepKind, options?: string | undefined | null): void;
+  awaitStep(attempt: AttemptId, call: number): void;
+  /**
+   * Calls `act` for all that may start, and then for at most one other thing to do. Call it only when no promise
+   * callback is pending.
+   */
+  advance(
+    attempt: AttemptId,
+    act: (action: StepAction, call: number, text: string | null, number: number) => void,
+  ): void;
+  succeedStep(attempt: AttemptId, call: number, result?: string | undefined | null): void;
+  /** `failure` is JSON, which a later run gets back as it is. */
+  failStep(attempt: AttemptId, call: number, failure: string, summary: string, mayRetry: boolean): void;
+  dropStep(attempt: AttemptId, call: number): void;
+  /** Takes some of a step's children. `startChildren` follows the last. */
+  addChildren(
+    attempt: AttemptId,
+    call: number,
+    children: Array<EncodedChild>,
+    isAwaited: boolean,
+    traceparent?: string | undefined | null,
+  ): void;
+  startChildren(attempt: AttemptId, call: number, channel: string): void;
+  endHandler(attempt: AttemptId, end: HandlerEnd): void;
+  /** The handler of a parked message has returned after all: with its result as JSON, or why that has none. */
+  succeedLate(key: string, result?: string | undefined | null, problem?: string | undefined | null): void;
+  failLate(key: string, error: string): void;
   /**
    * Asks `idle`, and starts handlers until the slots are full or `start` returns false. A message stays here
    * until it really starts, so it can be taken back from behind a handler that blocks.
@@ -57,7 +85,7 @@ export declare class Subscription {
       waitedMs: number,
       messageId: string | null,
       traceparent: string | null,
-      isKept?: boolean,
+      wantsResult?: boolean,
       group?: string | null,
       priority?: number,
       scheduledAt?: number | null,
@@ -65,7 +93,7 @@ export declare class Subscription {
     ) => boolean,
   ): void;
   succeed(attempt: AttemptId): void;
-  /** For a message whose outcome is kept: with what its handler returned as JSON, or why that has none. */
+  /** For a message whose result is wanted: with what its handler returned as JSON, or why that has none. */
   succeedWith(
     attempt: AttemptId,
     result?: string | undefined | null,
@@ -152,6 +180,12 @@ export type Code =
 
 export type DeadReason = 'failed' | 'crashed' | 'malformed' | 'overflow';
 
+export interface EncodedChild {
+  content: string;
+  options: string;
+  extras?: string | undefined;
+}
+
 export type Event =
   | { type: 'stored'; calls: Array<CallId> }
   | { type: 'enqueued'; calls: Array<CallId>; ids: Array<string>; duplicates: Array<CallId> }
@@ -159,6 +193,7 @@ export type Event =
   | { type: 'failed'; calls: Array<CallId>; error: NativeError }
   | { type: 'progress'; call: CallId; progress: string }
   | { type: 'ready'; subscription: SubscriptionId }
+  | { type: 'advance'; subscription: SubscriptionId; attempts: Array<AttemptId> }
   | {
       type: 'abort';
       subscription: SubscriptionId;
@@ -183,6 +218,8 @@ export type Event =
       message: string;
     };
 
+export type HandlerEnd = 'returned' | 'threw' | 'cancelled';
+
 /** The timeout of a message that has none stored, on the host's interface. A typed channel has no default. */
 export declare const HOST_TIMEOUT_MS: number;
 
@@ -192,6 +229,8 @@ export interface Identity {
   group: string;
   address?: string;
   port?: number;
+  /** The same for two adapters that have the same channels. */
+  place: string;
 }
 
 /** For a key that the host's interface stores as data: a warning, if its author probably expected it to act. */
@@ -265,6 +304,21 @@ export declare function runCli(args: Array<string>, nodeRoots: () => string, use
 
 /** What must wait after a `RetryLater`: the message alone, its group, or the whole channel. */
 export type Scope = 'message' | 'group' | 'channel';
+
+export type StepAction =
+  | 'run'
+  | 'check'
+  | 'children'
+  | 'resolve'
+  | 'reject'
+  | 'cancel'
+  | 'refuse'
+  | 'end'
+  | 'park'
+  | 'leave'
+  | 'fail';
+
+export type StepKind = 'run' | 'sleep' | 'waitFor' | 'call' | 'map' | 'publish';
 
 /** Names a subscription within its session. JavaScript chooses it. */
 export type SubscriptionId = number;

@@ -6,7 +6,7 @@ import { QueueError } from '../errors';
 import { aboutChannel } from '../report/logger';
 import { InertOptions, checkChannel, encode, sortHostOptions } from './options';
 import type { Encoded, SortedOptions } from './options';
-import { parse } from '../values/schema';
+import { checkAgainst } from '../values/schema';
 import type { Hooks } from '../hooks';
 import type { Session } from '../session';
 import { summarizeThrown } from '../values/thrown';
@@ -135,19 +135,5 @@ export class Publishing {
     this.#native.countRejected(name);
     this.#hooks.log.write('error', error.code, aboutChannel(name, `1 publish rejected: ${error.message}`));
     return Promise.reject(error);
-  }
-}
-
-/** Gives a promise only for an asynchronous schema. */
-export function checkAgainst(schema: Schema, content: string): Promise<unknown> | undefined {
-  const failed = (cause: unknown): never => {
-    if (cause instanceof QueueError) throw cause;
-    throw new QueueError('INVALID_MESSAGE', `the schema threw: ${summarizeThrown(cause)}`, { cause });
-  };
-  try {
-    const parsed = parse(schema, JSON.parse(content));
-    return parsed instanceof Promise ? parsed.catch(failed) : undefined;
-  } catch (thrown) {
-    return failed(thrown);
   }
 }

@@ -1,16 +1,22 @@
 // The API package is bundled. Only its pure helpers are used, which work with any 1.x copy of the user's.
 import { isSpanContextValid, ROOT_CONTEXT, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
-import type { Attributes, Span, SpanContext, Tracer } from '@opentelemetry/api';
+import type { Attributes, Context, Span, SpanContext, SpanOptions, Tracer } from '@opentelemetry/api';
 import type { Identity } from '../native/addon';
 import { guarded } from './telemetry-guard';
 import type { Enqueued, MessageContext } from '../types/adapter';
 
 const TRACEPARENT = /^00-([0-9a-f]{32})-([0-9a-f]{16})-([0-9a-f]{2})$/;
 
+export interface NamedStep {
+  name: string;
+  kind: string;
+}
+
 /** An adapter's spans, after OpenTelemetry's semantic conventions for messaging. */
 export class Spans {
   readonly #tracer: Tracer;
   readonly #identity: Identity;
+  readonly #ofAttempts = new WeakMap<MessageContext, Span>();
 
   constructor(tracer: Tracer, identity: Identity) {
     this.#tracer = tracer;
@@ -47,13 +53,43 @@ export class Spans {
     const options = { kind: SpanKind.CONSUMER, attributes, links: publish ? [{ context: publish }] : [] };
     // Never the active context: that belongs to whatever happened to call `connect` or `subscribe`.
     const parent = publish ? trace.setSpanContext(ROOT_CONTEXT, publish) : ROOT_CONTEXT;
+    return this.#within(`process ${channel}`, options, parent, (span) => {
+      if (span) this.#ofAttempts.set(context, span);
+      return run();
+    });
+  }
 
-    // The handler runs exactly once, whether the tracer throws before its callback, after it, or skips it.
-    let outcome: Promise<unknown> | undefined;
-    const start = (span?: Span) => (outcome ??= endAfter(span, run));
-    guarded(() =>
-      this.#tracer.startActiveSpan(`process ${channel}`, options, parent, (span) => void start(span)),
+  /** Runs one try of a step with its span active, as a child of the attempt. */
+  step(context: MessageContext, step: NamedStep, retried: number, run: () => unknown): Promise<unknown> {
+    const attributes = { ...stepAttributes(context, step), 'digiforce_queue.retried': retried };
+    return this.#within(`step ${step.name}`, { attributes }, this.#parentOfSteps(context), run);
+  }
+
+  /** A wait may span many attempts, so it gets its span when it has ended. */
+  waited(context: MessageContext, step: NamedStep, startTime: number, error: unknown): void {
+    const options = { attributes: stepAttributes(context, step), startTime };
+    const span = guarded(() =>
+      this.#tracer.startSpan(`step ${step.name}`, options, this.#parentOfSteps(context)),
     );
+    if (error) guarded(() => span && recordFailure(span, error));
+    guarded(() => span?.end());
+  }
+
+  #parentOfSteps(context: MessageContext): Context {
+    const span = this.#ofAttempts.get(context);
+    return span ? trace.setSpan(ROOT_CONTEXT, span) : ROOT_CONTEXT;
+  }
+
+  /** `run` is called exactly once, whether the tracer throws before its callback, after it, or skips it. */
+  #within(
+    name: string,
+    options: SpanOptions,
+    parent: Context,
+    run: (span?: Span) => unknown,
+  ): Promise<unknown> {
+    let outcome: Promise<unknown> | undefined;
+    const start = (span?: Span) => (outcome ??= endAfter(span, () => run(span)));
+    guarded(() => this.#tracer.startActiveSpan(name, options, parent, (span) => void start(span)));
     return start();
   }
 
@@ -70,6 +106,15 @@ export class Spans {
     if (port) attributes['server.port'] = port;
     return attributes;
   }
+}
+
+function stepAttributes({ channel, messageId }: MessageContext, { name, kind }: NamedStep): Attributes {
+  return {
+    'messaging.destination.name': channel,
+    'messaging.message.id': messageId,
+    'digiforce_queue.step.name': name,
+    'digiforce_queue.step.kind': kind,
+  };
 }
 
 async function endAfter<T>(span: Span | undefined, run: () => T | Promise<T>): Promise<T> {

@@ -4,6 +4,7 @@ import type { MetricsSample } from '../native/calls';
 import { QueueError } from '../errors';
 import { createInstruments } from './telemetry-metrics';
 import { Spans } from './telemetry-spans';
+import type { NamedStep } from './telemetry-spans';
 import type { MessageContext, TelemetryOptions } from '../types/adapter';
 
 export interface Telemetry {
@@ -17,6 +18,10 @@ export interface Telemetry {
     waitedMs: number,
     run: () => unknown,
   ): unknown;
+  /** The same for one try of a step's function. */
+  step(context: MessageContext, step: NamedStep, retried: number, run: () => unknown): unknown;
+  /** For a step that has waited since `startedAt`, and ends now. */
+  waited(context: MessageContext, step: NamedStep, startedAt: number, error: unknown): void;
   start(): void;
   stop(): void;
 }
@@ -38,6 +43,8 @@ export function createTelemetry(
       const timed = instruments ? () => instruments.time(channel, waitedMs, run) : run;
       return spans ? spans.attempt(channel, context, traceparent, timed) : timed();
     },
+    step: (context, step, retried, run) => (spans ? spans.step(context, step, retried, run) : run()),
+    waited: (context, step, startedAt, error) => spans?.waited(context, step, startedAt, error),
     start: () => instruments?.observe(),
     stop: () => instruments?.stopObserving(),
   };

@@ -18,6 +18,7 @@ export class Context implements MessageContext {
   priority = 0;
   queueOptions: QueueOptions;
   progress: MessageContext['progress'];
+  step: MessageContext['step'];
 
   // One descriptor for all contexts keeps them one shape to V8; a getter for each would be several times slower.
   static readonly #SIGNAL: PropertyDescriptor & ThisType<Context> = {
@@ -40,6 +41,7 @@ export class Context implements MessageContext {
     queueOptions: QueueOptions,
     lazy: LazySignal,
     progress: MessageContext['progress'],
+    step: MessageContext['step'],
   ) {
     this[LAZY] = lazy;
     this.channel = channel;
@@ -50,6 +52,7 @@ export class Context implements MessageContext {
     this.deliveries = deliveries;
     this.queueOptions = queueOptions;
     this.progress = progress;
+    this.step = step;
     Object.defineProperty(this, 'signal', Context.#SIGNAL);
   }
 }

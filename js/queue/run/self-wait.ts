@@ -33,7 +33,7 @@ export class SelfWaitGuard {
   }
 }
 
-function wholeStack(): string {
+export function wholeStack(): string {
   const { stackTraceLimit } = Error;
   // Unlike an assignment, this does not throw in a host that has frozen the built-ins.
   Reflect.set(Error, 'stackTraceLimit', Infinity);

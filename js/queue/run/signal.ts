@@ -14,7 +14,7 @@ export class LazySignal implements SignalOwner {
   static readonly #withoutTimer = new Set<LazySignal>();
   static #isTimerDue = false;
 
-  readonly timeoutAt: number;
+  timeoutAt: number;
   readonly #timeout: number;
   #controller: AbortController | undefined;
   #timer: Timer | undefined;
@@ -42,6 +42,12 @@ export class LazySignal implements SignalOwner {
 
   timeOut(): void {
     this.#controller?.abort(timeoutError('timeout', this.#timeout));
+  }
+
+  /** The handler is left behind, and its timeout must not stir it. */
+  forgetTimeout(): void {
+    this.timeoutAt = Infinity;
+    this.#clearTimer();
   }
 
   /** The handler has returned. A signal with a listener keeps its timer. */

@@ -11,8 +11,8 @@ import { callNative } from '../native/calls';
 import { loadNative } from '../native/load';
 import type { Schema } from '../types/channel';
 import { Context, countOr } from './context';
-import { CrashedError, PermanentError, QueueError, asRetryLater } from '../errors';
-import { toJson } from '../values/json';
+import { CrashedError, QueueError, asRetryLater, isPermanentError } from '../errors';
+import { encodeResult, toJson } from '../values/json';
 import { aboutChannel, guarded } from '../report/logger';
 import { runThrough } from './middleware';
 import { idleMistake, resultMistake } from './mistakes';
@@ -21,6 +21,8 @@ import type { Hooks } from '../hooks';
 import { LazySignal, timeoutError } from './signal';
 import { describeThrown, summarizeThrown } from '../values/thrown';
 import { mayGoOn } from '../guest/event-loop';
+import type { Attempt, Ended, StepHost } from '../steps/run';
+import { AttemptSteps } from '../steps/steps';
 import type { QueueEvent, QueueOptions } from '../types/adapter';
 
 /** Returns whether another handler may start in this turn of the event loop. */
@@ -48,13 +50,24 @@ export interface SubscriptionParts extends Hooks {
   ended(): void;
 }
 
+interface RunningAttempt extends Attempt {
+  readonly messageId: string;
+  readonly retried: number;
+  /** While middleware or a span is around the handler: ends what they await. */
+  unwind: Ended | undefined;
+  /** What they have got, if its steps have ended it. */
+  unwound: Promise<unknown> | undefined;
+}
+
 export class Subscription {
   /** By which `SelfWaitGuard` knows its handlers. */
   readonly frameName: string;
   readonly #parts: SubscriptionParts;
   readonly #native: NativeSubscription;
   readonly #defaultTimeout: number;
-  readonly #running = new Map<AttemptId, LazySignal>();
+  readonly #running = new Map<AttemptId, RunningAttempt>();
+  readonly #host: StepHost;
+  readonly #awaitHandler: StepHost['awaitWork'];
   #isStopped = false;
   #hasIdleFailed = false;
 
@@ -62,6 +75,15 @@ export class Subscription {
     this.#parts = parts;
     this.#native = parts.native;
     this.frameName = parts.selfWait.nameFrame(this.#run);
+    this.#awaitHandler = awaiter(`${this.frameName}handler`);
+    this.#host = {
+      native: parts.native,
+      telemetry: parts.telemetry,
+      place: parts.place,
+      awaitWork: awaiter(`${this.frameName}step`),
+      conclude: (attempt, hasReturned, value) =>
+        this.#conclude(attempt as RunningAttempt, hasReturned, value),
+    };
     this.#defaultTimeout = parts.typing ? 0 : loadNative().HOST_TIMEOUT_MS;
   }
 
@@ -77,10 +99,16 @@ export class Subscription {
 
   abort({ attempts, reason, deadlineMs }: Extract<Event, { type: 'abort' }>): void {
     for (const attempt of attempts) {
-      this.#running.get(attempt)?.abort(ABORT_REASONS[reason](deadlineMs));
+      const running = this.#running.get(attempt);
+      running?.signal.abort(ABORT_REASONS[reason](deadlineMs));
+      running?.steps?.advanceSoon();
       // Rust has ended these, and their handlers may never return.
       if (reason === 'deadline' || reason === 'closed') this.#forget(attempt);
     }
+  }
+
+  advance(attempts: AttemptId[]): void {
+    for (const attempt of attempts) this.#running.get(attempt)?.steps?.advanceSoon();
   }
 
   pastDeadline({
@@ -142,7 +170,7 @@ export class Subscription {
     waitedMs,
     messageId,
     traceparent,
-    isKept = false,
+    wantsResult = false,
     group,
     priority,
     scheduledAt,
@@ -166,7 +194,19 @@ export class Subscription {
     }
     const signal = new LazySignal(countOr(queueOptions.timeout, this.#defaultTimeout));
     const progress = (value: unknown): void => this.#progress(attempt, value);
-    const context = new Context(
+    const running: RunningAttempt = {
+      id: attempt,
+      host: this.#host,
+      signal,
+      wantsResult,
+      messageId: messageId ?? id,
+      retried: countOr(queueOptions.retried, 0),
+      context: undefined,
+      steps: undefined,
+      unwind: undefined,
+      unwound: undefined,
+    };
+    const context = (running.context = new Context(
       this.#parts.channel,
       id,
       messageId ?? id,
@@ -175,25 +215,23 @@ export class Subscription {
       queueOptions,
       signal,
       progress,
-    );
+      new AttemptSteps(running),
+    ));
     if (priority !== undefined) Object.assign(context, { group: group ?? undefined, priority });
     if (typeof scheduledAt === 'number') Object.assign(context, { scheduledAt });
-    this.#running.set(attempt, signal);
-    void this.#run(attempt, message, context, signal, traceparent, waitedMs, isKept);
+    this.#running.set(attempt, running);
+    void this.#run(running, message, context, traceparent, waitedMs);
     return mayGoOn(this.#fill);
   };
 
   readonly #run = async (
-    attempt: AttemptId,
+    attempt: RunningAttempt,
     message: unknown,
     context: Context,
-    signal: LazySignal,
     traceparent: string | null,
     waitedMs: number,
-    isKept: boolean,
   ): Promise<void> => {
     const { event, typing, telemetry, middleware, channel } = this.#parts;
-    const { messageId, retried } = context;
     let result: unknown;
     let hasFitSchema = false;
     try {
@@ -202,7 +240,8 @@ export class Subscription {
         message = (parsed instanceof Promise ? await parsed : parsed).value;
       }
       hasFitSchema = true;
-      const handle = (): unknown => event.process(message, context);
+      const call = (): unknown => event.process(message, context);
+      const handle = middleware.length > 0 || telemetry ? () => this.#untilOver(attempt, call) : call;
       const process = middleware.length > 0 ? () => runThrough(middleware, context, handle) : handle;
       result = await inCleanContext(
         telemetry
@@ -214,22 +253,55 @@ export class Subscription {
     } catch (thrown) {
       // A handler that throws at once is still inside `fill`, which would refill its slot without asking `idle`.
       await Promise.resolve();
-      const willRetry = this.#fail(attempt, thrown, hasFitSchema);
-      this.#end(attempt, signal);
-      this.#tellFailed(messageId, thrown, retried, willRetry);
-      this.requestFill();
-      return;
+      if (attempt.steps && !attempt.unwound) return attempt.steps.handlerEnded(false, thrown);
+      return this.#failed(attempt, thrown, hasFitSchema);
     }
-    this.#end(attempt, signal);
-    if (isKept) {
-      this.#native.succeedWith(attempt, ...encodeResult(result));
+    if (attempt.steps && !attempt.unwound) return attempt.steps.handlerEnded(true, result);
+    this.#succeeded(attempt, result);
+  };
+
+  /** Ends as the handler does, or when its steps leave it behind. Steps can run only once in an attempt. */
+  #untilOver(attempt: RunningAttempt, call: () => unknown): Promise<unknown> {
+    if (attempt.unwound) return attempt.unwound;
+    const over = new Promise((resolve, reject) => {
+      const settle: Ended = (hasReturned, value) => (hasReturned ? resolve(value) : reject(value));
+      attempt.unwind = (hasReturned, value) => {
+        attempt.unwound = over;
+        settle(hasReturned, value);
+      };
+      void this.#awaitHandler(call, (hasReturned, value) => {
+        if (attempt.steps) return attempt.steps.handlerEnded(hasReturned, value);
+        attempt.unwind = undefined;
+        settle(hasReturned, value);
+      });
+    });
+    return over;
+  }
+
+  #conclude(attempt: RunningAttempt, hasReturned: boolean, value: unknown): void {
+    if (attempt.unwind) attempt.unwind(hasReturned, value);
+    else if (hasReturned) this.#succeeded(attempt, value);
+    else this.#failed(attempt, value, true);
+  }
+
+  #succeeded({ id, signal, wantsResult }: RunningAttempt, result: unknown): void {
+    this.#end(id, signal);
+    if (wantsResult) {
+      this.#native.succeedWith(id, ...encodeResult(result));
       this.requestFill();
     } else if (mayGoOn(this.#fill)) {
-      this.#native.succeedAndFill(attempt, this.#idleIfGiven(), this.#start);
+      this.#native.succeedAndFill(id, this.#idleIfGiven(), this.#start);
     } else {
-      this.#native.succeed(attempt);
+      this.#native.succeed(id);
     }
-  };
+  }
+
+  #failed({ id, signal, messageId, retried }: RunningAttempt, thrown: unknown, hasFitSchema: boolean): void {
+    const willRetry = this.#fail(id, thrown, hasFitSchema);
+    this.#end(id, signal);
+    this.#tellFailed(messageId, thrown, retried, willRetry);
+    this.requestFill();
+  }
 
   /** Returns what `#tellFailed` takes. */
   #fail(attempt: AttemptId, thrown: unknown, hasFitSchema: boolean): boolean | null {
@@ -256,16 +328,6 @@ export class Subscription {
   }
 }
 
-/** The result as JSON, or why it has none. */
-function encodeResult(result: unknown): [json: string | undefined, problem: string | undefined] {
-  if (result === undefined) return [undefined, undefined];
-  try {
-    return [toJson(result, 'INVALID_RESULT', 'the result'), undefined];
-  } catch (error) {
-    return [undefined, (error as QueueError).message];
-  }
-}
-
 function parseOptions(text: string | null): QueueOptions {
   const options: unknown = (text && JSON.parse(text)) ?? '';
   if (options === '') return {};
@@ -273,14 +335,25 @@ function parseOptions(text: string | null): QueueOptions {
   return options as QueueOptions;
 }
 
-/** By name too, since a program may have loaded two copies of this package. */
 function deadReasonOf(thrown: unknown): DeadReason | undefined {
+  if (isPermanentError(thrown)) return 'failed';
   try {
-    if (thrown instanceof CrashedError) return 'crashed';
-    return thrown instanceof PermanentError || (thrown as Error).name === 'PermanentError'
-      ? 'failed'
-      : undefined;
+    return thrown instanceof CrashedError ? 'crashed' : undefined;
   } catch {
     return undefined;
   }
+}
+
+/** A function of its own each time, so that each can have another name in stack traces. */
+function awaiter(name: string): StepHost['awaitWork'] {
+  const awaitWork = async (work: () => unknown, ended: Ended): Promise<void> => {
+    let result: unknown;
+    try {
+      result = await work();
+    } catch (thrown) {
+      return ended(false, thrown);
+    }
+    ended(true, result);
+  };
+  return Object.defineProperty(awaitWork, 'name', { value: name });
 }

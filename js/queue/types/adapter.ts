@@ -1,4 +1,5 @@
 import type { Received } from './received';
+import type { Steps } from './steps';
 
 /** Where the adapter writes its log lines. A level that is missing is skipped. */
 export interface Logger {
@@ -160,11 +161,13 @@ export interface MessageContext {
   scheduledAt?: number;
   /** 0 for a message that has none. */
   priority: number;
-  /** Aborts after `timeout`, at the `deadline`, on `cancel`, when the lease is lost and when `drain` or `close` times out. */
+  /** Aborts after `timeout`, at the `deadline`, on `cancel` unless it has steps, when the lease is lost and when `drain` or `close` times out. */
   signal: AbortSignal;
   queueOptions: QueueOptions;
   /** Reports any JSON of up to 16 KiB, for `status` and `result`. It throws for a wrong value, never for Redis. */
   progress(value: unknown): void;
+  /** For work that takes several steps, waits, or has children. */
+  step: Steps;
 }
 
 /** Wraps an attempt. `next` runs the rest. The handler's result or error stands, unless the middleware throws its own. */
@@ -249,6 +252,8 @@ export interface ChannelStats {
   /** Given to a consumer: running, or read ahead. */
   active: number;
   delayed: number;
+  /** Their steps wait for a time, a notification or children. They are no backlog. */
+  parked: number;
   dead: number;
   /** Dead letters that hold their groups; left out when there is none. */
   heldGroups?: number;
@@ -338,6 +343,11 @@ export interface DelayedMessage<Message = unknown> extends GroupAndPriority {
   /** Milliseconds since 1970, by Redis's clock. */
   dueAt: number;
   truncated?: true;
+}
+
+export interface ReplayOptions {
+  /** Forgets the messages' steps, which then run again with new keys. Without it they resume at the one that failed. */
+  restart?: boolean;
 }
 
 export interface ReplayResult {

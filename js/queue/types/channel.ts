@@ -3,6 +3,7 @@ import type { HistoryMinute } from './overview';
 import type { ChannelPublishOptions, PublishDefaults } from './publish';
 import type { Received, Uninferred } from './received';
 import type { ScheduleDefinition, StoredSchedule } from './schedule';
+import type { ParkedMessage, StepStatus } from './steps';
 import type {
   Backoff,
   ChannelStats,
@@ -18,6 +19,7 @@ import type {
   MessageContext,
   PendingMessage,
   QueueOptions,
+  ReplayOptions,
   ReplayResult,
   Rest,
   SearchPage,
@@ -109,7 +111,7 @@ export interface Attempt {
 
 export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   /** `active` is running, or read ahead. `done` and `cancelled` are seen only while the outcome is kept. */
-  state: 'waiting' | 'delayed' | 'active' | 'dead' | 'done' | 'cancelled';
+  state: 'waiting' | 'delayed' | 'active' | 'parked' | 'dead' | 'done' | 'cancelled';
   /** As its handler gets it. Only an outcome that an earlier release has kept lacks this and the times. */
   key: string;
   /** This and all other times are milliseconds since 1970, by Redis's clock. */
@@ -129,6 +131,10 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   error?: string;
   /** For a delayed message. */
   dueAt?: number;
+  /** In the order in which they were first called; left out when there is none. */
+  steps?: StepStatus[];
+  /** For the child of a `call` or `map`. */
+  parent?: { channel: string; messageId: string; step: string };
 }
 
 export interface MessageDetails<Message = unknown, Result = unknown>
@@ -167,8 +173,10 @@ export interface GroupStats {
   /** Left out when there is none. */
   delayed?: number;
   active: number;
-  /** `held`: by a dead letter. */
-  state: 'ready' | 'running' | 'resting' | 'paused' | 'held';
+  /** Left out when there is none. */
+  parked?: number;
+  /** `held`: by a dead letter. `parked`: it waits for a parked message. */
+  state: 'ready' | 'running' | 'parked' | 'resting' | 'paused' | 'held';
   rest?: Rest;
   /** How long its first waiting message has been in the group; 0 when there is none. */
   oldestWaitingMs: number;
@@ -201,9 +209,11 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   message(id: string): Promise<MessageDetails<Message, Result> | null>;
   /** What the handler returned, for a message published with `keep`. It waits until the message has ended. */
   result(id: string, options?: ResultOptions): Promise<Received<Result>>;
-  /** `removed`: it never starts. `signalled`: its signal aborts, and it is not retried. `finished`: it had ended. */
+  /** `removed`: it never starts. `signalled`: its signal aborts, and it is not retried; with steps, its waits reject. `finished`: it had ended. */
   cancel(id: string): Promise<'removed' | 'signalled' | 'finished' | 'unknown'>;
-  /** Resolves when nothing is waiting or running. Delayed messages that are not due yet do not count; a group's retry does. */
+  /** Gives a value to the message's `step.waitFor`, now or later. One with a `key` that the message has had is dropped. */
+  notify(id: string, event: string, value?: unknown, options?: { key?: string }): Promise<void>;
+  /** Resolves when nothing is waiting or running. Parked and delayed messages that are not due yet do not count; a group's retry does. */
   settled(options?: { timeout?: number }): Promise<void>;
 
   /** Changes the stored settings, and gives them as they are now. */
@@ -239,7 +249,7 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   /** Dead letters counted by error, largest first. It reads them all. */
   deadErrors(): Promise<DeadError[]>;
   /** Sends dead letters back with their retries anew. */
-  replay(ids: Selection | DeadLetterFilter): Promise<ReplayResult>;
+  replay(ids: Selection | DeadLetterFilter, options?: ReplayOptions): Promise<ReplayResult>;
   /** Deletes dead letters, and gives their number. */
   purge(ids: Selection | DeadLetterFilter): Promise<number>;
   /** A page of delayed messages, in due order. */
@@ -248,6 +258,10 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   runDelayed(ids: Selection | { search: string }): Promise<number>;
   /** Deletes delayed messages, and gives their number. */
   removeDelayed(ids: Selection | { search: string }): Promise<number>;
+  /** A page of parked messages, in the order in which they wake. */
+  parked(page?: ContentPage): Promise<ParkedMessage<Message>[]>;
+  /** Ends the sleeps and backoffs of parked messages, and gives the number of those that had any. */
+  wake(ids: Selection | { search: string }): Promise<number>;
   /** A page of the groups, longest backlog first. `after` is the last `group` of the page before. */
   groups(page?: GroupPage): Promise<GroupStats[]>;
   /** Within a second no instance starts a message of the channel, or of the one group. Publishing goes on. */

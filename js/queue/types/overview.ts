@@ -29,6 +29,7 @@ export interface ChannelSummary {
   waiting: number;
   active: number;
   delayed: number;
+  parked: number;
   dead: number;
   /** The live ones. */
   consumers: number;

@@ -30,6 +30,16 @@ export function toJson(value: unknown, code: QueueErrorCode, what: string): stri
   throw new QueueError(code, `${place} is ${loss.problem}`);
 }
 
+/** A handler's result as JSON, or why it has none. */
+export function encodeResult(result: unknown): [json: string | undefined, problem: string | undefined] {
+  if (result === undefined) return [undefined, undefined];
+  try {
+    return [toJson(result, 'INVALID_RESULT', 'the result'), undefined];
+  } catch (error) {
+    return [undefined, (error as QueueError).message];
+  }
+}
+
 /** Others may have stored any text. */
 export function parsedOrRaw(text: string): unknown {
   try {

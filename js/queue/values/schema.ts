@@ -1,6 +1,7 @@
 // Checks a message against a channel's Standard Schema.
 import type { Schema, SchemaResult } from '../types/channel';
 import { QueueError } from '../errors';
+import { summarizeThrown } from './thrown';
 
 const MAX_ISSUES_SHOWN = 10;
 
@@ -31,4 +32,18 @@ function accepted(result: SchemaResult<unknown>): { value: unknown } {
   });
   const more = result.issues.length - shown.length;
   throw new SchemaError([...shown, ...(more > 0 ? [`and ${more} more`] : [])].join('; '), result.issues);
+}
+
+/** Gives a promise only for an asynchronous schema. */
+export function checkAgainst(schema: Schema, content: string): Promise<unknown> | undefined {
+  const failed = (cause: unknown): never => {
+    if (cause instanceof QueueError) throw cause;
+    throw new QueueError('INVALID_MESSAGE', `the schema threw: ${summarizeThrown(cause)}`, { cause });
+  };
+  try {
+    const parsed = parse(schema, JSON.parse(content));
+    return parsed instanceof Promise ? parsed.catch(failed) : undefined;
+  } catch (thrown) {
+    return failed(thrown);
+  }
 }

@@ -135,7 +135,7 @@ function cut(text: string, length: number): string {
 }
 
 /** A getter or a proxy may throw. */
-function read(value: unknown, key: string): unknown {
+export function read(value: unknown, key: string): unknown {
   try {
     return (value as Record<string, unknown> | null | undefined)?.[key];
   } catch {

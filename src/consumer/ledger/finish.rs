@@ -52,6 +52,7 @@ impl Ledger {
     }
 
     fn end_attempt(&mut self, attempt: AttemptId, end: AttemptEnd, now: Instant) -> Option<Finished> {
+        let steps = self.runs.remove(attempt);
         let run = self.attempts.end(attempt)?;
         self.pace.finished(now, self.attempts.count() > 0);
         // `idle` must be asked before a message is fetched for this slot.
@@ -60,6 +61,8 @@ impl Ledger {
         }
         let (id, active) = (run.entry, self.active.begin_settling(run.entry)?);
         active.ran = Some(Ran(run.started, now));
+        active.has_children = steps.as_ref().is_some_and(|steps| steps.has_children());
+        let end = end.after(steps.and_then(|steps| steps.into_leaving()));
         // A handler may return early on its aborted signal, so after a forced stop its end can not be trusted.
         let end = if self.gate.is_stop_forced() { AttemptEnd::Released } else { end };
         let backoff = self.findings.settings().backoff(self.options.backoff);
@@ -96,8 +99,11 @@ fn success_of(active: &Active, returned: Returned, next: Option<Next>) -> Succes
     let kept = KeptOutcome::of(message, &active.progress, returned, active.ran).map(Arc::new);
     // The consumer of an earlier delivery may have stored progress.
     let may_have_progress = active.progress.is_some() || message.count > 1;
-    let may_have_record =
-        may_have_progress || active.is_cancelled || kept.is_some() || message.message_id.is_some();
+    let may_have_record = may_have_progress
+        || active.is_cancelled
+        || active.has_steps
+        || kept.is_some()
+        || message.message_id.is_some();
     Success { id: message.id, message: may_have_record.then(|| message.clone()), kept, next }
 }
 

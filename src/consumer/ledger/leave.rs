@@ -34,8 +34,11 @@ impl Ledger {
         let Some(active) = self.active.begin_settling(id) else { return };
         let needs_order = self.gate.is_halted() || self.outbox.has_any_to_head() || active.start_by.is_some();
         // A message in a turn never left its place in its line. A recovered one would lose its count of deliveries.
-        let can_go_to_head =
-            !id.is_in_turn() && active.message().count == 1 && active.ownership == Ownership::Ours;
+        // One with steps never returns to the stream.
+        let can_go_to_head = !id.is_in_turn()
+            && !active.has_steps
+            && active.message().count == 1
+            && active.ownership == Ownership::Ours;
         if needs_order && can_go_to_head { self.outbox.push_to_head(id) } else { self.settle(id, TO_TAIL) }
     }
 

@@ -15,6 +15,9 @@ mod finish;
 
 mod written;
 
+// What a handler does in between.
+mod steps;
+
 // What those stages share: the outcome that follows from an attempt's end, and the ways in which a message leaves.
 mod leave;
 mod outcome;
@@ -61,6 +64,7 @@ pub use self::parts::orphans::{Orphan, OrphanKind};
 use self::parts::outbox::Outbox;
 use self::parts::pace::Pace;
 use self::parts::reply_size::ReplySize;
+use self::parts::runs::Runs;
 pub use self::parts::suspects::{SuspectPermit, SuspectPermits, suspect_deliveries};
 use self::parts::turn_requests::TurnRequests;
 pub use self::parts::turns::TurnWrites;
@@ -74,6 +78,7 @@ pub struct Ledger {
 
     active: ActiveMessages,
     attempts: Attempts,
+    runs: Runs,
     outbox: Outbox,
     turns: Turns,
 
@@ -116,6 +121,8 @@ pub struct Options {
 pub enum Notification {
     /// Ask `idle`, and fill the free slots.
     Fill,
+    /// The steps of these attempts may go on.
+    Advance(Vec<AttemptId>),
     Abort {
         attempts: Vec<AttemptId>,
         reason: AbortReason,
@@ -131,6 +138,7 @@ impl Ledger {
         Self {
             active: ActiveMessages::default(),
             attempts: Attempts::new(options.slots),
+            runs: Runs::default(),
             outbox: Outbox::default(),
             turns: Turns::default(),
             gate: Gate::new(options.interval),

@@ -24,6 +24,7 @@ pub enum Need {
     /// A tick is due sooner than this.
     TickBefore(Option<Instant>),
     WriteProgress,
+    SyncSteps,
     Renew,
 
     // Settling.
@@ -72,6 +73,7 @@ impl Ledger {
                 self.next_tick().is_some_and(|at| planned.is_none_or(|planned| at < planned))
             }
             Need::WriteProgress => outbox.has_progress(),
+            Need::SyncSteps => self.runs.wants_sync(),
             Need::Renew => !self.active.is_empty(),
 
             Need::Acknowledge => !outbox.successes().is_empty(),

@@ -1,6 +1,8 @@
 //! What becomes of a message, given how its attempt ended.
 
 use super::parts::active::{Active, Ownership};
+use crate::consumer::steps::Leaving;
+use crate::model::steps::Parking;
 use crate::model::{Backoff, DeadReason, Move, Retry, Returned, Scope, plan_retry};
 use crate::text::gist;
 
@@ -32,6 +34,22 @@ pub enum AttemptEnd {
     },
     /// The message is given up, although the handler may go on.
     Released,
+    Parked(Parking),
+    /// Its handler has cleaned up after a cancel, or had not begun its first step.
+    Cancelled,
+}
+
+impl AttemptEnd {
+    /// JavaScript reports a success for a handler that its steps have left behind, and only they know why.
+    pub fn after(self, leaving: Option<Leaving>) -> Self {
+        match (leaving, self) {
+            (Some(Leaving::Released), _) => Self::Released,
+            (Some(Leaving::Cancelled), _) => Self::Cancelled,
+            (Some(Leaving::Parked(parking)), Self::Succeeded(_)) => Self::Parked(parking),
+            (Some(Leaving::Returned(returned)), Self::Succeeded(_)) => Self::Succeeded(returned),
+            (_, end) => end,
+        }
+    }
 }
 
 pub enum Outcome {
@@ -57,6 +75,8 @@ pub fn decide(end: AttemptEnd, active: &Active, backoff: Option<Backoff>, random
         // We aborted its signal when the lease was lost, so the failure is not the message's fault.
         _ if active.ownership == Ownership::Regained => Outcome::Release,
         AttemptEnd::Released => Outcome::Release,
+        AttemptEnd::Parked(parking) => Outcome::Move(Move::Park(parking)),
+        AttemptEnd::Cancelled => Outcome::Move(Move::Cancel { has_started: true }),
         AttemptEnd::Later { wait_ms, scope } => {
             let (put_off, wait_ms) = message.put_off.later(wait_ms);
             Outcome::Move(Move::Later { wait_ms, scope, put_off, schema_error: None })

@@ -229,7 +229,9 @@ impl World {
         let aborted =
             Vec::from_iter(self.ledger.take_notifications().into_iter().flat_map(|each| match each {
                 Notification::Abort { attempts, .. } => attempts,
-                Notification::Fill | Notification::PastDeadline { .. } => Vec::new(),
+                Notification::Fill | Notification::Advance(_) | Notification::PastDeadline { .. } => {
+                    Vec::new()
+                }
             }));
         let attempt = self.running.iter().find(|attempt| Some(attempt.1) == lost);
         assert_eq!(aborted, Vec::from_iter(attempt.map(|attempt| attempt.0)));
@@ -261,6 +263,7 @@ impl World {
                 Move::Retry(_) => (settlement.message.id, End::Retried),
                 Move::DeadLetter { reason, .. } => (settlement.message.id, End::Dead(reason)),
                 Move::Cancel { .. } | Move::Clear | Move::PassBy => unreachable!("no operator acts here"),
+                Move::Park(_) => unreachable!("no handler has steps here"),
             }));
         }
         for (id, end) in ends {

@@ -21,8 +21,12 @@ impl Ledger {
         let needs_check = self.active.read_ahead_count() > 0
             || self.attempts.has_overdue()
             || (self.deadline().is_some() && self.attempts.count() > 0);
-        let times =
-            [self.gate.next_ask(), needs_check.then_some(self.next_check), self.attempts.next_detach_at()];
+        let times = [
+            self.gate.next_ask(),
+            needs_check.then_some(self.next_check),
+            self.attempts.next_detach_at(),
+            self.runs.timer(),
+        ];
         times.into_iter().flatten().min()
     }
 
@@ -34,6 +38,7 @@ impl Ledger {
             ticked.has_released = self.release_behind_slow_handler(now, blocked_for);
             ticked.past_deadline = self.end_past_deadline(now);
         }
+        self.runs.tick(now);
         let has_freed_slot = self.detach_hung(now) || !ticked.past_deadline.is_empty();
         if self.gate.take_ask(now) || ticked.has_released || has_freed_slot {
             self.request_fill();

@@ -32,6 +32,9 @@ impl Ledger {
         if is_near(survey.first_due) {
             self.notice(Notice::Due);
         }
+        if is_near(survey.first_errand) {
+            self.chores.ask(Chore::Relay);
+        }
         if is_near(survey.first_scheduled) {
             self.notice(Notice::Schedule);
         }
@@ -60,7 +63,7 @@ impl Ledger {
             Notice::Due => self.chores.ask(Chore::Promote),
             Notice::Survey => self.chores.ask(Chore::Survey),
             Notice::Ready => self.turn_requests.ask(),
-            Notice::Generation => {}
+            Notice::Activity => {}
         }
     }
 }

@@ -5,12 +5,19 @@ use std::time::Instant;
 
 use super::Ledger;
 use super::leave::TO_TAIL;
-use super::parts::active::Stage;
-use super::parts::chores::Chore;
+use super::parts::active::{Active, Stage};
+use super::parts::chores::{Chore, Chores};
 use super::parts::turns::TurnWrites;
 use crate::context::mailbox::AttemptId;
 use crate::model::{Destination, EntryId, Move, NewProgress, Settlement, Success};
 use crate::store::{Confirmation, Moved, budget};
+
+/// The end of a child, or of a message with children, leaves errands.
+fn relay_after(ended: Option<Active>, chores: &mut Chores) {
+    if ended.is_some_and(|active| active.has_children || active.message().is_child) {
+        chores.ask(Chore::Relay);
+    }
+}
 
 // Successes of messages from the stream.
 impl Ledger {
@@ -20,7 +27,7 @@ impl Ledger {
 
     pub fn acknowledged(&mut self, count: usize) {
         for success in self.outbox.take_successes(count) {
-            self.active.remove(success.id);
+            relay_after(self.active.remove(success.id), &mut self.chores);
         }
         self.turn_requests.ask_if_used();
     }
@@ -70,7 +77,8 @@ impl Ledger {
                     next.turn.inherit(upcoming);
                 }
             }
-            self.forget(id);
+            let active = self.forget(id);
+            relay_after(active, &mut self.chores);
         }
         if !writes.successes.is_empty()
             && self.attempts.free_slots() > 0
@@ -101,7 +109,9 @@ impl Ledger {
                 // The entry is gone, so the move is sent again with our copy of the message.
                 self.outbox.push_move(Settlement { trimmed: true, ..settlement });
             } else {
-                self.forget(settlement.message.id);
+                let active = self.forget(settlement.message.id);
+                let has_ended = matches!(to, Destination::DeadLetters | Destination::Cancelled);
+                relay_after(active.filter(|_| has_ended), &mut self.chores);
                 done.extend((result == Moved::Done).then_some(settlement));
             }
         }
@@ -113,7 +123,9 @@ impl Ledger {
         if self.active.read_ahead().next().is_some_and(|first| first.permit.is_some()) {
             self.request_fill();
         }
-        if to == Destination::Delayed {
+        let wakes =
+            |each: &Settlement| matches!(&each.to, Move::Park(parking) if parking.waits.wake_at.is_some());
+        if to == Destination::Delayed || sent.iter().any(wakes) {
             self.chores.ask(Chore::Promote);
         }
         // The survey's heartbeat tells the caller of `clear` that we are done.

@@ -11,7 +11,7 @@ use crate::model::{DeadReason, Message};
 
 const MAX_PROGRESS_BYTES: usize = 16 << 10;
 
-pub struct Runner(Arc<State>);
+pub struct Runner(pub(super) Arc<State>);
 
 pub struct Attempt {
     pub id: AttemptId,

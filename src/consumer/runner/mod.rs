@@ -1,7 +1,8 @@
-//! Runs attempts in the consumer's slots. JavaScript calls `attempts`; the other files are background tasks.
+//! Runs attempts in the consumer's slots. JavaScript calls `attempts` and `steps`; the rest is background tasks.
 
 pub mod debounced;
 pub mod progress;
+pub mod steps;
 pub mod ticker;
 
 pub mod attempts;

@@ -13,6 +13,7 @@ pub fn log_moves(state: &State, moved: &[Settlement], evicted: u64) {
     for Settlement { message, to, .. } in moved {
         match to {
             Move::Release { .. } | Move::PassBy => metrics.released.add(1),
+            Move::Park(_) => metrics.parked.add(1),
             Move::Clear => {}
             Move::Later { wait_ms, put_off: PutOff { count, .. }, schema_error, .. } => {
                 metrics.released.add(1);

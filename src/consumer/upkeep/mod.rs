@@ -7,6 +7,7 @@ pub mod survey;
 // Tasks of their own.
 pub mod history;
 pub mod promotion;
+pub mod relaying;
 pub mod schedules;
 pub mod sweeping;
 

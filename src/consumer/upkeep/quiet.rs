@@ -81,7 +81,9 @@ impl<'a> Quiet<'a> {
             let max_wait_ms = Some(state.context.config.alerts.oldest_waiting_ms).filter(|ms| *ms > 0);
             let alert =
                 survey.first_unread.zip(max_wait_ms).map(|(id, ms)| id.ms + ms).filter(|at| at >= now_ms);
-            let times = [survey.first_due, survey.first_scheduled, next_start, alert].into_iter().flatten();
+            let times = [survey.first_due, survey.first_scheduled, survey.first_errand, next_start, alert]
+                .into_iter()
+                .flatten();
             let ends = times.map(|time| until(time).saturating_sub(PROMOTION_HORIZON));
             let end = ends.chain(survey.first_expiry.map(|time| until(time).max(interval))).min();
             let look = match survey.uses_turns || survey.length > 0 {

@@ -96,6 +96,7 @@ pub const DEFINITIONS: &[Definition] = &[
     define("waiting", "Messages that nobody has read.", Source::Gauge(|channel| channel.waiting as f64)),
     define("active", "Messages that consumers hold.", Source::Gauge(|channel| channel.active as f64)),
     define("delayed", "Messages that are not due yet.", Source::Gauge(|channel| channel.delayed as f64)),
+    define("parked", "Messages whose steps wait.", Source::Gauge(|channel| channel.parked as f64)),
     define("dead_letters", "Dead letters.", Source::Gauge(|channel| channel.dead as f64)),
     define(
         "held_groups",
@@ -148,6 +149,7 @@ fn outcomes(channel: &ChannelMetrics) -> Counts {
         ("done", channel.done.get()),
         ("retried", channel.retried.get()),
         ("released", channel.released.get()),
+        ("parked", channel.parked.get()),
         ("dead", dead),
     ]
 }

@@ -23,6 +23,7 @@ pub struct Gauges {
     pub waiting: u64,
     pub active: u64,
     pub delayed: u64,
+    pub parked: u64,
     pub dead: u64,
     pub held_groups: u64,
     pub is_paused: bool,

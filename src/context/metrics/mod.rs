@@ -51,6 +51,7 @@ pub struct ChannelMetrics {
     pub retried: Counter,
     pub released: Counter,
     pub put_off: Counter,
+    pub parked: Counter,
     failed: Counter,
     crashed: Counter,
     malformed: Counter,

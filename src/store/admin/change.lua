@@ -1,6 +1,6 @@
 -- An operator's change to some messages of one list.
---   action   'delete', 'run' (delayed messages), 'replay' (dead letters) or 'requeue' (active messages)
---   state    'waiting', 'active', 'delayed' or 'dead'
+--   action   'delete', 'run' (delayed messages), 'wake' (parked ones), 'requeue' (active ones), 'replay' or 'restart'
+--   state    'waiting', 'active', 'delayed', 'parked' or 'dead'
 --   ids      in the list of that state
 --   options  by the same indexes, for replayed messages whose options change
 -- Returns a `Progress`.
@@ -33,15 +33,20 @@ function actions.replay(message, at)
     return false
   end
   if record.name then Expiries.forget_outcomes_of(record.name) end
-  Messages.change_fields(message, {
-    'messageId', false, 'queueKey', false, 'reason', false, 'error', false, 'crashes', false, 'waitedAs', false,
-  })
-  if record.name then Messages.change_fields(message, { 'messageId', record.name }) end
-  if request.options[at] then Messages.change_fields(message, { 'options', request.options[at] }) end
-  record.progress = nil
-  Moves.enqueue(message, record.holds and Messages.place(message) or nil)
+  if request.action == 'restart' and record.steps then
+    Steps.leave(message.key, record.steps)
+    record.steps = { restarts = (record.steps.restarts or 0) + 1, is_open = record.steps.is_open }
+  end
+  Moves.replay(message, request.options[at])
   -- The next letter may have the same name.
   if record.name then Writes.commit() end
+end
+
+actions.restart = actions.replay
+
+function actions.wake(message)
+  if not (message.record.waits or {}).sleeps then return false end
+  Parking.tell(message, { { ends_sleeps = true } })
 end
 
 return Receipts.once(function()
@@ -55,5 +60,6 @@ return Receipts.once(function()
     Budget.spend(message and message.fields)
   end
   if request.state == 'dead' then Notify.consumers('dead') end
+  progress.has_errands = Errands.has_new()
   return cmsgpack.pack(progress)
 end)

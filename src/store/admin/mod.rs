@@ -28,6 +28,10 @@ pub enum Action {
     Run,
     /// The dead letters get their retries anew.
     Replay,
+    /// The same, and their steps are forgotten.
+    Restart,
+    /// Ends the sleeps of parked messages.
+    Wake,
     /// A cancelled message must not run again, so it ends.
     Requeue,
 }
@@ -39,6 +43,14 @@ pub struct Progress {
     pub moved: u64,
     /// After a replay: how many stayed, because another message has their caller's id.
     pub id_in_use: u64,
+    pub has_errands: bool,
+}
+
+impl Action {
+    /// It needs the options of its rows.
+    pub fn is_replay(self) -> bool {
+        matches!(self, Self::Replay | Self::Restart)
+    }
 }
 
 impl<'a> Store<'a> {
@@ -100,15 +112,17 @@ impl Change<'_> {
     ) -> Reply<()> {
         while let Some(batch) = rows.chunks(budget::MAX_ENTRIES).next() {
             let ids = Vec::from_iter(batch.iter().map(|row| row.id));
-            let replayed = batch.iter().filter(|_| action == Action::Replay);
+            let replayed = batch.iter().filter(|_| action.is_replay());
             let options = Vec::from_iter(replayed.map(|row| without_retries(row.options())));
             let request = json!({ "action": action, "state": place, "ids": ids, "options": options });
-            let Progress { seen, moved, id_in_use } = unpack(self.run(&scripts::CHANGE, request).await?)?;
+            let Progress { seen, moved, id_in_use, has_errands } =
+                unpack(self.run(&scripts::CHANGE, request).await?)?;
             rows = rows.get(seen..).filter(|_| seen > 0).ok_or_else(Fault::unexpected_reply)?;
             *total = Progress {
                 seen: total.seen + seen,
                 moved: total.moved + moved,
                 id_in_use: total.id_in_use + id_in_use,
+                has_errands: total.has_errands || has_errands,
             };
         }
         Ok(())

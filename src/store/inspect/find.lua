@@ -1,5 +1,5 @@
 -- Looks names up in the list of one state. It writes nothing.
---   state  'active', 'delayed' or 'dead'
+--   state  'active', 'delayed', 'parked' or 'dead'
 --   names  each as `Find.by_message_id` takes it
 -- Returns a `Found` for each name that it got to.
 

@@ -34,16 +34,18 @@ local function describe(line)
   local delayed = all > 0 and Lines.count(line, 'w' .. later, 'x') or 0
   if is_head_delayed and Ids.time(sub(head, #line + 2)) < later then delayed = delayed + 1 end
   local first = all > delayed and (is_head_delayed and Lines.members(line, 'w', 'x', '2')[2] or head)
+  local parked = kind < 's' and Lines.count(line, Lines.PARKED, 's') or 0
   local row = {
     group = Lines.group_of(line),
     waiting = all - delayed,
     delayed = delayed,
-    active = kind < 's' and Lines.count(line, 'r', 's') or 0,
+    active = kind < 's' and Lines.count(line, 'r', Lines.PARKED) or 0,
+    parked = parked,
     rest = rest_of(line, head, rest_end and tonumber(sub(rest_end, #line + 2))),
     first_ms = first and Ids.time(sub(first, #line + 2)) or nil,
   }
-  row.state = kind == 'h' and 'held' or kind == 'p' and 'paused' or kind == 'r' and 'running'
-    or row.rest and 'resting' or 'ready'
+  row.state = kind == 'h' and 'held' or kind == 'p' and 'paused' or row.active > 0 and 'running'
+    or parked > 0 and 'parked' or row.rest and 'resting' or 'ready'
   return cmsgpack.pack(row)
 end
 

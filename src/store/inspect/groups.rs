@@ -19,6 +19,7 @@ pub struct GroupRow {
     pub waiting: u64,
     pub delayed: u64,
     pub active: u64,
+    pub parked: u64,
     pub state: String,
     pub rest: Option<Rest>,
     /// When its first waiting message took its place.

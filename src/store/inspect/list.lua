@@ -1,5 +1,5 @@
 -- Lists the messages of one state, in the order of their ids. It writes nothing.
---   state          'waiting', 'active', 'delayed' or 'dead'
+--   state          'waiting', 'active', 'delayed', 'parked' or 'dead'
 --   limit          at most so many
 --   ids            of these dead letters; or else
 --   after          this id
@@ -30,6 +30,7 @@ local function add(message)
     row.is_cut = content and #content > request.content_bytes
     row.deliveries = row.count and row.count + Fields.crashes(fields)
     row.since = Ids.time(message.turn and Messages.place(message) or message.id)
+    if list == 'parked' then row.waits = (Find.record(message.key) or {}).waits end
     if list == 'dead' then row.reason, row.error = Fields.get(fields, 'reason') or 'failed', Fields.get(fields, 'error') end
   end
   rows[#rows + 1] = { cmsgpack.pack(row), row.is_cut and cut(content) or content }
@@ -104,8 +105,8 @@ if request.ids then
   end
 elseif list == 'dead' then
   add_all(in_stream(keys.dead_letters, Ids.stored_dead(after), Ids.shown_dead))
-elseif list == 'delayed' then
-  add_all(in_set(keys.due))
+elseif list == 'delayed' or list == 'parked' then
+  add_all(in_set(list == 'parked' and keys.parked or keys.due))
 elseif list == 'waiting' then
   local read = Streams.consumer_group(keys.stream).last_read
   add_all(in_stream(keys.stream, Ids.is_before(read, after) and after or read), state.uses_turns and in_set(keys.waiting))

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::model::EntryId;
+use crate::model::steps::Waits;
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, Reply};
 use crate::store::call::{number, optional_text, text, unpack};
@@ -51,6 +52,7 @@ pub struct Row {
     pub idle_ms: u64,
     #[serde(deserialize_with = "number")]
     pub deliveries: u64,
+    pub waits: Waits,
 }
 
 impl Row {

@@ -26,6 +26,8 @@ local survey = {
   stream_length = length,
   active = group.active,
   delayed = stored_state and size('ZCARD', keys.due) or 0,
+  parked = stored_state and size('ZCARD', keys.parked) or 0,
+  first_errand = tonumber(select(2, first_of(keys.errands)) or ''),
   first_scheduled = tonumber(select(2, first_of(keys.schedule_times)) or ''),
   first_expiry = tonumber(select(2, first_of(keys.expiries)) or ''),
   dead = size('XLEN', keys.dead_letters),
@@ -51,6 +53,8 @@ end
 
 survey.waiting, survey.next_start = count_waiting(), survey.first_unread and 0
 if survey.delayed > 0 then survey.first_due = Ids.time((first_of(keys.due))) end
+local first_wake = survey.parked > 0 and Ids.time((first_of(keys.parked))) or Ids.NEVER
+if first_wake < (survey.first_due or Ids.NEVER) then survey.first_due = first_wake end
 if depth == 'full' and group.active > 0 then survey.first_active = call('XPENDING', stream, GROUP, '-', '+', '1')[1][1] end
 if depth == 'full' and length > 0 then survey.first_entry = call('XRANGE', stream, '-', '+', 'COUNT', '1')[1][1] end
 
@@ -84,7 +88,7 @@ end
 
 if state.uses_turns then add_lines() end
 if depth == 'full' then survey.has_lines = survey.length > length or call('EXISTS', keys.group_settings) == 1 end
-survey.is_untidy = size('HLEN', keys.records) > survey.length + survey.delayed + survey.dead
+survey.is_untidy = size('HLEN', keys.records) > survey.length + survey.delayed + survey.parked + survey.dead
   or active > 0 and turns.active == 0
   or (Turns.are_unneeded() or Turns.is_state_unneeded()) and true
   or false

@@ -60,7 +60,11 @@ pub struct Survey {
     pub waiting: Option<u64>,
     pub active: u64,
     pub delayed: u64,
+    pub parked: u64,
     pub dead: u64,
+    #[serde(deserialize_with = "optional_number")]
+    pub first_errand: Option<u64>,
+    /// Of a delayed message, or of a parked one.
     #[serde(deserialize_with = "optional_number")]
     pub first_due: Option<u64>,
     #[serde(deserialize_with = "optional_number")]

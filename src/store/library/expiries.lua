@@ -9,7 +9,9 @@
 -- Returns its size.
 local function forget_outcome(key)
   local outcome = call('HGET', keys.outcomes, key)
-  if outcome then Names.write(false, key, unpacked(outcome)) end
+  local kept = outcome and unpacked(outcome)
+  if kept then Names.write(false, key, kept) end
+  if kept and kept.steps then Steps.forget(Steps.stem(key, kept.steps), kept.steps.count or 0, 0, 0, 0) end
   Writes.add('HDEL', keys.outcomes, key)
   Writes.add('ZREM', keys.expiries, 'o' .. key)
   return #(outcome or '')

@@ -25,7 +25,7 @@ function Find.by_record(key, record)
     local id = record.entry
     return { key = key, record = record, state = Find.state_in_stream(id, fields), id = id, fields = fields }
   end
-  return Messages.with_body(key, record, not record.due and call('HGET', keys.active, key))
+  return Messages.with_body(key, record, not (record.due or record.parked) and call('HGET', keys.active, key))
 end
 
 function Find.by_key(key)
@@ -63,7 +63,7 @@ function Find.in_list(list, id)
     local key = fields and unpacked(fields[2])[index + 1]
     message = key and Find.by_key(key)
   elseif #id == Ids.LENGTH and list ~= 'active' then
-    local set = list == 'delayed' and keys.due or keys.waiting
+    local set = list == 'delayed' and keys.due or list == 'parked' and keys.parked or keys.waiting
     local item = call('ZRANGEBYLEX', set, '[' .. id, '(' .. id .. '~', 'LIMIT', '0', '1')[1]
     message = item and Find.by_key(Ids.key_in(item))
   end

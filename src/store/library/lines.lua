@@ -4,7 +4,7 @@
 -- The sorted set `lines` has them all, in the order of its members' text. A member is a line's name and then one of:
 --   h  and the key of a dead letter that holds the group. CHANNEL with that key is a member too, for counting.
 --   p  the group is paused
---   r  and the id of a turn that is under way
+--   r  and the id of a turn that is under way; or p and the key of a parked message, which counts as one
 --   s  and the end of a rest
 --   w  and a message's ticket
 -- So a line's first member tells whether it may go on.
@@ -16,6 +16,7 @@ Lines.UNGROUPED = '0000'
 -- Stands for the whole channel where a line's name is expected.
 Lines.CHANNEL = '!'
 Lines.MAX_PRIORITY = 1000
+Lines.PARKED = 'rp'
 
 -- Nil for a message that needs no line. A group's length comes first, so that no line's name begins with another's.
 function Lines.name(group, priority)

@@ -10,6 +10,9 @@
 --   line, priority, size  for one in a line
 --   place                 in that line, unless that is its key
 --   due                   its id in `due`, while it is delayed
+--   parked, waits         its id in `parked` and what it waits for, while it is parked
+--   steps                 see `steps.lua`
+--   parent                for a child: its `Link`, its index in its family, and that family's round
 --   name                  its messageId, unless that is its key
 --   published, died       times; the first only if it is not that of the key
 --   attempts, progress    what has become of it so far
@@ -22,7 +25,7 @@
 --
 -- In a script, a `message` is a table with:
 --   key, record  the record is made up if none is stored
---   state        'waiting', 'active', 'delayed' or 'dead'; nil if it is new, or its entry has gone
+--   state        'waiting', 'active', 'delayed', 'parked' or 'dead'; nil if it is new, or its entry has gone
 --   id           its id in that state, as lists show it
 --   turn         the id of its turn, if it is active in one
 --   has_body     its fields are in `bodies`. Read them with `Messages.fields`.
@@ -86,6 +89,7 @@ Messages.LINE_IN_ACTIVE = 2 * Ids.IN_TURN_LENGTH + 7
 -- The message for a record whose fields are in `bodies`. `active` is its value in that hash, if it has one.
 function Messages.with_body(key, record, active)
   if record.due then return { key = key, record = record, has_body = true, state = 'delayed', id = record.due } end
+  if record.parked then return { key = key, record = record, has_body = true, state = 'parked', id = record.parked } end
   if not active then
     local message = { key = key, record = record, has_body = true, id = record.place or key }
     message.state = (record.size or Messages.fields(message)) and 'waiting' or nil
@@ -127,6 +131,11 @@ function Messages.add_attempt(record, attempt)
   record.attempts = record.attempts or {}
   table.insert(record.attempts, attempt)
   if #record.attempts > MAX_ATTEMPTS then table.remove(record.attempts, 1) end
+end
+
+-- For a retry or a replay, which run again the steps whose failures are not final.
+function Messages.begin_round(record)
+  if record.steps then record.steps.round = (record.steps.round or 0) + 1 end
 end
 
 -- From now on, no publish replaces a debounced message.

@@ -2,12 +2,13 @@
 --   enqueue      to waiting
 --   activate     to active, in a turn
 --   delay        to delayed
+--   park         to parked
 --   dead_letter  to dead
 --   finish       to done, cancelled or deleted
 -- None is refused for lack of room. A message may move only once between two commits.
 --
--- The sorted set `waiting` has the waiting messages of all lines by place, `due` the delayed ones by time, and the hash
--- `outcomes` the kept outcomes by key.
+-- The sorted set `waiting` has the waiting messages of all lines by place, `due` the delayed ones by time, `parked`
+-- the parked ones by the time at which they wake, and the hash `outcomes` the kept outcomes by key.
 
 -- How long a debounced message waits before it checks again whether the one before it has ended. Usually that one's
 -- end lets it go sooner.
@@ -50,6 +51,13 @@ function Moves.leave(message)
   elseif record.entry then
     if message.state == 'active' then Writes.add('XACK', keys.stream, record.entry) end
     Writes.add('XDEL', keys.stream, record.entry)
+  elseif record.parked then
+    Writes.add('ZREM', keys.parked, Ids.with_key(record.parked, key))
+    if Lines.is_group(record.line) then
+      Writes.add('ZREM', keys.lines, record.line .. Lines.PARKED .. key)
+      Ready.wake(record.line)
+    end
+    record.parked, record.waits = nil
   else
     leave_line(message)
     if record.due then Writes.add('ZREM', keys.due, Ids.with_key(record.due, key)) end
@@ -94,10 +102,16 @@ local function store_entry(message, where, further)
   end)
 end
 
+-- The original adapter must not get a message that has steps, so that one never returns to the stream.
+local function keep_from_stream(record)
+  if not record.line and Steps.are_open(record) then record.line = Lines.name(nil, 0) end
+end
+
 -- Makes it wait: at the end of the stream, or in its line at `place`, which by default is the end too.
 function Moves.enqueue(message, place)
   local key, record, is_new = message.key, message.record, not message.state
   Moves.leave(message)
+  keep_from_stream(record)
   if not record.line then
     store_entry(message, 'entry')
     return Bell.ring()
@@ -130,13 +144,14 @@ function Moves.activate(line, ticket, id, turn)
   Writes.add('HSET', keys.active, key, Messages.active_value(id, turn, line))
 end
 
--- The first member of `due`, false if there is none, or true once consumers are told.
-local first_due
+-- For `due` and `parked`: the first member, false if there is none, or true once consumers are told.
+local firsts = {}
 
-local function notify_if_first(due)
-  if first_due == nil then first_due = call('ZRANGE', keys.due, '0', '0')[1] or false end
-  if first_due ~= true and not (first_due and Ids.is_before(sub(first_due, 1, Ids.LENGTH), due)) then
-    first_due = true
+local function notify_if_first(set, due)
+  if firsts[set] == nil then firsts[set] = call('ZRANGE', set, '0', '0')[1] or false end
+  local first = firsts[set]
+  if first ~= true and not (first and Ids.is_before(sub(first, 1, Ids.LENGTH), due)) then
+    firsts[set] = true
     Writes.after_commit(function() Notify.consumers('due') end)
   end
 end
@@ -148,7 +163,8 @@ function Moves.delay(message, due, place, rests)
   Moves.leave(message)
   record.due, record.rests, record.is_awaited = due, rests, place and true
   Writes.add('ZADD', keys.due, '0', Ids.with_key(due, key))
-  notify_if_first(due)
+  notify_if_first(keys.due, due)
+  keep_from_stream(record)
   if record.line then
     Turns.enable()
     local ahead = (state.ms or 0) - Clock.now()
@@ -169,6 +185,31 @@ function Moves.end_delay(message)
   Moves.enqueue(message, place and Ids.time(place) <= math.max(Clock.now(), state.ms or 0) and place or nil)
 end
 
+-- Parks an active message until `waits.wake_at`, if it has that, or until there is news. In a group it goes on taking
+-- up a turn.
+function Moves.park(message, waits)
+  local key, record, place = message.key, message.record, Messages.place(message)
+  Moves.leave(message)
+  keep_from_stream(record)
+  Messages.set_place(message, place or Ids.new_place())
+  record.parked = Ids.new_at(math.max(waits.wake_at or Ids.NEVER, Clock.now()))
+  record.waits, record.steps.parks = waits, (record.steps.parks or 0) + 1
+  waits.since, waits.wake_at = Clock.now(), nil
+  Writes.add('ZADD', keys.parked, '0', Ids.with_key(record.parked, key))
+  if Ids.time(record.parked) < Ids.NEVER then notify_if_first(keys.parked, record.parked) end
+  if Lines.is_group(record.line) then
+    Turns.enable()
+    Writes.add('ZADD', keys.lines, '0', record.line .. Lines.PARKED .. key)
+  end
+  Moves.store_body(message)
+end
+
+-- Lets a message that has steps run again. In a group it has kept its place.
+function Moves.wake(message)
+  local line = message.record.line
+  Moves.enqueue(message, line and Lines.is_group(line) and Messages.place(message) or nil)
+end
+
 -- Ends the delay of a debounced message that waited only for the one before it.
 local function let_next_go(debounce)
   for _, key in ipairs(Names.suffixes('b', debounce, '4')) do
@@ -177,18 +218,23 @@ local function let_next_go(debounce)
   end
 end
 
--- Every end goes through here. It frees the message's place, its group, its id and its debounce key.
-local function come_to_end(message)
+-- Every end goes through here. It frees the message's place, its group, its id and its debounce key, and tells its
+-- parent. It has an `error_text` unless it has succeeded.
+local function come_to_end(message, error_text, result)
   local debounce = message.record.debounce
+  if message.record.parent and not message.record.dead then Errands.tell_parent(message.record, error_text, result) end
   Moves.leave(message)
   if debounce then Writes.after_commit(function() let_next_go(debounce) end) end
   message.record.debounce, message.record.after, message.record.is_overdue = nil
 end
 
--- Ends it for good. An `outcome` is kept for its keep_ms, in the form of `MessageStatus` in Rust.
+-- Ends it for good. An `outcome` is in the form of `MessageStatus` in Rust, and is kept if it has keep_ms.
 function Moves.finish(message, outcome)
   local key, record = message.key, message.record
-  come_to_end(message)
+  local error_text = not outcome and 'it was deleted' or outcome.state == 'cancelled' and 'it was cancelled' or outcome.error
+  come_to_end(message, error_text, outcome and outcome.result)
+  outcome = outcome and outcome.keep_ms and outcome
+  if record.steps then Steps.leave(key, record.steps, outcome) end
   Writes.add('HDEL', keys.records, key)
   if message.has_body then Writes.add('HDEL', keys.bodies, key) end
   if not outcome then return end
@@ -196,6 +242,7 @@ function Moves.finish(message, outcome)
   outcome.key, outcome.name, outcome.published, outcome.attempts = key, record.name, record.published, record.attempts
   outcome.ended, outcome.expires = Clock.now(), Clock.now() + outcome.keep_ms
   outcome.progress = outcome.progress or record.progress
+  outcome.steps, outcome.link = record.steps, record.parent and record.parent.link
   outcome.attempt, outcome.keep_ms = nil
   Writes.add('HSET', keys.outcomes, key, cmsgpack.pack(outcome))
   Writes.add('ZADD', keys.expiries, outcome.expires .. '', 'o' .. key)
@@ -206,9 +253,9 @@ end
 function Moves.cancel(message)
   local fields = Messages.fields(message) or {}
   local keep_ms = tonumber(match(Fields.get(fields, 'keep') or '', '^[1-9]%d*$') or '')
-  Moves.finish(message, keep_ms and {
+  Moves.finish(message, {
     state = 'cancelled',
-    keep_ms = math.min(keep_ms, 1e12),
+    keep_ms = keep_ms and math.min(keep_ms, 1e12),
     options = Fields.get(fields, 'options'),
     group = Fields.get(fields, 'queueGroup'),
     priority = Fields.get(fields, 'queuePriority'),
@@ -247,12 +294,25 @@ function Moves.dead_letter(message, reason, error_text)
     Budget.spend(oldest and oldest[2])
   end
   local holds = Messages.place(message) and Limits.of(record.line).holds_on_dead
-  come_to_end(message)
+  come_to_end(message, error_text or reason)
   record.died, dead_count = Clock.now(), dead_count + (oldest and 0 or 1)
   if holds then Moves.hold_group(message) end
   store_entry(message, 'dead', { 'reason', reason, 'error', error_text })
   if Fields.get(Messages.fields(message) or {}, 'keep') then Notify.message_changed(Messages.message_id(message)) end
   return oldest and 1 or 0
+end
+
+-- Makes a dead letter wait again, with these `options` if any are given.
+function Moves.replay(message, options)
+  local record = message.record
+  Messages.change_fields(message, {
+    'messageId', false, 'queueKey', false, 'reason', false, 'error', false, 'crashes', false, 'waitedAs', false,
+  })
+  if record.name then Messages.change_fields(message, { 'messageId', record.name }) end
+  if options then Messages.change_fields(message, { 'options', options }) end
+  record.progress = nil
+  Messages.begin_round(record)
+  Moves.enqueue(message, record.holds and Messages.place(message) or nil)
 end
 
 local function first_due_time()

@@ -11,7 +11,8 @@ function Receipts.read(token)
 end
 
 -- Runs `act` unless this request has run before, and gives the same reply either way. `act` returns a string. What it
--- has not committed is committed with the receipt, whose text is `<sequence> <reply>`.
+-- has not committed is committed with the receipt, whose text is `<sequence> <reply>`. If it also returns true, it
+-- has done nothing and leaves no receipt.
 function Receipts.once(act)
   local stored = call('HGET', keys.receipts, receipt.token)
   local sequence, reply = match(stored or '', '^%d+ (%d+) (.*)')
@@ -24,8 +25,9 @@ function Receipts.once(act)
     if not stored then Expiries.sweep(8) end
     Writes.check('HSET', keys.receipts)
     Writes.check('ZADD', keys.expiries)
-    reply = act()
-    Receipts.store(receipt.token, receipt.sequence .. ' ' .. reply, receipt.life_ms)
+    local may_run_again
+    reply, may_run_again = act()
+    if not may_run_again then Receipts.store(receipt.token, receipt.sequence .. ' ' .. reply, receipt.life_ms) end
   end
   Writes.commit()
   return reply

@@ -1,7 +1,8 @@
--- Cancels a message. An active one only gets a note in `cancelled`, since its consumer alone knows whether it has started.
+-- Cancels a message.
 --   name   as `Find.by_message_id` takes it
 --   asked  from an earlier call: the id that has the note
 -- Returns 'removed', 'signalled', 'finished' or 'unknown'; or, while there is no answer, the active message's id.
+-- ' with errands' follows if it has left any.
 
 local asked = request.asked
 
@@ -13,10 +14,6 @@ return Receipts.once(function()
   if not message or message.state == 'dead' then
     return (asked or message or outcome and (unpacked(outcome).expires or 0) > Clock.now()) and 'finished' or 'unknown'
   end
-  if message.state ~= 'active' then
-    Moves.cancel(message)
-    return 'removed'
-  end
-  if call('HSET', keys.cancelled, message.id, '1') == 1 then Notify.consumers('cancel') end
-  return message.id
+  answer = Parking.cancel(message)
+  return answer and answer .. (Errands.has_new() and ' with errands' or '') or message.id
 end)

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::call::{delivery_of, number, optional_number, optional_text, text, unpack};
-use super::{Place, Receipt, Store, budget, scripts};
+use super::{Place, Receipt, StepCounts, Store, budget, scripts};
 use crate::model::{EntryId, NewProgress};
 use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, Reply};
@@ -19,6 +19,7 @@ pub enum MessageState {
     Waiting,
     Delayed,
     Active,
+    Parked,
     Dead,
     Done,
     Cancelled,
@@ -61,6 +62,11 @@ pub struct MessageStatus {
     /// For one that has not ended: whether its outcome will be kept.
     #[serde(default)]
     pub is_kept: bool,
+    #[serde(default)]
+    pub steps: Option<StepCounts>,
+    /// For a child: its `Link`, as JSON.
+    #[serde(default, deserialize_with = "optional_text")]
+    pub link: Option<String>,
     #[serde(default)]
     pub details: Option<Box<MessageDetails>>,
 }
@@ -108,7 +114,8 @@ pub enum CancelAnswer {
 }
 
 pub enum Cancelling {
-    Answered(CancelAnswer),
+    /// With whether it has left errands.
+    Answered(CancelAnswer, bool),
     /// The consumer that has this entry has been asked.
     Asked(EntryId),
 }
@@ -185,10 +192,14 @@ impl Store<'_> {
         let request = json!({ "name": Name::of(message_id), "asked": asked });
         let word = reply::text(self.run_once(&scripts::CANCEL, receipt, &request).await?)?;
         if word == "unknown" && self.older_outcome(message_id).await?.is_some() {
-            return Ok(Cancelling::Answered(CancelAnswer::Finished));
+            return Ok(Cancelling::Answered(CancelAnswer::Finished, false));
         }
+        let (answer, errands) = word.split_once(' ').unwrap_or((&word, ""));
         (word.parse().map(Cancelling::Asked))
-            .or_else(|()| serde_json::from_value(word.into()).map(Cancelling::Answered))
+            .or_else(|()| {
+                serde_json::from_value(answer.into())
+                    .map(|answer| Cancelling::Answered(answer, !errands.is_empty()))
+            })
             .map_err(|_| Fault::unexpected_reply())
     }
 

@@ -28,6 +28,8 @@ local function describe(message)
     attempts = record.attempts,
     progress = record.progress,
     due = record.due and Ids.time(record.due),
+    steps = record.steps,
+    link = record.parent and record.parent.link,
     options = Fields.get(fields, 'options'),
     is_kept = Fields.get(fields, 'keep') ~= nil,
     error = record.dead and Fields.get(fields, 'error'),

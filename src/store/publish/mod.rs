@@ -58,14 +58,17 @@ impl PublishHints {
 }
 
 /// `publish.lua` describes the fields. Indexes count from 1.
-#[derive(Serialize)]
-struct PublishRequest<'a> {
-    options: Vec<&'a str>,
-    extras: BTreeMap<usize, &'a PublishExtras>,
+#[derive(Default, Serialize)]
+pub(super) struct PublishRequest<'a> {
+    pub options: Vec<&'a str>,
+    pub extras: BTreeMap<usize, &'a PublishExtras>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    duplicates: BTreeMap<usize, String>,
+    /// By index: the ids of the messages that some are known to duplicate.
+    pub duplicates: BTreeMap<usize, String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    was_spooled: bool,
+    pub was_spooled: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub valid_until: Option<u64>,
 }
 
 impl Store<'_> {
@@ -127,7 +130,10 @@ impl Store<'_> {
             return Ok(flushed);
         }
         let duplicates = self.older_duplicates(flush.messages, &mut hints.was_never_migrated).await?;
-        unpack(self.send_and_await_replicas(self.publish_request(config, flush, duplicates), config).await?)
+        let request =
+            PublishRequest { duplicates, was_spooled: flush.was_spooled, ..PublishRequest::default() };
+        let request = self.publish_request(self.receipt_of(flush, config), flush.messages, request);
+        unpack(self.send_and_await_replicas(request, config).await?)
     }
 
     async fn send_and_await_replicas(self, mut request: Request, config: &Config) -> Reply<Value> {
@@ -177,17 +183,16 @@ impl Store<'_> {
         Some(request)
     }
 
-    /// `duplicates` has, by index from 1, the ids of the messages that some are known to duplicate.
-    fn publish_request(self, config: &Config, flush: &Flush, duplicates: BTreeMap<usize, String>) -> Request {
-        let mut call = self.call(&scripts::PUBLISH, Some(self.receipt_of(flush, config)));
-        let mut request = PublishRequest {
-            options: Vec::new(),
-            extras: BTreeMap::new(),
-            duplicates,
-            was_spooled: flush.was_spooled,
-        };
+    /// Adds the messages to `request`.
+    pub(super) fn publish_request<'a>(
+        self,
+        receipt: Receipt,
+        messages: &'a [Option<Arc<Outgoing>>],
+        mut request: PublishRequest<'a>,
+    ) -> Request {
+        let mut call = self.call(&scripts::PUBLISH, Some(receipt));
         let mut body = Vec::new();
-        for (index, message) in flush.messages.iter().enumerate() {
+        for (index, message) in messages.iter().enumerate() {
             let (attachment, options) = match message.as_deref() {
                 None => (&[][..], ""),
                 Some(Outgoing { content, options, extras: None }) => (content.as_bytes(), options.as_str()),

@@ -4,6 +4,7 @@
 --   extras       by the same indexes: each other message's `PublishExtras`
 --   duplicates   by the same indexes, if there are any: the id that a message is already known to duplicate
 --   was_spooled  the channel's later publishes wait behind this flush, so only the stream's bound may refuse it
+--   valid_until  for a step's publish, which is refused later than this, and may be tried again if it is refused
 -- Returns `Flushed`. Its answer for each message is an id, { duplicate = id }, { full = bound }, or false if left out.
 
 local count, options, all_extras, duplicates = #request.options, request.options, request.extras, request.duplicates
@@ -79,7 +80,7 @@ end
 
 -- One that is only read ahead has not begun, provided that its consumer asks before it starts.
 local function has_begun(message)
-  if message.record.attempts then return true end
+  if message.record.attempts or Steps.are_open(message.record) then return true end
   if message.state ~= 'active' then return false end
   return message.record.is_started or Messages.is_cancelled(message.id)
     or not (message.turn or asks_to_start(Messages.delivery(message).consumer))
@@ -183,10 +184,13 @@ local function store(first, last)
   stored_count = #answers
 end
 
+if request.valid_until and Clock.now() > request.valid_until then return cmsgpack.pack({}) end
+
 return Receipts.once(function()
   store(1, math.min(count, 1))
   -- What is stored is reported. A message that fails comes first in the next flush, and fails there.
   if not pcall(store, 2, count) then Writes.discard() end
   for at = #answers, stored_count + 1, -1 do answers[at] = nil end
-  return cmsgpack.pack((was_full or overflowed > 0) and { answers, overflowed, stored_settings or '' } or { answers })
+  return cmsgpack.pack((was_full or overflowed > 0) and { answers, overflowed, stored_settings or '' } or { answers }),
+    was_full and request.valid_until
 end)

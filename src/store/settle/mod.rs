@@ -93,6 +93,9 @@ impl Holder<'_> {
 
     /// As `Moves.finish` takes it.
     fn outcome(self, kept: &KeptOutcome, state: MessageState) -> Value {
+        if kept.life_ms.is_none() {
+            return json!({ "state": state, "result": kept.result.as_ref().ok(), "error": kept.result.as_ref().err() });
+        }
         let error = (state == MessageState::Cancelled).then(|| "it was cancelled".to_owned());
         json!({
             "state": state,
@@ -121,7 +124,8 @@ impl Holder<'_> {
                     schema_error.clone().unwrap_or_else(|| format!("RetryLater: put off for {wait_ms} ms"));
                 json!({ "rests": to.rests(), "attempt": failure(error, true) })
             }
-            Move::Retry(retry) => json!({ "attempt": failure(retry.error.clone(), false) }),
+            Move::Park(parking) => json!({ "waits": parking.waits, "seen": parking.seen }),
+            Move::Retry(retry) => json!({ "is_retry": true, "attempt": failure(retry.error.clone(), false) }),
             Move::DeadLetter { reason, error } => {
                 json!({ "reason": reason.name(), "error": error, "attempt": failure(gist(error), false) })
             }
@@ -190,6 +194,7 @@ impl Store<'_> {
         let way = match to {
             Destination::Tail => "tail",
             Destination::Delayed => "backoff",
+            Destination::Parked => "park",
             Destination::DeadLetters => "dead_letter",
             Destination::Cancelled => "end",
         };
@@ -215,6 +220,7 @@ fn changes_for(message: &Message, to: &Move) -> Vec<Value> {
     match to {
         // An attempt that ended without a crash clears the message of suspicion.
         Move::Retry(retry) => changes.extend([("options", Some(retry.options.clone())), ("crashes", None)]),
+        Move::Park(_) => changes.push(("crashes", None)),
         Move::DeadLetter { .. } => {}
         _ => changes.push(("crashes", counted(message.deliveries().saturating_sub(1)))),
     }

@@ -1,9 +1,10 @@
 -- Settles active messages that have not succeeded.
---   way             'tail' (wait again), 'backoff' (be delayed), 'dead_letter' or 'end' (cancelled or cleared)
+--   way             'tail' (wait again), 'backoff' (be delayed), 'park', 'dead_letter' or 'end' (cancelled or cleared)
 --   consumer        who has them
 --   answer_life_ms  how long the answer to a cancel is stored
 --   messages        each a delivery (id, key and count) with, as far as they apply:
 --                     changes (to its fields), attempt, progress, wait_ms, is_release, rests ('group' or 'channel')
+--                     is_retry; or waits, and how much news it has seen, for a parking
 --                     reason and error, for a dead letter
 --                     outcome, and the answer to its cancel, for one that ends
 --                     is_trimmed, with content (an attachment) and its other fields
@@ -49,8 +50,14 @@ local function settle(move)
   if move.attempt then Messages.add_attempt(message.record, move.attempt) end
   message.record.progress = move.progress or message.record.progress
   Messages.change_fields(message, move.changes)
+  local steps = message.record.steps
+  if move.is_retry then Messages.begin_round(message.record) end
   if way == 'dead_letter' then
     evicted = evicted + Moves.dead_letter(message, move.reason, move.error)
+  elseif way == 'park' and steps and (steps.news or 0) == move.seen then
+    Moves.park(message, move.waits)
+  elseif way == 'park' then
+    Moves.wake(message)
   else
     wait_again(message, move)
   end

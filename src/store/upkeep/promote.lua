@@ -1,4 +1,5 @@
--- Ends the delays that are over. Returns the time until the next one is, if there is any.
+-- Ends the delays that are over, and wakes the parked messages whose time has come. Returns the time until the next of
+-- either, if there is any.
 
-local first = Moves.promote()
-return first and math.max(first - Clock.now(), 0) or false
+local first = math.min(Moves.promote() or Ids.NEVER, Parking.wake_due() or Ids.NEVER)
+return first < Ids.NEVER and math.max(first - Clock.now(), 0)

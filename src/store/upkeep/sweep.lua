@@ -18,7 +18,12 @@ local function check_line(line)
     local letter = kind == 'h' and Find.by_key(id)
     if kind == 'h' and not letter then Writes.add('ZREM', keys.lines, member, Lines.CHANNEL .. id) end
     -- A lost turn is removed only once `check_active` has put its message back.
-    if kind == 'r' and call('EXISTS', keys.active) == 0 then Writes.add('ZREM', keys.lines, member) end
+    local is_parked = sub(member, #line + 1, #line + 2) == Lines.PARKED
+    if is_parked and not (Find.record(sub(id, 2)) or {}).parked
+      or not is_parked and kind == 'r' and call('EXISTS', keys.active) == 0
+    then
+      Writes.add('ZREM', keys.lines, member)
+    end
     Budget.spend(letter and letter.fields)
   end
   -- Without its record, a delayed message would never leave the head of the line.
@@ -39,6 +44,8 @@ local function check_record(key, stored)
     Moves.finish(message)
   elseif message.state == 'delayed' and not call('ZSCORE', keys.due, Ids.with_key(record.due, key)) then
     Moves.finish(message)
+  elseif message.state == 'parked' and not call('ZSCORE', keys.parked, Ids.with_key(record.parked, key)) then
+    Moves.wake(message)
   else
     return false
   end

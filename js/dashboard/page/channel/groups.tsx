@@ -12,6 +12,7 @@ import type { ChannelProps } from '../parts/channel-props';
 const TONES: Record<GroupStats['state'], Tone> = {
   ready: 'blue',
   running: 'green',
+  parked: 'violet',
   resting: 'violet',
   paused: 'amber',
   held: 'red',

@@ -17,6 +17,7 @@ const TONES: Record<ShownMessage['state'], Tone> = {
   waiting: 'blue',
   active: 'green',
   delayed: 'violet',
+  parked: 'violet',
   dead: 'red',
   done: 'green',
   cancelled: 'grey',

@@ -239,6 +239,7 @@ export const en = {
       active: 'active',
       running: 'running',
       readAhead: 'read ahead',
+      parked: 'parked',
       hung: 'hung',
       dead: 'dead',
       done: 'done',
@@ -282,6 +283,7 @@ export const en = {
     states: {
       ready: pair('ready', 'Waits for its turn'),
       running: pair('running', 'A consumer holds a message'),
+      parked: pair('parked', 'Waits for a parked message'),
       resting: pair('resting', 'Starts nothing for now'),
       paused: pair('paused', 'Waits to be resumed'),
       held: pair('held', 'Replay or purge its dead letter'),

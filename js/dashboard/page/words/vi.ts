@@ -232,6 +232,7 @@ export const vi: Words = {
       active: 'đang giữ',
       running: 'đang chạy',
       readAhead: 'đọc trước',
+      parked: 'tạm gác',
       hung: 'bị treo',
       dead: 'tin lỗi',
       done: 'đã xong',
@@ -280,6 +281,7 @@ export const vi: Words = {
     states: {
       ready: ['sẵn sàng', 'Đang chờ đến lượt'],
       running: ['đang chạy', 'Một bên nhận đang giữ tin'],
+      parked: ['tạm gác', 'Chờ một tin đang tạm gác'],
       resting: ['đang nghỉ', 'Tạm thời không chạy tin nào'],
       paused: ['tạm dừng', 'Chờ được tiếp tục'],
       held: ['bị chặn', 'Hãy chạy lại hoặc xóa tin lỗi của nhóm'],

@@ -217,6 +217,7 @@ export const zh: Words = {
       active: '已领取',
       running: '运行中',
       readAhead: '已预读',
+      parked: '已挂起',
       hung: '卡住',
       dead: '死信',
       done: '已完成',
@@ -260,6 +261,7 @@ export const zh: Words = {
     states: {
       ready: ['就绪', '等待轮到它'],
       running: ['运行中', '有消费者持有其消息'],
+      parked: ['已挂起', '等待一条已挂起的消息'],
       resting: ['等待间隔', '暂不启动任何消息'],
       paused: ['已暂停', '等待恢复'],
       held: ['被阻塞', '请重放或清除其死信'],

@@ -38,6 +38,9 @@ pub struct Active {
     /// Only a suspect has one.
     pub permit: Option<SuspectPermit>,
     pub is_cancelled: bool,
+    /// Its handler has called a step in this attempt.
+    pub has_steps: bool,
+    pub has_children: bool,
     /// Redis has let it start, so a debounce can no longer replace it.
     pub is_start_allowed: bool,
     /// Only a message under a rate has one.
@@ -201,6 +204,8 @@ impl Active {
             lease_from,
             permit,
             is_cancelled: false,
+            has_steps: false,
+            has_children: false,
             is_start_allowed: false,
             start_by: None,
             turn,

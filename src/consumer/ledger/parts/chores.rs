@@ -8,6 +8,8 @@ pub enum Chore {
     FireSchedules,
     /// Ask Redis whether debounced messages may start.
     AskToStart,
+    /// Carry errands to other channels.
+    Relay,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]

@@ -12,6 +12,7 @@ pub mod lateness;
 pub mod orphans;
 pub mod pace;
 pub mod reply_size;
+pub mod runs;
 pub mod suspects;
 pub mod turn_requests;
 

@@ -15,6 +15,7 @@ pub struct Outbox {
     head: BTreeSet<EntryId>,
     tail: VecDeque<Settlement>,
     delayed: VecDeque<Settlement>,
+    parked: VecDeque<Settlement>,
     dead_letters: VecDeque<Settlement>,
     cancelled: VecDeque<Settlement>,
     /// Messages whose latest progress is not written.
@@ -78,6 +79,7 @@ impl Outbox {
         match to {
             Destination::Tail => &self.tail,
             Destination::Delayed => &self.delayed,
+            Destination::Parked => &self.parked,
             Destination::DeadLetters => &self.dead_letters,
             Destination::Cancelled => &self.cancelled,
         }
@@ -102,6 +104,7 @@ impl Outbox {
         match to {
             Destination::Tail => &mut self.tail,
             Destination::Delayed => &mut self.delayed,
+            Destination::Parked => &mut self.parked,
             Destination::DeadLetters => &mut self.dead_letters,
             Destination::Cancelled => &mut self.cancelled,
         }

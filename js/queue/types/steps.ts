@@ -1,0 +1,128 @@
+// The public types of steps.
+import type { Backoff, GroupAndPriority } from './adapter';
+import type { Channel, Schema } from './channel';
+import type { ChannelPublishOptions } from './publish';
+import type { Received, Uninferred } from './received';
+
+/**
+ * Work in steps, each of which is stored in Redis and then never runs again. The handler itself runs again from the top
+ * after each wait, so what it does outside a step must be safe to repeat. A step is known by its name, which a message
+ * may use once. A step that fails rejects with a `StepError`.
+ */
+export interface Steps {
+  /** Calls `work`, unless an earlier run has stored its result. */
+  run<Result>(
+    name: string,
+    work: (context: StepContext) => Result | PromiseLike<Result>,
+    options?: StepOptions,
+  ): Promise<Received<Result>>;
+  /** Parks the message until a `Date`, or for so many milliseconds from the first call. */
+  sleep(name: string, time: number | Date): Promise<void>;
+  /** Parks the message until `channel.notify` brings the event, and gives its value. */
+  waitFor<Value = unknown>(name: string, options?: WaitOptions<Value>): Promise<Received<Value>>;
+  /** Publishes a child, parks the message until that has ended, and gives its result. */
+  call<Message = unknown, Result = unknown>(
+    name: string,
+    channel: ChildChannel<Message, Result>,
+    message: Uninferred<Message>,
+    options?: ChildOptions,
+  ): Promise<Received<Result>>;
+  /** As `Promise.allSettled` does for a child for each message. */
+  map<Message = unknown, Result = unknown>(
+    name: string,
+    channel: ChildChannel<Message, Result>,
+    messages: readonly Uninferred<Message>[],
+    options: MapOptions<Message> & { settled: true },
+  ): Promise<PromiseSettledResult<Received<Result>>[]>;
+  /** A child for each message, and their results in order. If any fails, it rejects with `CHILD_FAILED` once all have ended. */
+  map<Message = unknown, Result = unknown>(
+    name: string,
+    channel: ChildChannel<Message, Result>,
+    messages: readonly Uninferred<Message>[],
+    options?: MapOptions<Message> & { settled?: false },
+  ): Promise<Received<Result>[]>;
+  /** Publishes a message once, and resolves when it is stored. */
+  publish<Message = unknown>(
+    name: string,
+    channel: ChildChannel<Message, unknown>,
+    message: Uninferred<Message>,
+    options?: ChannelPublishOptions,
+  ): Promise<{ id: string }>;
+}
+
+/** A channel on the same Redis, whose defaults and schema then apply; or the name of one. */
+export type ChildChannel<Message, Result> =
+  Pick<Channel<Message, Result>, 'name' | 'publish' | 'result'> | string;
+
+export interface StepContext {
+  /** An idempotency key: the same for each try of this step, and no other's. */
+  key: string;
+  /** Aborts at the step's `timeout`, and when the handler's signal does. A cancel aborts neither. */
+  signal: AbortSignal;
+  /** Tries of this step that failed before this one. */
+  retried: number;
+}
+
+export interface StepOptions {
+  /** Retries of this step, which spend none of the message's. 0 by default. */
+  maxRetries?: number;
+  /** The message is parked meanwhile. By default it is the channel's or the adapter's. */
+  backoff?: Backoff;
+  /** When the step's `signal` aborts, counted from the start of each try; 0 is never, and the default. */
+  timeout?: number;
+}
+
+export interface WaitOptions<Value = unknown> {
+  /** The step's name by default. */
+  event?: string;
+  /** After so many milliseconds it rejects with `TIMEOUT`. Without it, the wait has no end of its own. */
+  timeout?: number;
+  /** A value that does not fit fails the step with `INVALID_MESSAGE`. */
+  schema?: Schema<unknown, Value>;
+}
+
+export type ChildOptions = Omit<ChannelPublishOptions, 'id' | 'dedupe' | 'debounce'>;
+
+export interface MapOptions<Message = unknown> {
+  /** Most children that are published and have not ended. All of them by default. */
+  concurrency?: number;
+  options?: ChildOptions | ((message: Message, index: number) => ChildOptions | undefined);
+}
+
+export type StepKind = 'run' | 'sleep' | 'waitFor' | 'call' | 'map' | 'publish';
+
+export interface StepStatus {
+  name: string;
+  kind: StepKind;
+  /** A `run` is `waiting` before a retry. `replaced` is a wait whose event a later wait has taken over. */
+  state: 'running' | 'waiting' | 'done' | 'failed' | 'cancelled' | 'replaced';
+  startedAt: number;
+  endedAt?: number;
+  /** While it is waiting: the end of its sleep, timeout or backoff. */
+  dueAt?: number;
+  /** For a `waitFor`. */
+  event?: string;
+  /** Retries of its own that it has spent; left out when there are none. */
+  retried?: number;
+  /** The start of its latest error. */
+  error?: string;
+  /** For a `call` or a `publish`. */
+  child?: { channel: string; messageId: string };
+  /** For a `map`. A child's `messageId` is `idPrefix` and its number, from 1. */
+  children?: { channel: string; idPrefix: string; total: number; done: number; failed: number };
+}
+
+export interface ParkedMessage<Message = unknown> extends GroupAndPriority {
+  messageId: string;
+  /** Its id in this list. */
+  id: string;
+  content: Received<Message> | string | null;
+  retried: number;
+  /** Milliseconds since 1970, by Redis's clock. */
+  parkedAt: number;
+  /** When it wakes at the latest; left out if it waits only for notifications or children. */
+  dueAt?: number;
+  /** The first ten of the steps that it waits for. */
+  waits: Pick<StepStatus, 'name' | 'kind' | 'event' | 'dueAt'>[];
+  truncated?: true;
+}

@@ -1,0 +1,311 @@
+//! What JavaScript is to do next: start a step, settle one, or leave the attempt.
+
+use std::time::{Duration, Instant};
+
+use napi_derive::napi;
+
+use super::journal::Write;
+use super::run::{HandlerEnd, Leaving, Run};
+use crate::model::steps::{Late, MAX_PARKS, MAX_STEPS, Step, StepKind, StepState};
+use crate::text::shorten;
+
+/// A step that has run for this long is stored as running, for those who look at the message.
+const SHOWN_AFTER: Duration = Duration::from_millis(250);
+/// The longest time between two looks for news. They begin at once, since a `publish` takes about a millisecond.
+const MAX_PAUSE: Duration = Duration::from_millis(250);
+
+#[napi(string_enum = "camelCase")]
+#[derive(Clone, Copy, PartialEq)]
+pub enum StepAction {
+    /// Call the step's function. The text is its key, and the number its retries so far.
+    Run,
+    /// Check the notification in the text by the step's schema.
+    Check,
+    /// Give the step's children.
+    Children,
+    /// The text is the step's result, or its failure. The number is when it began, unless it had ended before this run.
+    Resolve,
+    Reject,
+    Cancel,
+    /// Reject the call with a `PermanentError` that has this text.
+    Refuse,
+    /// The attempt is over, and ends as the handler has.
+    End,
+    /// The attempt is over, and its pending steps never settle.
+    Park,
+    Leave,
+    /// The same, and it fails with a `PermanentError` that has this text.
+    Fail,
+}
+
+pub struct Instruction {
+    pub action: StepAction,
+    pub call: usize,
+    pub text: Option<String>,
+    pub number: u64,
+}
+
+impl Instruction {
+    pub fn to_leave(action: StepAction, text: Option<String>) -> Self {
+        Self { action, call: 0, text, number: 0 }
+    }
+
+    /// After any other, JavaScript must first let the handler go on.
+    pub fn is_start(&self) -> bool {
+        matches!(self.action, StepAction::Run | StepAction::Check | StepAction::Children)
+    }
+}
+
+/// What the ledger knows of the attempt.
+#[derive(Clone, Copy)]
+pub struct Standing<'a> {
+    pub stream: &'a str,
+    /// No further step may start.
+    pub is_stopped: bool,
+    /// Its signal is aborted, by a stop or a lost lease, so what its steps return can not be trusted.
+    pub is_aborted: bool,
+}
+
+impl Run {
+    pub fn advance(&mut self, standing: Standing, now: Instant) -> Option<Instruction> {
+        if self.leaving.is_some() {
+            return None;
+        }
+        if let Some(leaving) = self.broken.clone().or(standing.is_aborted.then_some(Leaving::Released)) {
+            return (self.running == 0).then(|| self.leave(leaving));
+        }
+        if !self.journal.is_read() {
+            return None;
+        }
+        self.take_late();
+        if let Some(late) = &self.late {
+            return (self.running == 0 && self.journal.is_written())
+                .then_some(late.clone())
+                .map(|late| self.leave(late));
+        }
+        while self.matched < self.calls.len() {
+            self.match_call(self.matched);
+            self.matched += 1;
+        }
+        loop {
+            if let Some(instruction) = self.next_start(standing, now).or_else(|| self.next_end()) {
+                return Some(instruction);
+            }
+            // Stored ends come first, so that a replay calls all that it did before anything new happens.
+            let has_ends = self.handler_end.is_none() && !self.ended.is_empty();
+            let is_busy = self.running > 0 || !self.journal.is_written() || self.is_publishing(now);
+            if !has_ends && self.end_waits(!is_busy && self.starting.is_empty(), now) {
+                continue;
+            }
+            let leaving = if has_ends || is_busy { None } else { self.reason_to_leave() };
+            if leaving.is_none() {
+                self.plan_look(now);
+            }
+            return leaving.map(|leaving| self.leave(leaving));
+        }
+    }
+
+    fn leave(&mut self, leaving: Leaving) -> Instruction {
+        let instruction = match &leaving {
+            Leaving::Ended => Instruction::to_leave(StepAction::End, None),
+            Leaving::Parked(_) => Instruction::to_leave(StepAction::Park, None),
+            Leaving::Refused(error) => Instruction::to_leave(StepAction::Fail, Some(error.clone())),
+            Leaving::Cancelled if self.handler_end.is_some() => Instruction::to_leave(StepAction::End, None),
+            _ => Instruction::to_leave(StepAction::Leave, None),
+        };
+        self.leaving = Some(leaving);
+        instruction
+    }
+
+    /// For when nothing runs, and Redis has every write.
+    fn reason_to_leave(&mut self) -> Option<Leaving> {
+        if !self.starting.is_empty() {
+            return Some(Leaving::Released);
+        }
+        let must_publish = self.waiting.iter().any(|at| self.kind_of(*at) == StepKind::Publish);
+        match self.handler_end {
+            Some(HandlerEnd::Threw) => return Some(Leaving::Ended),
+            Some(HandlerEnd::Returned) if !must_publish => return Some(Leaving::Ended),
+            Some(HandlerEnd::Cancelled) if !must_publish => return Some(Leaving::Cancelled),
+            _ if !self.waiting.iter().any(|at| self.is_awaited(*at)) => {
+                return self.awaits_in_vain().map(Leaving::Refused);
+            }
+            _ => {}
+        }
+        if self.journal.opened.as_ref().is_some_and(|opened| opened.parks >= MAX_PARKS) {
+            return Some(Leaving::Refused(format!(
+                "a message may park {MAX_PARKS} times; publish a successor to go on"
+            )));
+        }
+        self.make_failures_final();
+        self.journal.is_written().then(|| Leaving::Parked(self.parking()))
+    }
+
+    /// An earlier run has gone on after its message was parked, and that decides the message's end.
+    fn take_late(&mut self) {
+        let Some((&number, _)) = self.journal.news.iter().find(|(_, news)| news.late.is_some()) else {
+            return;
+        };
+        let (news, write) = self.journal.take_news(number);
+        self.journal.write(write);
+        self.late = news.late.map(|Late { result, problem, error }| match error {
+            Some(error) => Leaving::Refused(error),
+            None => Leaving::Returned(problem.map_or(Ok(result), Err)),
+        });
+    }
+
+    /// Finds the call's step by its name, and lets it go on from where it is.
+    fn match_call(&mut self, at: usize) {
+        let Some(call) = self.calls.get_mut(at) else { return };
+        let (asked, round, started) = (&call.asked, self.journal.round(), self.journal.ms_at(call.at));
+        let (name, count) = (|| shorten(&asked.name, 100), self.journal.entries.len());
+        let fresh = || Step { name: asked.name.clone(), kind: asked.kind, started, ..Step::default() };
+        let refusal = match self.journal.entries.get_full_mut(&asked.name) {
+            Some((_, _, entry)) if entry.is_called => {
+                format!("the step {:?} is called twice; number it, as in `${{name}}-${{index}}`", name())
+            }
+            Some((_, _, entry)) if entry.step.kind != asked.kind => {
+                format!(
+                    "the step {:?} is stored as another kind of step; give the new one a new name",
+                    name()
+                )
+            }
+            None if count >= MAX_STEPS => {
+                format!("a message may have {MAX_STEPS} steps; publish a successor to go on")
+            }
+            None => {
+                call.entry = self.journal.add(fresh());
+                return self.go_on(at);
+            }
+            Some((index, _, entry)) => {
+                if entry.step.failed_in.is_some_and(|failed_in| failed_in < round) {
+                    entry.step = Step { children: entry.step.children.take(), ..fresh() };
+                }
+                (call.entry, entry.is_called) = (index, true);
+                return self.go_on(at);
+            }
+        };
+        self.refused.push_back((at, refusal));
+    }
+
+    fn go_on(&mut self, at: usize) {
+        let Some(step) = self.step_of(at) else { return };
+        match (step.state, step.kind, step.ended) {
+            (StepState::Replaced, ..) => return,
+            (.., Some((order, _))) => {
+                self.ended.insert(order, at);
+                return;
+            }
+            _ => {}
+        }
+        let (is_waiting, kind) = (step.state == StepState::Waiting, step.kind);
+        self.make_failures_final();
+        match kind {
+            _ if is_waiting => self.waiting.push(at),
+            StepKind::Sleep | StepKind::WaitFor => self.begin_wait(at),
+            StepKind::Run => self.start_when_written(at),
+            // No child may start if the message has been cancelled meanwhile.
+            _ => {
+                self.journal.ask_news();
+                self.start_when_written(at);
+            }
+        }
+    }
+
+    fn next_start(&mut self, standing: Standing, now: Instant) -> Option<Instruction> {
+        let at = *self.starting.front()?;
+        let call = self.calls.get(at).filter(|call| self.journal.has(call.needs))?;
+        let (kind, notification) = (call.asked.kind, call.notification);
+        if standing.is_stopped && notification.is_none() {
+            return None;
+        }
+        self.starting.pop_front();
+        let (action, text) = match kind {
+            StepKind::Run => (StepAction::Run, Some(self.key_of(at, standing.stream))),
+            StepKind::WaitFor => (
+                StepAction::Check,
+                notification.and_then(|number| self.journal.news.get(&number)?.value.clone()),
+            ),
+            _ if self.goes_on_without_children(at) => return self.next_start(standing, now),
+            _ => (StepAction::Children, None),
+        };
+        let call = self.calls.get_mut(at)?;
+        (call.running, self.running) = (Some(Some(now).filter(|_| kind == StepKind::Run)), self.running + 1);
+        let number = self.journal.step(call.entry)?.retried.unwrap_or(0);
+        self.set_timer(now + SHOWN_AFTER);
+        Some(Instruction { action, call: at, text, number })
+    }
+
+    fn next_end(&mut self) -> Option<Instruction> {
+        if self.handler_end.is_some() {
+            return None;
+        }
+        if let Some((call, text)) = self.refused.pop_front() {
+            return Some(Instruction { action: StepAction::Refuse, call, text: Some(text), number: 0 });
+        }
+        let (_, &at) = self.ended.first_key_value()?;
+        let call = self.calls.get(at).filter(|call| self.journal.has(call.needs))?;
+        let (entry, is_new) = (call.entry, call.is_new);
+        self.ended.pop_first();
+        let step = self.journal.step_mut(entry)?;
+        self.settled.all += 1;
+        self.settled.waits += usize::from(!matches!(step.kind, StepKind::Run | StepKind::Publish));
+        self.open_failures.extend(step.failed_in.map(|_| entry));
+        let number = if is_new { step.started } else { 0 };
+        let (action, text) = match step.state {
+            StepState::Done => (StepAction::Resolve, step.value.take().or_else(|| self.results_of(entry))),
+            StepState::Cancelled => (StepAction::Cancel, step.value.take()),
+            // It is written again if it becomes final.
+            _ => (StepAction::Reject, step.value.clone()),
+        };
+        Some(Instruction { action, call: at, text, number })
+    }
+}
+
+// What it does while it runs or waits.
+impl Run {
+    pub fn timer(&self) -> Option<Instant> {
+        self.timer
+    }
+
+    fn set_timer(&mut self, at: Instant) {
+        self.timer = Some(self.timer.map_or(at, |known| known.min(at)));
+    }
+
+    /// A message that waits in the process must ask Redis for the time and for news.
+    fn plan_look(&mut self, now: Instant) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        let times = self.waiting.iter().filter_map(|at| self.step_of(*at)?.until);
+        let first =
+            times.filter(|ms| *ms > self.journal.now_ms).min().and_then(|ms| self.journal.instant_of(ms));
+        let pause = if self.is_publishing(now) { self.pause } else { MAX_PAUSE };
+        self.set_timer(first.map_or(now + pause, |first| first.min(now + pause)));
+    }
+
+    pub fn tick(&mut self, now: Instant) {
+        if self.timer.take_if(|at| *at <= now).is_none() || self.leaving.is_some() {
+            return;
+        }
+        if !self.waiting.is_empty() {
+            self.pause = (2 * self.pause).clamp(Duration::from_millis(1), MAX_PAUSE);
+            self.journal.ask_news();
+        }
+        for at in 0..if self.running > 0 { self.calls.len() } else { 0 } {
+            let Some(call) = self.calls.get_mut(at) else { continue };
+            match call.running {
+                Some(Some(since)) if now < since + SHOWN_AFTER => self.set_timer(since + SHOWN_AFTER),
+                Some(Some(_)) => {
+                    call.running = Some(None);
+                    self.journal
+                        .step_mut(call.entry)
+                        .into_iter()
+                        .for_each(|step| step.state = StepState::Running);
+                    self.journal.save(call.entry, Write::default());
+                }
+                _ => {}
+            }
+        }
+    }
+}

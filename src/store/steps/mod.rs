@@ -1,0 +1,79 @@
+//! A message's steps and news. `library/steps.lua` says how they are stored.
+
+mod sync;
+
+use serde::Deserialize;
+use serde_json::json;
+
+pub use self::sync::{
+    Area, FamilyOrder, NewFamily, Range, StepSync, SyncAnswer, SyncDetails, Synced, Taken, stem_of,
+};
+use super::call::{text, unpack};
+use super::message::Name;
+use super::{Receipt, Store, scripts};
+use crate::model::steps::{MAX_TOTAL_BYTES, MAX_UNREAD, News, Step};
+use crate::redis::{Fault, Reply, reply};
+
+/// What a record has about its steps, as far as a status needs it.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct StepCounts {
+    pub count: usize,
+    pub restarts: u64,
+}
+
+/// A step without its result, and how many of its children have ended and failed, while its family is stored.
+pub struct StepRow {
+    pub step: Step,
+    pub children: Option<(usize, usize)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Told {
+    Stored,
+    /// There is no such message, or it has ended.
+    Unknown,
+    TooMany,
+    TooLarge,
+}
+
+impl Store<'_> {
+    /// A notification whose `seen_key` the message has had is dropped, and counts as stored.
+    pub async fn notify(self, message_id: &str, news: &News, seen_key: Option<&str>) -> Reply<Told> {
+        let max_unread = (MAX_UNREAD, MAX_TOTAL_BYTES);
+        let request = json!({ "name": Name::of(message_id), "news": news, "seen_key": seen_key, "max_unread": max_unread });
+        self.tell_once(Receipt { adds_data: true, ..Receipt::new() }, &request).await
+    }
+
+    /// For news other than a notification.
+    pub async fn tell(self, key: &str, news: &News, receipt: Receipt) -> Reply<Told> {
+        self.tell_once(receipt, &json!({ "key": key, "news": news })).await
+    }
+
+    async fn tell_once(self, receipt: Receipt, request: &serde_json::Value) -> Reply<Told> {
+        let word = reply::text(self.run_once(&scripts::TELL, receipt, request).await?)?;
+        serde_json::from_value(word.into()).map_err(|_| Fault::unexpected_reply())
+    }
+
+    /// In the order in which they were first called.
+    pub async fn list_steps(self, key: &str, counts: StepCounts) -> Reply<Vec<StepRow>> {
+        #[derive(Deserialize)]
+        struct Row {
+            #[serde(deserialize_with = "text")]
+            step: String,
+            ended: Option<usize>,
+            failed: Option<usize>,
+        }
+        let (stem, mut all, mut reached) = (stem_of(key, counts.restarts), Vec::new(), 0);
+        while reached < counts.count {
+            let request = json!({ "stem": stem, "first": reached + 1, "last": counts.count });
+            let (number, rows): (usize, Vec<Row>) = unpack(self.run(&scripts::LIST_STEPS, &request).await?)?;
+            reached = number.max(reached + 1);
+            all.extend(rows.into_iter().filter_map(|Row { step, ended, failed }| {
+                Some(StepRow { step: Step::from_stored(&step)?, children: ended.zip(failed) })
+            }));
+        }
+        Ok(all)
+    }
+}
