@@ -171,7 +171,7 @@ export class StepRun {
         return this.#leave('left', false, new PermanentError(text ?? ''));
       case 'park':
       case 'leave':
-        // After a deadline, a step that goes on must still show as hung.
+        // After a deadline, a step that goes on must still show as hung. Its end asks again.
         if (this.#workingCount > 0) return;
         this.#attempt.signal.forgetTimeout();
         return this.#leave(

@@ -68,8 +68,8 @@ pub struct Standing<'a> {
 
 impl Run {
     pub fn advance(&mut self, standing: Standing, now: Instant) -> Option<Instruction> {
-        if self.leaving.is_some() {
-            return None;
+        if let Some(leaving) = self.leaving.take() {
+            return Some(self.leave(leaving));
         }
         if let Some(leaving) = self.broken.clone().or(standing.is_aborted.then_some(Leaving::Released)) {
             return (self.running == 0).then(|| self.leave(leaving));
