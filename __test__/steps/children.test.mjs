@@ -3,12 +3,12 @@ import { test } from 'node:test';
 import { z } from 'zod';
 import { PermanentError, StepError } from 'digiforce-plugin-queue-adapter-redis';
 import { channelsForFile } from '../support/channel.mjs';
+import { range } from '../support/lists.mjs';
 import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
 import { KEEP, fail, notes, resultOf, stateOf, untilParkedAt, untilState, untilTidy } from './support.mjs';
 
 const open = await channelsForFile();
-const upTo = (length) => Array.from({ length }, (_, at) => at);
 
 /** Two channels, each through an adapter of its own. */
 async function openFamily(t, childOptions, adapterOptions) {
@@ -48,7 +48,7 @@ test('a map gives its results in order, in every run, and wakes its parent once'
     async process(_, { step }) {
       runs.push(undefined);
       const options = (number) => ({ group: `group-${number % 7}` });
-      runs[runs.length - 1] = await step.map('all', children, upTo(1500), { options });
+      runs[runs.length - 1] = await step.map('all', children, range(1500), { options });
       assert.deepEqual(await step.map('none', children, []), []);
       await step.waitFor('go');
     },
@@ -59,17 +59,17 @@ test('a map gives its results in order, in every run, and wakes its parent once'
   assert.deepEqual(counts, { channel: children.name, total: 1500, done: 1500, failed: 0 });
   await parents.notify(id, 'go');
   await untilTidy(...opened);
-  const results = upTo(1500).map((number) => ({ twice: 2 * number }));
+  const results = range(1500).map((number) => ({ twice: 2 * number }));
   assert.deepEqual(runs, [undefined, results, results]);
   assert.deepEqual(
     ran.toSorted((a, b) => a - b),
-    upTo(1500),
+    range(1500),
   );
 });
 
 test('a map has at most `concurrency` children under way', async (t) => {
   const { parents, children } = await openFamily(t);
-  parents.subscribe({ process: (_, { step }) => step.map('all', children, upTo(40), { concurrency: 3 }) });
+  parents.subscribe({ process: (_, { step }) => step.map('all', children, range(40), { concurrency: 3 }) });
   const { id } = await parents.publish({}, KEEP);
   await until(async () => (await children.stats()).waiting === 3, 'the first children');
   let most = 0;
@@ -81,7 +81,7 @@ test('a map has at most `concurrency` children under way', async (t) => {
       return number;
     },
   });
-  assert.deepEqual([await parents.result(id), most], [upTo(40), 3]);
+  assert.deepEqual([await parents.result(id), most], [range(40), 3]);
 });
 
 test('a full channel makes children and publishes wait', async (t) => {
@@ -89,7 +89,7 @@ test('a full channel makes children and publishes wait', async (t) => {
   await children.configure({ maxLen: 5 });
   parents.subscribe({
     process: async (way, { step }) =>
-      void (await (way === 'map' ? step.map('all', children, upTo(12)) : step.publish('one', children, 12))),
+      void (await (way === 'map' ? step.map('all', children, range(12)) : step.publish('one', children, 12))),
   });
   const ids = [(await parents.publish('map')).id];
   await until(async () => (await children.stats()).waiting === 5, 'a full channel');
@@ -102,7 +102,7 @@ test('a full channel makes children and publishes wait', async (t) => {
   await untilTidy(...opened);
   assert.deepEqual(
     ran.toSorted((a, b) => a - b),
-    upTo(13),
+    range(13),
   );
 });
 
@@ -120,13 +120,13 @@ test('a map fails once all have ended, and a retry resumes only the children tha
   opened[0].queue.on('failed', ({ error }) => (errors.push(error), (isMended = true)));
   let results;
   parents.subscribe({
-    process: async (_, { step }) => void (results = await step.map('all', children, upTo(6))),
+    process: async (_, { step }) => void (results = await step.map('all', children, range(6))),
   });
   await parents.publish({}, { maxRetries: 1 });
-  assert.deepEqual(await until(() => results, 'the results'), upTo(6));
+  assert.deepEqual(await until(() => results, 'the results'), range(6));
   assert.deepEqual(
     ran.toSorted(),
-    upTo(6).map((number) => `first ${number}`),
+    range(6).map((number) => `first ${number}`),
   );
   assert.deepEqual(
     [errors.length, errors[0] instanceof StepError, errors[0].code],
@@ -190,7 +190,7 @@ test('a parent hears of a child however that ends, even in a channel with no con
     ],
   );
   assert.match(unstorable, /CHILD_FAILED the result is of the type Set/);
-  assert.equal(opened.length, 2);
+  await untilTidy(opened[1]);
 });
 
 test('maps nest, within one channel too', async (t) => {
@@ -222,7 +222,7 @@ test('publish stores its message once and in order, with any option, and does no
         (message.at = at),
         step.publish(`next-${at}`, children, message, at === 1 ? { id: 'own' } : undefined)
       );
-      ids.push((await Promise.all(upTo(3).map(publish))).map(({ id }) => id));
+      ids.push((await Promise.all(range(3).map(publish))).map(({ id }) => id));
       if (retried === 0) fail('once');
       void publish(3);
     },
@@ -233,7 +233,7 @@ test('publish stores its message once and in order, with any option, and does no
   const waiting = await children.waiting();
   assert.deepEqual(
     waiting.map(({ content }) => content.at),
-    upTo(4),
+    range(4),
   );
   assert.deepEqual(
     [runs, ids[0][1], ...ids],
@@ -247,7 +247,7 @@ test('the children that a finished parent leaves behind are cancelled, and those
   const started = gate();
   parents.subscribe({
     async process(way, { step }) {
-      await Promise.race([step.map('all', children, upTo(300)), step.run('quick', () => started.opened)]);
+      await Promise.race([step.map('all', children, range(300)), step.run('quick', () => started.opened)]);
       if (way === 'die') throw new PermanentError('no');
     },
   });
@@ -280,7 +280,11 @@ test('children that could name another message, do not fit, or would wait for ev
       'INVALID_OPTION',
       /do not take debounce/,
     ],
-    [(step) => step.map('x', children, [...upTo(400), 'text']), 'INVALID_MESSAGE', /does not fit the schema/],
+    [
+      (step) => step.map('x', children, [...range(400), 'text']),
+      'INVALID_MESSAGE',
+      /does not fit the schema/,
+    ],
     [(step) => step.call('x', children, undefined), 'INVALID_MESSAGE', /JSON can not hold/],
     [(step) => step.call('x', children, 1, { dealy: 1 }), 'INVALID_OPTION', /delay/],
     [(step) => step.call('x', '', 1), 'INVALID_ARGUMENT', /1 to 1024 bytes/],

@@ -34,6 +34,7 @@ export async function channelsForFile() {
     };
     const { queue, channel } = await connect();
     return {
+      url,
       queue,
       channel,
       /** Another adapter's `{ queue, channel }`. */

@@ -30,6 +30,31 @@ const FEATURES = {
     assert.equal((await queue.health()).status, 'ok');
   },
 
+  async 'steps, children and a cancel'({ connect, channel: name }) {
+    const queue = await connect();
+    const [parents, children] = [queue.channel(name, { keep: HOUR }), queue.channel(`${name}-children`)];
+    children.subscribe({ process: (number) => number });
+    parents.subscribe({
+      async process(_, { step }) {
+        await step.sleep('short', 20);
+        const results = await step.map('all', children, await step.run('list', () => range(3)));
+        await step.publish('next', children, 3);
+        await step.sleep('long', HOUR);
+        const value = await step.waitFor('go');
+        return step.call('late', children, 4, { delay: HOUR }).catch(({ code }) => [...results, value, code]);
+      },
+    });
+    const { id } = await parents.publish({}, { group: 'g' });
+    await parents.notify(id, 'go', 'yes', { key: 'once' });
+    await until(async () => (await parents.parked())[0]?.waits[0].name === 'long', 'the long sleep');
+    assert.equal(await parents.wake({ all: true }), 1);
+    await untilStats(queue, children.name, { delayed: 1 });
+    await parents.cancel(id);
+    assert.deepEqual(await parents.result(id), [0, 1, 2, 'yes', 'CANCELLED']);
+    assert.equal((await parents.status(id)).steps.length, 7);
+    await untilNoMessages(queue, children.name);
+  },
+
   async 'shared reads'({ connect, channel }) {
     const queue = await connect({ readConnections: 'shared' });
     const attempts = record(queue, channel);

@@ -13,6 +13,8 @@ const SHORT_RACES = [
   'channels/id-and-debounce',
   'deployment/shared-reads',
   'groups/order',
+  'steps/cancel',
+  'steps/children',
 ];
 /** These start a Cluster when TEST_CLUSTER is set. */
 const RACES = [
@@ -24,6 +26,9 @@ const RACES = [
   'groups/faults',
   'groups/bad-input',
   'schedules',
+  'steps/faults',
+  'steps/run',
+  'steps/waits',
 ];
 
 /** Every script, and the cases in which old servers answer differently: trimmed entries, lost groups, claims. */
