@@ -58,6 +58,52 @@ export interface HistoryMinute {
   waitMs: number;
   runMs: number;
 }
+
+/** The wait before a retry. */
+export interface Backoff {
+  /** `fixed` waits `delay`; `exponential` waits `delay × 2^retried` of the failed attempt. */
+  type: 'fixed' | 'exponential';
+  delay: number;
+  /** The longest wait. */
+  max?: number;
+  /** From 0 to 1: a random share of up to this much is taken off each wait. */
+  jitter?: number;
+}
+
+/** The options of a publish that a channel can have defaults for. Times are in milliseconds. */
+export interface PublishDefaults {
+  /** Retries after the first attempt. 0 by default. */
+  maxRetries?: number;
+  /** When the handler's `signal` aborts, counted from its start; 0 is never, and the default. */
+  timeout?: number;
+  backoff?: Backoff;
+  /** How long the outcome stays for `status` and `result` after the message has ended. 0 by default. */
+  keep?: number;
+  /** A whole number from -1,000 to 1,000; higher runs sooner. 0 by default. */
+  priority?: number;
+}
+
+export interface ChannelPublishOptions extends PublishDefaults {
+  /** Milliseconds before the message may run, by Redis's clock. */
+  delay?: number;
+  /** Up to 1,024 bytes. A group's messages run one at a time, in order, and groups take turns. */
+  group?: string;
+  /** Your own `messageId`, of up to 1,024 bytes. Until that message has ended, another publish is a duplicate. */
+  id?: string;
+  /** Publishes with this key within `ttl` milliseconds store one message. */
+  dedupe?: {
+    key: string;
+    ttl: number;
+  };
+  /** Publishes with this key become one message, with the last payload: `wait` after the last, and at most `maxWait` after the first. */
+  debounce?: {
+    key: string;
+    wait: number;
+    maxWait?: number;
+  };
+  /** What the handler finds in `queueOptions`, beside the standard keys. */
+  data?: Record<string, unknown>;
+}
 type Json =
   | string
   | number
@@ -86,6 +132,82 @@ export type Received<Value> = Value extends {
         : Value;
 type Uninferred<Value> = [Value][Value extends unknown ? 0 : never];
 
+export type ScheduleTiming = (
+  | {
+      /** Five fields, or six with seconds first. */
+      cron: string;
+      every?: never;
+    }
+  | {
+      /** Milliseconds, at least 100. They count from `startAt`, or else from when the schedule was first stored. */
+      every: number;
+      cron?: never;
+    }
+) & {
+  /** An IANA name, for `cron`. UTC by default. */
+  timeZone?: string;
+  /** After a time with no subscriber, or paused: run `once` (the default), or `skip` all that were missed. */
+  missed?: 'once' | 'skip';
+  /** While the last run has not ended: `skip` (the default) or `allow`. */
+  overlap?: 'skip' | 'allow';
+  /** A number is milliseconds since 1970. */
+  startAt?: Date | number;
+  endAt?: Date | number;
+};
+
+export type ScheduleDefinition<Message = unknown> = ScheduleTiming & {
+  message: Message;
+  /** Over the channel's defaults. */
+  options?: Pick<ChannelPublishOptions, 'maxRetries' | 'backoff' | 'timeout' | 'group' | 'priority' | 'keep'>;
+};
+
+/** Times are milliseconds since 1970, by Redis's clock. */
+export interface StoredSchedule {
+  id: string;
+  cron: string | null;
+  every: number | null;
+  /** Null for a schedule that this release can not read. */
+  timeZone: string | null;
+  /** Null once it has ended. */
+  nextAt: number | null;
+  /** The `scheduledAt` of its last message. */
+  lastAt: number | null;
+  /** Due times that got no message. */
+  skipped: number;
+}
+
+/** What is used of a Standard Schema, as zod and valibot make them. */
+export interface Schema<Input = unknown, Output = Input> {
+  readonly '~standard': {
+    readonly validate: (value: unknown) => SchemaResult<Output> | Promise<SchemaResult<Output>>;
+    readonly types?:
+      | {
+          readonly input: Input;
+          readonly output: Output;
+        }
+      | undefined;
+  };
+}
+
+export type SchemaResult<Output> =
+  | {
+      readonly value: Output;
+      readonly issues?: undefined;
+    }
+  | {
+      readonly issues: ReadonlyArray<{
+        readonly message: string;
+        readonly path?:
+          | ReadonlyArray<
+              | PropertyKey
+              | {
+                  readonly key: PropertyKey;
+                }
+            >
+          | undefined;
+      }>;
+    };
+
 /**
  * Work in steps, each of which is stored in Redis and then never runs again. The handler itself runs again from the top
  * after each wait, so what it does outside a step must be safe to repeat. A step is known by its name, which a message
@@ -108,7 +230,7 @@ export interface Steps {
     channel: ChildChannel<Message, Result>,
     message: Uninferred<Message>,
     options?: ChildOptions,
-  ): Promise<Received<Result>>;
+  ): Promise<Result>;
   /** As `Promise.allSettled` does for a child for each message. */
   map<Message = unknown, Result = unknown>(
     name: string,
@@ -117,7 +239,7 @@ export interface Steps {
     options: MapOptions<Message> & {
       settled: true;
     },
-  ): Promise<PromiseSettledResult<Received<Result>>[]>;
+  ): Promise<PromiseSettledResult<Result>[]>;
   /** A child for each message, and their results in order. If any fails, it rejects with `CHILD_FAILED` once all have ended. */
   map<Message = unknown, Result = unknown>(
     name: string,
@@ -126,7 +248,7 @@ export interface Steps {
     options?: MapOptions<Message> & {
       settled?: false;
     },
-  ): Promise<Received<Result>[]>;
+  ): Promise<Result[]>;
   /** Publishes a message once, and resolves when it is stored. */
   publish<Message = unknown>(
     name: string,
@@ -140,7 +262,12 @@ export interface Steps {
 
 /** A channel on the same Redis, whose defaults and schema then apply; or the name of one. */
 export type ChildChannel<Message, Result> =
-  Pick<Channel<Message, Result>, 'name' | 'publish' | 'result'> | string;
+  | {
+      readonly name: string;
+      publish(message: Message): Promise<unknown>;
+      result(id: string): Promise<Result>;
+    }
+  | string;
 
 export interface StepContext {
   /** An idempotency key: the same for each try of this step, and no other's. */
@@ -209,38 +336,12 @@ export interface StepStatus {
   };
 }
 
-export interface ParkedMessage<Message = unknown> extends GroupAndPriority {
-  messageId: string;
-  /** Its id in this list. */
-  id: string;
-  content: Received<Message> | string | null;
-  retried: number;
-  /** Milliseconds since 1970, by Redis's clock. */
-  parkedAt: number;
-  /** When it wakes at the latest; left out if it waits only for notifications or children. */
-  dueAt?: number;
-  /** The first ten of the steps that it waits for. */
-  waits: Pick<StepStatus, 'name' | 'kind' | 'event' | 'dueAt'>[];
-  truncated?: true;
-}
-
 /** Where the adapter writes its log lines. A level that is missing is skipped. */
 export interface Logger {
   debug?(message: string): unknown;
   info?(message: string): unknown;
   warn?(message: string): unknown;
   error?(message: string): unknown;
-}
-
-/** The wait before a retry. */
-export interface Backoff {
-  /** `fixed` waits `delay`; `exponential` waits `delay × 2^retried` of the failed attempt. */
-  type: 'fixed' | 'exponential';
-  delay: number;
-  /** The longest wait. */
-  max?: number;
-  /** From 0 to 1: a random share of up to this much is taken off each wait. */
-  jitter?: number;
 }
 
 /** PEM text. */
@@ -623,117 +724,6 @@ export interface Alert {
   threshold: number;
 }
 
-/** The options of a publish that a channel can have defaults for. Times are in milliseconds. */
-export interface PublishDefaults {
-  /** Retries after the first attempt. 0 by default. */
-  maxRetries?: number;
-  /** When the handler's `signal` aborts, counted from its start; 0 is never, and the default. */
-  timeout?: number;
-  backoff?: Backoff;
-  /** How long the outcome stays for `status` and `result` after the message has ended. 0 by default. */
-  keep?: number;
-  /** A whole number from -1,000 to 1,000; higher runs sooner. 0 by default. */
-  priority?: number;
-}
-
-export interface ChannelPublishOptions extends PublishDefaults {
-  /** Milliseconds before the message may run, by Redis's clock. */
-  delay?: number;
-  /** Up to 1,024 bytes. A group's messages run one at a time, in order, and groups take turns. */
-  group?: string;
-  /** Your own `messageId`, of up to 1,024 bytes. Until that message has ended, another publish is a duplicate. */
-  id?: string;
-  /** Publishes with this key within `ttl` milliseconds store one message. */
-  dedupe?: {
-    key: string;
-    ttl: number;
-  };
-  /** Publishes with this key become one message, with the last payload: `wait` after the last, and at most `maxWait` after the first. */
-  debounce?: {
-    key: string;
-    wait: number;
-    maxWait?: number;
-  };
-  /** What the handler finds in `queueOptions`, beside the standard keys. */
-  data?: Record<string, unknown>;
-}
-
-export type ScheduleTiming = (
-  | {
-      /** Five fields, or six with seconds first. */
-      cron: string;
-      every?: never;
-    }
-  | {
-      /** Milliseconds, at least 100. They count from `startAt`, or else from when the schedule was first stored. */
-      every: number;
-      cron?: never;
-    }
-) & {
-  /** An IANA name, for `cron`. UTC by default. */
-  timeZone?: string;
-  /** After a time with no subscriber, or paused: run `once` (the default), or `skip` all that were missed. */
-  missed?: 'once' | 'skip';
-  /** While the last run has not ended: `skip` (the default) or `allow`. */
-  overlap?: 'skip' | 'allow';
-  /** A number is milliseconds since 1970. */
-  startAt?: Date | number;
-  endAt?: Date | number;
-};
-
-export type ScheduleDefinition<Message = unknown> = ScheduleTiming & {
-  message: Message;
-  /** Over the channel's defaults. */
-  options?: Pick<ChannelPublishOptions, 'maxRetries' | 'backoff' | 'timeout' | 'group' | 'priority' | 'keep'>;
-};
-
-/** Times are milliseconds since 1970, by Redis's clock. */
-export interface StoredSchedule {
-  id: string;
-  cron: string | null;
-  every: number | null;
-  /** Null for a schedule that this release can not read. */
-  timeZone: string | null;
-  /** Null once it has ended. */
-  nextAt: number | null;
-  /** The `scheduledAt` of its last message. */
-  lastAt: number | null;
-  /** Due times that got no message. */
-  skipped: number;
-}
-
-/** What is used of a Standard Schema, as zod and valibot make them. */
-export interface Schema<Input = unknown, Output = Input> {
-  readonly '~standard': {
-    readonly validate: (value: unknown) => SchemaResult<Output> | Promise<SchemaResult<Output>>;
-    readonly types?:
-      | {
-          readonly input: Input;
-          readonly output: Output;
-        }
-      | undefined;
-  };
-}
-
-export type SchemaResult<Output> =
-  | {
-      readonly value: Output;
-      readonly issues?: undefined;
-    }
-  | {
-      readonly issues: ReadonlyArray<{
-        readonly message: string;
-        readonly path?:
-          | ReadonlyArray<
-              | PropertyKey
-              | {
-                  readonly key: PropertyKey;
-                }
-            >
-          | undefined;
-      }>;
-    };
-
 export interface ChannelOptions<Input = unknown, Output = Input> extends PublishDefaults {
   /** Checks each message when it is published, and again before its handler, which gets the schema's output. */
   schema?: Schema<Input, Output>;
@@ -862,6 +852,21 @@ export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
   retried: number;
   /** Milliseconds since 1970, by Redis's clock. */
   waitingSince: number;
+  truncated?: true;
+}
+
+export interface ParkedMessage<Message = unknown> extends GroupAndPriority {
+  messageId: string;
+  /** Its id in this list. */
+  id: string;
+  content: Received<Message> | string | null;
+  retried: number;
+  /** Milliseconds since 1970, by Redis's clock. */
+  parkedAt: number;
+  /** When it wakes at the latest; left out if it waits only for notifications or children. */
+  dueAt?: number;
+  /** The first ten of the steps that it waits for. */
+  waits: Pick<StepStatus, 'name' | 'kind' | 'event' | 'dueAt'>[];
   truncated?: true;
 }
 

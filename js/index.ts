@@ -7,5 +7,6 @@ export type * from './queue/types/overview';
 export type * from './queue/types/publish';
 export type { Received } from './queue/types/received';
 export type * from './queue/types/schedule';
+export type * from './queue/types/schema';
 export type * from './queue/types/steps';
 export type * from './queue/types/adapter';

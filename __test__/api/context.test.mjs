@@ -32,7 +32,7 @@ describe('the context', { concurrency: true }, () => {
     const { id } = await queue.enqueue(channel, 1, options);
     const attempts = record(queue, channel);
     await untilAttempts(attempts, 1);
-    const { signal, progress, ...rest } = Object.fromEntries(Object.entries(attempts[0].context));
+    const { signal, progress, step, ...rest } = Object.fromEntries(Object.entries(attempts[0].context));
     assert.deepEqual(rest, {
       channel,
       id,
@@ -46,6 +46,7 @@ describe('the context', { concurrency: true }, () => {
     });
     assert.ok(signal instanceof AbortSignal);
     assert.equal(typeof progress, 'function');
+    assert.equal(typeof step.run, 'function');
   });
 
   it('keeps its signal in a spread copy', async (t) => {

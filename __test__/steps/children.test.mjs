@@ -56,6 +56,7 @@ test('a map gives its results in order, in every run, and wakes its parent once'
   const { id } = await parents.publish({});
   const { steps } = await untilParkedAt(parents, id, 'go');
   const { idPrefix, ...counts } = steps[0].children;
+  assert.match(idPrefix, /^\w{32}:$/);
   assert.deepEqual(counts, { channel: children.name, total: 1500, done: 1500, failed: 0 });
   await parents.notify(id, 'go');
   await untilTidy(...opened);

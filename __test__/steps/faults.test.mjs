@@ -5,12 +5,18 @@ import { describe, test } from 'node:test';
 import { ONE_SERVER, channelsForFile } from '../support/channel.mjs';
 import { range } from '../support/lists.mjs';
 import { GROUP, keyOf } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { startUserProgram } from '../support/user-program.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
-import { KEEP, notes, resultOf, stateOf, untilState, untilTidy } from './support.mjs';
+import { KEEP, fail, notes, resultAfterWake, resultOf, stateOf, untilState, untilTidy } from './support.mjs';
 
 const open = await channelsForFile();
 const KINDS = Object.entries({ plain: {}, grouped: { group: 'g' } });
+
+/** Sends Redis the bytes that a proxy has seen, and waits until it has answered. */
+async function sendAgain(url, text) {
+  await once(net.connect(new URL(url).port, '127.0.0.1').end(text, 'latin1').resume(), 'close');
+}
 
 describe('a message is handed on', { concurrency: true }, () => {
   for (const [kind, options] of KINDS) {
@@ -186,6 +192,24 @@ describe('nothing is done twice', { concurrency: true, ...ONE_SERVER }, () => {
     });
   }
 
+  test('when the network delivers a request again, after a later one', async (t) => {
+    const opened = await open(t);
+    const proxy = await opened.proxy();
+    const { channel } = await opened.connect({ url: proxy.url });
+    let [sent, tries] = [undefined, 0];
+    const isFailure = (text) => text.startsWith('*') && text.includes('"retried":1') && (sent ??= text);
+    void proxy.loseReply({ request: { test: isFailure }, reply: /no reply has this/ });
+    channel.subscribe({
+      async process(_, { step }) {
+        await step.run('charge', () => ++tries === 1 && fail('once'), { maxRetries: 1 });
+        await step.run('meanwhile', () => sendAgain(opened.url, sent));
+        await step.sleep('pause', HOUR);
+      },
+    });
+    await resultAfterWake(channel);
+    assert.equal(tries, 2);
+  });
+
   for (const way of ['map', 'publish']) {
     test(`when a relay is cut off after a ${way}, and when its request comes again much later`, async (t) => {
       const [above, below] = [await open(t, {}, { lease: 1000 }), await open(t)];
@@ -213,8 +237,7 @@ describe('nothing is done twice', { concurrency: true, ...ONE_SERVER }, () => {
       await untilTidy(above, below);
 
       const again = async (text) => {
-        const socket = net.connect(new URL(above.url).port, '127.0.0.1').end(text, 'latin1');
-        await once(socket.resume(), 'close');
+        await sendAgain(above.url, text);
         await below.channel.settled();
       };
       await again(sent);

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { channelsForFile } from '../support/channel.mjs';
 import { range } from '../support/lists.mjs';
 import { queueError } from '../support/queue.mjs';
@@ -22,6 +23,7 @@ describe('a mistake is refused by name', () => {
   test('a name used twice, a step inside a step, and a name that was another kind', async (t) => {
     const { channel } = await open(t);
     const inner = async (step) => (await nextTurn(), await step.sleep('inner', 1));
+    const runAgain = () => Promise.reject(new RetryLater(0));
     let runs = 0;
     const mistakes = [
       [
@@ -34,7 +36,7 @@ describe('a mistake is refused by name', () => {
       ],
       [(step) => step.run('outer', async () => await inner(step)), /"inner" is called inside another step/],
       [
-        (step) => (runs++ === 0 ? step.sleep('a', 300) : step.run('a', () => {})),
+        (step) => (runs++ === 0 ? step.sleep('a', 0).then(runAgain) : step.run('a', () => {})),
         /"a" is stored as another kind/,
       ],
     ];
@@ -134,7 +136,7 @@ describe('a limit holds, and is refused beyond', { concurrency: true }, () => {
       async process(way, { step }) {
         if (way === 'child') return LARGEST;
         if (way === 'map') return step.map('all', channel, Array(65).fill('child'));
-        for (;;) (await step.run(`${count}`, () => LARGEST), count++);
+        for (; ; count++) await step.run(`${count}`, () => LARGEST);
       },
     });
     assert.match(await errorOf(channel, 'run'), /would pass 67108864 bytes/);

@@ -6,7 +6,7 @@ import { channelsForFile } from '../support/channel.mjs';
 import { queueError } from '../support/queue.mjs';
 import { HOUR } from '../support/times.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
-import { KEEP, fail, notes, resultOf, stateOf, untilState, untilTidy } from './support.mjs';
+import { KEEP, fail, notes, resultAfterWake, resultOf, stateOf, untilState, untilTidy } from './support.mjs';
 
 const open = await channelsForFile();
 
@@ -65,10 +65,10 @@ test('a failure is a StepError with the name, message and code of what was throw
     async process(_, { step }) {
       const work = () => (tries++, fail('declined', { name: 'CardError', code: 402 }));
       await step.run('charge', work, { maxRetries: 2 }).catch((error) => caught.push(error));
-      await step.sleep('pause', 30);
+      await step.sleep('pause', HOUR);
     },
   });
-  await resultOf(channel);
+  await resultAfterWake(channel);
   assert.equal(tries, 3);
   assert.equal(caught.length, 2);
   for (const error of caught) {
@@ -165,10 +165,10 @@ test('a race has the same winner in every run, however deep its branches are', a
       const deep = async (depth) => (depth === 0 ? step.run('quick', () => 'quick') : await deep(depth - 1));
       winners.push(await Promise.race([step.run('slow', () => slow.opened.then(() => 'slow')), deep(50)]));
       slow.open();
-      await step.sleep('pause', 300);
+      await step.sleep('pause', HOUR);
     },
   });
-  await resultOf(channel);
+  await resultAfterWake(channel);
   assert.deepEqual(winners, ['quick', 'quick']);
 });
 

@@ -10,6 +10,14 @@ export async function resultOf(channel, message = {}, options) {
   return channel.result(id, { timeout: 30_000 });
 }
 
+/** The same for a handler with a long sleep, which then runs twice. */
+export async function resultAfterWake(channel) {
+  const { id } = await channel.publish({}, KEEP);
+  await untilState(channel, id, 'parked');
+  await channel.wake([id]);
+  return channel.result(id, { timeout: 30_000 });
+}
+
 /** Gives the message's status once it is in this state. With `check`, that must hold too. */
 export async function untilState(channel, id, state, check = () => true) {
   let status;

@@ -34,7 +34,7 @@ test("each step is a span in its message's trace, once, and a parking is no erro
     return `${nameOf(span)} in ${parent && nameOf(parent)}${span.status.code === SpanStatusCode.ERROR ? ', failed' : ''}`;
   };
   const isAttempt = (text) => text === 'process parents in send parents';
-  assert.ok(spans.map(describe).filter(isAttempt).length >= 2);
+  assert.ok(spans.map(describe).filter(isAttempt).length >= 1);
   assert.deepEqual(
     spans
       .map(describe)

@@ -86,7 +86,7 @@ impl Subscription {
         self.consumer.runner.end_step(attempt, call as usize, StepEnd::Dropped);
     }
 
-    /// Takes some of a step's children. `startChildren` follows the last.
+    /// Takes some of a step's children, and returns whether it wants more. `startChildren` follows the last.
     #[napi(catch_unwind)]
     pub fn add_children(
         &self,
@@ -95,7 +95,7 @@ impl Subscription {
         children: Vec<EncodedChild>,
         is_awaited: bool,
         traceparent: Option<String>,
-    ) -> napi::Result<()> {
+    ) -> napi::Result<bool> {
         let read = |EncodedChild { content, options, extras }| {
             let mut extras = extras.as_deref().map(PublishExtras::parse).transpose()?.map(Box::new);
             if traceparent.is_some() {
@@ -104,8 +104,7 @@ impl Subscription {
             Child::new(&Outgoing { content, options, extras }, is_awaited)
         };
         let children = children.into_iter().map(read).collect::<Result<_, _>>()?;
-        self.consumer.runner.add_children(attempt, call as usize, children);
-        Ok(())
+        Ok(self.consumer.runner.add_children(attempt, call as usize, children))
     }
 
     #[napi(catch_unwind)]

@@ -70,6 +70,8 @@ async fn visit_channel(
         context.registrar.note(name);
     }
     let (offered, looked) = tokio::join!(offer(store, &offers, taken), look(store, &looks));
+    let visited = offered.iter().flatten().filter_map(|(_, report)| report.visit.as_ref());
+    visited.for_each(|reached| context.metrics.channel(name).published.add(reached.count));
     [offered.map(|reports| (reports, false)), looked]
 }
 

@@ -25,6 +25,7 @@ describe('stats', { concurrency: true }, () => {
       waiting: 0,
       active: 0,
       delayed: 0,
+      parked: 0,
       dead: 0,
       paused: false,
       oldestWaitingMs: 0,

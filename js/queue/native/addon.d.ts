@@ -57,14 +57,14 @@ export declare class Subscription {
   /** `failure` is JSON, which a later run gets back as it is. */
   failStep(attempt: AttemptId, call: number, failure: string, summary: string, mayRetry: boolean): void;
   dropStep(attempt: AttemptId, call: number): void;
-  /** Takes some of a step's children. `startChildren` follows the last. */
+  /** Takes some of a step's children, and returns whether it wants more. `startChildren` follows the last. */
   addChildren(
     attempt: AttemptId,
     call: number,
     children: Array<EncodedChild>,
     isAwaited: boolean,
     traceparent?: string | undefined | null,
-  ): void;
+  ): boolean;
   startChildren(attempt: AttemptId, call: number, channel: string): void;
   endHandler(attempt: AttemptId, end: HandlerEnd): void;
   /** The handler of a parked message has returned after all: with its result as JSON, or why that has none. */

@@ -1,6 +1,6 @@
 // An adapter's publishes, through either interface, from the call until Rust has them.
 import type { Adapter as NativeAdapter } from '../native/addon';
-import type { Schema } from '../types/channel';
+import type { Schema } from '../types/schema';
 import { endsWithin } from '../guest/clock';
 import { QueueError } from '../errors';
 import { aboutChannel } from '../report/logger';

@@ -9,7 +9,7 @@ import type {
 import { inCleanContext } from '../guest/async-context';
 import { callNative } from '../native/calls';
 import { loadNative } from '../native/load';
-import type { Schema } from '../types/channel';
+import type { Schema } from '../types/schema';
 import { Context, countOr } from './context';
 import { CrashedError, QueueError, asRetryLater, isPermanentError } from '../errors';
 import { encodeResult, toJson } from '../values/json';

@@ -2,7 +2,7 @@
 import { QueueError, StepError } from '../errors';
 import { checkChannel, encode, sortTypedOptions } from '../publish/options';
 import type { Encoded } from '../publish/options';
-import type { Schema } from '../types/channel';
+import type { Schema } from '../types/schema';
 import type { ChannelPublishOptions, PublishDefaults } from '../types/publish';
 import type { MapOptions } from '../types/steps';
 

@@ -9,7 +9,7 @@ import type { Telemetry } from '../report/telemetry';
 import { wholeStack } from '../run/self-wait';
 import type { LazySignal } from '../run/signal';
 import type { MessageContext } from '../types/adapter';
-import type { Schema } from '../types/channel';
+import type { Schema } from '../types/schema';
 import type { StepContext } from '../types/steps';
 import { encodeResult, toJson } from '../values/json';
 import { checkAgainst, parse } from '../values/schema';
@@ -286,7 +286,7 @@ export class StepRun {
         some.push(child);
         length += child.content.length;
       }
-      callNative(() => this.#native.addChildren(id, at, some, kind !== 'publish', traceparent));
+      if (!callNative(() => this.#native.addChildren(id, at, some, kind !== 'publish', traceparent))) break;
     }
     callNative(() => this.#native.startChildren(id, at, to.name));
   }

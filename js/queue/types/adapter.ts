@@ -1,3 +1,4 @@
+import type { Backoff } from './publish';
 import type { Received } from './received';
 import type { Steps } from './steps';
 
@@ -7,17 +8,6 @@ export interface Logger {
   info?(message: string): unknown;
   warn?(message: string): unknown;
   error?(message: string): unknown;
-}
-
-/** The wait before a retry. */
-export interface Backoff {
-  /** `fixed` waits `delay`; `exponential` waits `delay × 2^retried` of the failed attempt. */
-  type: 'fixed' | 'exponential';
-  delay: number;
-  /** The longest wait. */
-  max?: number;
-  /** From 0 to 1: a random share of up to this much is taken off each wait. */
-  jitter?: number;
 }
 
 /** PEM text. */

@@ -1,11 +1,11 @@
 // The public types of the typed channel.
 import type { HistoryMinute } from './overview';
-import type { ChannelPublishOptions, PublishDefaults } from './publish';
+import type { Backoff, ChannelPublishOptions, PublishDefaults } from './publish';
 import type { Received, Uninferred } from './received';
 import type { ScheduleDefinition, StoredSchedule } from './schedule';
-import type { ParkedMessage, StepStatus } from './steps';
+import type { Schema } from './schema';
+import type { StepStatus } from './steps';
 import type {
-  Backoff,
   ChannelStats,
   ContentPage,
   DeadError,
@@ -24,23 +24,6 @@ import type {
   Rest,
   SearchPage,
 } from './adapter';
-
-/** What is used of a Standard Schema, as zod and valibot make them. */
-export interface Schema<Input = unknown, Output = Input> {
-  readonly '~standard': {
-    readonly validate: (value: unknown) => SchemaResult<Output> | Promise<SchemaResult<Output>>;
-    readonly types?: { readonly input: Input; readonly output: Output } | undefined;
-  };
-}
-
-export type SchemaResult<Output> =
-  | { readonly value: Output; readonly issues?: undefined }
-  | {
-      readonly issues: ReadonlyArray<{
-        readonly message: string;
-        readonly path?: ReadonlyArray<PropertyKey | { readonly key: PropertyKey }> | undefined;
-      }>;
-    };
 
 export interface ChannelOptions<Input = unknown, Output = Input> extends PublishDefaults {
   /** Checks each message when it is published, and again before its handler, which gets the schema's output. */
@@ -164,6 +147,21 @@ export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
   retried: number;
   /** Milliseconds since 1970, by Redis's clock. */
   waitingSince: number;
+  truncated?: true;
+}
+
+export interface ParkedMessage<Message = unknown> extends GroupAndPriority {
+  messageId: string;
+  /** Its id in this list. */
+  id: string;
+  content: Received<Message> | string | null;
+  retried: number;
+  /** Milliseconds since 1970, by Redis's clock. */
+  parkedAt: number;
+  /** When it wakes at the latest; left out if it waits only for notifications or children. */
+  dueAt?: number;
+  /** The first ten of the steps that it waits for. */
+  waits: Pick<StepStatus, 'name' | 'kind' | 'event' | 'dueAt'>[];
   truncated?: true;
 }
 

@@ -1,5 +1,15 @@
 // The options of a typed channel's publish.
-import type { Backoff } from './adapter';
+
+/** The wait before a retry. */
+export interface Backoff {
+  /** `fixed` waits `delay`; `exponential` waits `delay × 2^retried` of the failed attempt. */
+  type: 'fixed' | 'exponential';
+  delay: number;
+  /** The longest wait. */
+  max?: number;
+  /** From 0 to 1: a random share of up to this much is taken off each wait. */
+  jitter?: number;
+}
 
 /** The options of a publish that a channel can have defaults for. Times are in milliseconds. */
 export interface PublishDefaults {

@@ -1,8 +1,7 @@
 // The public types of steps.
-import type { Backoff, GroupAndPriority } from './adapter';
-import type { Channel, Schema } from './channel';
-import type { ChannelPublishOptions } from './publish';
+import type { Backoff, ChannelPublishOptions } from './publish';
 import type { Received, Uninferred } from './received';
+import type { Schema } from './schema';
 
 /**
  * Work in steps, each of which is stored in Redis and then never runs again. The handler itself runs again from the top
@@ -26,21 +25,21 @@ export interface Steps {
     channel: ChildChannel<Message, Result>,
     message: Uninferred<Message>,
     options?: ChildOptions,
-  ): Promise<Received<Result>>;
+  ): Promise<Result>;
   /** As `Promise.allSettled` does for a child for each message. */
   map<Message = unknown, Result = unknown>(
     name: string,
     channel: ChildChannel<Message, Result>,
     messages: readonly Uninferred<Message>[],
     options: MapOptions<Message> & { settled: true },
-  ): Promise<PromiseSettledResult<Received<Result>>[]>;
+  ): Promise<PromiseSettledResult<Result>[]>;
   /** A child for each message, and their results in order. If any fails, it rejects with `CHILD_FAILED` once all have ended. */
   map<Message = unknown, Result = unknown>(
     name: string,
     channel: ChildChannel<Message, Result>,
     messages: readonly Uninferred<Message>[],
     options?: MapOptions<Message> & { settled?: false },
-  ): Promise<Received<Result>[]>;
+  ): Promise<Result[]>;
   /** Publishes a message once, and resolves when it is stored. */
   publish<Message = unknown>(
     name: string,
@@ -52,7 +51,12 @@ export interface Steps {
 
 /** A channel on the same Redis, whose defaults and schema then apply; or the name of one. */
 export type ChildChannel<Message, Result> =
-  Pick<Channel<Message, Result>, 'name' | 'publish' | 'result'> | string;
+  | {
+      readonly name: string;
+      publish(message: Message): Promise<unknown>;
+      result(id: string): Promise<Result>;
+    }
+  | string;
 
 export interface StepContext {
   /** An idempotency key: the same for each try of this step, and no other's. */
@@ -110,19 +114,4 @@ export interface StepStatus {
   child?: { channel: string; messageId: string };
   /** For a `map`. A child's `messageId` is `idPrefix` and its number, from 1. */
   children?: { channel: string; idPrefix: string; total: number; done: number; failed: number };
-}
-
-export interface ParkedMessage<Message = unknown> extends GroupAndPriority {
-  messageId: string;
-  /** Its id in this list. */
-  id: string;
-  content: Received<Message> | string | null;
-  retried: number;
-  /** Milliseconds since 1970, by Redis's clock. */
-  parkedAt: number;
-  /** When it wakes at the latest; left out if it waits only for notifications or children. */
-  dueAt?: number;
-  /** The first ten of the steps that it waits for. */
-  waits: Pick<StepStatus, 'name' | 'kind' | 'event' | 'dueAt'>[];
-  truncated?: true;
 }

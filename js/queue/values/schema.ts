@@ -1,5 +1,5 @@
 // Checks a message against a channel's Standard Schema.
-import type { Schema, SchemaResult } from '../types/channel';
+import type { Schema, SchemaResult } from '../types/schema';
 import { QueueError } from '../errors';
 import { summarizeThrown } from './thrown';
 

@@ -24,8 +24,8 @@ impl Ledger {
     }
 
     /// It does nothing once the attempt has ended.
-    pub fn change_run(&mut self, attempt: AttemptId, act: impl FnOnce(&mut Run)) {
-        self.runs.change(attempt, act);
+    pub fn change_run<T>(&mut self, attempt: AttemptId, act: impl FnOnce(&mut Run) -> T) -> Option<T> {
+        self.runs.change(attempt, act)
     }
 
     pub fn end_step(&mut self, attempt: AttemptId, call: usize, end: StepEnd, now: Instant) {

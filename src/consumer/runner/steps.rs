@@ -30,8 +30,10 @@ impl Runner {
         self.0.change(|ledger| ledger.change_run(attempt, |run| run.end_handler(end)));
     }
 
-    pub fn add_children(&self, attempt: AttemptId, call: usize, children: Vec<Child>) {
-        self.0.change(|ledger| ledger.change_run(attempt, |run| run.add_children(call, children)));
+    /// Returns whether there is any use in more.
+    pub fn add_children(&self, attempt: AttemptId, call: usize, children: Vec<Child>) -> bool {
+        self.0.change(|ledger| ledger.change_run(attempt, |run| run.add_children(call, children)))
+            == Some(true)
     }
 
     pub fn start_children(&self, attempt: AttemptId, call: usize, channel: &str) -> Result<()> {
@@ -59,13 +61,15 @@ impl Runner {
 
 /// A batch goes as soon as the one before has returned.
 pub async fn run(state: Arc<State>) {
+    let mut receipt = Receipt::new();
     loop {
         state.until(Need::SyncSteps).await;
         let (mut attempts, mut syncs) = state.change(Ledger::begin_step_sync);
         while !syncs.is_empty() {
+            let receipt = receipt.next();
             let send = || async {
                 let sent = Instant::now();
-                match state.store().sync_steps(state.name(), &syncs).await {
+                match state.store().sync_steps(state.name(), &syncs, receipt.clone()).await {
                     Err(fault) if fault.kind == FaultKind::TooLarge => Ok(Err(fault)),
                     answer => answer.map(|answer| Ok((answer, sent))),
                 }

@@ -41,10 +41,11 @@ impl Run {
         true
     }
 
-    pub fn add_children(&mut self, at: usize, children: Vec<Child>) {
-        if let Some(call) = self.calls.get_mut(at) {
-            call.children.extend(children);
-        }
+    /// Returns false once there are too many.
+    pub fn add_children(&mut self, at: usize, children: Vec<Child>) -> bool {
+        let Some(call) = self.calls.get_mut(at) else { return false };
+        call.children.extend(children);
+        call.children.len() <= MAX_CHILDREN
     }
 
     /// JavaScript has given all children of the step. `own` is the parent's channel.

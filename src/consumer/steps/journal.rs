@@ -65,6 +65,7 @@ pub struct Entry {
 #[derive(Default)]
 pub struct Write {
     pub fields: Vec<(String, String)>,
+    pub may_change: bool,
     pub taken: Option<Taken>,
     pub order: Option<FamilyOrder>,
     /// Its answer is to bring the time and the news.
@@ -163,6 +164,7 @@ impl Journal {
     pub fn save(&mut self, entry: usize, mut write: Write) {
         let Some((_, Entry { number, step, .. })) = self.entries.get_index(entry) else { return };
         write.fields.push((self.field(Area::Steps, *number), step.to_stored()));
+        write.may_change = step.state != StepState::Done;
         self.write(write);
     }
 
@@ -207,7 +209,7 @@ impl Journal {
             ranges: self.to_read.clone(),
             ..SyncDetails::default()
         };
-        let (mut fields, mut bytes) = (Vec::new(), 0);
+        let (mut fields, mut bytes, mut may_change) = (Vec::new(), 0, false);
         let mut needs_details = !self.is_read() || details.count > self.count;
         while fields.len() + details.taken.len() < budget::MAX_ENTRIES
             && bytes < budget::MAX_BYTES
@@ -222,6 +224,7 @@ impl Journal {
             } else {
                 fields.extend(write.fields)
             }
+            may_change |= write.may_change;
             details.taken.extend(write.taken);
             details.orders.extend(write.order);
             self.sent += 1;
@@ -231,7 +234,7 @@ impl Journal {
         }
         (self.count, self.is_under_way) = (details.count, true);
         let details = needs_details.then_some(details);
-        StepSync { message: self.message.clone(), key: self.key.clone(), fields, details }
+        StepSync { message: self.message.clone(), key: self.key.clone(), fields, may_change, details }
     }
 
     pub fn stored(&mut self) {

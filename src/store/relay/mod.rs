@@ -99,7 +99,7 @@ pub struct Reached {
     round: u64,
     from: usize,
     to: usize,
-    count: usize,
+    pub count: usize,
     is_last: bool,
 }
 

@@ -21,10 +21,15 @@ local function is_ours(at)
   return sub(call('HGET', keys.active, request.keys[at]) or '', 1, Ids.IN_TURN_LENGTH) == id
 end
 
+-- A request that the network delivers late must not put a step back to what it was. So unless all its steps are done, it
+-- has a receipt.
+local has_run = receipt and tonumber(Receipts.read(receipt.token) or 0) >= receipt.sequence
+if receipt and not has_run then Receipts.store(receipt.token, receipt.sequence, receipt.life_ms) end
+
 for at = 1, #ids do
   local after = at_attachment + 2 * request.fields[at]
   answers[at] = is_ours(at)
-  for field = at_attachment, answers[at] and after - 1 or 0, 2 do
+  for field = at_attachment, answers[at] and not has_run and after - 1 or 0, 2 do
     Writes.add('HSET', keys.steps, attachments[field], attachments[field + 1])
   end
   at_attachment = after

@@ -10,7 +10,7 @@ use serde_bytes::ByteBuf;
 use crate::model::{EntryId, Message};
 use crate::redis::{Fault, Reply};
 use crate::store::call::{optional_text, unpack};
-use crate::store::{Store, scripts};
+use crate::store::{Receipt, Store, scripts};
 
 /// With fewer messages of the stream, each is looked up in the pending list by itself.
 const MIN_IN_SPAN: usize = 4;
@@ -77,6 +77,8 @@ pub struct StepSync {
     /// As Redis has given it, once the steps are open.
     pub key: Arc<str>,
     pub fields: Vec<(String, String)>,
+    /// A later request may change one of those fields.
+    pub may_change: bool,
     /// Without them, the script neither reads nor writes the record, which makes a plain `run` much cheaper.
     pub details: Option<SyncDetails>,
 }
@@ -191,8 +193,14 @@ struct Request<'a> {
 
 impl Store<'_> {
     /// Returns an answer for each, and Redis's time if any has details.
-    pub async fn sync_steps(self, consumer: &str, all: &[StepSync]) -> Reply<(u64, Vec<SyncAnswer>)> {
-        let mut call = self.call(&scripts::SYNC_STEPS, None);
+    pub async fn sync_steps(
+        self,
+        consumer: &str,
+        all: &[StepSync],
+        receipt: Receipt,
+    ) -> Reply<(u64, Vec<SyncAnswer>)> {
+        let mut call =
+            self.call(&scripts::SYNC_STEPS, all.iter().any(|sync| sync.may_change).then_some(receipt));
         for (field, value) in all.iter().flat_map(|sync| &sync.fields) {
             call.attach(field.as_bytes());
             call.attach(value.as_bytes());
