@@ -1,12 +1,15 @@
 // Only compiled. The compiler must refuse each line that follows a `@ts-expect-error`, and accept the rest.
-import Plugin, { RedisQueueAdapter, RetryLater } from 'digiforce-plugin-queue-adapter-redis';
+import Plugin, { RedisQueueAdapter, RetryLater, StepError } from 'digiforce-plugin-queue-adapter-redis';
 import type {
   Attempt,
   Channel,
   GroupPage,
   GroupStats,
+  ParkedMessage,
   Rest,
   ScheduleDefinition,
+  Steps,
+  StepStatus,
   StoredSchedule,
 } from 'digiforce-plugin-queue-adapter-redis';
 import * as v from 'valibot';
@@ -89,7 +92,7 @@ export async function groups() {
   typeOf((await mail.waiting())[0].priority).is<number | undefined>(true);
   const page = await mail.groups({ after: 'acme', limit: 10 });
   typeOf(page).is<GroupStats[]>(true);
-  typeOf(page[0].state).is<'ready' | 'running' | 'resting' | 'paused' | 'held'>(true);
+  typeOf(page[0].state).is<'ready' | 'running' | 'parked' | 'resting' | 'paused' | 'held'>(true);
   await mail.pause({ group: 'acme' });
   await mail.resume({ group: 'acme' });
   mail.subscribe({
@@ -244,4 +247,101 @@ export async function received() {
   revived.subscribe({ process: ({ at }) => typeOf(at).is<Date>(true) });
   const declared: Channel<{ at: Date }> = queue.channel('c');
   return [events, revived, declared] satisfies Channel[];
+}
+
+export async function stepResults(step: Steps) {
+  queue.channel('a').subscribe({ process: (_, context) => typeOf(context.step).is<Steps>(true) });
+  queue.subscribe('a', { process: (_, context) => typeOf(context.step).is<Steps>(true) });
+
+  typeOf(await step.run('a', ({ key }) => key)).is<string>(true);
+  typeOf(await step.run('a', async ({ retried }) => retried)).is<number>(true);
+  typeOf(await step.run('a', () => new Date())).is<string>(true);
+  typeOf(await step.run('a', async () => ({ at: [new Date()] }))).is<{ at: string[] }>(true);
+  typeOf(await step.run('a', async () => {})).is<void>(true);
+  typeOf(await step.run('a', async (): Promise<Receipt | null> => null)).is<Receipt | null>(true);
+  typeOf(await step.sleep('a', new Date())).is<void>(true);
+
+  typeOf(await step.waitFor('a')).is<unknown>(true);
+  typeOf(await step.waitFor<{ at: Date }>('a', { event: 'b', timeout: 5 })).is<{ at: string }>(true);
+  typeOf(await step.waitFor('a', { schema: z.string().transform(Number) })).is<number>(true);
+  typeOf(await step.waitFor('a', { schema: v.optional(v.number(), 1) })).is<number>(true);
+  // The schema's output is what is stored.
+  typeOf(await step.waitFor('a', { schema: z.coerce.date() })).is<string>(true);
+
+  // @ts-expect-error
+  void step.run(() => 1);
+  // @ts-expect-error
+  void step.run('a', Promise.resolve(1));
+  // @ts-expect-error
+  void step.run('a', () => 1, { retries: 3 });
+  // @ts-expect-error
+  void step.sleep('a', '1h');
+  // @ts-expect-error
+  void step.waitFor('a', { timout: 5 });
+  // @ts-expect-error
+  void step.waitFor<string>('a', { schema: z.number() });
+}
+
+export async function children(step: Steps, wantsAll: boolean) {
+  const message = { to: 'a' };
+  typeOf(await step.call('a', mail, message, { group: 'g', delay: 5 })).is<Receipt>(true);
+  typeOf(await step.call('a', queue.channel<Date, { at: Date }>('a'), new Date())).is<{ at: string }>(true);
+  typeOf(await step.call('a', 'mail', message)).is<unknown>(true);
+  typeOf(await step.call<Mail, Receipt>('a', 'mail', message)).is<Receipt>(true);
+  typeOf(await step.call<Mail, Date>('a', 'mail', message)).is<string>(true);
+  typeOf(await step.map<Mail, Date>('a', 'mail', [message])).is<string[]>(true);
+  typeOf(await step.publish('a', mail, message, { id: 'a' })).is<{ id: string }>(true);
+
+  typeOf(await step.map('a', mail, [message], { concurrency: 2 })).is<Receipt[]>(true);
+  typeOf(await step.map('a', mail, [message] as const, { settled: false })).is<Receipt[]>(true);
+  typeOf(await step.map('a', mail, [message], { settled: true })).is<PromiseSettledResult<Receipt>[]>(true);
+  typeOf(await step.map('a', mail, [message], { settled: wantsAll })).is<
+    Receipt[] | PromiseSettledResult<Receipt>[]
+  >(true);
+  await step.map('a', mail, [message], { options: ({ to }, index) => ({ group: to, priority: index }) });
+  await step.map('a', 'mail', [message], { options: ({ to }) => ({ group: to }) });
+
+  const parsing = queue.channel('a', { schema: z.string().transform(Number) });
+  await step.call('a', parsing, '1');
+  // @ts-expect-error
+  void step.call('a', parsing, 1);
+  // @ts-expect-error
+  void step.call('a', mail, { to: 7 });
+  // @ts-expect-error
+  void step.call('a', mail, {});
+  // @ts-expect-error
+  void step.call('a', mail, message, { id: 'a' });
+  // @ts-expect-error
+  void step.call('a', { name: 'mail' }, message);
+  // @ts-expect-error
+  void step.publish('a', mail, { to: 7 });
+  // @ts-expect-error
+  void step.map('a', mail, message);
+  // @ts-expect-error
+  void step.map('a', mail, [{ to: 7 }]);
+  // @ts-expect-error
+  void step.map('a', mail, [{}]);
+  // @ts-expect-error
+  void step.map('a', mail, [message], { group: 'g' });
+  // @ts-expect-error
+  void step.map('a', mail, [message], { options: { dedupe: { key: 'k', ttl: 1 } } });
+  // @ts-expect-error
+  void step.map('a', mail, [message], { options: ({ to }) => ({ group: to, id: to }) });
+}
+
+export async function lookingAtSteps(error: unknown) {
+  await mail.notify('a', 'approved', { by: 'ops' }, { key: 'k' });
+  typeOf((await mail.status('a'))?.steps).is<StepStatus[] | undefined>(true);
+  typeOf(await mail.parked({ limit: 1 })).is<ParkedMessage<Mail>[]>(true);
+  typeOf(await mail.wake({ all: true })).is<number>(true);
+  typeOf((await mail.stats()).parked).is<number>(true);
+  await mail.replay(['a'], { restart: true });
+  if (error instanceof StepError) typeOf(error.code).is<string | number | undefined>(true);
+
+  // @ts-expect-error
+  void mail.notify('a');
+  // @ts-expect-error
+  void mail.wake();
+  // @ts-expect-error
+  void mail.replay(['a'], { restart: 'yes' });
 }

@@ -25,21 +25,28 @@ export interface Steps {
     channel: ChildChannel<Message, Result>,
     message: Uninferred<Message>,
     options?: ChildOptions,
-  ): Promise<Result>;
+  ): Promise<Received<Result>>;
   /** As `Promise.allSettled` does for a child for each message. */
   map<Message = unknown, Result = unknown>(
     name: string,
     channel: ChildChannel<Message, Result>,
     messages: readonly Uninferred<Message>[],
     options: MapOptions<Message> & { settled: true },
-  ): Promise<PromiseSettledResult<Result>[]>;
+  ): Promise<PromiseSettledResult<Received<Result>>[]>;
   /** A child for each message, and their results in order. If any fails, it rejects with `CHILD_FAILED` once all have ended. */
   map<Message = unknown, Result = unknown>(
     name: string,
     channel: ChildChannel<Message, Result>,
     messages: readonly Uninferred<Message>[],
     options?: MapOptions<Message> & { settled?: false },
-  ): Promise<Result[]>;
+  ): Promise<Received<Result>[]>;
+  /** For a `settled` that is known only at run time. */
+  map<Message = unknown, Result = unknown>(
+    name: string,
+    channel: ChildChannel<Message, Result>,
+    messages: readonly Uninferred<Message>[],
+    options?: MapOptions<Message> & { settled?: boolean },
+  ): Promise<Received<Result>[] | PromiseSettledResult<Received<Result>>[]>;
   /** Publishes a message once, and resolves when it is stored. */
   publish<Message = unknown>(
     name: string,
@@ -70,7 +77,7 @@ export interface StepContext {
 export interface StepOptions {
   /** Retries of this step, which spend none of the message's. 0 by default. */
   maxRetries?: number;
-  /** The message is parked meanwhile. By default it is the channel's or the adapter's. */
+  /** The message is parked meanwhile. By default it is the channel's stored setting, or else the adapter's option. */
   backoff?: Backoff;
   /** When the step's `signal` aborts, counted from the start of each try; 0 is never, and the default. */
   timeout?: number;
@@ -81,11 +88,16 @@ export interface WaitOptions<Value = unknown> {
   event?: string;
   /** After so many milliseconds it rejects with `TIMEOUT`. Without it, the wait has no end of its own. */
   timeout?: number;
-  /** A value that does not fit fails the step with `INVALID_MESSAGE`. */
+  /** A value that does not fit fails the step with `INVALID_MESSAGE`. The output is stored, and so passes through JSON. */
   schema?: Schema<unknown, Value>;
 }
 
-export type ChildOptions = Omit<ChannelPublishOptions, 'id' | 'dedupe' | 'debounce'>;
+/** The options of a publish, but for those that could name another message. */
+export interface ChildOptions extends Omit<ChannelPublishOptions, 'id' | 'dedupe' | 'debounce'> {
+  id?: never;
+  dedupe?: never;
+  debounce?: never;
+}
 
 export interface MapOptions<Message = unknown> {
   /** Most children that are published and have not ended. All of them by default. */
