@@ -21,6 +21,9 @@ export const webhooks = queue.channel<typeof hook>('webhooks');
 
 export const render = async (_month: string, _signal?: AbortSignal) => 12;
 export const send = async (_to: string, _text: string) => {};
+export const pay = async (_cents: number, _options: { idempotencyKey: string }) => ({ id: 'charge-1' });
+export const refund = async (_charge: string, _options: { idempotencyKey: string }) => {};
+export const ship = async (_charge: string) => {};
 export const reportError = (_error: unknown) => {};
 export const makeToken = async () => 'token';
 
