@@ -44,7 +44,7 @@ function readOptions() {
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
 // Every contender runs at its defaults, whatever the shell has set.
-for (const name of Object.keys(process.env)) if (name.startsWith('QUEUE_')) delete process.env[name];
+for (const name of Object.keys(process.env)) if (/^(QUEUE_|DBOS_|PG)/.test(name)) delete process.env[name];
 
 const options = readOptions();
 if (options.help) console.log(USAGE);

@@ -37,11 +37,36 @@ export interface ConsumerOptions {
   readsSignal?: boolean;
 }
 
+export interface StepConsumerOptions {
+  /** The length of the backlog. */
+  count: number;
+  concurrency: number;
+  /** The names of each message's steps. */
+  steps: string[];
+  work(message: Message, index: number): Promise<void>;
+  /** Called after the last step. `countStored` asks the server how many of the message's steps it holds. */
+  handler(message: Message, countStored: () => Promise<number>): Promise<void>;
+}
+
+export interface MapperOptions {
+  /** Of the children. */
+  concurrency: number;
+  children(): Message[];
+  child(message: Message): Promise<number>;
+}
+
 /** One queue library, connected. */
 export interface Queue {
   producer(channel: string): Promise<Producer>;
   /** Prepares what it can, and resolves to the function that starts consuming. */
   consumer(channel: string, options: ConsumerOptions): Promise<() => void>;
+  /** As `consumer`. DBOS stores its own backlog, and its function resolves when all of that has ended. */
+  stepConsumer?(channel: string, options: StepConsumerOptions): Promise<() => unknown>;
+  /** Starts consuming. The function publishes a parent, and resolves to its result: the sum of its children's. */
+  mapper?(
+    channels: { parents: string; children: string },
+    options: MapperOptions,
+  ): Promise<() => Promise<unknown>>;
   close(): Promise<void>;
   /** Only this package's typed channel has it. */
   channel?(name: string): Channel<Message>;

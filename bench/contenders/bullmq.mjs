@@ -1,5 +1,6 @@
-import { Queue, QueueEvents, Worker } from 'bullmq';
+import { FlowProducer, Queue, QueueEvents, Worker } from 'bullmq';
 import { withResult } from '../harness/messages.mjs';
+import { sum } from '../harness/numbers.mjs';
 
 /** @import { Processor } from 'bullmq' */
 /** @import { Message, SendOptions } from '../types.js' */
@@ -22,11 +23,15 @@ export async function open({ url }, keepsResults) {
   const connection = { host: hostname, port: Number(port) };
   /** @type {{ close(): Promise<void> }[]} */
   const opened = [];
+  /** @type {<T extends { waitUntilReady(): Promise<unknown>, close(): Promise<void> }>(part: T) => Promise<T>} */
+  const ready = async (part) => {
+    opened.push(part);
+    await part.waitUntilReady();
+    return part;
+  };
   return {
     async producer(channel) {
-      const queue = new Queue(channel, { connection });
-      opened.push(queue);
-      await queue.waitUntilReady();
+      const queue = await ready(new Queue(channel, { connection }));
       /** @type {QueueEvents | undefined} */
       let events;
       return {
@@ -49,10 +54,43 @@ export async function open({ url }, keepsResults) {
       const processor = readsSignal
         ? (job, _token, signal) => handler(job.data, { signal })
         : (job) => handle(job.data);
-      const worker = new Worker(channel, processor, { connection, concurrency, autorun: false });
-      opened.push(worker);
-      await worker.waitUntilReady();
+      const worker = await ready(new Worker(channel, processor, { connection, concurrency, autorun: false }));
       return () => void worker.run();
+    },
+    async stepConsumer(channel, { concurrency, steps, work, handler }) {
+      const queue = await ready(new Queue(channel, { connection }));
+      // BullMQ's pattern for step jobs: the job's data says where a retry goes on.
+      /** @type {Processor<Message & { step?: number }>} */
+      const processor = async (job) => {
+        for (let step = job.data.step ?? 0; step < steps.length; step++) {
+          await work(job.data, step);
+          await job.updateData({ ...job.data, step: step + 1 });
+        }
+        await handler(job.data, async () => (await queue.getJob(String(job.id)))?.data.step);
+      };
+      const worker = await ready(new Worker(channel, processor, { connection, concurrency, autorun: false }));
+      return () => void worker.run();
+    },
+    async mapper(names, { concurrency, children, child }) {
+      /** @type {Processor} */
+      const parent = async (job) => sum(Object.values(await job.getChildrenValues()));
+      await ready(new Worker(names.children, (job) => child(job.data), { connection, concurrency }));
+      await ready(new Worker(names.parents, parent, { connection }));
+      const events = await ready(new QueueEvents(names.parents, { connection }));
+      const flows = await ready(new FlowProducer({ connection }));
+      return async () => {
+        const { job } = await flows.add({
+          name: 'parent',
+          queueName: names.parents,
+          children: children().map((data) => ({
+            name: 'job',
+            queueName: names.children,
+            data,
+            opts: jobOptions(data),
+          })),
+        });
+        return job.waitUntilFinished(events);
+      };
     },
     close: async () => void (await Promise.all(opened.map((each) => each.close()))),
   };

@@ -83,6 +83,7 @@ export const CONTENDERS = {
   },
   groupmq: groupmq('GroupMQ', false),
   'groupmq-batched': groupmq('GroupMQ, `autoBatch`', true),
+  dbos: { label: 'DBOS', open: async (settings) => (await import('./dbos.mjs')).open(settings) },
   original: {
     label: 'Original algorithm',
     open: async (settings) => (await import('./original.mjs')).open(settings),

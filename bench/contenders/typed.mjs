@@ -1,6 +1,9 @@
 import { groupOf, withResult } from '../harness/messages.mjs';
+import { sum } from '../harness/numbers.mjs';
 
 /** @import { Message, Queue } from '../types.js' */
+
+const PARENT_KEEP_MS = 3_600_000;
 
 /**
  * Connects this package, and uses it through `channel()`.
@@ -32,6 +35,30 @@ export async function openTyped(adapter, defaults) {
     async consumer(name, { concurrency, handler }) {
       const channel = channelOf(name);
       return () => channel.subscribe({ concurrency, process: defaults.keep ? withResult(handler) : handler });
+    },
+    async stepConsumer(name, { concurrency, steps, work, handler }) {
+      const channel = channelOf(name);
+      /** @param {string} id */
+      const countStored = async (id) =>
+        (await channel.status(id))?.steps?.filter(({ state }) => state === 'done').length ?? 0;
+      return () =>
+        channel.subscribe({
+          concurrency,
+          async process(message, { step, messageId }) {
+            for (const [index, stepName] of steps.entries())
+              await step.run(stepName, () => work(message, index));
+            await handler(message, () => countStored(messageId));
+          },
+        });
+    },
+    async mapper(names, { concurrency, children, child }) {
+      const parents = adapter.channel(names.parents, { keep: PARENT_KEEP_MS });
+      /** @type {import('../../js/index.js').Channel<Message, number>} */
+      const parts = adapter.channel(names.children);
+      parts.subscribe({ concurrency, process: child });
+      parents.subscribe({ process: async (_, { step }) => sum(await step.map('parts', parts, children())) });
+      await Promise.all([parents.stats(), parts.stats()]);
+      return async () => parents.result((await parents.publish({})).id);
     },
     channel: channelOf,
     close: () => adapter.close(),

@@ -20,7 +20,7 @@ export function perfFlags() {
  * Runs `work` under the profilers that the flags ask for, so that they see neither set-up nor warm-up.
  *
  * @template T
- * @param {{ trial: Trial, server: Server, worker: Worker }} subject
+ * @param {{ trial: Trial, server?: Server, worker: Worker }} subject DBOS has no Redis.
  * @param {() => Promise<T>} work
  */
 export async function profiled({ trial, server, worker }, work) {
@@ -35,21 +35,21 @@ export async function profiled({ trial, server, worker }, work) {
 
   const stopPerf = perf ? await startPerf(worker, server, fileFor('perf')) : undefined;
   if (cpuProf) await worker.call('startProfiler');
-  if (commands) await server.resetStatistics();
+  if (commands) await server?.resetStatistics();
   const result = await work();
   await stopPerf?.();
   if (cpuProf) writeFileSync(fileFor('cpuprofile'), await worker.call('stopProfiler'));
-  if (commands) console.error((await server.info('commandstats')).join(''));
+  if (commands && server) console.error((await server.info('commandstats')).join(''));
   return result;
 }
 
 /**
  * @param {Worker} worker
- * @param {Server} server
+ * @param {Server | undefined} server
  * @param {string} file
  */
 async function startPerf(worker, server, file) {
-  const servers = (await server.info('server')).map((text) => /process_id:(\d+)/.exec(text)?.[1]);
+  const servers = ((await server?.info('server')) ?? []).map((text) => /process_id:(\d+)/.exec(text)?.[1]);
   const pids = [worker.pid, ...servers].join();
   const perf = spawn('perf', ['record', '--quiet', '-g', '-o', file, '-p', pids], { stdio: 'inherit' });
   const exited = once(perf, 'exit');

@@ -25,6 +25,17 @@ export class Server {
     return Promise.all(this.#nodes.map((node) => node.info(section)));
   }
 
+  /**
+   * One number of `INFO`, added up over the nodes.
+   *
+   * @param {string} section
+   * @param {string} name
+   */
+  async number(section, name) {
+    const pattern = new RegExp(`^${name}:(\\d+)`, 'm');
+    return sum((await this.info(section)).map((text) => Number(pattern.exec(text)?.[1])));
+  }
+
   /** User and system time so far. */
   async cpuMs() {
     const text = (await this.info('cpu')).join('\n');

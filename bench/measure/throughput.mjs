@@ -158,16 +158,16 @@ export async function publishBurst(subject, name, { count, inFlight, bytes = SMA
 }
 
 /**
- * @param {Subject} subject
+ * @param {{ server?: Server, worker: Worker }} subject DBOS has no Redis.
  * @param {number} count
  * @param {() => Promise<number>} work Resolves to the time at which the clock stops.
  * @returns {Promise<Sample>}
  */
-async function metered({ server, worker }, count, work) {
-  const redisCpuBefore = await server.cpuMs();
+export async function metered({ server, worker }, count, work) {
+  const redisCpuBefore = (await server?.cpuMs()) ?? NaN;
   const endedAt = await work();
   const [redisCpuAfter, { startedAt, cpuMs, ...meters }] = await Promise.all([
-    server.cpuMs(),
+    server?.cpuMs() ?? NaN,
     worker.call('meters'),
   ]);
   return {

@@ -4,6 +4,7 @@ import { availableParallelism, cpus, totalmem, type } from 'node:os';
 import { join } from 'node:path';
 import { findRedisServer } from '../../scripts/redis.mjs';
 import { ROOT } from '../harness/paths.mjs';
+import { postgresVersion } from '../harness/postgres.mjs';
 
 /** @param {string} folder */
 const versionIn = (folder) => JSON.parse(readFileSync(join(ROOT, folder, 'package.json'), 'utf8')).version;
@@ -14,6 +15,7 @@ const LIBRARIES = {
     `BullMQ ${versionIn('bench/node_modules/bullmq')} on ioredis ${versionIn('bench/node_modules/ioredis')}`,
   'bee-queue': () => `bee-queue ${versionIn('bench/node_modules/bee-queue')}`,
   groupmq: () => `GroupMQ ${versionIn('bench/node_modules/groupmq')}`,
+  dbos: () => `DBOS ${versionIn('bench/node_modules/@dbos-inc/dbos-sdk')} on PostgreSQL ${postgresVersion()}`,
   original: () => `the original's algorithm on node-redis ${versionIn('node_modules/redis')}`,
   traces: () => `OpenTelemetry SDK ${versionIn('bench/node_modules/@opentelemetry/sdk-trace-base')}`,
 };

@@ -6,9 +6,11 @@ import { following } from './following.mjs';
 import { groups } from './groups.mjs';
 import { main } from './main.mjs';
 import { million } from './million.mjs';
+import { parked } from './parked.mjs';
 import { quiet } from './quiet.mjs';
 import { sharing } from './sharing.mjs';
 import { soak } from './soak.mjs';
+import { steps } from './steps.mjs';
 import { telemetry } from './telemetry.mjs';
 import { typed } from './typed.mjs';
 import { workloads } from './workloads.mjs';
@@ -20,6 +22,8 @@ export const SUITES = [
   following,
   groups,
   million,
+  steps,
+  parked,
   sharing,
   backlog,
   soak,

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { groupOf, inParallel, messagesOf, SMALL } from '../harness/messages.mjs';
 import { now } from '../harness/numbers.mjs';
 import { ROOT } from '../harness/paths.mjs';
-import { queue } from './queue.mjs';
+import { typed } from './queue.mjs';
 
 /** @import { Message } from '../types.js' */
 
@@ -13,9 +13,6 @@ const message = messagesOf(SMALL);
 const IN_FLIGHT = 500;
 const REST_MS = 3_600_000;
 const NEWCOMER_GAP_MS = 10;
-
-/** @param {string} name */
-const typed = (name) => queue().channel?.(name) ?? assert.fail('this queue has no typed channel');
 
 /**
  * Subscribes until the handler has been called `calls` times, and resolves to the time from the first to the last.

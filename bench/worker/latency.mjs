@@ -2,28 +2,23 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inParallel, messagesOf, SMALL } from '../harness/messages.mjs';
 import { now } from '../harness/numbers.mjs';
-import { queue } from './queue.mjs';
+import { queue, typed } from './queue.mjs';
 
 const message = messagesOf(SMALL);
 
 // Long enough for every queue to acknowledge and to wait on Redis again.
 const QUIET_MS = 2;
 
-/**
- * The times from `publish` to the handler, one message at a time.
- *
- * @param {{ channel: string, warmUp: number, count: number }} work
- */
-export async function timeDeliveries({ channel, warmUp, count }) {
-  /** @type {(arrival: [n: number, time: number]) => void} */
-  let arrived = () => {};
-  const start = await queue().consumer(channel, {
-    concurrency: 1,
-    handler: async ({ n }) => arrived([n, now()]),
-  });
-  const producer = await queue().producer(channel);
-  start();
+/** @type {(arrival: [n: number, time: number]) => void} */
+let arrived = () => {};
 
+/**
+ * The times from `send` until a handler calls `arrived`, one message at a time.
+ *
+ * @param {{ warmUp: number, count: number }} work
+ * @param {(n: number) => Promise<unknown>} send
+ */
+async function timeArrivals({ warmUp, count }, send) {
   /** @type {number[]} */
   const times = [];
   for (let n = 0; n < warmUp + count; n++) {
@@ -31,11 +26,57 @@ export async function timeDeliveries({ channel, warmUp, count }) {
     /** @type {Promise<[n: number, time: number]>} */
     const arrival = new Promise((resolve) => (arrived = resolve));
     const sentAt = now();
-    const [[handled, handledAt]] = await Promise.all([arrival, producer.publish(message(n))]);
+    const [[handled, handledAt]] = await Promise.all([arrival, send(n)]);
     assert.equal(handled, n, 'the message handled');
     if (n >= warmUp) times.push(handledAt - sentAt);
   }
   return times;
+}
+
+/**
+ * The times from `publish` to the handler.
+ *
+ * @param {{ channel: string, warmUp: number, count: number }} work
+ */
+export async function timeDeliveries(work) {
+  const start = await queue().consumer(work.channel, {
+    concurrency: 1,
+    handler: async ({ n }) => arrived([n, now()]),
+  });
+  const producer = await queue().producer(work.channel);
+  start();
+  return timeArrivals(work, (n) => producer.publish(message(n)));
+}
+
+/** @type {string[]} */
+const parkedIds = [];
+
+/**
+ * Parks a message for each notification to come, so that no parking disturbs the timing.
+ *
+ * @param {{ channel: string, warmUp: number, count: number }} work
+ */
+export async function parkForNotifications({ channel, warmUp, count }) {
+  const parked = typed(channel);
+  parked.subscribe({
+    concurrency: 1,
+    async process({ n }, { step }) {
+      const value = await step.waitFor('go');
+      arrived([value === n ? n : NaN, now()]);
+    },
+  });
+  for (let n = 0; n < warmUp + count; n++) parkedIds[n] = (await parked.publish(message(n))).id;
+  while ((await parked.stats()).parked < warmUp + count) await sleep(10);
+}
+
+/**
+ * The times from `notify` until the handler goes on after `waitFor`.
+ *
+ * @param {{ channel: string, warmUp: number, count: number }} work
+ */
+export function timeNotifications(work) {
+  const parked = typed(work.channel);
+  return timeArrivals(work, (n) => parked.notify(parkedIds[n], 'go', n));
 }
 
 /**

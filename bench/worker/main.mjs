@@ -5,8 +5,9 @@ import * as groups from './groups.mjs';
 import * as latency from './latency.mjs';
 import * as profiler from './profiler.mjs';
 import { open } from './queue.mjs';
+import * as steps from './steps.mjs';
 import * as throughput from './throughput.mjs';
 
-export const functions = { open, ...throughput, ...latency, ...footprint, ...groups, ...profiler };
+export const functions = { open, ...throughput, ...latency, ...footprint, ...groups, ...steps, ...profiler };
 
 serve(functions);

@@ -17,3 +17,6 @@ export function queue() {
   assert(current, 'no queue is open');
   return current;
 }
+
+/** @param {string} name */
+export const typed = (name) => queue().channel?.(name) ?? assert.fail('this queue has no typed channel');

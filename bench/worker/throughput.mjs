@@ -113,6 +113,10 @@ export function share() {
   startSharing();
 }
 
+export function startMeasuring() {
+  readMeters = startMeters();
+}
+
 export function meters() {
   assert(readMeters, 'nothing is being measured');
   return readMeters();
