@@ -218,6 +218,13 @@ test("a step's backoff parks the message, spends none of its retries and reaches
   assert.deepEqual(await channel.result(id), [0, 1]);
 });
 
+test("a step without a backoff has its message's", async (t) => {
+  const { channel } = await open(t, { backoff: { type: 'fixed', delay: HOUR } });
+  channel.subscribe({ process: (_, { step: { run } }) => run('call', () => fail('busy'), { maxRetries: 1 }) });
+  const [step] = (await untilState(channel, (await channel.publish({})).id, 'parked')).steps;
+  assert.ok(step.dueAt >= step.startedAt + HOUR);
+});
+
 test('RetryLater in a step puts the message off, and reaches no catch', async (t) => {
   const { channel } = await open(t);
   const { ran, note } = notes();

@@ -37,6 +37,10 @@ pub fn plan_retry(
     Some(Retry { options: options.with_retried(retried + 1)?, wait_ms, error: gist(error) })
 }
 
+pub fn chosen_backoff(options: &str) -> Option<Backoff> {
+    StoredOptions::parse(options)?.backoff()
+}
+
 pub fn retried(options: &str) -> u64 {
     StoredOptions::parse(options).map_or(0, |options| options.count("retried"))
 }

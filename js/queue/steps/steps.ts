@@ -14,6 +14,18 @@ import type { Attempt, StepCall } from './run';
 export class AttemptSteps implements Steps {
   readonly #attempt: Attempt;
 
+  // So that `const { run } = step` works, while a handler that uses no step pays for no closure.
+  static {
+    for (const name of ['run', 'sleep', 'waitFor', 'call', 'map', 'publish'] as const) {
+      const method: (...args: never[]) => unknown = this.prototype[name];
+      Object.defineProperty(this.prototype, name, {
+        get(this: AttemptSteps) {
+          return method.bind(this);
+        },
+      });
+    }
+  }
+
   constructor(attempt: Attempt) {
     this.#attempt = attempt;
   }

@@ -77,7 +77,7 @@ export interface StepContext {
 export interface StepOptions {
   /** Retries of this step, which spend none of the message's. 0 by default. */
   maxRetries?: number;
-  /** The message is parked meanwhile. By default it is the channel's stored setting, or else the adapter's option. */
+  /** The message is parked meanwhile. By default it is the one that a retry of the message would have. */
   backoff?: Backoff;
   /** When the step's `signal` aborts, counted from the start of each try; 0 is never, and the default. */
   timeout?: number;

@@ -10,7 +10,7 @@ use super::journal::{Journal, Mark, Write};
 use crate::model::steps::{
     Child, Failure, MAX_TOTAL_BYTES, Parking, Step, StepCall, StepKind, StepState, oversize, step_key,
 };
-use crate::model::{Backoff, Message, Returned};
+use crate::model::{Backoff, Message, Returned, chosen_backoff};
 use crate::store::{StepSync, SyncAnswer};
 
 pub struct Run {
@@ -155,19 +155,20 @@ impl Run {
         self.leaving
     }
 
-    /// `backoff` is the channel's, for a step that has none of its own.
+    /// `backoff` is the channel's, for when neither the step nor its message has one.
     pub fn end_step(&mut self, at: usize, end: StepEnd, backoff: Option<Backoff>, chance: f64, now: Instant) {
         let Some(call) = self.stop_running(at) else { return };
-        let (entry, max_retries, backoff) =
-            (call.entry, call.asked.max_retries, call.asked.backoff.or(backoff));
+        let (entry, max_retries, own_backoff) =
+            (call.entry, call.asked.max_retries, call.asked.backoff);
         let taken = call.notification.take().filter(|_| !matches!(end, StepEnd::Dropped));
         let write = taken.map(|number| self.journal.take_news(number).1).unwrap_or_default();
-        let now_ms = self.journal.ms_at(now);
+        let (now_ms, message) = (self.journal.ms_at(now), self.journal.message.clone());
         let Some(step) = self.journal.step_mut(entry) else { return };
         let retried = step.retried.unwrap_or(0);
         match end {
             StepEnd::Done(result) => self.finish(at, self.within_limits(result), write, now_ms),
             StepEnd::Failed { failure, may_retry: true } if retried < max_retries => {
+                let backoff = own_backoff.or_else(|| chosen_backoff(&message.options)).or(backoff);
                 let wait_ms = backoff.map_or(0, |backoff| backoff.wait_ms(retried, chance));
                 (step.retried, step.error) = (Some(retried + 1), Some(failure.summary));
                 step.until = Some(if wait_ms > 0 { now_ms + wait_ms } else { 0 });
