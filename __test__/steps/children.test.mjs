@@ -243,6 +243,19 @@ test('publish stores its message once and in order, with any option, and does no
   assert.deepEqual((await children.message('own')).options, { maxRetries: 2 });
 });
 
+test('publishes that are not awaited one by one are stored in call order', async (t) => {
+  const { parents, children } = await openFamily(t);
+  parents.subscribe({
+    process: (_, { step }) =>
+      Promise.all(range(120).map((at) => step.publish(`${at}`, children, at, { group: 'g' }))),
+  });
+  await resultOf(parents);
+  assert.deepEqual(
+    (await children.waiting({ limit: 200 })).map(({ content }) => content),
+    range(120),
+  );
+});
+
 test('the children that a finished parent leaves behind are cancelled, and those of a dead one when it is purged', async (t) => {
   const { opened, parents, children } = await openFamily(t);
   const started = gate();

@@ -251,6 +251,35 @@ describe('nothing is done twice', { concurrency: true, ...ONE_SERVER }, () => {
   }
 });
 
+test(
+  "a map's concurrency holds when its children end before their offer is reported",
+  ONE_SERVER,
+  async (t) => {
+    const [above, below] = [await open(t, {}, { lease: 1000 }), await open(t)];
+    const process = (count, { step }) => step.map('x', below.channel.name, range(count), { concurrency: 4 });
+    let most = 0;
+    below.channel.subscribe({
+      concurrency: 20,
+      async process() {
+        const { waiting, active } = await below.channel.stats();
+        most = Math.max(most, waiting + active);
+      },
+    });
+    // So that Redis has the scripts.
+    above.channel.subscribe({ process });
+    await resultOf(above.channel, 1);
+    await above.channel.unsubscribe();
+
+    const proxy = await above.proxy();
+    const stalled = proxy.stallAfter(/queueChild/);
+    (await above.connect({ url: proxy.url })).channel.subscribe({ process });
+    const result = resultOf(above.channel, 40);
+    await stalled;
+    above.channel.subscribe({ process });
+    assert.deepEqual([(await result).length, most], [40, 4]);
+  },
+);
+
 describe('no parent sticks', { concurrency: true }, () => {
   test('a child that Redis has lost fails its step, and a retry publishes only that one', async (t) => {
     const [{ channel, queue }, below] = [await open(t), await open(t)];

@@ -106,6 +106,56 @@ test('a refunded order never ships, whatever is retried or replayed', async (t) 
   assert.deepEqual(ran, ['reserve', 'refund']);
 });
 
+for (const refunds of [1, 2]) {
+  test(`a step that failed beside another does not run again after a refund of ${refunds} tries`, async (t) => {
+    const { channel } = await open(t);
+    const ran = [];
+    channel.subscribe({
+      async process(_, { step, retried }) {
+        const work = async (name, tries) =>
+          await step.run(name, () => (ran.push(name), retried < tries && fail(name)));
+        try {
+          await Promise.all([work('invoice', 9), work('ship', 1)]);
+        } catch (error) {
+          await work('refund', refunds - 1);
+          throw error;
+        }
+      },
+    });
+    await untilState(channel, (await channel.publish({}, { maxRetries: 2 })).id, 'dead');
+    assert.deepEqual(ran, ['invoice', 'ship', ...Array(refunds).fill('refund')]);
+  });
+}
+
+test('a failure with no step after it runs again, even after a parking or beside one that is final', async (t) => {
+  const { channel } = await open(t);
+  channel.subscribe({
+    async process(_, { step, retried }) {
+      const optional = step
+        .run('optional', () => fail('no'))
+        .catch(() => step.run('instead', () => 'instead'));
+      const late = step.run('late', () => optional.then(() => retried || fail('once')));
+      const ends = await Promise.allSettled([optional, late, step.sleep('pause', HOUR)]);
+      return ends.map(({ value = null, reason }) => (reason ? fail(reason.message) : value));
+    },
+  });
+  assert.deepEqual(await resultAfterWake(channel, { maxRetries: 1 }), ['instead', 1, null]);
+});
+
+test('a step may await another, even while the attempt is failing', async (t) => {
+  const { channel } = await open(t);
+  const failed = gate();
+  channel.subscribe({
+    process(_, { step }) {
+      const user = step.run('user', () => failed.opened);
+      const mail = step.run('mail', async () => await user);
+      return Promise.all([mail, step.run('bad', () => fail('no'))]).finally(failed.open);
+    },
+  });
+  const { steps } = await untilState(channel, (await channel.publish({})).id, 'dead');
+  assert.equal(stateOf(steps, 'mail'), 'done');
+});
+
 test('a dead letter keeps its steps: a replay resumes, and a restart runs all again with new keys', async (t) => {
   const opened = await open(t);
   const { channel } = opened;
@@ -220,7 +270,9 @@ test("a step's backoff parks the message, spends none of its retries and reaches
 
 test("a step without a backoff has its message's", async (t) => {
   const { channel } = await open(t, { backoff: { type: 'fixed', delay: HOUR } });
-  channel.subscribe({ process: (_, { step: { run } }) => run('call', () => fail('busy'), { maxRetries: 1 }) });
+  channel.subscribe({
+    process: (_, { step: { run } }) => run('call', () => fail('busy'), { maxRetries: 1 }),
+  });
   const [step] = (await untilState(channel, (await channel.publish({})).id, 'parked')).steps;
   assert.ok(step.dueAt >= step.startedAt + HOUR);
 });

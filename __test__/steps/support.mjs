@@ -11,8 +11,8 @@ export async function resultOf(channel, message = {}, options) {
 }
 
 /** The same for a handler with a long sleep, which then runs twice. */
-export async function resultAfterWake(channel) {
-  const { id } = await channel.publish({}, KEEP);
+export async function resultAfterWake(channel, options) {
+  const { id } = await channel.publish({}, { ...KEEP, ...options });
   await untilState(channel, id, 'parked');
   await channel.wake([id]);
   return channel.result(id, { timeout: 30_000 });

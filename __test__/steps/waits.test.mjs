@@ -6,7 +6,7 @@ import { channelsForFile } from '../support/channel.mjs';
 import { queueError } from '../support/queue.mjs';
 import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
-import { KEEP, notes, resultOf, stateOf, untilParkedAt, untilState, untilTidy } from './support.mjs';
+import { KEEP, fail, notes, resultOf, stateOf, untilParkedAt, untilState, untilTidy } from './support.mjs';
 
 const open = await channelsForFile();
 
@@ -221,7 +221,8 @@ test('the loser of a race takes no notification, not even one that comes before 
     async process(_, { step, messageId }) {
       for (let round = 0; ; round++) {
         const answer = await Promise.race([
-          step.waitFor(`answer-${round}`, { event: 'answer' }),
+          // Behind an async function, the wait can not be seen to lose.
+          (async () => await step.waitFor(`answer-${round}`, { event: 'answer' }))(),
           step.sleep(`patience-${round}`, round < 2 ? 10 : HOUR),
         ]);
         if (answer) return [round, answer];
@@ -256,15 +257,65 @@ test('Promise.all waits for several events, in any order', async (t) => {
   assert.deepEqual(await channel.result(id), events);
 });
 
-test('two waits for one event that are awaited together fail the message, instead of keeping its slot', async (t) => {
+test('several waits for one event that are awaited together each take a notification', async (t) => {
   const { channel } = await open(t);
   channel.subscribe({
-    process: (_, { step }) => Promise.all(['a', 'b'].map((name) => step.waitFor(name, { event: 'vote' }))),
+    async process(_, { step }) {
+      const ask = async (name) => {
+        await step.run(`ask-${name}`, () => {});
+        return await step.waitFor(name, { event: 'vote', timeout: HOUR });
+      };
+      return (await Promise.all(['a', 'b', 'c'].map(ask))).toSorted();
+    },
   });
-  const { id } = await channel.publish({});
-  await untilState(channel, id, 'parked');
-  await channel.notify(id, 'vote');
-  assert.match((await untilState(channel, id, 'dead')).error, /"a" never ends.*one after the other/);
+  const { id } = await channel.publish({}, KEEP);
+  for (const vote of [1, 2, 3]) {
+    await untilState(channel, id, 'parked');
+    await channel.notify(id, 'vote', vote);
+  }
+  assert.deepEqual(await channel.result(id, { timeout: 20_000 }), [1, 2, 3]);
+});
+
+const LOSSES = {
+  'to a run': (wait, step) => Promise.race([step.run('quick', () => {}), wait]),
+  'to a sleep, behind a then': (wait, step) =>
+    Promise.any([wait.then(String), step.sleep('short', 0).then(String)]),
+  'to a failure': (wait, step) => Promise.all([wait, step.run('broken', () => fail('no'))]).catch(() => {}),
+};
+for (const [how, lose] of Object.entries(LOSSES)) {
+  test(`a wait that has lost ${how} neither parks the message nor takes a notification`, async (t) => {
+    const { channel } = await open(t);
+    channel.subscribe({
+      async process(_, { step, messageId }) {
+        await lose(step.waitFor('first', { event: 'answer' }), step);
+        for (let count = 0; count < 20; count++)
+          assert.equal((await channel.status(messageId)).state, 'active');
+        await step.waitFor('other');
+        return step.waitFor('second', { event: 'answer', timeout: 0 });
+      },
+    });
+    const { id } = await channel.publish({}, KEEP);
+    await untilParkedAt(channel, id, 'other');
+    await channel.notify(id, 'answer', 'yes');
+    await channel.notify(id, 'other');
+    assert.equal(await channel.result(id), 'yes');
+  });
+}
+
+test('a wait can end work of many steps, and can be raced again after a loss', async (t) => {
+  const { channel } = await open(t);
+  channel.subscribe({
+    async process(_, { step, messageId }) {
+      const stop = step.waitFor('stop');
+      await Promise.race([stop, step.run('first', () => {})]);
+      const work = async () => {
+        await step.run('notify', () => channel.notify(messageId, 'stop', 'stopped'));
+        for (let count = 0; ; count++) await step.run(`work-${count}`, () => channel.stats());
+      };
+      return Promise.race([stop, work()]);
+    },
+  });
+  assert.equal(await resultOf(channel), 'stopped');
 });
 
 test("a wait gives its schema's output, and fails on a value that does not fit", async (t) => {
@@ -310,7 +361,9 @@ test('a step that is called after the parking fails the message, and a return en
     ['step', /"next" was called after .* inside a step/],
     ['throw', /inside a step[^]*too late/],
   ]) {
-    assert.match((await untilState(channel, (await channel.publish(way)).id, 'dead')).error, error);
+    const status = await untilState(channel, (await channel.publish(way, { maxRetries: 1 })).id, 'dead');
+    assert.match(status.error, error);
+    assert.equal(status.retried, way === 'throw' ? 1 : 0);
   }
   assert.deepEqual(ran, []);
 });

@@ -36,8 +36,8 @@ impl Subscription {
     }
 
     #[napi(catch_unwind)]
-    pub fn await_step(&self, attempt: AttemptId, call: u32) {
-        self.consumer.runner.note_awaited(attempt, call as usize);
+    pub fn set_awaited(&self, attempt: AttemptId, call: u32, is_awaited: bool) {
+        self.consumer.runner.set_awaited(attempt, call as usize, is_awaited);
     }
 
     /// Calls `act` for all that may start, and then for at most one other thing to do. Call it only when no promise
@@ -123,13 +123,14 @@ impl Subscription {
         let problem = problem.or_else(|| oversize("the result", result.as_deref()?));
         let problem = problem.map(|problem| shorten(&problem, MAX_ERROR_LENGTH));
         let result = result.filter(|_| problem.is_none());
-        self.consumer.runner.report_late(key, Late { result, problem, error: None });
+        self.consumer.runner.report_late(key, Late { result, problem, ..Late::default() });
     }
 
     #[napi(catch_unwind)]
-    pub fn fail_late(&self, key: String, error: String) {
-        self.consumer
-            .runner
-            .report_late(key, Late { error: Some(shorten(&error, MAX_ERROR_LENGTH)), ..Late::default() });
+    pub fn fail_late(&self, key: String, error: String, may_retry: bool) {
+        self.consumer.runner.report_late(
+            key,
+            Late { error: Some(shorten(&error, MAX_ERROR_LENGTH)), may_retry, ..Late::default() },
+        );
     }
 }

@@ -44,7 +44,7 @@ export declare class Session {
 export declare class Subscription {
   /** A call that is refused takes no place. */
   callStep(attempt: AttemptId, name: string, kind: StepKind, options?: string | undefined | null): void;
-  awaitStep(attempt: AttemptId, call: number): void;
+  setAwaited(attempt: AttemptId, call: number, isAwaited: boolean): void;
   /**
    * Calls `act` for all that may start, and then for at most one other thing to do. Call it only when no promise
    * callback is pending.
@@ -69,7 +69,7 @@ export declare class Subscription {
   endHandler(attempt: AttemptId, end: HandlerEnd): void;
   /** The handler of a parked message has returned after all: with its result as JSON, or why that has none. */
   succeedLate(key: string, result?: string | undefined | null, problem?: string | undefined | null): void;
-  failLate(key: string, error: string): void;
+  failLate(key: string, error: string, mayRetry: boolean): void;
   /**
    * Asks `idle`, and starts handlers until the slots are full or `start` returns false. A message stays here
    * until it really starts, so it can be taken back from behind a handler that blocks.

@@ -78,10 +78,18 @@ export function settledChildren(step: string, ends: unknown): PromiseSettledResu
 }
 
 export function resultsOfChildren(step: string, ends: unknown): unknown[] {
-  return (ends as ([unknown] | string)[]).map((end) => {
+  const results = (ends as ([unknown] | string)[]).map((end) => {
     if (typeof end === 'string') throw childFailed(step, end);
     return end[0];
   });
+  // A handler may well return this, and an `undefined` in an array would make that result an error.
+  return results.includes(undefined)
+    ? Object.defineProperty(results, 'toJSON', { value: withNulls })
+    : results;
+}
+
+function withNulls(this: unknown[]): unknown[] {
+  return this.map((each) => each ?? null);
 }
 
 function childFailed(step: string, message: string): StepError {

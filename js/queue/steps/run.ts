@@ -17,7 +17,7 @@ import { describeThrown } from '../values/thrown';
 import type { ChildAt, Destination } from './children';
 import { Try, TryContext } from './context';
 import { decodeFailure, encodeFailure, isFromCancel } from './failure';
-import { WaitPromise } from './wait-promise';
+import { StepPromise } from './step-promise';
 
 /** The event loop may turn after so many children, or so many characters of them. */
 const [CHILDREN_AT_ONCE, LENGTH_AT_ONCE] = [256, 1 << 20];
@@ -63,7 +63,7 @@ export interface StepCall {
 
 interface Pending {
   call: StepCall;
-  promise: Promise<unknown>;
+  promise: StepPromise;
   resolve(value: unknown): void;
   reject(error: unknown): void;
   /** The async context of the call. */
@@ -99,24 +99,24 @@ export class StepRun {
     if (this.#workingCount > 0 && wholeStack().includes(host.awaitWork.name))
       throw new PermanentError(`${name()} is called inside another step; call it before or after that`);
     if (this.#state === 'ended') throw new PermanentError(`${name()} is called after its handler has ended`);
-    if (this.#state === 'parked') this.#failLate(`${name()} was called ${AFTER_PARKING}`);
+    if (this.#state === 'parked') this.#failLate(`${name()} was called ${AFTER_PARKING}`, false);
     if (this.#state !== 'running') return new Promise(() => {});
     callNative(() => this.#native.callStep(id, call.name, call.kind, call.options));
     const [at, pending] = [
       this.#calls.length,
       { call, scope: new AsyncResource('DigiforceQueue') } as Pending,
     ];
-    const isWait = call.kind !== 'run' && call.kind !== 'publish';
-    pending.promise = new (isWait ? WaitPromise : Promise)((resolve, reject) => {
+    pending.promise = new StepPromise((resolve, reject) => {
       pending.resolve = resolve;
       pending.reject = reject;
     });
-    if (pending.promise instanceof WaitPromise) {
-      pending.promise.onAwait = () => {
-        this.#native.awaitStep(id, at);
-        this.advanceSoon();
-      };
-    }
+    // Rust takes these two for awaited from the start, which saves a call.
+    let isKnown = call.kind === 'run' || call.kind === 'publish';
+    pending.promise.onChange = (isAwaited) => {
+      if (isAwaited === isKnown || !this.#calls[at]) return;
+      this.#native.setAwaited(id, at, (isKnown = isAwaited));
+      this.advanceSoon();
+    };
     this.#calls.push(pending);
     this.advanceSoon();
     return pending.promise;
@@ -129,7 +129,10 @@ export class StepRun {
       const result = this.#attempt.wantsResult ? value : undefined;
       this.#native.succeedLate(this.#attempt.context!.key, ...encodeResult(result));
     } else if (this.#state === 'parked') {
-      this.#failLate(`the handler threw ${AFTER_PARKING}\nCaused by: ${describeThrown(value)}`);
+      this.#failLate(
+        `the handler threw ${AFTER_PARKING}\nCaused by: ${describeThrown(value)}`,
+        !isPermanentError(value),
+      );
     } else if (this.#state === 'running') {
       [this.#state, this.#end] = ['closing', [hasReturned, value]];
       this.#native.endHandler(
@@ -140,9 +143,9 @@ export class StepRun {
     }
   }
 
-  #failLate(error: string): void {
+  #failLate(error: string, mayRetry: boolean): void {
     this.#state = 'left';
-    this.#native.failLate(this.#attempt.context!.key, error);
+    this.#native.failLate(this.#attempt.context!.key, error, mayRetry);
   }
 
   /** Rust may take the handler for stuck only when it has had its chance to go on. */
@@ -168,7 +171,7 @@ export class StepRun {
       case 'end':
         return this.#leave('ended', ...this.#end);
       case 'fail':
-        return this.#leave('left', false, new PermanentError(text ?? ''));
+        return this.#leave('left', false, new (number ? Error : PermanentError)(text ?? ''));
       case 'park':
       case 'leave':
         // After a deadline, a step that goes on must still show as hung. Its end asks again.
@@ -209,7 +212,7 @@ export class StepRun {
       spans?.waited(context!, call, startedAt, undefined);
     } catch (error) {
       // A step that lost a race, or is awaited later, must not end the process.
-      void Promise.prototype.then.call(promise, undefined, () => {});
+      promise.markHandled();
       reject(error);
       spans?.waited(context!, call, startedAt, error);
     }

@@ -18,8 +18,8 @@ impl Runner {
         self.0.change(|ledger| ledger.call_step(attempt, call, Instant::now()));
     }
 
-    pub fn note_awaited(&self, attempt: AttemptId, call: usize) {
-        self.0.change(|ledger| ledger.change_run(attempt, |run| run.note_awaited(call)));
+    pub fn set_awaited(&self, attempt: AttemptId, call: usize, is_awaited: bool) {
+        self.0.change(|ledger| ledger.change_run(attempt, |run| run.set_awaited(call, is_awaited)));
     }
 
     pub fn end_step(&self, attempt: AttemptId, call: usize, end: StepEnd) {

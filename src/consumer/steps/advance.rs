@@ -34,7 +34,7 @@ pub enum StepAction {
     /// The attempt is over, and its pending steps never settle.
     Park,
     Leave,
-    /// The same, and it fails with a `PermanentError` that has this text.
+    /// The same, and it fails with this text: for good, unless the number is 1.
     Fail,
 }
 
@@ -92,9 +92,12 @@ impl Run {
                 return Some(instruction);
             }
             // Stored ends come first, so that a replay calls all that it did before anything new happens.
-            let has_ends = self.handler_end.is_none() && !self.ended.is_empty();
+            let has_ends = !self.is_closing() && !self.ended.is_empty();
             let is_busy = self.running > 0 || !self.journal.is_written() || self.is_publishing(now);
-            if !has_ends && self.end_waits(!is_busy && self.starting.is_empty(), now) {
+            let is_idle = !is_busy && self.starting.is_empty();
+            if !has_ends
+                && (self.resume(is_idle) || self.end_waits(is_idle, now) || is_idle && self.revive_wait())
+            {
                 continue;
             }
             let leaving = if has_ends || is_busy { None } else { self.reason_to_leave() };
@@ -110,6 +113,9 @@ impl Run {
             Leaving::Ended => Instruction::to_leave(StepAction::End, None),
             Leaving::Parked(_) => Instruction::to_leave(StepAction::Park, None),
             Leaving::Refused(error) => Instruction::to_leave(StepAction::Fail, Some(error.clone())),
+            Leaving::Threw(error) => {
+                Instruction { number: 1, ..Instruction::to_leave(StepAction::Fail, Some(error.clone())) }
+            }
             Leaving::Cancelled if self.handler_end.is_some() => Instruction::to_leave(StepAction::End, None),
             _ => Instruction::to_leave(StepAction::Leave, None),
         };
@@ -118,7 +124,7 @@ impl Run {
     }
 
     /// For when nothing runs, and Redis has every write.
-    fn reason_to_leave(&mut self) -> Option<Leaving> {
+    fn reason_to_leave(&self) -> Option<Leaving> {
         if !self.starting.is_empty() {
             return Some(Leaving::Released);
         }
@@ -127,9 +133,7 @@ impl Run {
             Some(HandlerEnd::Threw) => return Some(Leaving::Ended),
             Some(HandlerEnd::Returned) if !must_publish => return Some(Leaving::Ended),
             Some(HandlerEnd::Cancelled) if !must_publish => return Some(Leaving::Cancelled),
-            _ if !self.waiting.iter().any(|at| self.is_awaited(*at)) => {
-                return self.awaits_in_vain().map(Leaving::Refused);
-            }
+            None if !self.waiting.iter().any(|at| self.is_awaited(*at)) => return None,
             _ => {}
         }
         if self.journal.opened.as_ref().is_some_and(|opened| opened.parks >= MAX_PARKS) {
@@ -137,8 +141,7 @@ impl Run {
                 "a message may park {MAX_PARKS} times; publish a successor to go on"
             )));
         }
-        self.make_failures_final();
-        self.journal.is_written().then(|| Leaving::Parked(self.parking()))
+        Some(Leaving::Parked(self.parking()))
     }
 
     /// An earlier run has gone on after its message was parked, and that decides the message's end.
@@ -148,7 +151,8 @@ impl Run {
         };
         let (news, write) = self.journal.take_news(number);
         self.journal.write(write);
-        self.late = news.late.map(|Late { result, problem, error }| match error {
+        self.late = news.late.map(|Late { result, problem, error, may_retry }| match error {
+            Some(error) if may_retry => Leaving::Threw(error),
             Some(error) => Leaving::Refused(error),
             None => Leaving::Returned(problem.map_or(Ok(result), Err)),
         });
@@ -178,20 +182,40 @@ impl Run {
                 return self.go_on(at);
             }
             Some((index, _, entry)) => {
-                if entry.step.failed_in.is_some_and(|failed_in| failed_in < round) {
-                    entry.step = Step { children: entry.step.children.take(), ..fresh() };
-                }
                 (call.entry, entry.is_called) = (index, true);
-                return self.go_on(at);
+                if entry.step.failed_in.is_none_or(|failed_in| failed_in >= round) {
+                    return self.go_on(at);
+                }
+                entry.step = Step { children: entry.step.children.take(), ..fresh() };
+                return self.resuming.push(at);
             }
         };
         self.refused.push_back((at, refusal));
     }
 
+    /// Lets steps run again that have failed in an earlier round, and returns whether there was one. If a step beside
+    /// one has failed since, the handler has most likely turned to its clean-up, and a refunded order must not ship. So
+    /// that one runs only if the handler is left with nothing else to do.
+    fn resume(&mut self, is_idle: bool) -> bool {
+        if self.resuming.is_empty() || self.is_closing() {
+            return false;
+        }
+        let failures_before = |at: &usize| self.calls.get(*at).map_or(0, |call| call.settled_before.failures);
+        let awaited = self.waiting.iter().chain(&self.resuming).filter(|at| self.is_awaited(**at));
+        let least =
+            if is_idle { awaited.map(failures_before).max().unwrap_or(0) } else { self.settled.failures };
+        let has_lost = |at: &usize| self.calls.get(*at).is_some_and(|call| call.has_lost);
+        let (now, later): (Vec<_>, _) =
+            self.resuming.iter().partition(|at| failures_before(at) >= least && !has_lost(at));
+        self.resuming = later;
+        now.iter().for_each(|at| self.go_on(*at));
+        !now.is_empty()
+    }
+
     fn go_on(&mut self, at: usize) {
         let Some(step) = self.step_of(at) else { return };
         match (step.state, step.kind, step.ended) {
-            (StepState::Replaced, ..) => return,
+            (StepState::Replaced, ..) => return self.replaced.push(at),
             (.., Some((order, _))) => {
                 self.ended.insert(order, at);
                 return;
@@ -237,7 +261,7 @@ impl Run {
     }
 
     fn next_end(&mut self) -> Option<Instruction> {
-        if self.handler_end.is_some() {
+        if self.is_closing() {
             return None;
         }
         if let Some((call, text)) = self.refused.pop_front() {
@@ -250,6 +274,7 @@ impl Run {
         let step = self.journal.step_mut(entry)?;
         self.settled.all += 1;
         self.settled.waits += usize::from(!matches!(step.kind, StepKind::Run | StepKind::Publish));
+        self.settled.failures += usize::from(step.state != StepState::Done);
         self.open_failures.extend(step.failed_in.map(|_| entry));
         let number = if is_new { step.started } else { 0 };
         let (action, text) = match step.state {

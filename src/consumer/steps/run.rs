@@ -18,8 +18,11 @@ pub struct Run {
     /// In the order of the handler's calls, by which JavaScript names them. Those from `matched` on are new.
     pub(super) calls: Vec<Call>,
     pub(super) matched: usize,
-    /// A call is in at most one of these four, and `running` counts those that JavaScript is at work on.
+    /// A call is in at most one of these six, and `running` counts those that JavaScript is at work on.
     pub(super) refused: VecDeque<(usize, String)>,
+    /// Their steps have failed in an earlier round, and may run again.
+    pub(super) resuming: Vec<usize>,
+    pub(super) replaced: Vec<usize>,
     pub(super) starting: VecDeque<usize>,
     pub(super) waiting: Vec<usize>,
     /// By the order in which their steps have ended.
@@ -48,6 +51,8 @@ pub(super) struct Call {
     /// What Redis must have before the call goes on.
     pub needs: Mark,
     pub is_awaited: bool,
+    /// It was awaited, but a race or the like has been decided without it.
+    pub has_lost: bool,
     /// Since when, unless Redis has it as running.
     pub running: Option<Option<Instant>>,
     /// It has ended in this run.
@@ -58,11 +63,12 @@ pub(super) struct Call {
     pub children: Vec<Child>,
 }
 
-/// How many steps the handler has been given the ends of, and how many of those were waits.
+/// How many steps the handler has been given the ends of, and how many of those were waits or failures.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Settled {
     pub all: usize,
     pub waits: usize,
+    pub failures: usize,
 }
 
 #[napi(string_enum = "camelCase")]
@@ -98,6 +104,8 @@ pub enum Leaving {
     Returned(Returned),
     /// With the error for its dead letter.
     Refused(String),
+    /// An earlier run has thrown this, after its message was parked.
+    Threw(String),
 }
 
 impl Run {
@@ -107,6 +115,8 @@ impl Run {
             calls: Vec::new(),
             matched: 0,
             refused: VecDeque::new(),
+            resuming: Vec::new(),
+            replaced: Vec::new(),
             starting: VecDeque::new(),
             waiting: Vec::new(),
             ended: BTreeMap::new(),
@@ -125,9 +135,9 @@ impl Run {
 
     pub fn call(&mut self, asked: StepCall, now: Instant) {
         self.calls.push(Call {
-            // JavaScript can tell only of a wait whether anybody awaits it.
             is_awaited: matches!(asked.kind, StepKind::Run | StepKind::Publish),
             asked,
+            has_lost: false,
             entry: usize::MAX,
             at: now,
             needs: Mark::default(),
@@ -139,8 +149,10 @@ impl Run {
         });
     }
 
-    pub fn note_awaited(&mut self, call: usize) {
-        self.calls.get_mut(call).into_iter().for_each(|call| call.is_awaited = true);
+    pub fn set_awaited(&mut self, call: usize, is_awaited: bool) {
+        if let Some(call) = self.calls.get_mut(call) {
+            (call.is_awaited, call.has_lost) = (is_awaited, !is_awaited);
+        }
     }
 
     pub fn end_handler(&mut self, end: HandlerEnd) {
@@ -158,8 +170,7 @@ impl Run {
     /// `backoff` is the channel's, for when neither the step nor its message has one.
     pub fn end_step(&mut self, at: usize, end: StepEnd, backoff: Option<Backoff>, chance: f64, now: Instant) {
         let Some(call) = self.stop_running(at) else { return };
-        let (entry, max_retries, own_backoff) =
-            (call.entry, call.asked.max_retries, call.asked.backoff);
+        let (entry, max_retries, own_backoff) = (call.entry, call.asked.max_retries, call.asked.backoff);
         let taken = call.notification.take().filter(|_| !matches!(end, StepEnd::Dropped));
         let write = taken.map(|number| self.journal.take_news(number).1).unwrap_or_default();
         let (now_ms, message) = (self.journal.ms_at(now), self.journal.message.clone());
@@ -203,6 +214,11 @@ impl Run {
 
     pub(super) fn step_of(&self, at: usize) -> Option<&Step> {
         self.journal.step(self.calls.get(at)?.entry)
+    }
+
+    /// The handler has ended, and so have the steps that might await another.
+    pub(super) fn is_closing(&self) -> bool {
+        self.handler_end.is_some() && self.running == 0
     }
 
     pub(super) fn kind_of(&self, at: usize) -> StepKind {

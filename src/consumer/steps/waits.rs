@@ -1,13 +1,16 @@
 //! Ends the steps that wait for a time, a notification or children, and cancels them.
 //!
-//! JavaScript can not tell that a wait has lost a race, and such a wait must not swallow a notification or a cancel.
-//! So once another step has settled beside it, it gets neither until the handler has nothing else left to go on with.
+//! A wait that has lost a race must not swallow a notification or a cancel. JavaScript can tell that it has lost only
+//! if no async function stands between it and the race. So one that others have settled beside also gets neither, until
+//! the handler has nothing else left to go on with.
 
 use std::time::{Duration, Instant};
 
+use rustc_hash::FxHashMap;
+
 use super::journal::Write;
 use super::run::Run;
-use crate::model::steps::{Failure, News, Parking, Step, StepKind, StepState, Wait, Waits};
+use crate::model::steps::{Failure, Parking, Step, StepKind, StepState, Wait, Waits};
 use crate::text::shorten;
 
 /// A `publish` that takes longer, because its channel is full, lets the message park.
@@ -19,6 +22,14 @@ const MAX_WAITS_LISTED: usize = 10;
 struct Ending {
     at: u64,
     news: Option<u64>,
+}
+
+#[derive(Default)]
+struct FirstNews<'a> {
+    of_event: FxHashMap<&'a str, Ending>,
+    /// By family and round.
+    of_family: FxHashMap<(u32, u64), Ending>,
+    cancel: Option<(u64, u64)>,
 }
 
 impl Run {
@@ -44,33 +55,29 @@ impl Run {
         };
         let call =
             self.waiting.iter().position(|at| self.calls.get(*at).is_some_and(|call| call.entry == entry));
-        if let Some(at) = call.map(|place| self.waiting.remove(place))
-            && let Some(ending) = self.ending_of(at).filter(|_| !self.has_outlived_wait(at))
-        {
-            return self.end_wait(at, ending);
+        if let Some(at) = call.map(|place| self.waiting.remove(place)) {
+            match self
+                .ending_of(at, &self.first_news())
+                .filter(|_| !self.is_checking && !self.may_have_lost(at))
+            {
+                Some(ending) => return self.end_wait(at, ending),
+                None => self.replaced.push(at),
+            }
         }
-        self.journal
-            .step_mut(entry)
-            .into_iter()
-            .for_each(|step| (step.state, step.until) = (StepState::Replaced, None));
+        self.journal.step_mut(entry).into_iter().for_each(|step| step.state = StepState::Replaced);
         self.journal.save(entry, Write::default());
     }
 
-    /// Two waits for one event that are awaited together would keep their slot for ever.
-    pub(super) fn awaits_in_vain(&self) -> Option<String> {
-        let is_replaced =
-            |at: &usize| self.step_of(*at).is_some_and(|step| step.state == StepState::Replaced);
-        let is_beside = |at: usize, other: usize| {
-            self.calls.get(at).zip(self.calls.get(other)).is_some_and(|(one, other)| {
-                one.asked.event == other.asked.event && one.settled_before == other.settled_before
-            })
+    /// A wait that was replaced may not have lost after all. If the handler awaits nothing else, it waits again.
+    pub(super) fn revive_wait(&mut self) -> bool {
+        let is_stuck = self.handler_end.is_none() && !self.waiting.iter().any(|at| self.is_awaited(*at));
+        let Some(place) = self.replaced.iter().position(|at| is_stuck && self.is_awaited(*at)) else {
+            return false;
         };
-        let mut replaced = (0..self.calls.len()).filter(is_replaced).filter(|at| self.is_awaited(*at));
-        let at = replaced.find(|at| (at + 1..self.calls.len()).any(|later| is_beside(*at, later)))?;
-        Some(format!(
-            "the wait {:?} never ends, since another for the same event has replaced it; await one after the other",
-            shorten(&self.step_of(at)?.name, 100)
-        ))
+        let at = self.replaced.remove(place);
+        self.replace_waits_for(&self.step_of(at).and_then(|step| step.event.clone()).unwrap_or_default());
+        self.wait(at, Write::default());
+        true
     }
 
     pub(super) fn is_publishing(&self, now: Instant) -> bool {
@@ -78,8 +85,13 @@ impl Run {
         calls.any(|call| call.asked.kind == StepKind::Publish && now < call.at + PUBLISH_TIME)
     }
 
-    fn has_outlived_wait(&self, at: usize) -> bool {
-        self.calls.get(at).is_some_and(|call| call.settled_before.waits < self.settled.waits)
+    fn has_lost(&self, at: usize) -> bool {
+        self.calls.get(at).is_some_and(|call| call.has_lost)
+    }
+
+    /// A `run` that has settled does not count, so that a race can end work of many steps.
+    fn may_have_lost(&self, at: usize) -> bool {
+        self.calls.get(at).is_some_and(|call| call.has_lost || call.settled_before.waits < self.settled.waits)
     }
 
     fn can_be_cancelled(&self, at: usize) -> bool {
@@ -92,19 +104,23 @@ impl Run {
         if self.waiting.is_empty() || self.is_checking {
             return false;
         }
-        let is_stuck = is_idle && self.waiting.iter().all(|at| self.can_be_cancelled(*at));
+        let is_stuck =
+            is_idle && self.waiting.iter().all(|at| self.can_be_cancelled(*at) || self.has_lost(*at));
         let is_held_back = |at: usize, ending: &Ending| {
-            self.kind_of(at) == StepKind::WaitFor
-                && ending.news.is_some()
-                && !is_stuck
-                && self.has_outlived_wait(at)
+            let is_in_doubt = if is_stuck { self.has_lost(at) } else { self.may_have_lost(at) };
+            self.kind_of(at) == StepKind::WaitFor && ending.news.is_some() && is_in_doubt
         };
+        let first_news = self.first_news();
         let is_wanted = |at: &usize| {
             let is_stored = self.calls.get(*at).is_some_and(|call| self.journal.has(call.needs));
-            is_stored && (self.handler_end.is_none() || self.kind_of(*at) == StepKind::Publish)
+            is_stored && (!self.is_closing() || self.kind_of(*at) == StepKind::Publish)
         };
-        let ended =
-            self.waiting.iter().copied().filter(is_wanted).filter_map(|at| Some((self.ending_of(at)?, at)));
+        let ended = self
+            .waiting
+            .iter()
+            .copied()
+            .filter(is_wanted)
+            .filter_map(|at| Some((self.ending_of(at, &first_news)?, at)));
         let mut ended = Vec::from_iter(ended.filter(|(ending, at)| !is_held_back(*at, ending)));
         ended.sort_unstable();
         // Whether a wait may take its notification depends on what the handler makes of the ends before.
@@ -118,28 +134,33 @@ impl Run {
         !calls.is_empty() || self.cancel_waits(is_stuck, now)
     }
 
-    fn ending_of(&self, at: usize) -> Option<Ending> {
+    fn first_news(&self) -> FirstNews<'_> {
+        let mut first = FirstNews { cancel: self.cancel(), ..FirstNews::default() };
+        for (&number, news) in self.journal.news.iter().rev() {
+            let ending = Ending { at: news.at, news: Some(number) };
+            first.of_event.extend(news.event.as_deref().map(|event| (event, ending)));
+            first.of_family.extend(news.family.map(|family| ((family, news.round), ending)));
+        }
+        first
+    }
+
+    fn ending_of(&self, at: usize, first: &FirstNews) -> Option<Ending> {
         let step = self.step_of(at)?;
-        let is_awaited = |news: &News| match &step.children {
-            Some(children) => news.family == Some(children.family) && news.round == children.round,
-            None => {
-                let is_in_time = step.until.is_none_or(|until| news.at <= until.max(step.started));
-                step.event.is_some() && news.event == step.event && is_in_time
-            }
+        let is_in_time =
+            |ending: &&Ending| step.until.is_none_or(|until| ending.at <= until.max(step.started));
+        let by_news = match &step.children {
+            Some(children) => first.of_family.get(&(children.family, children.round)),
+            None => step.event.as_deref().and_then(|event| first.of_event.get(event)).filter(is_in_time),
         };
-        let is_free = |number: &u64| {
-            !self.is_checking || self.calls.iter().all(|call| call.notification != Some(*number))
-        };
-        let news = self.journal.news.iter().find(|(number, news)| is_awaited(news) && is_free(number));
         let by_time =
             step.until.filter(|until| *until <= self.journal.now_ms).map(|at| Ending { at, news: None });
-        let ending = news.map(|(number, news)| Ending { at: news.at, news: Some(*number) }).or(by_time)?;
+        let ending = by_news.copied().or(by_time)?;
         // What has happened after a cancel comes too late.
         let is_late = |(cancel, cancelled_at)| {
             step.started > cancelled_at
                 || ending.news.map_or(ending.at > cancelled_at, |number| number > cancel)
         };
-        (!(self.can_be_cancelled(at) && self.cancel().is_some_and(is_late))).then_some(ending)
+        (!(self.can_be_cancelled(at) && first.cancel.is_some_and(is_late))).then_some(ending)
     }
 
     fn end_wait(&mut self, at: usize, ending: Ending) {
@@ -198,7 +219,8 @@ impl Run {
     }
 
     pub(super) fn parking(&self) -> Parking {
-        let steps = || self.waiting.iter().filter_map(|at| self.step_of(*at));
+        let waiting = || self.waiting.iter().filter(|at| !self.has_lost(**at));
+        let steps = || waiting().filter_map(|at| self.step_of(*at));
         let wait = |step: &Step| Wait {
             name: step.name.clone(),
             kind: step.kind,
@@ -207,7 +229,7 @@ impl Run {
         };
         let waits = Waits {
             first: steps().take(MAX_WAITS_LISTED).map(wait).collect(),
-            has_more: self.waiting.len() > MAX_WAITS_LISTED,
+            has_more: waiting().count() > MAX_WAITS_LISTED,
             sleeps: steps().any(|step| matches!(step.kind, StepKind::Sleep | StepKind::Run)),
             // One whose time is past is held back, until a step that waits for its retry has ended.
             wake_at: steps().filter_map(|step| step.until).filter(|until| *until > self.journal.now_ms).min(),

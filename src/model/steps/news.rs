@@ -31,4 +31,5 @@ pub struct Late {
     /// Why the result can not be stored.
     pub problem: Option<String>,
     pub error: Option<String>,
+    pub may_retry: bool,
 }

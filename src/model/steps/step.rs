@@ -29,7 +29,7 @@ pub enum StepState {
     Done,
     Failed,
     Cancelled,
-    /// A later wait for the same event has taken its place, so it never ends.
+    /// A later wait for the same event has taken its place.
     Replaced,
 }
 

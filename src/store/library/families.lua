@@ -5,7 +5,8 @@
 --   channel, id, link, concurrency, is_publish, is_settled, room   as `NewFamily` in Rust has them
 --   round             how often the children that failed have been run again
 --   offered           in this round, the children up to this number have gone to their channel
---   sent, ended       how many have gone there, and how many have ended, of which some have `failed`
+--   under_way         how many of those have not ended, if `concurrency` is less than all
+--   ended, failed     how many have ended, and how many of those have failed
 --   bytes             of their results
 --   cancels           while it closes: the children that have not ended are cancelled
 --   cursor            how far that, or a check on the children, has come
@@ -33,7 +34,7 @@ end
 
 -- How many more children may go to their channel now.
 function Families.window(family)
-  return family.offered < family.total and family.concurrency - (family.sent - family.ended) or 0
+  return family.offered < family.total and family.concurrency - family.under_way or 0
 end
 
 -- Children that are silent for long are checked on, in case Redis has lost one. The longer it takes, the less often.
@@ -51,7 +52,7 @@ end
 function Families.open(family, round)
   local done = (family.ended or 0) - (family.failed or 0)
   family.state, family.round, family.offered, family.cursor = 'open', round, 0, 0
-  family.sent, family.ended, family.failed, family.bytes = done, done, 0, family.bytes or 0
+  family.under_way, family.ended, family.failed, family.bytes = 0, done, 0, family.bytes or 0
   family.retry_at, family.claimed = nil
   Families.touch(family)
 end

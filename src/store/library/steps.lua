@@ -18,6 +18,11 @@ function Steps.stem(key, steps)
   return key .. '/' .. (steps.restarts or 0) .. ' '
 end
 
+-- Its number has a fixed length, so that the errands of one moment are in the order of their steps.
+function Steps.family(stem, number)
+  return stem .. sprintf('f%06d', number)
+end
+
 function Steps.are_open(record)
   return record.steps and record.steps.is_open
 end
@@ -41,7 +46,7 @@ function Steps.forget(stem, count, news, seen_keys, families)
     seen_keys, fields_left = seen_keys - 1, fields_left - 4
   end
   while families > 0 and fields_left > 0 do
-    Errands.add('f' .. stem .. 'f' .. families)
+    Errands.add('f' .. Steps.family(stem, families))
     families, fields_left = families - 1, fields_left - 4
   end
   if count + news + seen_keys + families == 0 then return end

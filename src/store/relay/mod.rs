@@ -99,6 +99,7 @@ pub struct Reached {
     round: u64,
     from: usize,
     to: usize,
+    #[serde(skip)]
     pub count: usize,
     is_last: bool,
 }

@@ -1,7 +1,7 @@
 -- Stores what a relay has found and done.
 --   families  each with its name, and as far as they apply:
 --               ends   of different children: each a number, and an attachment in the form that `library/errands.lua` gives
---               visit  how far the relay got with one that `take.lua` gave it: way, round, from, to, count and is_last
+--               visit  how far the relay got with one that `take.lua` gave it: way, round, from, to and is_last
 --   told      errands about children's ends, which their parents now have
 -- Returns 1 if an errand is due now.
 
@@ -21,16 +21,22 @@ local function hear(name, family, number, ending)
   if is_done then Writes.add('HDEL', keys.steps, name .. 'c' .. number) end
   family.bytes = family.bytes + (is_done and #ending - 1 or 0)
   family.ended = family.ended + (has_ended and 0 or 1)
+  if not has_ended and number <= family.offered then family.under_way = math.max(family.under_way - 1, 0) end
   family.failed = family.failed + (has_ended and -1 or is_done and 0 or 1)
   return true
 end
 
 -- Another relay may have made the same visit, and reported first.
-local function note_visit(family, visit)
+local function note_visit(name, family, visit)
   family.claimed = nil
   if visit.round ~= family.round or family.state ~= (visit.way == 'close' and 'closing' or 'open') then return end
   if visit.way == 'offer' and visit.from == family.offered then
-    family.offered, family.sent, family.retry_at = visit.to, family.sent + visit.count, nil
+    -- A child may end before its offer is reported.
+    for number = visit.from + 1, family.concurrency < family.total and visit.to or 0 do
+      local has_ended = Families.counts(family, call('HGET', keys.steps, name .. 'r' .. number))
+      family.under_way = family.under_way + (has_ended and 0 or 1)
+    end
+    family.offered, family.retry_at = visit.to, nil
     if visit.to > visit.from then return Families.touch(family) end
     -- The channel is full.
     family.retry_at = Clock.now() + math.floor(math.min(MIN_RETRY_MS + (Clock.now() - family.touched) / 4, MAX_RETRY_MS))
@@ -46,7 +52,7 @@ local parents, news_of = {}, {}
 local function apply(report)
   local family, parent = Families.read(report.name)
   if not (family and family.round) then return end
-  if report.visit then note_visit(family, report.visit) end
+  if report.visit then note_visit(report.name, family, report.visit) end
   local has_heard = false
   for _, told in ipairs(not family.cancels and report.ends or {}) do
     has_heard = hear(report.name, family, told[1], attachments[told[2]]) or has_heard

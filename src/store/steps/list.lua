@@ -9,7 +9,7 @@ while number < request.last and Budget.is_left() do
   if stored then
     local step = match(stored, '^[^\n]*')
     local children = decoded(step).children
-    local family = type(children) == 'table' and call('HGET', keys.steps, request.stem .. 'f' .. tostring(children.family))
+    local family = type(children) == 'table' and call('HGET', keys.steps, Steps.family(request.stem, tonumber(children.family) or 0))
     family = family and unpacked(family) or {}
     rows[#rows + 1] = { step = step, ended = family.ended, failed = family.failed }
   end

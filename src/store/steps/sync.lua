@@ -50,7 +50,7 @@ end
 
 -- Each order may come twice.
 local function obey(message, stem, order)
-  local name, steps = stem .. 'f' .. order.family, message.record.steps
+  local name, steps = Steps.family(stem, order.family), message.record.steps
   local family = Families.read(name) or { key = message.key, restarts = steps.restarts or 0, state = 'staging' }
   family.total = family.total or order.total or 0
   if order.start and family.state == 'staging' then

@@ -36,6 +36,7 @@ impl Area {
     pub fn field(self, stem: &str, number: u64) -> String {
         match self {
             Self::Steps => [stem, "s", itoa::Buffer::new().format(number)].concat(),
+            Self::Families => format!("{stem}f{number:06}"),
             _ => format!("{stem}{}{number}", String::from(self)),
         }
     }
@@ -47,8 +48,8 @@ impl From<Area> for String {
             Area::Steps => "s".to_owned(),
             Area::News => "n".to_owned(),
             Area::Families => "f".to_owned(),
-            Area::Children(family) => format!("f{family}c"),
-            Area::Ends(family) => format!("f{family}r"),
+            Area::Children(family) => format!("f{family:06}c"),
+            Area::Ends(family) => format!("f{family:06}r"),
         }
     }
 }
