@@ -46,4 +46,5 @@ pub use self::page::{Page, Rows};
 pub use self::schedules::{ListedSchedule, next_run};
 pub use self::selection::{Naming, Selection};
 pub use self::stats::Stats;
+pub use self::steps::{ChildCounts, NotifyOptions, StepStatus};
 pub use self::table::{describe, prepare};

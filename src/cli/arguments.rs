@@ -52,11 +52,11 @@ pub enum Command {
         #[arg(long)]
         watch: bool,
     },
-    /// Show where a message stands, with its progress, result or error
+    /// Show where a message stands, with its steps, progress, result or error
     Status(OneMessage),
     /// Show a message whole: its status, payload, options and consumer
     Message(OneMessage),
-    /// Delete a message that has not started, or abort one that is running
+    /// Delete a message that has not started, or abort one that is running. One with steps may clean up first
     Cancel {
         #[command(flatten)]
         message: OneMessage,
@@ -64,6 +64,8 @@ pub enum Command {
         #[arg(long, short)]
         yes: bool,
     },
+    /// Give an event to a message's `step.waitFor`, now or later
+    Notify(Notification),
     /// List the messages that wait for a consumer
     Waiting(Listing),
     /// List a channel's groups, longest backlog first
@@ -88,12 +90,15 @@ pub enum Command {
     },
     /// Publish one message for each line of JSON
     Publish(Publish),
-    /// List, count, show, export, replay or purge dead letters
+    /// List, count, show, export, replay, restart or purge dead letters
     #[command(subcommand)]
     Dead(Dead),
     /// List, run or remove delayed messages
     #[command(subcommand)]
     Delayed(Delayed),
+    /// List or wake the messages whose steps wait
+    #[command(subcommand)]
+    Parked(Parked),
     /// List, set, remove, run or preview schedules
     #[command(subcommand)]
     Schedule(Schedules),
@@ -147,12 +152,15 @@ pub enum Dead {
     /// Write the payloads as JSON lines, which `publish` takes back
     #[command(mut_arg("error", shown))]
     Export(Export),
-    /// Send dead letters back to the stream, with their retries anew
+    /// Send dead letters back to the stream, with their retries anew. Steps resume at the one that failed
     #[command(mut_arg("error", shown))]
     Replay(Chosen),
+    /// Replay dead letters from their first step, which repeats effects such as payments
+    #[command(mut_arg("error", shown))]
+    Restart(Confirmed),
     /// Delete dead letters for good
     #[command(mut_arg("error", shown))]
-    Purge(Deletion),
+    Purge(Confirmed),
 }
 
 #[derive(Subcommand)]
@@ -162,7 +170,15 @@ pub enum Delayed {
     /// Move delayed messages to the stream now
     Run(Chosen),
     /// Delete delayed messages for good
-    Remove(Deletion),
+    Remove(Confirmed),
+}
+
+#[derive(Subcommand)]
+pub enum Parked {
+    /// List parked messages with what each waits for, in the order in which they wake
+    List(Listing),
+    /// End the sleeps and backoffs of parked messages now
+    Wake(Chosen),
 }
 
 #[derive(Args)]
@@ -170,6 +186,19 @@ pub struct OneMessage {
     pub channel: String,
     /// The message id
     pub id: String,
+}
+
+#[derive(Args)]
+pub struct Notification {
+    #[command(flatten)]
+    pub message: OneMessage,
+    pub event: String,
+    /// JSON, which the wait gives to the handler
+    #[arg(allow_negative_numbers = true)]
+    pub value: Option<String>,
+    /// Drop the notification if the message has had one with this key
+    #[arg(long)]
+    pub key: Option<String>,
 }
 
 #[derive(Args)]
@@ -249,7 +278,7 @@ enum By {
 }
 
 #[derive(Args)]
-pub struct Deletion {
+pub struct Confirmed {
     #[command(flatten)]
     pub chosen: Chosen,
     /// Do not ask first
@@ -269,7 +298,7 @@ impl Arguments {
 
 /// A URL in the place of a name, a path or an id would be printed as one, password and all.
 fn refusing_urls(command: clap::Command) -> clap::Command {
-    const ANY_TEXT: [&str; 6] = ["url", "prefix", "token", "search", "error", "message"];
+    const ANY_TEXT: [&str; 7] = ["url", "prefix", "token", "search", "error", "message", "value"];
     let is_name = |argument: &Arg| {
         argument.get_value_parser().type_id() == TypeId::of::<String>()
             && !ANY_TEXT.contains(&argument.get_id().as_str())

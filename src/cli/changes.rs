@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
-use super::arguments::{Chosen, Deletion};
+use super::arguments::{Chosen, Confirmed};
 use super::layout::{or_none, table};
 use super::output::{Progress, confirm, note};
 use super::times::iso;
 use super::{Cli, Exit};
-use crate::admin::{Counted, Filter, Ids, Naming, Narrowed, Operator, Selection};
+use crate::admin::{Counted, Filter, Ids, Naming, Narrowed, Operator, Restart, Selection};
 use crate::error::Result;
 use crate::store::Place;
 use crate::text::counted;
@@ -22,11 +22,34 @@ impl Cli {
     }
 
     pub(super) async fn replay(&self, chosen: &Chosen) -> Result<Exit> {
-        let (mut operator, selection) = (self.operator(&chosen.channel)?, chosen.selection()?);
-        let progress = Progress::new("replayed", operator.stats().await?.dead);
+        self.send_back(self.operator(&chosen.channel)?, chosen.selection()?, Restart(false)).await
+    }
+
+    pub(super) async fn restart(&self, confirmed: &Confirmed) -> Result<Exit> {
+        let channel = &confirmed.chosen.channel;
+        let ask = |count| {
+            let what = self.of_channel(&counted(count, "dead letter"), channel);
+            let question = format!("Restart {what}? Every step runs again, with effects such as payments.");
+            agrees(&question, "Nothing was restarted.")
+        };
+        let operator = self.operator(channel)?;
+        match agreed(&operator, Place::Dead, confirmed, ask).await? {
+            Some(selection) => self.send_back(operator, selection, Restart(true)).await,
+            None => Ok(Exit::Incomplete),
+        }
+    }
+
+    async fn send_back(
+        &self,
+        mut operator: Operator,
+        selection: Selection,
+        restart: Restart,
+    ) -> Result<Exit> {
+        let verb = if restart.0 { "restarted" } else { "replayed" };
+        let progress = Progress::new(verb, operator.stats().await?.dead);
         operator.on_progress = Box::new(move |count| progress.reached(count));
-        let result = operator.replay(selection.clone(), crate::admin::Restart(false)).await?;
-        self.output.show(&result, || vec![format!("replayed {}", counted(result.replayed, "dead letter"))]);
+        let result = operator.replay(selection.clone(), restart).await?;
+        self.output.show(&result, || vec![format!("{verb} {}", counted(result.replayed, "dead letter"))]);
         if result.id_in_use > 0 {
             note(&format!(
                 "{} remain: the id is in use by a message that has not ended; replay again after that, or purge",
@@ -37,9 +60,9 @@ impl Cli {
         Ok(if result.remaining > 0 { Exit::Incomplete } else { exit })
     }
 
-    pub(super) async fn purge(&self, deletion: &Deletion) -> Result<Exit> {
+    pub(super) async fn purge(&self, deletion: &Confirmed) -> Result<Exit> {
         let (operator, noun) = (self.operator(&deletion.chosen.channel)?, "dead letter");
-        let Some(selection) = self.agreed(&operator, Place::Dead, deletion, noun).await? else {
+        let Some(selection) = self.agreed_to_delete(&operator, Place::Dead, deletion, noun).await? else {
             return Ok(Exit::Incomplete);
         };
         Ok(self.report("purged", operator.purge(selection.clone()).await?, noun, &selection))
@@ -53,12 +76,20 @@ impl Cli {
         Ok(self.report("moved", count, "delayed message", &selection))
     }
 
-    pub(super) async fn remove_delayed(&self, deletion: &Deletion) -> Result<Exit> {
+    pub(super) async fn remove_delayed(&self, deletion: &Confirmed) -> Result<Exit> {
         let (operator, noun) = (self.operator(&deletion.chosen.channel)?, "delayed message");
-        let Some(selection) = self.agreed(&operator, Place::Delayed, deletion, noun).await? else {
+        let Some(selection) = self.agreed_to_delete(&operator, Place::Delayed, deletion, noun).await? else {
             return Ok(Exit::Incomplete);
         };
         Ok(self.report("removed", operator.remove_delayed(selection.clone()).await?, noun, &selection))
+    }
+
+    pub(super) async fn wake(&self, chosen: &Chosen) -> Result<Exit> {
+        let (mut operator, selection) = (self.operator(&chosen.channel)?, chosen.selection()?);
+        let progress = Progress::new("woke", operator.stats().await?.parked);
+        operator.on_progress = Box::new(move |count| progress.reached(count));
+        let count = operator.wake(selection.clone()).await?;
+        Ok(self.report("woke", count, "sleeping message", &selection))
     }
 
     pub(super) async fn clear(&self, name: &str, yes: bool) -> Result<Exit> {
@@ -84,32 +115,24 @@ impl Cli {
         Ok(Exit::Done)
     }
 
-    /// The messages that the user agrees to delete, which are no more than the question has counted.
-    async fn agreed(
+    async fn agreed_to_delete(
         &self,
         operator: &Operator,
         place: Place,
-        deletion: &Deletion,
+        deletion: &Confirmed,
         noun: &str,
     ) -> Result<Option<Selection>> {
-        let (count, selection) = match deletion.chosen.selection()? {
-            selection if deletion.yes => return Ok(Some(selection)),
-            Selection::Named(ids, naming) => (ids.len() as u64, Selection::Named(ids, naming)),
-            Selection::All => choose(operator, place, Filter::default()).await?,
-            Selection::Narrowed(narrowed) => choose(operator, place, narrowed.filter).await?,
-        };
-        Ok(self
-            .agrees_to_delete(&counted(count, noun), &deletion.chosen.channel, false)?
-            .then_some(selection))
+        let ask = |count| self.agrees_to_delete(&counted(count, noun), &deletion.chosen.channel, false);
+        agreed(operator, place, deletion, ask).await
     }
 
     pub(super) fn agrees_to_delete(&self, what: &str, channel: &str, yes: bool) -> Result<bool> {
-        let place = self.context().config.prefix.mention();
-        let agrees = yes || confirm(&format!("Delete {what} of {channel}{place} for good?"))?;
-        if !agrees {
-            note("Nothing was deleted.");
-        }
-        Ok(agrees)
+        let question = format!("Delete {} for good?", self.of_channel(what, channel));
+        Ok(yes || agrees(&question, "Nothing was deleted.")?)
+    }
+
+    pub(super) fn of_channel(&self, what: &str, channel: &str) -> String {
+        format!("{what} of {channel}{}", self.context().config.prefix.mention())
     }
 
     fn report(&self, verb: &str, count: u64, noun: &str, selection: &Selection) -> Exit {
@@ -120,6 +143,30 @@ impl Cli {
     fn show_count(&self, verb: &str, count: u64, noun: &str) {
         self.output.show(&json!({ verb: count }), || vec![format!("{verb} {}", counted(count, noun))]);
     }
+}
+
+/// The messages that the user agrees to, which are no more than the question has counted.
+async fn agreed(
+    operator: &Operator,
+    place: Place,
+    Confirmed { chosen, yes }: &Confirmed,
+    ask: impl FnOnce(u64) -> Result<bool>,
+) -> Result<Option<Selection>> {
+    let (count, selection) = match chosen.selection()? {
+        selection if *yes => return Ok(Some(selection)),
+        Selection::Named(ids, naming) => (ids.len() as u64, Selection::Named(ids, naming)),
+        Selection::All => choose(operator, place, Filter::default()).await?,
+        Selection::Narrowed(narrowed) => choose(operator, place, narrowed.filter).await?,
+    };
+    Ok(ask(count)?.then_some(selection))
+}
+
+pub fn agrees(question: &str, after_no: &str) -> Result<bool> {
+    let agrees = confirm(question)?;
+    if !agrees {
+        note(after_no);
+    }
+    Ok(agrees)
 }
 
 async fn choose(operator: &Operator, place: Place, filter: Filter) -> Result<(u64, Selection)> {

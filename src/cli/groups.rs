@@ -19,11 +19,11 @@ impl Cli {
                 .as_ref()
                 .filter(|_| each.state == "resting")
                 .map_or_else(|| each.state.clone(), resting);
-            let [waiting, active, delayed] =
-                [each.waiting, each.active, each.delayed].map(|count| count.to_string());
-            [each.group.clone(), waiting, active, delayed, oldest, state]
+            let [waiting, active, delayed, parked] =
+                [each.waiting, each.active, each.delayed, each.parked].map(|count| count.to_string());
+            [each.group.clone(), waiting, active, delayed, parked, oldest, state]
         });
-        let headings = ["GROUP", ">WAITING", ">ACTIVE", ">DELAYED", ">OLDEST", "STATE"];
+        let headings = ["GROUP", ">WAITING", ">ACTIVE", ">DELAYED", ">PARKED", ">OLDEST", "STATE"];
         self.output.show(&groups, || or_none(table(headings, rows), "No groups."));
         // A name is any text, so it is not offered as words to paste into a shell.
         if groups.len() == limit {

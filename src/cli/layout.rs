@@ -62,6 +62,10 @@ pub fn duration(ms: u64) -> String {
     }
 }
 
+pub fn due_in(due: u64, now: u64) -> String {
+    due.checked_sub(now).map_or("now".to_owned(), duration)
+}
+
 pub fn resting(Rest { until, cause }: &Rest) -> String {
     format!("resting until {} ({cause})", iso(*until))
 }

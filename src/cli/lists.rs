@@ -1,10 +1,11 @@
-//! The lists of waiting, active and delayed messages, and of dead letters.
+//! The lists of waiting, active, delayed and parked messages, and of dead letters.
 
 use serde::Serialize;
 
 use super::arguments::Listing;
-use super::layout::{duration, or_none, table, with_values};
+use super::layout::{due_in, duration, or_none, table, with_values};
 use super::output::note;
+use super::steps::waits_cell;
 use super::{Cli, Exit};
 use crate::admin::{ActivePage, DeadLetterPage, Death, Line, Page, Rows};
 use crate::error::Result;
@@ -92,19 +93,39 @@ impl Cli {
         let (operator, page) = (self.operator(&listing.channel)?, listing.page(self.content_bytes())?);
         let (messages, now) = (operator.delayed(page).await?, operator.store().now_ms().await?);
         let rows = messages.items.iter().map(|item| {
-            let due = item.details.due_at.checked_sub(now).map_or("now".to_owned(), duration);
             [
                 item.message_id.clone(),
                 item.id.to_string(),
                 group_cell(&item.line),
                 priority_cell(&item.line),
-                due,
+                due_in(item.details.due_at, now),
                 item.retried.to_string(),
                 preview(item.content.as_deref(), item.truncated),
             ]
         });
         let headings = ["MESSAGE ID", "ID", "GROUP?", ">PRIORITY?", ">DUE IN", ">RETRIED", "CONTENT"];
         let lines = or_none(table(headings, rows), "No delayed messages.");
+        self.show_page(messages, lines)
+    }
+
+    pub(super) async fn list_parked(&self, listing: &Listing) -> Result<Exit> {
+        let (operator, page) = (self.operator(&listing.channel)?, listing.page(self.content_bytes())?);
+        let (messages, now) = (operator.parked(page).await?, operator.store().now_ms().await?);
+        let rows = messages.items.iter().map(|item| {
+            [
+                item.message_id.clone(),
+                item.id.to_string(),
+                group_cell(&item.line),
+                priority_cell(&item.line),
+                duration(now.saturating_sub(item.details.parked_at)),
+                item.details.due_at.map_or("-".to_owned(), |due| due_in(due, now)),
+                waits_cell(&item.details.waits),
+                preview(item.content.as_deref(), item.truncated),
+            ]
+        });
+        let headings =
+            ["MESSAGE ID", "ID", "GROUP?", ">PRIORITY?", ">PARKED FOR", ">DUE IN", "WAITS FOR", "CONTENT"];
+        let lines = or_none(table(headings, rows), "No parked messages.");
         self.show_page(messages, lines)
     }
 

@@ -3,8 +3,10 @@
 use serde_json::json;
 
 use super::arguments::OneMessage;
-use super::layout::{duration, error_lines, labelled, screenful, with_values};
+use super::changes::agrees;
+use super::layout::{due_in, duration, error_lines, labelled, screenful, with_values};
 use super::output::note;
+use super::steps::timeline;
 use super::times::iso;
 use super::{Cli, Exit};
 use crate::admin::{Attempt, Details, Status};
@@ -35,12 +37,23 @@ impl Cli {
     }
 
     pub(super) async fn cancel(&self, OneMessage { channel, id }: &OneMessage, yes: bool) -> Result<Exit> {
-        if !self.agrees_to_delete(&format!("message {id}"), channel, yes)? {
+        let (operator, what) = (self.operator(channel)?, format!("message {id}"));
+        let has_steps = operator.status(id.clone()).await?.is_some_and(|status| !status.steps.is_empty());
+        let is_agreed = if has_steps && !yes {
+            let what = self.of_channel(&what, channel);
+            agrees(&format!("Cancel {what}, and the children that it waits for?"), "Nothing was cancelled.")?
+        } else {
+            self.agrees_to_delete(&what, channel, yes)?
+        };
+        if !is_agreed {
             return Ok(Exit::Incomplete);
         }
-        let answer = self.operator(channel)?.cancel(id.clone()).await?;
+        let answer = operator.cancel(id.clone()).await?;
         self.output.show(&json!({ "id": id, "answer": answer }), || match answer {
             CancelAnswer::Removed => vec![format!("removed {id}")],
+            CancelAnswer::Signalled if has_steps => {
+                vec![format!("signalled {id}: its waits are cancelled, and its handler may clean up")]
+            }
             CancelAnswer::Signalled => vec![format!("signalled {id}: its handler is told to stop")],
             CancelAnswer::Finished | CancelAnswer::Unknown => Vec::new(),
         });
@@ -80,13 +93,18 @@ fn attempt_line(Attempt { started_at, ended_at, instance, error }: &Attempt) -> 
 
 /// `more` stands before the error.
 fn status_lines<const N: usize>(status: &Status, now: u64, more: [(&str, Option<String>); N]) -> Vec<String> {
+    let parent = status.parent.as_ref().map(|parent| {
+        let step = parent.step.as_deref().unwrap_or_default();
+        format!("{} in {}, step {step}", parent.message_id, parent.channel)
+    });
     let rows = [
         ("state", json!(status.state).as_str().map(str::to_owned)),
+        ("parent", parent),
         ("group", status.line.group.clone()),
         ("priority", status.line.priority.map(|priority| priority.to_string())),
         ("retried", Some(status.retried.to_string())),
         ("put off", status.put_off.map(|count| count.to_string())),
-        ("due in", status.due_at.map(|due| due.checked_sub(now).map_or("now".to_owned(), duration))),
+        ("due in", status.due_at.map(|due| due_in(due, now))),
         ("published", status.published_at.map(iso)),
         ("ended", status.ended_at.map(iso)),
         ("progress", status.progress.as_deref().map(screenful)),
@@ -98,5 +116,6 @@ fn status_lines<const N: usize>(status: &Status, now: u64, more: [(&str, Option<
             status.attempts.iter().flat_map(|attempt| labelled([("attempt", Some(attempt_line(attempt)))])),
         )
         .chain(error_lines(status.error.as_deref().unwrap_or_default()))
+        .chain(timeline(&status.steps, now))
         .collect()
 }

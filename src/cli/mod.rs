@@ -15,6 +15,7 @@ mod publish;
 mod schedules;
 mod settings;
 mod stats;
+mod steps;
 mod times;
 
 use std::sync::Arc;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use self::arguments::{Arguments, Command, Dead, Delayed};
+use self::arguments::{Arguments, Command, Dead, Delayed, Parked};
 use self::output::Output;
 use self::schedules::Schedules;
 use crate::admin::Operator;
@@ -131,6 +132,7 @@ impl Cli {
             Command::Message(message) => self.message(message).await,
             Command::Changes { channel } => self.changes(channel).await,
             Command::Cancel { message, yes } => self.cancel(message, *yes).await,
+            Command::Notify(notification) => self.notify(notification).await,
             Command::Waiting(listing) => self.list_waiting(listing).await,
             Command::Clear { channel, yes } => self.clear(channel, *yes).await,
             Command::Configure(configure) => self.configure(configure).await,
@@ -142,10 +144,13 @@ impl Cli {
             Command::Dead(Dead::Export(export)) => self.export_dead(export).await,
             Command::Dead(Dead::Show(chosen)) => self.show_dead(chosen).await,
             Command::Dead(Dead::Replay(chosen)) => self.replay(chosen).await,
+            Command::Dead(Dead::Restart(confirmed)) => self.restart(confirmed).await,
             Command::Dead(Dead::Purge(deletion)) => self.purge(deletion).await,
             Command::Delayed(Delayed::List(listing)) => self.list_delayed(listing).await,
             Command::Delayed(Delayed::Run(chosen)) => self.run_delayed(chosen).await,
             Command::Delayed(Delayed::Remove(deletion)) => self.remove_delayed(deletion).await,
+            Command::Parked(Parked::List(listing)) => self.list_parked(listing).await,
+            Command::Parked(Parked::Wake(chosen)) => self.wake(chosen).await,
             Command::Groups(listing) => self.list_groups(listing).await,
             Command::Pause { channel, group, .. } => self.set_paused(channel, group.as_deref(), true).await,
             Command::Resume { channel, group } => self.set_paused(channel, group.as_deref(), false).await,

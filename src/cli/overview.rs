@@ -27,6 +27,7 @@ enum Order {
     Waiting,
     Active,
     Delayed,
+    Parked,
     Dead,
     Oldest,
 }
@@ -44,6 +45,7 @@ impl Cli {
             Order::Waiting => by(|summary| summary.waiting),
             Order::Active => by(|summary| summary.active),
             Order::Delayed => by(|summary| summary.delayed),
+            Order::Parked => by(|summary| summary.parked),
             Order::Dead => by(|summary| summary.dead),
             Order::Oldest => by(|summary| summary.oldest_waiting_ms),
             Order::Name => rows.sort_by(|one, other| one.name.cmp(&other.name)),
@@ -75,23 +77,20 @@ impl Cli {
 fn overview_lines(rows: &[OverviewRow]) -> Vec<String> {
     let cells = rows.iter().map(|OverviewRow { name, summary, error }| {
         let Some(summary) = summary else {
-            let [first, last] =
-                [name.clone(), format!("unreadable: {}", error.as_deref().unwrap_or_default())];
-            return [
-                first,
-                "".into(),
-                "".into(),
-                "".into(),
-                "".into(),
-                "".into(),
-                "".into(),
-                "".into(),
-                last,
-            ];
+            let mut cells: [String; 10] = Default::default();
+            let [first, .., last] = &mut cells;
+            (*first, *last) = (name.clone(), format!("unreadable: {}", error.as_deref().unwrap_or_default()));
+            return cells;
         };
-        let [waiting, active, delayed, dead, consumers] =
-            [summary.waiting, summary.active, summary.delayed, summary.dead, summary.consumers as u64]
-                .map(|count| count.to_string());
+        let [waiting, active, delayed, parked, dead, consumers] = [
+            summary.waiting,
+            summary.active,
+            summary.delayed,
+            summary.parked,
+            summary.dead,
+            summary.consumers as u64,
+        ]
+        .map(|count| count.to_string());
         let (rate, clears) = (summary.throughput.per_second, summary.throughput.clears_in_ms.map(duration));
         let states = Vec::from_iter(summary.states.iter().map(|state| in_words(*state))).join(", ");
         [
@@ -99,6 +98,7 @@ fn overview_lines(rows: &[OverviewRow]) -> Vec<String> {
             waiting,
             active,
             delayed,
+            parked,
             dead,
             consumers,
             format!("{rate:.1}"),
@@ -111,6 +111,7 @@ fn overview_lines(rows: &[OverviewRow]) -> Vec<String> {
         ">WAITING",
         ">ACTIVE",
         ">DELAYED",
+        ">PARKED",
         ">DEAD",
         ">CONSUMERS",
         ">A SECOND",

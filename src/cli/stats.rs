@@ -63,15 +63,17 @@ impl Cli {
 
 fn stats_lines(stats: &IndexMap<String, Stats>, prefix: &Prefix) -> Vec<String> {
     let channels = stats.iter().map(|(name, stats)| {
-        let [waiting, active, delayed, dead] =
-            [stats.waiting, stats.active, stats.delayed, stats.dead].map(|count| count.to_string());
+        let [waiting, active, delayed, parked, dead] =
+            [stats.waiting, stats.active, stats.delayed, stats.parked, stats.dead]
+                .map(|count| count.to_string());
         let oldest = if stats.waiting == 0 { "-".to_owned() } else { duration(stats.oldest_waiting_ms) };
         let live = stats.consumers.iter().filter(|consumer| consumer.live).count();
         let states = [stats.paused.then(|| "paused".to_owned()), stats.rest.as_ref().map(resting)];
         let state = Vec::from_iter(states.into_iter().flatten()).join(", ");
-        [name.clone(), waiting, active, delayed, dead, oldest, live.to_string(), state]
+        [name.clone(), waiting, active, delayed, parked, dead, oldest, live.to_string(), state]
     });
-    let headings = ["CHANNEL", ">WAITING", ">ACTIVE", ">DELAYED", ">DEAD", ">OLDEST", ">CONSUMERS", ""];
+    let headings =
+        ["CHANNEL", ">WAITING", ">ACTIVE", ">DELAYED", ">PARKED", ">DEAD", ">OLDEST", ">CONSUMERS", ""];
     let mut lines = or_none(table(headings, channels), &format!("No channels{}.", prefix.mention()));
     if let Some((_, only)) = stats.first().filter(|(_, only)| stats.len() == 1 && !only.consumers.is_empty())
     {
