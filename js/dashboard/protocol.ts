@@ -11,6 +11,7 @@ import type {
 import type { Place, Slice } from '../queue/native/calls';
 import type { ChannelSummary, HistoryMinute, SummaryRow } from '../queue/types/overview';
 import type { StoredSchedule } from '../queue/types/schedule';
+import type { ParkedMessage } from '../queue/types/steps';
 import type {
   ChannelStats,
   DeadError,
@@ -19,6 +20,7 @@ import type {
   Enqueued,
   LoggedChange,
   PendingMessage,
+  ReplayOptions,
   ReplayResult,
 } from '../queue/types/adapter';
 
@@ -36,6 +38,7 @@ export interface Rows {
   waiting: Shown<WaitingMessage>;
   active: Shown<PendingMessage>;
   delayed: Shown<DelayedMessage>;
+  parked: Shown<ParkedMessage>;
   dead: Shown<DeadLetter>;
 }
 
@@ -96,14 +99,20 @@ export interface Actions {
   /** `id` is a `messageId`; with `place`, it is the `id` in that list. */
   open: { params: { channel: string; id: string; place?: Place }; result: ShownMessage | null };
   choose: {
-    params: Browsing & { place: 'dead' | 'delayed'; filter: Filter; cutoff?: string };
+    params: Browsing & { place: 'dead' | 'delayed' | 'parked'; filter: Filter; cutoff?: string };
     result: Choice;
   };
 
   requeue: { params: { channel: string; messages: string[] }; result: number };
   runDelayed: { params: Selection; result: number };
   removeDelayed: { params: Selection; result: number };
-  replay: { params: Selection; result: ReplayResult };
+  wake: { params: Selection; result: number };
+  /** `value` is JSON text. */
+  notify: {
+    params: { channel: string; id: string; event: string; value?: string; options?: { key?: string } };
+    result: null;
+  };
+  replay: { params: Selection & { options?: ReplayOptions }; result: ReplayResult };
   purge: { params: Selection; result: number };
   cancel: {
     params: { channel: string; id: string };

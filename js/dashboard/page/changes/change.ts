@@ -1,3 +1,4 @@
+import type { ComponentChildren } from 'preact';
 import type { Call, ParamsOf } from '../reading/client';
 
 /** The messages that were there when a question was asked. */
@@ -6,6 +7,8 @@ export interface Chosen {
   /** How many had to be looked at, which the change must do again. */
   scanned: number;
   cutoff?: string;
+  /** What the question's `fields` hold, by their names. */
+  entered?: Partial<Record<string, string>>;
 }
 
 export interface Question {
@@ -16,6 +19,8 @@ export interface Question {
   text: string;
   /** Users' text that the question is about, such as a search. */
   quotes?: string[];
+  /** Inputs, which must be valid before it goes ahead. */
+  fields?: ComponentChildren;
   /** The label of the button that goes ahead. */
   verb: string;
   danger?: boolean;

@@ -14,12 +14,12 @@ export interface OneMessage {
 export type Target = OneMessage | { ids: string[] } | Filter;
 
 interface Kind {
-  place: 'dead' | 'delayed';
+  place: 'dead' | 'delayed' | 'parked';
   danger: boolean;
   run(call: Call, selection: Selection, outcomes: Words['outcomes']): Promise<string>;
 }
 
-export type Verb = 'replay' | 'purge' | 'runNow' | 'remove';
+export type Verb = 'replay' | 'purge' | 'runNow' | 'remove' | 'wake';
 
 const KINDS: Record<Verb, Kind> = {
   replay: {
@@ -46,6 +46,14 @@ const KINDS: Record<Verb, Kind> = {
     place: 'delayed',
     danger: true,
     run: async (call, selection, outcomes) => outcomes.removed(await call('removeDelayed', selection)),
+  },
+  wake: {
+    place: 'parked',
+    danger: false,
+    async run(call, selection, outcomes) {
+      const count = await call('wake', selection);
+      return count > 0 ? outcomes.woke(count) : outcomes.noneAsleep;
+    },
   },
 };
 
@@ -82,12 +90,30 @@ export function changeOf(words: Words, verb: Verb, channel: string, target: Targ
   };
 }
 
-export function cancelOf(words: Words, channel: string, messageId: string): Change {
-  const { one, text } = words.questions.cancel;
+export function restartOf(words: Words, channel: string, { id, messageId }: OneMessage): Change {
+  const { one, text } = words.questions.restart;
+  return {
+    channel,
+    question: { title: () => one(line(messageId)), text, verb: words.verbs.restart, danger: true },
+    async run(call) {
+      const options = { restart: true };
+      const { replayed, idInUse } = await call('replay', { channel, messages: [id], options });
+      return idInUse ? words.outcomes.idInUse(idInUse) : words.outcomes.restarted(replayed);
+    },
+  };
+}
+
+/** A row of the waiting or active messages does not say whether it has steps, so then the question tells of both. */
+export function cancelOf(words: Words, channel: string, messageId: string, hasSteps?: boolean): Change {
+  const { one, plain, withSteps, either } = words.questions.cancel;
+  const text = hasSteps === undefined ? `${plain} ${either}` : hasSteps ? withSteps : plain;
   return {
     channel,
     question: { title: () => one(line(messageId)), text, verb: words.verbs.cancel, danger: true },
-    run: async (call) => words.outcomes.cancel[await call('cancel', { channel, id: messageId })],
+    async run(call) {
+      const answer = await call('cancel', { channel, id: messageId });
+      return words.outcomes.cancel[answer === 'signalled' && hasSteps ? 'cleansUp' : answer];
+    },
   };
 }
 

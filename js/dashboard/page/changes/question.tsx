@@ -18,8 +18,9 @@ interface Counted extends Chosen {
 
 export function QuestionDialog({ question, answer }: Props) {
   const { changes } = usePage().words;
-  const { choose, title, text, quotes, verb, danger } = question;
+  const { choose, title, text, quotes, fields, verb, danger } = question;
   const dialog = useRef<HTMLDialogElement>(null);
+  const form = useRef<HTMLFormElement>(null);
   useLayoutEffect(() => dialog.current?.showModal(), []);
 
   // Once the number is whole it must never change, whatever else makes the page load again.
@@ -36,15 +37,19 @@ export function QuestionDialog({ question, answer }: Props) {
 
   // The second click of a double click must not answer the question that the first one opened.
   const closeWith = (said: string) => (event: MouseEvent) => {
-    if (!isRepeatedClick(event) && (canGo || said === 'no')) dialog.current?.close(said);
+    if (isRepeatedClick(event)) return;
+    if (said === 'no' || (canGo && form.current?.reportValidity() !== false)) dialog.current?.close(said);
   };
+  const entered = () => Object.fromEntries(new FormData(form.current ?? undefined)) as Chosen['entered'];
 
   return (
     <dialog
       ref={dialog}
       aria-labelledby="question"
       aria-describedby="consequence"
-      onClose={({ currentTarget }) => answer(currentTarget.returnValue === 'yes' ? chosen : undefined)}
+      onClose={({ currentTarget }) =>
+        answer(currentTarget.returnValue === 'yes' ? chosen && { ...chosen, entered: entered() } : undefined)
+      }
     >
       <h2 id="question" aria-live="polite">
         {isEmpty ? changes.noneChosen : chosen ? title(chosen.count) : changes.counting}
@@ -55,6 +60,7 @@ export function QuestionDialog({ question, answer }: Props) {
       <p id="consequence">
         {chosen ? canGo && text : changes.countedSoFar(value?.count ?? 0, value?.scanned ?? 0)}
       </p>
+      {fields && <form ref={form}>{fields}</form>}
       {!chosen && (problem ? <Problem failure={problem} /> : <progress aria-label={changes.counting} />)}
       <div class="buttons">
         <button type="button" autofocus onClick={closeWith('no')}>

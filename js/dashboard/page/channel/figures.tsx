@@ -7,7 +7,7 @@ export function Figures({ channel, stats }: ChannelProps) {
   const { figures } = words;
   const { waiting, oldestWaitingMs, summary } = stats;
   const { clearsInMs } = summary;
-  const tile = (figure: 'waiting' | 'active' | 'delayed' | 'dead', tab: string) => ({
+  const tile = (figure: 'waiting' | 'active' | 'delayed' | 'parked' | 'dead', tab: string) => ({
     label: figures[figure],
     value: format.count(stats[figure]),
     to: { channel, tab },
@@ -22,6 +22,7 @@ export function Figures({ channel, stats }: ChannelProps) {
         },
         { ...tile('active', 'active'), tone: 'green', note: figures.liveConsumers(summary.consumers) },
         { ...tile('delayed', 'delayed'), tone: 'violet' },
+        { ...tile('parked', 'parked'), tone: 'violet' },
         { ...tile('dead', 'dead'), tone: 'red' },
         { label: figures.throughput, value: format.rate(summary.perSecond), note: figures.aSecond },
         clearsInMs === null

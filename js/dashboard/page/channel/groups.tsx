@@ -65,6 +65,7 @@ export function Groups({ channel }: ChannelProps) {
           { title: figures.waiting, size: 'number', cell: ({ waiting }) => format.count(waiting) },
           { title: figures.active, size: 'number', cell: ({ active }) => format.count(active) },
           { title: figures.delayed, size: 'number', cell: ({ delayed = 0 }) => format.count(delayed) },
+          { title: figures.parked, size: 'number', cell: ({ parked = 0 }) => format.count(parked) },
           {
             title: figures.oldestWaitingMs,
             size: 'number',

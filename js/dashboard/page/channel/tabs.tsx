@@ -5,6 +5,7 @@ import { DeadErrors } from '../messages/dead-errors';
 import { DeadLetters } from '../messages/dead-letters';
 import { Delayed } from '../messages/delayed';
 import { Active } from '../messages/active';
+import { Parked } from '../messages/parked';
 import { Waiting } from '../messages/waiting';
 import type { ChannelProps } from '../parts/channel-props';
 import type { Words } from '../words/en';
@@ -22,6 +23,7 @@ const PANELS: Record<Tab, FunctionComponent<ChannelProps>> = {
   waiting: Waiting,
   active: Active,
   delayed: Delayed,
+  parked: Parked,
   groups: Groups,
   schedules: Schedules,
   history: HistoryPanel,

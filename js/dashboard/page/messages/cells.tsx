@@ -2,6 +2,7 @@
 import type { GroupAndPriority, PendingMessage } from '../../../queue/types/adapter';
 import { usePage, useRedisNow } from '../context';
 import { Badge } from '../parts/badge';
+import { Link } from '../parts/link';
 import { When } from '../parts/time';
 import { line } from '../words/text';
 
@@ -24,6 +25,11 @@ export function Stage({ stage, hung }: Pick<PendingMessage, 'stage' | 'hung'>) {
   const { states } = usePage().words.message;
   if (hung) return <Badge tone="red">{states.hung}</Badge>;
   return <Badge tone={stage === 'readAhead' ? 'blue' : 'green'}>{states[stage ?? 'active']}</Badge>;
+}
+
+/** A parent or a child, which may be in another channel. */
+export function Relative({ channel, messageId }: { channel: string; messageId: string }) {
+  return <Link to={{ channel, message: messageId }}>{`${line(channel)} / ${line(messageId)}`}</Link>;
 }
 
 /** A payload on one line, over what else tells the message from others. */

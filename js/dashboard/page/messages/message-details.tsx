@@ -4,14 +4,16 @@ import type { Place, ShownMessage } from '../../protocol';
 import { usePage } from '../context';
 import { Badge } from '../parts/badge';
 import type { Tone } from '../parts/badge';
+import { Link } from '../parts/link';
 import { Unread } from '../parts/problem';
 import { POLL_MS, usePoll } from '../reading/use-poll';
 import { line } from '../words/text';
-import { Stage } from './cells';
+import { Relative, Stage } from './cells';
 import { StoredText } from './stored-text';
 
 /** Each refresh brings the whole payload, so a larger one comes less often. */
 const CHARACTERS_PER_MS = 100;
+const CHARACTERS_PER_STEP = 200;
 
 const TONES: Record<ShownMessage['state'], Tone> = {
   waiting: 'blue',
@@ -24,7 +26,8 @@ const TONES: Record<ShownMessage['state'], Tone> = {
 };
 
 export function restAfter(message: ShownMessage | null): number {
-  return Math.max(POLL_MS, (message?.content?.length ?? 0) / CHARACTERS_PER_MS);
+  const length = (message?.content?.length ?? 0) + (message?.steps?.length ?? 0) * CHARACTERS_PER_STEP;
+  return Math.max(POLL_MS, length / CHARACTERS_PER_MS);
 }
 
 /** What a row opens to. It has a fixed height, so that no row moves when it has loaded. */
@@ -39,7 +42,13 @@ export function RowDetails(params: { channel: string; place: Place; id: string }
   return (
     <div class="row-details">
       {last.current ? (
-        <MessageDetails message={last.current} />
+        <MessageDetails message={last.current}>
+          {last.current.steps && (
+            <Link class="small" to={{ channel: params.channel, message: last.current.messageId }}>
+              {words.channel.open(words.steps.title)}
+            </Link>
+          )}
+        </MessageDetails>
       ) : value === null ? (
         <p class="placeholder">{words.list.gone}</p>
       ) : (
@@ -49,16 +58,25 @@ export function RowDetails(params: { channel: string; place: Place; id: string }
   );
 }
 
-export function MessageDetails({ message }: { message: ShownMessage }) {
+/** `children` stand between the facts and the texts. */
+export function MessageDetails({
+  message,
+  children,
+}: {
+  message: ShownMessage;
+  children: ComponentChildren;
+}) {
   const { words, format } = usePage();
   const labels = words.message;
-  const { state, reason, publishedAt, dueAt, endedAt, deliveries, error } = message;
+  const { state, reason, publishedAt, dueAt, endedAt, deliveries, error, parent } = message;
   const facts: [string, ComponentChildren][] = [
     [
       words.columns.state,
       state === 'active' ? <Stage {...message} /> : <Badge tone={TONES[state]}>{labels.states[state]}</Badge>,
     ],
     [words.columns.message, line(message.messageId)],
+    [words.steps.parent, parent && <Relative {...parent} />],
+    [words.steps.parentStep, parent && line(parent.step)],
     [labels.reason, reason && (labels.reasons[reason] ?? line(reason))],
     [labels.retries, format.count(message.retried)],
     [labels.deliveries, deliveries && format.count(deliveries)],
@@ -89,6 +107,7 @@ export function MessageDetails({ message }: { message: ShownMessage }) {
           ) : null,
         )}
       </dl>
+      {children}
       <div class="texts">
         {error ? <StoredText title={labels.error} text={error} /> : null}
         {json('content')}

@@ -1,8 +1,9 @@
 import type { Attempt } from '../../../queue/types/channel';
 import type { ShownMessage } from '../../protocol';
 import { ChangeButton } from '../changes/change-button';
-import { cancelOf, changeOf } from '../changes/message-changes';
+import { cancelOf, changeOf, restartOf } from '../changes/message-changes';
 import type { Verb } from '../changes/message-changes';
+import { notifyOf } from '../changes/notification';
 import { usePage } from '../context';
 import { Link } from '../parts/link';
 import { Unread } from '../parts/problem';
@@ -10,6 +11,7 @@ import { Table } from '../parts/table';
 import { usePoll } from '../reading/use-poll';
 import { line } from '../words/text';
 import { MessageDetails, restAfter } from './message-details';
+import { Timeline } from './timeline';
 
 export function FindMessage({ channel }: { channel: string }) {
   const { words, go } = usePage();
@@ -45,7 +47,11 @@ export function MessageView({ channel, id }: { channel: string; id: string }) {
         <Link to={{ channel }}>{words.message.back}</Link>
         {value && <Actions channel={channel} message={value} />}
       </div>
-      {value && <MessageDetails message={value} />}
+      {value && (
+        <MessageDetails message={value}>
+          {value.steps && <Timeline key={id} steps={value.steps} isDead={value.state === 'dead'} />}
+        </MessageDetails>
+      )}
       {value?.attempts && <Attempts attempts={value.attempts} />}
       {value === null && <p class="placeholder">{words.message.unknown(line(id))}</p>}
       {value === undefined && <Unread problem={problem} />}
@@ -87,7 +93,9 @@ function Attempts({ attempts }: { attempts: Attempt[] }) {
 function Actions({ channel, message }: { channel: string; message: ShownMessage }) {
   const { words } = usePage();
   // By its id where it has one: a later message can have the same messageId.
-  const { messageId, id = messageId, state } = message;
+  const { messageId, id = messageId, state, steps } = message;
+  const hasEnded = ['dead', 'done', 'cancelled'].includes(state);
+  const waits = steps?.filter((step) => step.state === 'waiting') ?? [];
   const button = (verb: Verb, appliesTo: ShownMessage['state']) => (
     <ChangeButton change={changeOf(words, verb, channel, { id, messageId })} disabled={state !== appliesTo}>
       {words.verbs[verb]}
@@ -95,13 +103,21 @@ function Actions({ channel, message }: { channel: string; message: ShownMessage 
   );
   return (
     <>
+      {steps && (
+        <>
+          <ChangeButton change={notifyOf(words, channel, messageId, waits)} disabled={hasEnded}>
+            {words.verbs.notifyRow}
+          </ChangeButton>
+          {button('wake', 'parked')}
+          <ChangeButton change={restartOf(words, channel, { id, messageId })} disabled={state !== 'dead'}>
+            {words.verbs.restart}
+          </ChangeButton>
+        </>
+      )}
       {button('runNow', 'delayed')}
       {button('replay', 'dead')}
       {button('purge', 'dead')}
-      <ChangeButton
-        change={cancelOf(words, channel, messageId)}
-        disabled={!['waiting', 'delayed', 'active'].includes(state)}
-      >
+      <ChangeButton change={cancelOf(words, channel, messageId, steps !== undefined)} disabled={hasEnded}>
         {words.verbs.cancel}
       </ChangeButton>
     </>

@@ -7,6 +7,7 @@ export const FIGURES = [
   'waiting',
   'active',
   'delayed',
+  'parked',
   'dead',
   'oldestWaitingMs',
   'perSecond',

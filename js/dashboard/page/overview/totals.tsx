@@ -38,6 +38,7 @@ export function Totals({ rows }: { rows: SummaryRow[] }) {
         { ...tile('waiting'), tone: 'blue' },
         { ...tile('active'), tone: 'green' },
         { ...tile('delayed'), tone: 'violet' },
+        { ...tile('parked'), tone: 'violet' },
         { ...tile('dead'), tone: 'red' },
         {
           label: words.figures.throughput,

@@ -122,6 +122,7 @@ export const en = {
     waiting: 'Waiting',
     active: 'Active',
     delayed: 'Delayed',
+    parked: 'Parked',
     dead: 'Dead letters',
     oldestWaitingMs: 'Oldest',
     perSecond: 'Per second',
@@ -157,6 +158,7 @@ export const en = {
     waiting: 'Waiting',
     active: 'Active',
     delayed: 'Delayed',
+    parked: 'Parked',
     groups: 'Groups',
     schedules: 'Schedules',
     history: 'History',
@@ -220,12 +222,15 @@ export const en = {
       waiting: (count: number) => `${n(count)} in all.`,
       active: (count: number) => `${n(count)} in all, oldest first.`,
       delayed: (count: number) => `${n(count)} in all, soonest first.`,
+      parked: (count: number) =>
+        `${n(count)} in all, soonest to wake first. They hold no slot, and are no backlog.`,
     },
     empty: {
       dead: 'No dead letters.',
       waiting: 'No message is waiting.',
       active: 'No consumer holds a message.',
       delayed: 'No delayed messages.',
+      parked: 'No message is parked.',
     },
   },
   message: {
@@ -267,6 +272,39 @@ export const en = {
     holder: (consumer: string, delivery: number, renewed: string) =>
       `Consumer ${consumer} · Delivery ${n(delivery)} · Lease renewed ${renewed} ago`,
     showAll: (length: number) => `Show all ${n(length)} characters`,
+  },
+  steps: {
+    title: 'Steps',
+    step: 'Step',
+    started: 'Started',
+    end: 'Ended or due',
+    took: (time: string) => `took ${time}`,
+    states: {
+      running: 'running',
+      waiting: 'waiting',
+      done: 'done',
+      failed: 'failed',
+      cancelled: 'cancelled',
+      replaced: 'replaced',
+    },
+    ofDead: 'Replay resumes at the step that failed. Restart runs every step again.',
+    parent: 'Parent',
+    parentStep: 'Parent’s step',
+    child: 'Child',
+    counts: (done: number, failed: number, all: number) =>
+      `${n(done)} of ${n(all)} done, ${n(failed)} failed`,
+    childrenIn: (channel: string) => `Find them in ${channel}:`,
+    waitsFor: 'Waits for',
+    since: (time: string) => `since ${time}`,
+    /** By the step's kind. A `waitFor` is given its event, and the others their name. */
+    waits: {
+      run: (name: string) => `Retry of “${name}”`,
+      sleep: (name: string) => `Sleep “${name}”`,
+      waitFor: (event: string) => `Event “${event}”`,
+      call: (name: string) => `Child of “${name}”`,
+      map: (name: string) => `Children of “${name}”`,
+      publish: (name: string) => `Publish “${name}”`,
+    },
   },
   consumers: {
     live: 'live',
@@ -350,6 +388,10 @@ export const en = {
     purge: 'Purge',
     runNow: 'Run now',
     remove: 'Remove',
+    restart: 'Restart',
+    wake: 'Wake',
+    notify: 'Notify',
+    notifyRow: 'Notify…',
     requeue: 'Requeue',
     cancel: 'Cancel the message',
     cancelRow: 'Cancel…',
@@ -380,6 +422,7 @@ export const en = {
       matching: 'Remove matching',
       ticked: (count: number) => `Remove ${count} selected`,
     },
+    wake: { all: 'Wake all', matching: 'Wake matching', ticked: (count: number) => `Wake ${count} selected` },
   },
   questions: {
     onlyThese: 'Any that arrive from now on are left alone.',
@@ -403,9 +446,30 @@ export const en = {
       many: (count: number, channel: string) => `Remove ${some(count, 'delayed message')} of ${channel}?`,
       text: 'A removed message never runs.',
     },
+    wake: {
+      one: (id: string) => `Wake message ${id}?`,
+      many: (count: number, channel: string) => `Wake ${some(count, 'parked message')} of ${channel}?`,
+      text: 'Their sleeps and backoffs end now. Waits for an event or for children go on.',
+    },
+    restart: {
+      one: (id: string) => `Restart message ${id} from its first step?`,
+      text: 'Its steps are forgotten and all run again, with new idempotency keys. That repeats what they did, such as a payment. Replay would resume at the step that failed.',
+    },
+    notify: {
+      one: (id: string) => `Notify message ${id}`,
+      text: 'Its next wait for this event gets the value, now or later.',
+      event: 'Event',
+      value: 'Value, as JSON (optional)',
+      key: 'Key (optional): a second notification with it is dropped',
+      notJson: 'This is not JSON. Put text in double quotes.',
+    },
     cancel: {
       one: (id: string) => `Cancel message ${id}?`,
-      text: 'If it has not started, it never runs. If it is running, its signal aborts, and it is not retried.',
+      plain:
+        'If it has not started, it never runs. If it is running, its signal aborts, and it is not retried.',
+      withSteps:
+        'Its waits are cancelled, and so are the children that it waits for. Running steps finish, and its handler may clean up, such as with a refund.',
+      either: 'If it has steps, its waits are cancelled instead, and its handler may clean up.',
     },
     requeue: {
       one: (id: string, consumer: string) => `Take message ${id} from ${consumer}?`,
@@ -418,6 +482,10 @@ export const en = {
     purged: (count: number) => `Purged ${some(count, 'dead letter')}.`,
     moved: (count: number) => `Moved ${some(count, 'message')} to the stream.`,
     removed: (count: number) => `Removed ${some(count, 'message')}.`,
+    restarted: (count: number) => `Restarted ${some(count, 'dead letter')}.`,
+    woke: (count: number) => `Woke ${some(count, 'message')}.`,
+    noneAsleep: 'Nothing was woken: there was no sleep or backoff to end.',
+    notified: (event: string) => `Notified of “${event}”.`,
     requeued: (count: number) => `Requeued ${some(count, 'message')}.`,
     published: (id: string) => `Published message ${id}.`,
     paused: 'Paused. Running handlers finish, and publishing goes on.',
@@ -426,6 +494,7 @@ export const en = {
     cancel: {
       removed: 'Cancelled. The message never starts.',
       signalled: 'Cancelled. Its handler has been told to stop.',
+      cleansUp: 'Told to cancel. The message ends when its handler has cleaned up.',
       finished: 'Too late: the message had ended.',
       unknown: 'There is no such message any more.',
     },
@@ -441,8 +510,8 @@ export const en = {
     unknown: 'The outcome is unknown',
     mayBeDone: (cause: string) =>
       `${cause}. The change may have been made, or may yet be. Look before you repeat it.`,
-    stateNow: (channel: string, { waiting, active, delayed, dead, paused }: ChannelStats) =>
-      `${channel} now has ${n(waiting)} waiting, ${n(active)} active, ${n(delayed)} delayed and ${some(dead, 'dead letter')}${paused ? ', and is paused' : ''}.`,
+    stateNow: (channel: string, { waiting, active, delayed, parked, dead, paused }: ChannelStats) =>
+      `${channel} now has ${n(waiting)} waiting, ${n(active)} active, ${n(delayed)} delayed, ${n(parked)} parked and ${some(dead, 'dead letter')}${paused ? ', and is paused' : ''}.`,
     stateLater: 'The channel’s state shows here as soon as it can be read.',
     none: 'Nobody has changed this channel from a dashboard or the command.',
   },

@@ -116,6 +116,7 @@ export const vi: Words = {
     waiting: 'Đang chờ',
     active: 'Đang giữ',
     delayed: 'Hẹn giờ',
+    parked: 'Tạm gác',
     dead: 'Tin lỗi',
     oldestWaitingMs: 'Cũ nhất',
     perSecond: 'Mỗi giây',
@@ -151,6 +152,7 @@ export const vi: Words = {
     waiting: 'Đang chờ',
     active: 'Đang giữ',
     delayed: 'Hẹn giờ',
+    parked: 'Tạm gác',
     groups: 'Nhóm',
     schedules: 'Lịch chạy',
     history: 'Lịch sử',
@@ -214,12 +216,15 @@ export const vi: Words = {
       waiting: (count) => `Tổng cộng ${n(count)}.`,
       active: (count) => `Tổng cộng ${n(count)}, cũ nhất trước.`,
       delayed: (count) => `Tổng cộng ${n(count)}, sắp đến hạn trước.`,
+      parked: (count) =>
+        `Tổng cộng ${n(count)}, sắp thức trước. Chúng không chiếm chỗ chạy và không tính là tồn đọng.`,
     },
     empty: {
       dead: 'Không có tin lỗi.',
       waiting: 'Không có tin nào đang chờ.',
       active: 'Không bên nhận nào đang giữ tin.',
       delayed: 'Không có tin hẹn giờ.',
+      parked: 'Không có tin nào đang tạm gác.',
     },
   },
   message: {
@@ -265,6 +270,37 @@ export const vi: Words = {
     holder: (consumer, delivery, renewed) =>
       `Bên nhận ${consumer} · Giao lần ${n(delivery)} · Gia hạn ${renewed} trước`,
     showAll: (length) => `Hiện đủ ${n(length)} ký tự`,
+  },
+  steps: {
+    title: 'Các bước',
+    step: 'Bước',
+    started: 'Bắt đầu',
+    end: 'Kết thúc hoặc đến hạn',
+    took: (time) => `mất ${time}`,
+    states: {
+      running: 'đang chạy',
+      waiting: 'đang chờ',
+      done: 'đã xong',
+      failed: 'thất bại',
+      cancelled: 'đã hủy',
+      replaced: 'đã bị thay',
+    },
+    ofDead: '“Chạy lại” tiếp tục từ bước bị lỗi. “Chạy từ đầu” chạy lại mọi bước.',
+    parent: 'Tin cha',
+    parentStep: 'Bước của tin cha',
+    child: 'Tin con',
+    counts: (done, failed, all) => `Đã xong ${n(done)} trong ${n(all)}, ${n(failed)} thất bại`,
+    childrenIn: (channel) => `Tìm trong ${channel}:`,
+    waitsFor: 'Đang đợi',
+    since: (time) => `từ ${time}`,
+    waits: {
+      run: (name) => `Lần thử lại của “${name}”`,
+      sleep: (name) => `Giấc ngủ “${name}”`,
+      waitFor: (event) => `Sự kiện “${event}”`,
+      call: (name) => `Tin con của “${name}”`,
+      map: (name) => `Các tin con của “${name}”`,
+      publish: (name) => `Việc gửi “${name}”`,
+    },
   },
   consumers: {
     live: 'đang chạy',
@@ -349,6 +385,10 @@ export const vi: Words = {
     purge: 'Xóa',
     runNow: 'Chạy ngay',
     remove: 'Gỡ bỏ',
+    restart: 'Chạy từ đầu',
+    wake: 'Đánh thức',
+    notify: 'Báo',
+    notifyRow: 'Báo…',
     requeue: 'Xếp lại',
     cancel: 'Hủy tin',
     cancelRow: 'Hủy…',
@@ -375,6 +415,11 @@ export const vi: Words = {
       matching: 'Gỡ bỏ tin khớp',
       ticked: (count) => `Gỡ bỏ ${count} tin đã chọn`,
     },
+    wake: {
+      all: 'Đánh thức tất cả',
+      matching: 'Đánh thức tin khớp',
+      ticked: (count) => `Đánh thức ${count} tin đã chọn`,
+    },
   },
   questions: {
     onlyThese: 'Tin đến sau lúc này không bị ảnh hưởng.',
@@ -398,9 +443,30 @@ export const vi: Words = {
       many: (count, channel) => `Gỡ bỏ ${n(count)} tin hẹn giờ của ${channel}?`,
       text: 'Tin đã gỡ bỏ sẽ không bao giờ chạy.',
     },
+    wake: {
+      one: (id) => `Đánh thức tin ${id}?`,
+      many: (count, channel) => `Đánh thức ${n(count)} tin tạm gác của ${channel}?`,
+      text: 'Thời gian ngủ và chờ thử lại kết thúc ngay. Việc chờ sự kiện hoặc tin con vẫn tiếp tục.',
+    },
+    restart: {
+      one: (id) => `Chạy tin ${id} từ bước đầu tiên?`,
+      text: 'Mọi bước bị xóa và chạy lại, với khóa idempotency mới. Những gì chúng đã làm, như thanh toán, sẽ bị lặp lại. “Chạy lại” thì tiếp tục từ bước bị lỗi.',
+    },
+    notify: {
+      one: (id) => `Báo sự kiện cho tin ${id}`,
+      text: 'Lần chờ sự kiện này kế tiếp của tin sẽ nhận giá trị, ngay bây giờ hoặc sau này.',
+      event: 'Sự kiện',
+      value: 'Giá trị, dạng JSON (không bắt buộc)',
+      key: 'Khóa (không bắt buộc): lần báo sau có cùng khóa bị bỏ qua',
+      notJson: 'Đây không phải JSON. Hãy đặt văn bản trong dấu nháy kép.',
+    },
     cancel: {
       one: (id) => `Hủy tin ${id}?`,
-      text: 'Nếu chưa bắt đầu, tin sẽ không chạy. Nếu đang chạy, signal của nó bị hủy và tin không được thử lại.',
+      plain:
+        'Nếu chưa bắt đầu, tin sẽ không chạy. Nếu đang chạy, signal của nó bị hủy và tin không được thử lại.',
+      withSteps:
+        'Các bước chờ và những tin con mà nó đang chờ sẽ bị hủy. Các bước đang chạy sẽ chạy xong, và hàm xử lý có thể dọn dẹp, chẳng hạn hoàn tiền.',
+      either: 'Nếu tin có các bước, thì các bước chờ bị hủy và hàm xử lý có thể dọn dẹp.',
     },
     requeue: {
       one: (id, consumer) => `Lấy lại tin ${id} từ ${consumer}?`,
@@ -413,6 +479,10 @@ export const vi: Words = {
     purged: (count) => `Đã xóa ${n(count)} tin lỗi.`,
     moved: (count) => `Đã chuyển ${n(count)} tin vào hàng đợi.`,
     removed: (count) => `Đã gỡ bỏ ${n(count)} tin.`,
+    restarted: (count) => `Đã chạy từ đầu ${n(count)} tin lỗi.`,
+    woke: (count) => `Đã đánh thức ${n(count)} tin.`,
+    noneAsleep: 'Không tin nào được đánh thức: không có tin đang ngủ hay chờ thử lại.',
+    notified: (event) => `Đã báo sự kiện “${event}”.`,
     requeued: (count) => `Đã xếp lại ${n(count)} tin.`,
     published: (id) => `Đã gửi tin ${id}.`,
     paused: 'Đã tạm dừng. Các hàm xử lý đang chạy sẽ chạy xong, và việc gửi tin vẫn tiếp tục.',
@@ -421,6 +491,7 @@ export const vi: Words = {
     cancel: {
       removed: 'Đã hủy. Tin sẽ không chạy.',
       signalled: 'Đã hủy. Hàm xử lý của nó đã được báo dừng.',
+      cleansUp: 'Đã báo hủy. Tin sẽ kết thúc khi hàm xử lý dọn dẹp xong.',
       finished: 'Quá muộn: tin đã kết thúc.',
       unknown: 'Tin này không còn nữa.',
     },
@@ -436,8 +507,8 @@ export const vi: Words = {
     unknown: 'Chưa rõ kết quả',
     mayBeDone: (cause) =>
       `${cause}. Thay đổi có thể đã hoặc sắp được thực hiện. Hãy kiểm tra trước khi làm lại.`,
-    stateNow: (channel, { waiting, active, delayed, dead, paused }) =>
-      `${channel} hiện có ${n(waiting)} tin đang chờ, ${n(active)} đang giữ, ${n(delayed)} hẹn giờ và ${n(dead)} tin lỗi${paused ? ', và đang tạm dừng' : ''}.`,
+    stateNow: (channel, { waiting, active, delayed, parked, dead, paused }) =>
+      `${channel} hiện có ${n(waiting)} tin đang chờ, ${n(active)} đang giữ, ${n(delayed)} hẹn giờ, ${n(parked)} tạm gác và ${n(dead)} tin lỗi${paused ? ', và đang tạm dừng' : ''}.`,
     stateLater: 'Trạng thái của kênh sẽ hiện ở đây ngay khi đọc được.',
     none: 'Chưa ai thay đổi kênh này từ bảng điều khiển hay dòng lệnh.',
   },
