@@ -24,7 +24,7 @@ export interface Slice<Item> {
   scanned: number;
 }
 
-export type Place = 'waiting' | 'active' | 'delayed' | 'dead';
+export type Place = 'waiting' | 'active' | 'delayed' | 'parked' | 'dead';
 
 export type MetricsSample = {
   name: string;

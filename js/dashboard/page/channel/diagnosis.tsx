@@ -17,7 +17,6 @@ const NEXT_TAB: Partial<Record<State, Tab>> = {
   blocked: 'consumers',
   hung: 'active',
   unserved: 'consumers',
-  overdue: 'delayed',
   full: 'settings',
   heldGroups: 'groups',
   behind: 'history',
@@ -56,11 +55,12 @@ function findings(stats: ChannelProps['stats'], words: Words, format: Format): F
     ...(ignoring > 0 ? [warnings.ignoresLimits(ignoring)] : []),
     ...(areQuiet ? [warnings.quiet] : []),
   ];
+  const overdueTab: Tab = (['delayed', 'parked'] as const).find((tab) => stats[tab] > 0) ?? 'schedules';
   return [
     ...shown.map((state) => ({
       ...states[state],
       tone: STATE_TONES[state],
-      tab: state === 'overdue' && stats.delayed === 0 ? 'schedules' : NEXT_TAB[state],
+      tab: state === 'overdue' ? overdueTab : NEXT_TAB[state],
     })),
     ...(stats.rest ? [restFinding(stats.rest, words, format)] : []),
     ...ofConsumers.map((warning): Finding => ({ ...warning, tone: 'amber', tab: 'consumers' })),

@@ -32,6 +32,17 @@ export function Relative({ channel, messageId }: { channel: string; messageId: s
   return <Link to={{ channel, message: messageId }}>{`${line(channel)} / ${line(messageId)}`}</Link>;
 }
 
+/** The second line of a cell whose first says more. */
+export function GroupAndPayload({ group, text }: { group?: string; text: string }) {
+  const { message } = usePage().words;
+  return (
+    <div class="code muted">
+      {group !== undefined && `${message.group} ${line(group)} · `}
+      {line(text)}
+    </div>
+  );
+}
+
 /** A payload on one line, over what else tells the message from others. */
 export function PayloadCell({ text, of }: { text: string; of: GroupAndPriority & { retried?: number } }) {
   const { message } = usePage().words;

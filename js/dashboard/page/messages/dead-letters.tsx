@@ -2,6 +2,7 @@ import type { ChannelProps } from '../parts/channel-props';
 import { usePage } from '../context';
 import { usePagedScan } from './use-paged-scan';
 import { line } from '../words/text';
+import { GroupAndPayload } from './cells';
 import { MessageList } from './message-list';
 import { previewer } from './previews';
 
@@ -34,10 +35,7 @@ export function DeadLetters({ channel, stats }: ChannelProps) {
           cell: (letter) => (
             <>
               <div title={line(firstLine(letter))}>{line(preview(firstLine(letter)))}</div>
-              <div class="code muted">
-                {letter.group !== undefined && `${words.message.group} ${line(letter.group)} · `}
-                {line(payload(letter))}
-              </div>
+              <GroupAndPayload group={letter.group} text={payload(letter)} />
             </>
           ),
         },

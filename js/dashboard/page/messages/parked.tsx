@@ -1,15 +1,17 @@
+import type { ParkedMessage } from '../../../queue/types/steps';
 import { ChangeButton } from '../changes/change-button';
 import { cancelOf } from '../changes/message-changes';
 import { notifyOf } from '../changes/notification';
-import { usePage } from '../context';
+import { usePage, useRedisNow } from '../context';
 import type { ChannelProps } from '../parts/channel-props';
+import { When } from '../parts/time';
 import { line } from '../words/text';
-import { Due, PayloadCell } from './cells';
+import { GroupAndPayload } from './cells';
 import { MessageList } from './message-list';
 import { usePagedScan } from './use-paged-scan';
 
 export function Parked({ channel, stats }: ChannelProps) {
-  const { words, format } = usePage();
+  const { words } = usePage();
   const { steps } = words;
   const scan = usePagedScan(channel, 'parked');
   return (
@@ -20,20 +22,16 @@ export function Parked({ channel, stats }: ChannelProps) {
       total={stats.parked}
       verbs={['wake']}
       columns={(payload) => [
+        { title: steps.since, size: 'time', cell: ({ parkedAt }) => <When at={parkedAt} /> },
         {
-          title: steps.waitsFor,
-          cell: ({ waits, parkedAt }) => {
-            const all = waits.map(({ kind, name, event }) => steps.waits[kind](line(event ?? name)));
-            return (
-              <>
-                <div title={all.join('\n')}>{all.join(' · ')}</div>
-                <div class="muted small">{steps.since(format.dateTime(parkedAt))}</div>
-              </>
-            );
-          },
+          title: steps.waitsAndPayload,
+          cell: (item) => (
+            <>
+              <Waits waits={item.waits} />
+              <GroupAndPayload group={item.group} text={payload(item)} />
+            </>
+          ),
         },
-        { title: words.message.due, size: 'time', cell: ({ dueAt }) => (dueAt ? <Due at={dueAt} /> : '–') },
-        { title: words.message.payload, cell: (item) => <PayloadCell text={payload(item)} of={item} /> },
       ]}
       actions={({ messageId, waits }) => (
         <>
@@ -47,4 +45,18 @@ export function Parked({ channel, stats }: ChannelProps) {
       )}
     />
   );
+}
+
+function Waits({ waits }: Pick<ParkedMessage, 'waits'>) {
+  const { words, format } = usePage();
+  const now = useRedisNow();
+  const distance = (at: number) =>
+    words.time[at > now ? 'within' : 'overdue'](format.roughDuration(Math.max(1000, Math.abs(at - now))));
+  const all = waits.map(({ kind, name, event, dueAt }) => {
+    const what = words.steps.waits[kind](line(event ?? name));
+    return dueAt === undefined
+      ? what
+      : `${what} (${kind === 'waitFor' ? words.steps.timeout(distance(dueAt)) : distance(dueAt)})`;
+  });
+  return <div title={all.join('\n')}>{all.join(' · ')}</div>;
 }

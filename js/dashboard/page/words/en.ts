@@ -75,7 +75,7 @@ export const en = {
     },
     overdue: {
       name: 'overdue',
-      why: 'Delayed messages or schedules are past their time, and nothing moves them.',
+      why: 'Delayed messages, parked ones or schedules are past their time, and nothing moves them.',
       remedy: 'They need a subscriber of this package, and room in the channel.',
     },
     full: {
@@ -294,8 +294,9 @@ export const en = {
     counts: (done: number, failed: number, all: number) =>
       `${n(done)} of ${n(all)} done, ${n(failed)} failed`,
     childrenIn: (channel: string) => `Find them in ${channel}:`,
-    waitsFor: 'Waits for',
-    since: (time: string) => `since ${time}`,
+    waitsAndPayload: 'Waits for, and payload',
+    since: 'Parked since',
+    timeout: (when: string) => `timeout ${when}`,
     /** By the step's kind. A `waitFor` is given its event, and the others their name. */
     waits: {
       run: (name: string) => `Retry of “${name}”`,

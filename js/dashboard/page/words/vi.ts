@@ -69,7 +69,7 @@ export const vi: Words = {
     },
     overdue: {
       name: 'quá hạn',
-      why: 'Tin hẹn giờ hoặc lịch chạy đã quá hạn mà không được chuyển đi.',
+      why: 'Tin hẹn giờ, tin tạm gác hoặc lịch chạy đã quá hạn mà không được chuyển đi.',
       remedy: 'Cần một bên nhận dùng gói này, và kênh phải còn chỗ.',
     },
     full: {
@@ -291,8 +291,9 @@ export const vi: Words = {
     child: 'Tin con',
     counts: (done, failed, all) => `Đã xong ${n(done)} trong ${n(all)}, ${n(failed)} thất bại`,
     childrenIn: (channel) => `Tìm trong ${channel}:`,
-    waitsFor: 'Đang đợi',
-    since: (time) => `từ ${time}`,
+    waitsAndPayload: 'Đang đợi và nội dung',
+    since: 'Tạm gác từ',
+    timeout: (when) => `hết hạn: ${when}`,
     waits: {
       run: (name) => `Lần thử lại của “${name}”`,
       sleep: (name) => `Giấc ngủ “${name}”`,

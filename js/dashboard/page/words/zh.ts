@@ -59,7 +59,7 @@ export const zh: Words = {
     },
     overdue: {
       name: '已逾期',
-      why: '延迟消息或定时任务已过期限，却没有被投递。',
+      why: '延迟消息、已挂起的消息或定时任务已过期限，却没有被投递。',
       remedy: '需要有使用本插件的订阅者，且通道仍有空间。',
     },
     full: {
@@ -270,8 +270,9 @@ export const zh: Words = {
     child: '子消息',
     counts: (done, failed, all) => `共 ${n(all)} 条，已完成 ${n(done)} 条，失败 ${n(failed)} 条`,
     childrenIn: (channel) => `在 ${channel} 中查找：`,
-    waitsFor: '等待内容',
-    since: (time) => `自 ${time} 起`,
+    waitsAndPayload: '等待项与内容',
+    since: '挂起时间',
+    timeout: (when) => `超时：${when}`,
     waits: {
       run: (name) => `“${name}”的重试`,
       sleep: (name) => `休眠“${name}”`,
