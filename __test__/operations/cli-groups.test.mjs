@@ -71,7 +71,7 @@ describe('the command', { concurrency: 3 }, () => {
     const shown = await printed('groups', name);
     assert.match(
       shown,
-      /^GROUP +WAITING +ACTIVE +DELAYED +OLDEST +STATE\na +2 +0 +0 +\S+ +paused\na.*z +1 +0 +0 +\S+ +ready\n$/,
+      /^GROUP +WAITING +ACTIVE +DELAYED +PARKED +OLDEST +STATE\na +2 +0 +0 +0 +\S+ +paused\na.*z +1 +0 +0 +0 +\S+ +ready\n$/,
     );
     assert.doesNotMatch(shown, STEERING_CHARACTER);
     const first = await expectExit(0, ['groups', name, '--limit', '1'], { url });

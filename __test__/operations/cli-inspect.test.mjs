@@ -27,7 +27,10 @@ describe('stats and pending', { concurrency: 2 }, () => {
     await queue.pause('audit');
 
     const { stdout } = await expectExit(0, ['stats', '--url', redis.url], { url });
-    assert.match(stdout, /^CHANNEL +WAITING +ACTIVE +DELAYED +DEAD.*\naudit .*paused\nmail +4 +3 +2 +1 /);
+    assert.match(
+      stdout,
+      /^CHANNEL +WAITING +ACTIVE +DELAYED +PARKED +DEAD.*\naudit .*paused\nmail +4 +3 +2 +0 +1 /,
+    );
     assert.match((await expectExit(0, ['stats', 'mail'], at)).stdout, /^old-instance +3 /m);
     const stats = await runJson(['stats'], at);
     assert.deepEqual(countsOf(stats.mail), { waiting: 4, active: 3, delayed: 2, dead: 1 });

@@ -144,7 +144,7 @@ test('a request that has lost a part changes nothing', async () => {
     ['purge', { messages: { cutoff: '' } }, /ids/],
     ['purge', { messages: [id], search: 'other' }, /unknown option search/],
     ['choose', { place: 'dead', filter: { search: '' } }, /empty/],
-    ['choose', { place: 'active' }, /dead or delayed/],
+    ['choose', { place: 'active' }, /dead, delayed or parked/],
     ['choose', { place: 'dead', after: id }, /cutoff/],
     ['pause', { scope: { group: '' } }, /group/],
     ['pause', { scope: {} }, /group/],
@@ -216,7 +216,8 @@ test('a read-only dashboard refuses every change that it offers, and answers all
     const { error } = await callDashboard(reader, action, { channel });
     if (error?.code === 'PERMISSION_DENIED') refused.push(action);
   }
-  const changes = 'cancel configure pause purge removeDelayed replay requeue resume runDelayed runSchedule';
+  const changes =
+    'cancel configure notify pause purge removeDelayed replay requeue resume runDelayed runSchedule wake';
   assert.deepEqual(refused.sort(), changes.split(' '));
 
   const { error } = await callDashboard(reader, 'purge', { channel, messages: { all: true } });

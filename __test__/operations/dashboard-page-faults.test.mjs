@@ -48,7 +48,7 @@ describe('the dashboard during an incident', { concurrency: 5, skip: CHROMIUM.sk
     await button('Purge all').click();
     await answer('Purge 3 dead letters', 'Purge');
     await untilText('The outcome is unknown');
-    await untilText(`${name} now has 0 waiting, 0 active, 0 delayed and 0 dead letters.`);
+    await untilText(`${name} now has 0 waiting, 0 active, 0 delayed, 0 parked and 0 dead letters.`);
     assert.equal(await page.getByText('That failed').count(), 0);
   });
 

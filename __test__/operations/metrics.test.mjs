@@ -67,6 +67,15 @@ describe('Prometheus text', { concurrency: true }, () => {
     });
   });
 
+  test('a parked message has a gauge and an outcome of its own', async (t) => {
+    const queue = await connectQueue(t, { url });
+    const channel = queue.channel('orders');
+    channel.subscribe({ process: (_, { step }) => step.waitFor('approved') });
+    await channel.publish(1);
+    await untilSeries(queue, 'outcomes_total{channel="orders",outcome="parked"}', 1);
+    assertSeries(await queue.metrics(), { 'parked{channel="orders"}': 1, 'delayed{channel="orders"}': 0 });
+  });
+
   test('every kind of waiting message counts, and so does a held group', async (t) => {
     const queue = await connectQueue(t, { url });
     const channel = queue.channel('hooks');
