@@ -5,13 +5,13 @@ import type {
   GroupOption,
   GroupStats,
   MessageDetails,
+  ParkedMessage,
   SettingsChange,
   WaitingMessage,
 } from '../queue/types/channel';
 import type { Place, Slice } from '../queue/native/calls';
 import type { ChannelSummary, HistoryMinute, SummaryRow } from '../queue/types/overview';
 import type { StoredSchedule } from '../queue/types/schedule';
-import type { ParkedMessage } from '../queue/types/steps';
 import type {
   ChannelStats,
   DeadError,

@@ -1,4 +1,4 @@
-import type { ParkedMessage } from '../../../queue/types/steps';
+import type { ParkedMessage } from '../../../queue/types/channel';
 import { ChangeButton } from '../changes/change-button';
 import { cancelOf } from '../changes/message-changes';
 import { notifyOf } from '../changes/notification';
