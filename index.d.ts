@@ -290,7 +290,7 @@ export interface StepContext {
 export interface StepOptions {
   /** Retries of this step, which spend none of the message's. 0 by default. */
   maxRetries?: number;
-  /** The message is parked meanwhile. By default it is the channel's stored setting, or else the adapter's option. */
+  /** The message is parked meanwhile. By default it is the one that a retry of the message would have. */
   backoff?: Backoff;
   /** When the step's `signal` aborts, counted from the start of each try; 0 is never, and the default. */
   timeout?: number;
@@ -827,8 +827,10 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   result?: Received<Result>;
   /** Why it is dead, or why its result could not be kept. */
   error?: string;
-  /** For a delayed message. */
+  /** For a delayed message, and a parked one that wakes at some time. */
   dueAt?: number;
+  /** It has steps and has been cancelled, and is yet to end. */
+  cancelling?: true;
   /** In the order in which they were first called; left out when there is none. */
   steps?: StepStatus[];
   /** For the child of a `call` or `map`. */

@@ -35,7 +35,7 @@ for (const [kind, wait] of Object.entries(WAITS)) {
     const { id } = await channel.publish({}, KEEP);
     await untilState(channel, id, 'parked');
     assert.equal(await channel.cancel(id), 'signalled');
-    await untilParkedAt(channel, id, 'refunded');
+    assert.equal((await untilParkedAt(channel, id, 'refunded')).cancelling, true);
     assert.equal(await channel.cancel(id), 'signalled');
     await channel.notify(id, 'refunded');
     await assert.rejects(channel.result(id), queueError('CANCELLED'));

@@ -38,7 +38,7 @@ test('a sleep parks the message, frees its slot, and counts from its first call'
   const [{ messageId, waits, dueAt, parkedAt, content }, ...others] = await channel.parked();
   assert.deepEqual([messageId, content, others, attempts], [id, HOUR, [], undefined]);
   assert.deepEqual(waits, [{ name: 'pause', kind: 'sleep', dueAt }]);
-  assert.equal(dueAt, steps[1].startedAt + HOUR);
+  assert.deepEqual([steps[1].startedAt + HOUR, (await channel.status(id)).dueAt], [dueAt, dueAt]);
   assert.ok(Math.abs(parkedAt - Date.now()) < 60_000);
   assert.equal(await channel.wake({ all: true }), 1);
   await channel.result(id);

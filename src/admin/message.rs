@@ -47,6 +47,8 @@ pub struct Status {
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub due_at: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub cancelling: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<StepStatus>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -154,6 +156,7 @@ async fn describe(store: Store<'_>, name: String, status: MessageStatus) -> Repl
     let ended_at = ended.map(in_order);
     let (retried, line) = (retried(options.as_deref().unwrap_or_default()), Line::of(group, priority));
     let put_off = put_off.and_then(|count| count.parse().ok());
+    let cancelling = ended_at.is_none() && steps.is_some_and(|steps| steps.is_cancelled);
     let steps = match key.as_ref().zip(steps) {
         Some((key, counts)) => timeline(store, key, counts, state).await?,
         None => Vec::new(),
@@ -171,6 +174,7 @@ async fn describe(store: Store<'_>, name: String, status: MessageStatus) -> Repl
         result,
         error,
         due_at: due,
+        cancelling,
         steps,
         parent: link.as_deref().and_then(parent_in),
     };

@@ -99,6 +99,7 @@ fn status_lines<const N: usize>(status: &Status, now: u64, more: [(&str, Option<
     });
     let rows = [
         ("state", json!(status.state).as_str().map(str::to_owned)),
+        ("cancel", status.cancelling.then(|| "asked for; it is yet to end".to_owned())),
         ("parent", parent),
         ("group", status.line.group.clone()),
         ("priority", status.line.priority.map(|priority| priority.to_string())),

@@ -112,8 +112,10 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   result?: Received<Result>;
   /** Why it is dead, or why its result could not be kept. */
   error?: string;
-  /** For a delayed message. */
+  /** For a delayed message, and a parked one that wakes at some time. */
   dueAt?: number;
+  /** It has steps and has been cancelled, and is yet to end. */
+  cancelling?: true;
   /** In the order in which they were first called; left out when there is none. */
   steps?: StepStatus[];
   /** For the child of a `call` or `map`. */

@@ -19,6 +19,7 @@ end
 
 local function describe(message)
   local record, fields = message.record, Messages.fields(message) or {}
+  local due = Ids.time(record.due or record.parked or '') or Ids.NEVER
   Budget.spend_bytes(Fields.size(fields))
   return cmsgpack.pack({
     state = message.state,
@@ -27,7 +28,7 @@ local function describe(message)
     ended = record.dead and Ids.time(record.dead),
     attempts = record.attempts,
     progress = record.progress,
-    due = record.due and Ids.time(record.due),
+    due = due < Ids.NEVER and due or nil,
     steps = record.steps,
     link = record.parent and record.parent.link,
     options = Fields.get(fields, 'options'),

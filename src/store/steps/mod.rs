@@ -20,6 +20,7 @@ use crate::redis::{Fault, Reply, reply};
 pub struct StepCounts {
     pub count: usize,
     pub restarts: u64,
+    pub is_cancelled: bool,
 }
 
 /// A step without its result, and how many of its children have ended and failed, while its family is stored.

@@ -74,6 +74,7 @@ export function MessageDetails({
       words.columns.state,
       state === 'active' ? <Stage {...message} /> : <Badge tone={TONES[state]}>{labels.states[state]}</Badge>,
     ],
+    [labels.cancelling[0], message.cancelling && labels.cancelling[1]],
     [words.columns.message, line(message.messageId)],
     [words.steps.parent, parent && <Relative {...parent} />],
     [words.steps.parentStep, parent && line(parent.step)],

@@ -238,6 +238,7 @@ export const en = {
     back: '← Back to the channel',
     unknown: (id: string) =>
       `This channel has no message ${id}. One that has ended is known only when it was published with “keep”.`,
+    cancelling: pair('Cancel', 'Asked for. The message is yet to end.'),
     states: {
       waiting: 'waiting',
       delayed: 'delayed',

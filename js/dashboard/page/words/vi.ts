@@ -231,6 +231,7 @@ export const vi: Words = {
     find: 'ID của tin',
     back: '← Về kênh',
     unknown: (id) => `Kênh này không có tin ${id}. Tin đã kết thúc chỉ tra được nếu được gửi kèm “keep”.`,
+    cancelling: ['Hủy', 'Đã yêu cầu. Tin chưa kết thúc.'],
     states: {
       waiting: 'đang chờ',
       delayed: 'hẹn giờ',

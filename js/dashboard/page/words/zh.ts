@@ -215,6 +215,7 @@ export const zh: Words = {
     find: '消息 ID',
     back: '← 返回通道',
     unknown: (id) => `此通道没有消息 ${id}。已结束的消息只有在发布时指定了“keep”才能查到。`,
+    cancelling: ['取消', '已请求，消息尚未结束。'],
     states: {
       waiting: '等待中',
       delayed: '延迟中',
