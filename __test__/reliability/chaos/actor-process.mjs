@@ -2,6 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RedisQueueAdapter } from 'digiforce-plugin-queue-adapter-redis';
 import { blockEventLoop } from '../../support/wait.mjs';
+import { actOnCue } from './acts.mjs';
+import { FLOW_CHANNELS, flowPlanOf } from './flow-plan.mjs';
+import { handleFlow } from './flows.mjs';
 import { openLedger } from './ledger.mjs';
 import { CHANNELS, ORDERED_CHANNEL, planOf } from './plan.mjs';
 import { keepBeating } from './witness.mjs';
@@ -39,19 +42,44 @@ async function handle(message, context) {
   if (!succeeds) throw new Error('a planned failure');
 }
 
+async function publishFlow(number) {
+  const id = `${number}`;
+  const { channel, options: publishOptions } = flowPlanOf(plan.seed, id);
+  await queue.channel(channel).publish({ id }, publishOptions);
+  ledger.confirmedFlow(id);
+}
+
+function subscribeToFlows() {
+  const cue = (request) => new Promise((resolve) => process.send({ cue: request }, resolve));
+  const handler = (message, context) => handleFlow({ seed: plan.seed, ledger, cue }, message, context);
+  for (const channel of FLOW_CHANNELS)
+    queue.channel(channel).subscribe({ concurrency: CONCURRENCY, process: handler });
+}
+
 function handleInOrder(_, { messageId }) {
   ledger.ranInOrder(messageId);
   return sleep(1);
 }
 
+let isClosing = false;
 const commands = {
   publish: (numbers) => Promise.all(numbers.map(publish)),
+  publishFlows: (numbers) => Promise.all(numbers.map(publishFlow)),
+  act: (cue) => actOnCue({ seed: plan.seed, ledger, queue }, cue),
   block: blockEventLoop,
-  close: () => queue.close(),
+  close() {
+    isClosing = true;
+    return queue.close();
+  },
 };
 process.on('message', async ({ id, command, argument }) => {
-  await commands[command](argument);
-  process.send({ id });
+  try {
+    await commands[command](argument);
+    process.send({ id });
+  } catch (error) {
+    // A close cuts acts short. They stay unanswered, and go to another producer.
+    if (!(isClosing && command === 'act')) throw error;
+  }
 });
 process.on('disconnect', () => process.exit());
 
@@ -59,6 +87,7 @@ await queue.connect();
 if (role === 'worker') {
   void keepBeating(options.url, ledger.beat);
   for (const channel of CHANNELS) queue.subscribe(channel, { concurrency: CONCURRENCY, process: handle });
+  if (plan.flows > 0) subscribeToFlows();
 }
 if (role === 'lone-worker') queue.subscribe(ORDERED_CHANNEL, { concurrency: 1, process: handleInOrder });
 setInterval(() => process.send({ workedAt }), REPORT_INTERVAL_MS);

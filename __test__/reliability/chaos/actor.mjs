@@ -10,18 +10,20 @@ export class Actor {
   workedAt = {};
   #settings;
   #onCrash;
+  #onCue;
   #child;
   #generation = 0;
   #answers = new Map();
   #commands = 0;
   #isOpen = false;
 
-  /** `link` is its proxy, if it has one. `onCrash` hears of a process that ended by itself. */
-  constructor({ place, link, onCrash, ...settings }) {
+  /** `link` is its proxy, if it has one. `onCrash` hears of a process that ended by itself, and `onCue` of a handler's cue. */
+  constructor({ place, link, onCrash, onCue, ...settings }) {
     this.place = place;
     this.link = link;
     this.#settings = settings;
     this.#onCrash = onCrash;
+    this.#onCue = onCue;
   }
 
   /** Every other process takes the instanceId of the one before it, as a restarted server does. */
@@ -29,7 +31,8 @@ export class Actor {
     const name = `${this.place}.${this.#generation}`;
     const options = { ...this.#settings.options, instanceId: `${this.place}/${this.#generation++ >> 1}` };
     const child = fork(PROGRAM, [JSON.stringify({ ...this.#settings, name, options })], { execArgv: [] });
-    child.on('message', ({ id, workedAt }) => {
+    child.on('message', ({ id, workedAt, cue }) => {
+      if (cue) this.#onCue(cue);
       if (workedAt) this.workedAt = workedAt;
       this.#answers.get(id)?.(true);
       this.#answers.delete(id);

@@ -4,9 +4,19 @@ import { LEASE } from './plan.mjs';
 import { BEAT_MS } from './witness.mjs';
 
 /** How long an outcome may take to reach Redis, and a process to dial again or to notice a lost lease. */
-const GRACE_MS = LEASE / 2;
+export const GRACE_MS = LEASE / 2;
 /** On a slow machine that takes until the process has had this many beats. A quick one has twice as many by then. */
 const GRACE_BEATS = GRACE_MS / BEAT_MS / 2;
+
+/** Pairs of runs of one attempt. A process that wakes may start its older delivery after the newer one. */
+export function repeatsAmong(runs) {
+  const ordered = runs.toSorted(
+    (a, b) => a.retried - b.retried || a.deliveries - b.deliveries || a.startedAt - b.startedAt,
+  );
+  return ordered.flatMap((run, index) =>
+    ordered[index + 1]?.retried === run.retried ? [[run, ordered[index + 1]]] : [],
+  );
+}
 
 const touches = (run, { startedAt, endedAt }, graceAfter = (time) => time + GRACE_MS) =>
   run.startedAt <= graceAfter(endedAt) && graceAfter(run.endedAt ?? Infinity) >= startedAt;

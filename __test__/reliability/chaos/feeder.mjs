@@ -1,8 +1,5 @@
-import { planOf } from './plan.mjs';
-
-const TICK_MS = 10;
-/** Each tick hands out this share of what the present round still lacks. */
-const SHARE_PER_TICK = 0.02;
+/** For each of its milliseconds, a tick hands out this share of what the present round still lacks. */
+const SHARE_PER_MS = 0.002;
 const MOST_IN_FLIGHT = 20_000;
 
 /** Hands message numbers to the producers, so that there is load during every fault. */
@@ -13,27 +10,35 @@ export class Feeder {
   target = 0;
   #next = 0;
   #timer;
+  #load;
 
-  constructor(plan, producers) {
+  /** `total` is how many the run wants, `command` publishes them, and `isSentTwice` picks those for two producers. */
+  constructor(producers, load) {
+    this.#load = load;
+    this.total = load.total;
     let ticks = 0;
     this.#timer = setInterval(() => {
       const [first, second] = [ticks, ++ticks].map((index) => producers[index % producers.length]);
-      void this.#handOut(plan, first, second);
-    }, TICK_MS);
+      void this.#handOut(first, second);
+    }, load.tickMs);
   }
 
   stop() {
     clearInterval(this.#timer);
   }
 
-  async #handOut(plan, producer, another) {
+  async #handOut(producer, another) {
+    const { command, tickMs, isSentTwice } = this.#load;
     if (this.inFlight > MOST_IN_FLIGHT) return;
     // Never none: a fault that lasts longer than its round's messages still meets some.
-    const length = Math.max(1, Math.ceil((this.target - this.confirmed - this.inFlight) * SHARE_PER_TICK));
+    const length = Math.max(
+      1,
+      Math.ceil((this.target - this.confirmed - this.inFlight) * SHARE_PER_MS * tickMs),
+    );
     const numbers = Array.from({ length }, () => this.#next++);
-    const twice = numbers.filter((number) => planOf(plan, number).options.dedupe);
+    const twice = numbers.filter(isSentTwice);
     this.inFlight += length;
-    const [confirmed] = await Promise.all([producer.ask('publish', numbers), another.ask('publish', twice)]);
+    const [confirmed] = await Promise.all([producer.ask(command, numbers), another.ask(command, twice)]);
     this.inFlight -= length;
     if (confirmed) this.confirmed += length;
   }

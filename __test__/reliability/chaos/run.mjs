@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { FAULTS } from './faults.mjs';
+import { flowPlanOf } from './flow-plan.mjs';
 import { readLedger } from './ledger.mjs';
 import { limitsOf, planOf } from './plan.mjs';
 import { runStorm } from './storm.mjs';
@@ -16,6 +17,7 @@ const USAGE = `Usage: npm run chaos -- [options]
   --messages N   at least this many are published; 100000 by default
   --faults N     20 by default
   --groups N     the channels have this many groups each, with limits and priorities; none by default
+  --flows N      at least this many sagas and nested maps run beside the messages; none by default
   --topology T   ${Object.keys(FAULTS).join(', ')}; standalone by default
   --kinds A,B    only these kinds of fault
   --volatile     a standalone Redis that keeps nothing on disk: the run must then fail`;
@@ -28,12 +30,13 @@ function readSettings() {
       messages: text(100_000),
       faults: text(20),
       groups: text(0),
+      flows: text(0),
       topology: text('standalone'),
       kinds: { type: 'string' },
       volatile: { type: 'boolean' },
     },
   });
-  for (const name of ['seed', 'messages', 'faults', 'groups']) {
+  for (const name of ['seed', 'messages', 'faults', 'groups', 'flows']) {
     if (!/^\d{1,9}$/.test(values[name])) throw new Error(`--${name} must be a whole number below 1000000000`);
     values[name] = Number(values[name]);
   }
@@ -90,6 +93,7 @@ try {
     limits,
     faults,
     planOf: (n) => planOf(settings, n),
+    flowPlanOf: settings.flows > 0 ? (id) => flowPlanOf(settings.seed, id) : undefined,
   });
 
   for (const { subject, problem, evidence } of problems.slice(0, PROBLEMS_SHOWN)) {

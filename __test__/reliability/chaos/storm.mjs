@@ -7,11 +7,13 @@ import { seededRandom } from '../../support/random.mjs';
 import { startCluster, startSentinel } from '../../support/topology.mjs';
 import { until } from '../../support/wait.mjs';
 import { Actor } from './actor.mjs';
+import { Cues } from './cues.mjs';
 import { FAULTS, planRounds } from './faults.mjs';
 import { Feeder } from './feeder.mjs';
+import { FLOW_CHANNELS } from './flow-plan.mjs';
 import { openLedger } from './ledger.mjs';
-import { keysLeft } from './leftovers.mjs';
-import { CHANNELS, LEASE, LIMITED_CHANNEL } from './plan.mjs';
+import { keysLeft, openReceipts } from './leftovers.mjs';
+import { CHANNELS, LEASE, LIMITED_CHANNEL, planOf } from './plan.mjs';
 
 const FLEET = { producer: 2, worker: 3, 'lone-worker': 1 };
 const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'always'];
@@ -21,8 +23,10 @@ const SERVERS = {
   cluster: () => startCluster({ shards: 3, replicas: 2 }),
 };
 const LONG_WAIT = { timeout: 120_000, interval: 100 };
+/** A round waits while the flows' channels have more waiting messages than this. */
+const MOST_WAITING = 2000;
 
-async function hire(role, { servers, settings, ledgerDir, onCrash, cleanUps }) {
+async function hire(role, { servers, settings, ledgerDir, onCrash, cues, cleanUps }) {
   const standalone = settings.topology === 'standalone';
   const actors = [];
   while (actors.length < FLEET[role]) {
@@ -36,8 +40,9 @@ async function hire(role, { servers, settings, ledgerDir, onCrash, cleanUps }) {
       maxLen: 10_000_000,
     };
     const place = `${role}-${actors.length}`;
-    const plan = { seed: settings.seed, groups: settings.groups };
-    const actor = new Actor({ place, link, onCrash, role, plan, ledgerDir, options });
+    const plan = { seed: settings.seed, groups: settings.groups, flows: settings.flows };
+    const onCue = (cue) => void cues.pass(cue);
+    const actor = new Actor({ place, link, onCrash, onCue, role, plan, ledgerDir, options });
     cleanUps.push(() => actor.kill().then(() => link?.close()));
     actors.push(actor);
   }
@@ -66,14 +71,17 @@ async function readDeadLetters(operator, channel) {
 }
 
 /** A slow machine may take any time over a backlog, as long as it shrinks. */
-async function untilEmpty(operator) {
+async function untilEmpty(operator, channels) {
   let stats;
   let groups;
   const countLeft = async () => {
-    stats = await Promise.all(CHANNELS.map((channel) => operator.stats(channel)));
-    const messages = stats.reduce((sum, { waiting, active, delayed }) => sum + waiting + active + delayed, 0);
+    stats = await Promise.all(channels.map((channel) => operator.stats(channel)));
+    const messages = stats.reduce(
+      (sum, { waiting, active, delayed, parked }) => sum + waiting + active + delayed + parked,
+      0,
+    );
     if (messages > 0) return messages;
-    groups = await Promise.all(CHANNELS.map((channel) => operator.channel(channel).groups()));
+    groups = await Promise.all(channels.map((channel) => operator.channel(channel).groups()));
     return groups.flat().length;
   };
   for (let left = Infinity; left > 0;) {
@@ -84,6 +92,33 @@ async function untilEmpty(operator) {
   }
 }
 
+/** Waits for the flows to end, and gives the messages that stay parked instead. */
+async function stuckFlows(operator) {
+  const stuck = [];
+  await untilEmpty(operator, FLOW_CHANNELS).catch(async (error) => {
+    for (const channel of FLOW_CHANNELS.map((name) => operator.channel(name))) {
+      for (const { content, messageId } of await channel.parked())
+        stuck.push({ id: content.id, status: await channel.status(messageId) });
+    }
+    if (stuck.length === 0) throw error;
+  });
+  return stuck;
+}
+
+/** A flow is much more work than its publish, and should meet the faults while it runs. */
+async function keepsUpWithFlows(operator) {
+  const stats = await Promise.all(FLOW_CHANNELS.map((channel) => operator.stats(channel)));
+  return stats.reduce((sum, { waiting }) => sum + waiting, 0) <= MOST_WAITING;
+}
+
+function startFeeders(settings, producers) {
+  const isSentTwice = (number) => planOf(settings, number).options.dedupe;
+  const loads = [{ total: settings.messages, command: 'publish', tickMs: 10, isSentTwice }];
+  if (settings.flows > 0)
+    loads.push({ total: settings.flows, command: 'publishFlows', tickMs: 50, isSentTwice: () => false });
+  return loads.map((load) => new Feeder(producers, load));
+}
+
 /** Workers that keep up leave Redis empty, so a server that forgets needs one message that is sure to be in it. */
 async function leaveHostage(operator, ledgerDir) {
   const answer = await operator.enqueue(CHANNELS[0], { number: -1 }, { delay: 3_600_000 });
@@ -91,7 +126,7 @@ async function leaveHostage(operator, ledgerDir) {
 }
 
 async function play(stage, onFault) {
-  const { servers, settings, cleanUps } = stage;
+  const { servers, settings, cues, cleanUps } = stage;
   const [producers, workers, [loneWorker]] = await Promise.all(
     Object.keys(FLEET).map((role) => hire(role, stage)),
   );
@@ -102,8 +137,10 @@ async function play(stage, onFault) {
   const random = seededRandom(settings.seed);
   const { kinds, faults: count } = settings;
   const rounds = planRounds({ random, kinds, count, producers, workers, channels: CHANNELS });
-  const feeder = new Feeder(settings, producers);
-  cleanUps.push(() => feeder.stop());
+  cues.producers = producers;
+  const feeders = startFeeders(settings, producers);
+  const stopFeeding = () => feeders.forEach((feeder) => feeder.stop());
+  cleanUps.push(stopFeeding);
 
   const faults = [];
   async function inflict(planned) {
@@ -111,31 +148,41 @@ async function play(stage, onFault) {
     const target = { ...planned, servers, actors, loneWorker, operator, operatorLink };
     const outcome = await FAULTS[settings.topology][planned.kind](target);
     faults.push({ ...fault, endedAt: Date.now(), ...outcome });
+    if (outcome.effect === 'failover') cues.repeatAfter(fault);
     onFault(faults.at(-1));
   }
   for (const [index, round] of rounds.entries()) {
     // A slow machine gets longer rounds, so that the faults stay spread over all the messages.
     await until(
-      () => feeder.confirmed >= feeder.target - settings.messages / rounds.length,
+      () => feeders.every(({ confirmed, target, total }) => confirmed >= target - total / rounds.length),
       'publishes',
       LONG_WAIT,
     );
-    feeder.target = (settings.messages * (index + 1)) / rounds.length;
+    if (settings.flows > 0) await until(() => keepsUpWithFlows(operator), 'the flows go on', LONG_WAIT);
+    for (const feeder of feeders) feeder.target = (feeder.total * (index + 1)) / rounds.length;
     await sleep(200 + random.below(LEASE / 2));
     await Promise.all(round.map(inflict));
   }
-  feeder.target = settings.messages;
-  await until(() => feeder.confirmed >= settings.messages, 'every message is published', LONG_WAIT);
-  feeder.stop();
-  await until(() => feeder.inFlight === 0, 'every publish is confirmed', LONG_WAIT);
+  for (const feeder of feeders) feeder.target = feeder.total;
+  await until(
+    () => feeders.every(({ confirmed, total }) => confirmed >= total),
+    'every message is published',
+    LONG_WAIT,
+  );
+  stopFeeding();
+  await until(() => feeders.every(({ inFlight }) => inFlight === 0), 'every publish is confirmed', LONG_WAIT);
 
-  await untilEmpty(operator);
+  await untilEmpty(operator, CHANNELS);
+  const stuck = settings.flows > 0 ? await stuckFlows(operator) : [];
+  await until(() => cues.inFlight === 0, 'every cue is acted on', LONG_WAIT);
   const left = await Promise.all(CHANNELS.map((channel) => readDeadLetters(operator, channel)));
   const letters = [...faults.flatMap(({ purged = [] }) => purged), ...left.flat()];
   const deadLetters = letters.map(({ content, reason }) => ({ number: content.number, reason }));
-  const keys = await keysLeft({ servers, operator });
+  const channels = settings.flows > 0 ? [...CHANNELS, ...FLOW_CHANNELS] : CHANNELS;
+  const keys = await keysLeft({ servers, operator, channels });
+  const receipts = await openReceipts({ servers, channels });
   await Promise.all([...actors, loneWorker].map((actor) => actor.ask('close')));
-  return { faults, deadLetters, keysLeft: keys };
+  return { faults, deadLetters, keysLeft: keys, stuck, openReceipts: receipts };
 }
 
 /** Rejects when a process crashes by itself, or the queue stops making progress. */
@@ -144,7 +191,10 @@ export async function runStorm(settings, ledgerDir, onFault) {
   const cleanUps = [() => servers.dispose()];
   try {
     return await new Promise((resolve, onCrash) => {
-      play({ servers, settings, ledgerDir, onCrash, cleanUps }, onFault).then(resolve, onCrash);
+      play({ servers, settings, ledgerDir, onCrash, cues: new Cues(), cleanUps }, onFault).then(
+        resolve,
+        onCrash,
+      );
     });
   } finally {
     for (const cleanUp of cleanUps.toReversed()) await cleanUp();

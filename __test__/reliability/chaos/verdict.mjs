@@ -1,19 +1,10 @@
-import { isExplained, stallsAmong } from './explain.mjs';
+import { isExplained, repeatsAmong, stallsAmong } from './explain.mjs';
+import { judgeFlows } from './flow-verdict.mjs';
 import { groupBy } from './group-by.mjs';
 import { judgeRules } from './rules.mjs';
 
 /** The ledger and Redis each round their times to a millisecond. */
 const ROUNDING_MS = 2;
-
-/** Pairs of runs of one attempt. A process that wakes may start its older delivery after the newer one. */
-function repeatsAmong(runs) {
-  const ordered = runs.toSorted(
-    (a, b) => a.retried - b.retried || a.deliveries - b.deliveries || a.startedAt - b.startedAt,
-  );
-  return ordered.flatMap((run, index) =>
-    ordered[index + 1]?.retried === run.retried ? [[run, ordered[index + 1]]] : [],
-  );
-}
 
 /** What is wrong with the moment at which a run began, if anything. */
 function timingProblem(run, runs, { delay = 0, backoff }) {
@@ -52,7 +43,7 @@ const countProblems = (changes) =>
  * Sets the ledger against the dead letters and the faults. The counts are of messages whose publish was
  * confirmed; one that was in flight when its producer was killed may run or not, but is checked like any other.
  */
-export function judge({ planOf, limits, ...facts }) {
+export function judge({ planOf, flowPlanOf, limits, ...facts }) {
   const { confirmations, runs, orderedRuns, beats, deadLetters, keysLeft } = facts;
   const stalls = stallsAmong(beats, facts.faults);
   const faults = [...facts.faults, ...stalls];
@@ -96,6 +87,11 @@ export function judge({ planOf, limits, ...facts }) {
     }
   }
   Object.assign(counts, { ordered: orderedRuns.length, stalls: stalls.length, keys: keysLeft.length });
+  if (flowPlanOf) {
+    const flows = judgeFlows({ ...facts, faults, planOf: flowPlanOf });
+    Object.assign(counts, flows.counts);
+    for (const problem of flows.problems) problems.push(problem);
+  }
   if (!limits) return { counts, problems };
   const rules = judgeRules(runs, faults, limits);
   return {
