@@ -38,6 +38,19 @@ describe('the chaos run', () => {
       assert.ok(done + dead === published && grouped > 3500, output);
     });
 
+    it('ends every saga and map, and repeats no stored step', async () => {
+      const { exitCode, output, flows, children, shipped, refunded, cancelled, purged } = await chaos(
+        '--seed 1 --messages 0 --flows 300 --faults 4 --kinds kill,freeze,lose-replies,redis-kill',
+      );
+
+      assert.equal(exitCode, 0, output);
+      assert.ok(flows >= 300 && children > flows, output);
+      assert.ok(
+        [shipped, refunded, cancelled, purged].every((count) => count > 0),
+        output,
+      );
+    });
+
     it('fails when Redis really loses its data', async () => {
       const { exitCode, output, lost } = await chaos(
         '--seed 1 --messages 1000 --faults 1 --kinds redis-kill --volatile',

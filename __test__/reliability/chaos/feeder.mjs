@@ -8,6 +8,7 @@ export class Feeder {
   confirmed = 0;
   inFlight = 0;
   target = 0;
+  isHeld = false;
   #next = 0;
   #timer;
   #load;
@@ -29,7 +30,7 @@ export class Feeder {
 
   async #handOut(producer, another) {
     const { command, tickMs, isSentTwice } = this.#load;
-    if (this.inFlight > MOST_IN_FLIGHT) return;
+    if (this.isHeld || this.inFlight > MOST_IN_FLIGHT) return;
     // Never none: a fault that lasts longer than its round's messages still meets some.
     const length = Math.max(
       1,

@@ -106,9 +106,13 @@ async function stuckFlows(operator) {
 }
 
 /** A flow is much more work than its publish, and should meet the faults while it runs. */
-async function keepsUpWithFlows(operator) {
-  const stats = await Promise.all(FLOW_CHANNELS.map((channel) => operator.stats(channel)));
-  return stats.reduce((sum, { waiting }) => sum + waiting, 0) <= MOST_WAITING;
+async function letFlowsCatchUp(operator, feeder) {
+  const hasCaughtUp = async () => {
+    const stats = await Promise.all(FLOW_CHANNELS.map((channel) => operator.stats(channel)));
+    feeder.isHeld = stats.reduce((sum, { waiting }) => sum + waiting, 0) > MOST_WAITING;
+    return !feeder.isHeld;
+  };
+  await until(hasCaughtUp, 'the flows go on', LONG_WAIT);
 }
 
 function startFeeders(settings, producers) {
@@ -158,7 +162,7 @@ async function play(stage, onFault) {
       'publishes',
       LONG_WAIT,
     );
-    if (settings.flows > 0) await until(() => keepsUpWithFlows(operator), 'the flows go on', LONG_WAIT);
+    if (settings.flows > 0) await letFlowsCatchUp(operator, feeders[1]);
     for (const feeder of feeders) feeder.target = (feeder.total * (index + 1)) / rounds.length;
     await sleep(200 + random.below(LEASE / 2));
     await Promise.all(round.map(inflict));
