@@ -74,18 +74,38 @@ async function timeToResume({ actors, channel }) {
 const failover = (harm, mend) => async (target) => {
   const { servers, channel } = target;
   const old = await servers.primary(channel);
-  await old[harm]();
+  await harm(old, target);
   await servers.primary(channel);
   const resumedAfterMs = await timeToResume(target);
   const endedAt = Date.now();
-  await old[mend]();
+  await mend(old);
   await servers.settled();
   return { effect: 'failover', resumedAfterMs, endedAt };
 };
 
+/** On loopback a replica hardly lags. A wrong password keeps them all away, so the primary's last writes die with it. */
+async function killAheadOfReplicas(old, { servers, ms }) {
+  const follows = await Promise.all(servers.nodes.map((node) => node.follows(old)));
+  const replicas = servers.nodes.filter((_, index) => follows[index]);
+  const setPassword = (text) =>
+    Promise.all(replicas.map((node) => node.call('CONFIG', 'SET', 'masterauth', text)));
+  await setPassword('wrong');
+  await old.call('CLIENT', 'KILL', 'TYPE', 'replica');
+  await sleep(ms / 3);
+  await old.kill();
+  await setPassword('');
+}
+
 const ON_PRIMARY = {
-  'primary-kill': failover('kill', 'restart'),
-  'primary-freeze': failover('freeze', 'thaw'),
+  'primary-kill': failover(
+    (old) => old.kill(),
+    (old) => old.restart(),
+  ),
+  'primary-loss': failover(killAheadOfReplicas, (old) => old.restart()),
+  'primary-freeze': failover(
+    (old) => old.freeze(),
+    (old) => old.thaw(),
+  ),
   async 'primary-cut'({ servers, channel }) {
     await (await servers.primary(channel)).call('CLIENT', 'KILL', 'TYPE', 'normal');
     return { effect: 'hold-up' };

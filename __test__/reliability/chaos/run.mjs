@@ -6,12 +6,14 @@ import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { FAULTS } from './faults.mjs';
 import { flowPlanOf } from './flow-plan.mjs';
+import { groupBy } from './group-by.mjs';
 import { readLedger } from './ledger.mjs';
 import { limitsOf, planOf } from './plan.mjs';
 import { runStorm } from './storm.mjs';
 import { judge } from './verdict.mjs';
 
-const PROBLEMS_SHOWN = 10;
+/** Of each kind. */
+const PROBLEMS_SHOWN = 5;
 const USAGE = `Usage: npm run chaos -- [options]
   --seed N       decides the faults and each message's behaviour; random by default
   --messages N   at least this many are published; 100000 by default
@@ -44,7 +46,9 @@ function readSettings() {
   if (values.volatile && values.topology !== 'standalone')
     throw new Error('--volatile is for standalone only');
   const known = Object.keys(FAULTS[values.topology]);
-  const kinds = values.kinds?.split(',') ?? known;
+  // Steps wait for no replica, so it is they that a loss of writes puts to the test.
+  const usual = known.filter((kind) => kind !== 'primary-loss' || values.flows > 0);
+  const kinds = values.kinds?.split(',') ?? usual;
   if (!kinds.every((kind) => known.includes(kind))) throw new Error(`--kinds takes ${known.join(', ')}`);
   return { ...values, kinds };
 }
@@ -53,6 +57,14 @@ function printFault({ kind, actor, channel, startedAt, endedAt, resumedAfterMs }
   const resumed =
     resumedAfterMs === undefined ? '' : `; channel ${channel} resumed after ${resumedAfterMs} ms`;
   console.log(`${startedAt}  ${kind} of ${actor ?? 'Redis'}, ${endedAt - startedAt} ms${resumed}`);
+}
+
+function printProblems(problems) {
+  for (const [problem, own] of groupBy(problems, (each) => each.problem)) {
+    for (const { subject, evidence } of own.slice(0, PROBLEMS_SHOWN))
+      console.log(`${subject} ${problem}: ${JSON.stringify(evidence ?? [])}`);
+    if (own.length > PROBLEMS_SHOWN) console.log(`${own.length - PROBLEMS_SHOWN} more: ${problem}`);
+  }
 }
 
 function printResumeTimes(faults) {
@@ -96,9 +108,7 @@ try {
     flowPlanOf: settings.flows > 0 ? (id) => flowPlanOf(settings.seed, id) : undefined,
   });
 
-  for (const { subject, problem, evidence } of problems.slice(0, PROBLEMS_SHOWN)) {
-    console.log(`${subject} ${problem}: ${JSON.stringify(evidence ?? [])}`);
-  }
+  printProblems(problems);
   printResumeTimes(faults);
   if (limits) printPeaks(peaks, limits);
   for (const [name, count] of Object.entries({ faults: faults.length, ...counts })) {
