@@ -26,6 +26,7 @@ pub struct Journal {
     /// The news that is yet to be acted on, by number.
     pub news: BTreeMap<u64, News>,
     pub seen: u64,
+    pub syncs: u64,
     /// By family: how each child has ended.
     pub ends: FxHashMap<u32, Vec<Option<String>>>,
     entry_of_family: FxHashMap<u32, usize>,
@@ -86,6 +87,7 @@ impl Journal {
             entries: IndexMap::default(),
             news: BTreeMap::new(),
             seen: 0,
+            syncs: 0,
             ends: FxHashMap::default(),
             entry_of_family: FxHashMap::default(),
             bytes: 0,
@@ -206,6 +208,7 @@ impl Journal {
                 && message.priority == 0,
             count: self.count.max(self.last_number.max(1).next_multiple_of(COUNT_STEP)),
             seen: self.seen,
+            syncs: self.syncs,
             ranges: self.to_read.clone(),
             ..SyncDetails::default()
         };
@@ -253,6 +256,7 @@ impl Journal {
             self.opened = Some(Opened { restarts, round, parks, link });
         }
         (self.now_ms, self.asked_at, self.seen, self.to_read) = (now_ms, asked_at, answer.news, answer.left);
+        self.syncs = answer.syncs;
         for (area, number, value) in answer.found {
             match area {
                 Area::Steps => self.found_step(number, &String::from_utf8_lossy(&value)),

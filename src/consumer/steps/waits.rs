@@ -235,6 +235,6 @@ impl Run {
             wake_at: steps().filter_map(|step| step.until).filter(|until| *until > self.journal.now_ms).min(),
             since: 0,
         };
-        Parking { waits, seen: self.journal.seen }
+        Parking { waits, seen: self.journal.seen, syncs: self.journal.syncs }
     }
 }

@@ -133,6 +133,8 @@ pub struct Parking {
     pub waits: Waits,
     /// The number of the latest news that it knows. If there is more, it waits for a slot instead.
     pub seen: u64,
+    /// The same if Redis has had fewer of its requests, since it may have lost what the message waits for.
+    pub syncs: u64,
 }
 
 /// It stands in the record of a parked message. `library/parking.lua` wakes the message by it.

@@ -12,6 +12,7 @@
 --   unread, unread_bytes              of the notifications among it
 --   is_open, is_cancelled             its handler has called a step; somebody has cancelled it since
 --   parks, restarts                   how often it has been parked, and replayed from the start
+--   syncs                             how often `sync.lua` has changed this, by which an attempt notices a lost write
 --   round                             how often it has been retried or replayed
 
 function Steps.stem(key, steps)

@@ -124,7 +124,9 @@ impl Holder<'_> {
                     schema_error.clone().unwrap_or_else(|| format!("RetryLater: put off for {wait_ms} ms"));
                 json!({ "rests": to.rests(), "attempt": failure(error, true) })
             }
-            Move::Park(parking) => json!({ "waits": parking.waits, "seen": parking.seen }),
+            Move::Park(parking) => {
+                json!({ "waits": parking.waits, "seen": parking.seen, "syncs": parking.syncs })
+            }
             Move::Retry(retry) => json!({ "is_retry": true, "attempt": failure(retry.error.clone(), false) }),
             Move::DeadLetter { reason, error } => {
                 json!({ "reason": reason.name(), "error": error, "attempt": failure(gist(error), false) })

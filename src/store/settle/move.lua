@@ -4,7 +4,7 @@
 --   answer_life_ms  how long the answer to a cancel is stored
 --   messages        each a delivery (id, key and count) with, as far as they apply:
 --                     changes (to its fields), attempt, progress, wait_ms, is_release, rests ('group' or 'channel')
---                     is_retry; or waits, and how much news it has seen, for a parking
+--                     is_retry; or waits, how much news it has seen, and its syncs, for a parking
 --                     reason and error, for a dead letter
 --                     outcome, and the answer to its cancel, for one that ends
 --                     is_trimmed, with content (an attachment) and its other fields
@@ -54,7 +54,7 @@ local function settle(move)
   if move.is_retry then Messages.begin_round(message.record) end
   if way == 'dead_letter' then
     evicted = evicted + Moves.dead_letter(message, move.reason, move.error)
-  elseif way == 'park' and steps and (steps.news or 0) == move.seen then
+  elseif way == 'park' and steps and (steps.news or 0) == move.seen and (steps.syncs or 0) >= move.syncs then
     Moves.park(message, move.waits)
   elseif way == 'park' then
     Moves.wake(message)

@@ -21,6 +21,17 @@ local function is_ours(at)
   return sub(call('HGET', keys.active, request.keys[at]) or '', 1, Ids.IN_TURN_LENGTH) == id
 end
 
+-- After a failover a message can still be ours, without the writes that its attempt builds on. It is not ours then.
+local function message_of(at, details)
+  local id, key = ids[at], request.keys[at]
+  if details.opens and not (details.is_plain or Ids.is_in_turn(id)) then
+    return Find.delivered_to(consumer, { id = id, key = key, count = request.counts[at] })
+  end
+  local record = Find.record(key) or details.opens and { entry = details.is_plain and id or nil }
+  if (record and record.steps and record.steps.syncs or 0) < details.syncs then return nil end
+  return record and (details.opens or record.steps) and { key = key, record = record, state = 'active', id = id }
+end
+
 -- A request that the network delivers late must not put a step back to what it was. So unless all its steps are done, it
 -- has a receipt.
 local has_run = receipt and tonumber(Receipts.read(receipt.token) or 0) >= receipt.sequence
@@ -29,6 +40,7 @@ if receipt and not has_run then Receipts.store(receipt.token, receipt.sequence, 
 for at = 1, #ids do
   local after = at_attachment + 2 * request.fields[at]
   answers[at] = is_ours(at)
+  if answers[at] and all_details[at] then answers[at] = message_of(at, all_details[at]) or false end
   for field = at_attachment, answers[at] and not has_run and after - 1 or 0, 2 do
     Writes.add('HSET', keys.steps, attachments[field], attachments[field + 1])
   end
@@ -37,15 +49,6 @@ end
 if not next(all_details) then
   Writes.commit()
   return cmsgpack.pack({ 0, answers })
-end
-
-local function message_of(at, details)
-  local id, key = ids[at], request.keys[at]
-  if details.opens and not (details.is_plain or Ids.is_in_turn(id)) then
-    return Find.delivered_to(consumer, { id = id, key = key, count = request.counts[at] })
-  end
-  local record = Find.record(key) or details.opens and { entry = details.is_plain and id or nil }
-  return record and (details.opens or record.steps) and { key = key, record = record, state = 'active', id = id }
 end
 
 -- Each order may come twice.
@@ -70,7 +73,7 @@ end
 local function change(message, details)
   local steps = message.record.steps or {}
   local stem = Steps.stem(message.key, steps)
-  message.record.steps = steps
+  message.record.steps, steps.syncs = steps, (steps.syncs or 0) + 1
   steps.is_open, steps.count, steps.first = true, math.max(steps.count or 0, details.count), details.first or steps.first
   for _, taken in ipairs(details.taken or {}) do
     local field = stem .. 'n' .. taken.number
@@ -105,12 +108,10 @@ end
 
 local messages, counts_before = {}, {}
 for at, details in pairs(all_details) do
-  local message = answers[at] and message_of(at, details)
-  if not message then
-    answers[at] = false
-  elseif details.opens and not Steps.are_open(message.record) and Messages.is_cancelled(message.id) then
+  local message = answers[at]
+  if message and details.opens and not Steps.are_open(message.record) and Messages.is_cancelled(message.id) then
     answers[at] = { is_cancelled = true }
-  else
+  elseif message then
     messages[at], counts_before[at] = message, message.record.steps and message.record.steps.count or 0
     change(message, details)
   end
@@ -119,7 +120,7 @@ Writes.commit()
 
 for at, message in pairs(messages) do
   local details, steps = all_details[at], message.record.steps
-  local ranges, answer = details.ranges or {}, { news = steps.news }
+  local ranges, answer = details.ranges or {}, { news = steps.news, syncs = steps.syncs }
   if details.opens then
     ranges[1] = { 's', 1, counts_before[at] }
     answer.key, answer.link = message.key, message.record.parent and message.record.parent.link

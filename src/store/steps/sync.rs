@@ -108,6 +108,8 @@ pub struct SyncDetails {
     pub count: u64,
     /// The news after this number is read.
     pub seen: u64,
+    /// From the latest answer. If the record has fewer, Redis has lost writes.
+    pub syncs: u64,
     /// Of the news that is left after `taken`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first: Option<u64>,
@@ -175,6 +177,8 @@ pub struct Synced {
     pub count: u64,
     /// The number of the latest news.
     pub news: u64,
+    /// How many requests have changed the record.
+    pub syncs: u64,
     pub found: Vec<(Area, u64, ByteBuf)>,
     /// What the script did not get to read.
     pub left: Vec<Range>,
