@@ -185,7 +185,8 @@ async function play(stage, onFault) {
   const channels = settings.flows > 0 ? [...CHANNELS, ...FLOW_CHANNELS] : CHANNELS;
   const keys = await keysLeft({ servers, operator, channels });
   const receipts = await openReceipts({ servers, channels });
-  await Promise.all([...actors, loneWorker].map((actor) => actor.ask('close')));
+  // A close would wait for a handler that is stuck.
+  if (stuck.length === 0) await Promise.all([...actors, loneWorker].map((actor) => actor.ask('close')));
   return { faults, deadLetters, keysLeft: keys, stuck, openReceipts: receipts };
 }
 
