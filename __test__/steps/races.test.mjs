@@ -53,3 +53,18 @@ test('a parent does not park for a call that Redis has lost while it ran', async
   assert.deepEqual(ran, ['parcel']);
   await untilTidy(below);
 });
+
+test('a step leaves nothing behind when Redis has lost the record that leads to it', async (t) => {
+  const opened = await open(t);
+  const { channel } = opened;
+  const [started, lost] = [gate(), gate()];
+  await channel.publish({});
+  const goBack = await snapshot(opened);
+  channel.subscribe({ process: (_, { step }) => step.run('work', () => (started.open(), lost.opened)) });
+  await started.opened;
+  await goBack();
+  lost.open();
+
+  await channel.settled();
+  await untilTidy(opened);
+});

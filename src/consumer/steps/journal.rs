@@ -208,7 +208,6 @@ impl Journal {
                 && message.priority == 0,
             count: self.count.max(self.last_number.max(1).next_multiple_of(COUNT_STEP)),
             seen: self.seen,
-            syncs: self.syncs,
             ranges: self.to_read.clone(),
             ..SyncDetails::default()
         };
@@ -237,7 +236,14 @@ impl Journal {
         }
         (self.count, self.is_under_way) = (details.count, true);
         let details = needs_details.then_some(details);
-        StepSync { message: self.message.clone(), key: self.key.clone(), fields, may_change, details }
+        StepSync {
+            message: self.message.clone(),
+            key: self.key.clone(),
+            syncs: self.syncs,
+            fields,
+            may_change,
+            details,
+        }
     }
 
     pub fn stored(&mut self) {

@@ -2,6 +2,7 @@
 --   consumer           who has them
 --   ids, keys, counts  of each message's delivery
 --   span               if given, the first and last of those ids that are the stream's, and how many rows to read there
+--   syncs              by the same indexes: what its record had in the latest answer
 --   fields             by the same indexes: how many fields of `steps` to set. Each is two attachments, in order.
 --   details            by the same indexes, for those that need their record: a `SyncDetails`
 -- Returns the time, or 0 without any details, and for each message false if it is not ours, true, or what `Synced` has.
@@ -21,14 +22,19 @@ local function is_ours(at)
   return sub(call('HGET', keys.active, request.keys[at]) or '', 1, Ids.IN_TURN_LENGTH) == id
 end
 
--- After a failover a message can still be ours, without the writes that its attempt builds on. It is not ours then.
+-- After a failover a message can still be ours, without the writes that its attempt builds on.
+local function is_intact(at)
+  if request.syncs[at] == 0 then return true end
+  local record = Find.record(request.keys[at])
+  return (record and record.steps and record.steps.syncs or 0) >= request.syncs[at]
+end
+
 local function message_of(at, details)
   local id, key = ids[at], request.keys[at]
   if details.opens and not (details.is_plain or Ids.is_in_turn(id)) then
     return Find.delivered_to(consumer, { id = id, key = key, count = request.counts[at] })
   end
   local record = Find.record(key) or details.opens and { entry = details.is_plain and id or nil }
-  if (record and record.steps and record.steps.syncs or 0) < details.syncs then return nil end
   return record and (details.opens or record.steps) and { key = key, record = record, state = 'active', id = id }
 end
 
@@ -39,7 +45,7 @@ if receipt and not has_run then Receipts.store(receipt.token, receipt.sequence, 
 
 for at = 1, #ids do
   local after = at_attachment + 2 * request.fields[at]
-  answers[at] = is_ours(at)
+  answers[at] = is_ours(at) and is_intact(at)
   if answers[at] and all_details[at] then answers[at] = message_of(at, all_details[at]) or false end
   for field = at_attachment, answers[at] and not has_run and after - 1 or 0, 2 do
     Writes.add('HSET', keys.steps, attachments[field], attachments[field + 1])

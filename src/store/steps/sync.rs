@@ -77,10 +77,12 @@ pub struct StepSync {
     pub message: Arc<Message>,
     /// As Redis has given it, once the steps are open.
     pub key: Arc<str>,
+    /// From the latest answer. If the record has fewer, Redis has lost writes.
+    pub syncs: u64,
     pub fields: Vec<(String, String)>,
     /// A later request may change one of those fields.
     pub may_change: bool,
-    /// Without them, the script neither reads nor writes the record, which makes a plain `run` much cheaper.
+    /// Without them, the script does not write the record, which makes a plain `run` much cheaper.
     pub details: Option<SyncDetails>,
 }
 
@@ -108,8 +110,6 @@ pub struct SyncDetails {
     pub count: u64,
     /// The news after this number is read.
     pub seen: u64,
-    /// From the latest answer. If the record has fewer, Redis has lost writes.
-    pub syncs: u64,
     /// Of the news that is left after `taken`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first: Option<u64>,
@@ -191,6 +191,7 @@ struct Request<'a> {
     ids: Vec<EntryId>,
     keys: Vec<&'a str>,
     counts: Vec<u64>,
+    syncs: Vec<u64>,
     span: Option<(EntryId, EntryId, String)>,
     fields: Vec<usize>,
     details: BTreeMap<usize, &'a SyncDetails>,
@@ -218,6 +219,7 @@ impl Store<'_> {
             consumer,
             keys: all.iter().map(|sync| &*sync.key).collect(),
             counts: all.iter().map(|sync| sync.message.count).collect(),
+            syncs: all.iter().map(|sync| sync.syncs).collect(),
             span: span.map(|(first, last)| (first, last, (2 * count).to_string())),
             fields: all.iter().map(|sync| sync.fields.len()).collect(),
             details: (1..).zip(all).filter_map(|(at, sync)| Some((at, sync.details.as_ref()?))).collect(),
