@@ -31,7 +31,9 @@ function* repeatProblems({ works, ends }, { faults, beats, counts }) {
     const before = own.filter(({ startedAt }) => !(startedAt > storedAt));
     for (const work of own.slice(before.length)) {
       counts.reruns += 1;
-      const lostBy = own.filter(({ startedAt }) => startedAt < work.startedAt).at(-1);
+      // The work whose result was last seen as stored, since a step that is lost spends its own retries anew.
+      const seenAt = ends.findLast((end) => end.name === name && end.at < work.startedAt).at;
+      const lostBy = own.findLast(({ startedAt }) => startedAt <= seenAt);
       if (!(lostBy && touchesFailover(lostBy, faults))) yield 'ran a stored step again';
     }
     for (const [work, again] of repeatsAmong(before)) {
@@ -168,7 +170,11 @@ export function judgeFlows({ flows, flowRuns, acts, stuck, openReceipts, faults,
   }
 
   for (const { id, status } of stuck) report(id, 'is stuck', status);
-  const hasEnded = (message) => hasFailed(message) || message.runs.some(({ left }) => isDone(left));
+  // A cancel removes a message whose steps are all lost, and its handler does not hear of that.
+  const wasRemoved = (message) =>
+    facts.actsOn(message.id, 'cancel').some(({ at }) => facts.mayHaveLost(message, at));
+  const hasEnded = (message) =>
+    hasFailed(message) || wasRemoved(message) || message.runs.some(({ left }) => isDone(left));
   for (const id of flows) if (!byId.get(id)?.some(hasEnded)) report(id, 'never ended');
   for (const message of messages) {
     const found = new Set(CHECKS.flatMap((check) => [...check(message, facts)]));

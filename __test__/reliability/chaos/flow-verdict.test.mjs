@@ -96,6 +96,10 @@ describe('the verdict on sagas and maps', () => {
       { runs: [CHARGED, run('2', 6000, { ends: { charge: {} } }), run('1', 9000, { ends: { ship: {} } })] },
       'began while its group was taken',
     ],
+    'a cancel that the handler never hears': [
+      { flows: ['1'], runs: [{ ...CHARGED, left: undefined }], acts: [act('1', 'cancel', 5010, 'removed')] },
+      'never ended',
+    ],
     'a receipt that stays open': [{ openReceipts: [{ name: 'r', writtenAt: 5000 }] }, 'was left open'],
   };
   for (const [name, [{ faults = [], ...facts }, problem]] of Object.entries(losses)) {
@@ -133,6 +137,10 @@ describe('the verdict on sagas and maps', () => {
 
   const right = {
     'an unstored step that runs again after a kill': { runs: [CHARGING, CHARGED_AGAIN], faults: [KILL] },
+    'the retry of a step that a failover has lost': {
+      runs: [CHARGED, CHARGED_AGAIN, run('1', 9100, { works: ['charge'], retried: 1 })],
+      faults: [failoverAt(5000)],
+    },
     'a notification after the timeout': { runs: [TIMED_OUT], acts: [act('1', 'notify', 5100)] },
     'results in order': { flows: ['3'], runs: [...CHILDREN, mapped({ value: ['3.0', '3.1'] })] },
     'a rejection of a child that failed': { runs: [REJECTED, run('4.0', 5000, { code: 'planned' })] },
