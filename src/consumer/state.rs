@@ -79,11 +79,21 @@ impl State {
     }
 
     pub fn change<T>(&self, act: impl FnOnce(&mut Ledger) -> T) -> T {
+        self.change_for(|_| true, act)
+    }
+
+    /// For a change to a run's steps alone. Those are many, and checking every need would be most of their cost.
+    pub fn change_steps<T>(&self, act: impl FnOnce(&mut Ledger) -> T) -> T {
+        self.change_for(|need| matches!(need, Need::SyncSteps | Need::TickBefore(_)), act)
+    }
+
+    fn change_for<T>(&self, may_arise: impl Fn(Need) -> bool, act: impl FnOnce(&mut Ledger) -> T) -> T {
         let mut guarded = self.guarded.lock();
         let Guarded { ledger, sleepers } = &mut *guarded;
         let result = act(ledger);
         let notifications = ledger.take_notifications();
-        let woken: Vec<_> = sleepers.extract_if(.., |(need, _)| ledger.has(*need)).collect();
+        let woken: Vec<_> =
+            sleepers.extract_if(.., |(need, _)| may_arise(*need) && ledger.has(*need)).collect();
         // Waking is a system call, so the lock is released first.
         drop(guarded);
         notifications.into_iter().for_each(|notification| self.notify(notification));

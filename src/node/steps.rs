@@ -22,7 +22,8 @@ pub struct EncodedChild {
 
 #[napi]
 impl Subscription {
-    /// A call that is refused takes no place.
+    /// A call that is refused takes no place. If it `mayStart` at once and does, this gives its key, and there is no need
+    /// to `advance`.
     #[napi(catch_unwind)]
     pub fn call_step(
         &self,
@@ -30,9 +31,13 @@ impl Subscription {
         name: String,
         kind: StepKind,
         options: Option<String>,
-    ) -> napi::Result<()> {
-        self.consumer.runner.call_step(attempt, StepCall::parse(name, kind, options.as_deref())?);
-        Ok(())
+        may_start: bool,
+    ) -> napi::Result<Option<String>> {
+        Ok(self.consumer.runner.call_step(
+            attempt,
+            StepCall::parse(name, kind, options.as_deref())?,
+            may_start,
+        ))
     }
 
     #[napi(catch_unwind)]
@@ -62,9 +67,10 @@ impl Subscription {
         Ok(())
     }
 
+    /// Returns whether an event will tell when to `advance`.
     #[napi(catch_unwind)]
-    pub fn succeed_step(&self, attempt: AttemptId, call: u32, result: Option<String>) {
-        self.consumer.runner.end_step(attempt, call as usize, StepEnd::Done(result));
+    pub fn succeed_step(&self, attempt: AttemptId, call: u32, result: Option<String>) -> bool {
+        self.consumer.runner.end_step(attempt, call as usize, StepEnd::Done(result))
     }
 
     /// `failure` is JSON, which a later run gets back as it is.
@@ -112,9 +118,10 @@ impl Subscription {
         Ok(self.consumer.runner.start_children(attempt, call as usize, &channel)?)
     }
 
+    /// Returns whether the attempt is over with that, so that there is no need to `advance`.
     #[napi(catch_unwind)]
-    pub fn end_handler(&self, attempt: AttemptId, end: HandlerEnd) {
-        self.consumer.runner.end_handler(attempt, end);
+    pub fn end_handler(&self, attempt: AttemptId, end: HandlerEnd) -> bool {
+        self.consumer.runner.end_handler(attempt, end)
     }
 
     /// The handler of a parked message has returned after all: with its result as JSON, or why that has none.

@@ -54,7 +54,7 @@ pub use self::source::{
 };
 pub use self::steps::{
     Area, FamilyOrder, NewFamily, Range, StepCounts, StepRow, StepSync, SyncAnswer, SyncDetails, Synced,
-    Taken, Told, stem_of,
+    Taken, Told, fence_of, stem_of,
 };
 pub use self::upkeep::Sweep;
 use crate::redis::{FaultKind, Link, Reply, Request, command, reply};

@@ -77,6 +77,7 @@ scripts! {
     NOTE_PROGRESS:   "message/progress.lua",    Fenced,     None;
     CANCEL:          "message/cancel.lua",      Receipt,    MessageIds;
     ANSWER:          "message/answer.lua",      Idempotent, None;
+    STORE_STEPS:     "steps/store.lua",         Idempotent, None;
     SYNC_STEPS:      "steps/sync.lua",          Idempotent, None;
     TELL:            "steps/tell.lua",          Receipt,    MessageIds;
     LIST_STEPS:      "steps/list.lua",          ReadsOnly,  None;

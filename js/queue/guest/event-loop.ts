@@ -47,6 +47,11 @@ export function runSoon(task: Task): void {
   else urgent.add(task);
 }
 
+/** Whether this turn's slice has time left. */
+export function hasTimeLeft(): boolean {
+  return hasTime(now());
+}
+
 /** Calls `task` once all pending promise callbacks have run, and those that they cause. */
 export function afterPromises(task: Task): void {
   later.push(task);

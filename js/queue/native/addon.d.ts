@@ -42,8 +42,17 @@ export declare class Session {
 }
 
 export declare class Subscription {
-  /** A call that is refused takes no place. */
-  callStep(attempt: AttemptId, name: string, kind: StepKind, options?: string | undefined | null): void;
+  /**
+   * A call that is refused takes no place. If it `mayStart` at once and does, this gives its key, and there is no need
+   * to `advance`.
+   */
+  callStep(
+    attempt: AttemptId,
+    name: string,
+    kind: StepKind,
+    options: string | undefined | null,
+    mayStart: boolean,
+  ): string | null;
   setAwaited(attempt: AttemptId, call: number, isAwaited: boolean): void;
   /**
    * Calls `act` for all that may start, and then for at most one other thing to do. Call it only when no promise
@@ -53,7 +62,8 @@ export declare class Subscription {
     attempt: AttemptId,
     act: (action: StepAction, call: number, text: string | null, number: number) => void,
   ): void;
-  succeedStep(attempt: AttemptId, call: number, result?: string | undefined | null): void;
+  /** Returns whether an event will tell when to `advance`. */
+  succeedStep(attempt: AttemptId, call: number, result?: string | undefined | null): boolean;
   /** `failure` is JSON, which a later run gets back as it is. */
   failStep(attempt: AttemptId, call: number, failure: string, summary: string, mayRetry: boolean): void;
   dropStep(attempt: AttemptId, call: number): void;
@@ -66,7 +76,8 @@ export declare class Subscription {
     traceparent?: string | undefined | null,
   ): boolean;
   startChildren(attempt: AttemptId, call: number, channel: string): void;
-  endHandler(attempt: AttemptId, end: HandlerEnd): void;
+  /** Returns whether the attempt is over with that, so that there is no need to `advance`. */
+  endHandler(attempt: AttemptId, end: HandlerEnd): boolean;
   /** The handler of a parked message has returned after all: with its result as JSON, or why that has none. */
   succeedLate(key: string, result?: string | undefined | null, problem?: string | undefined | null): void;
   failLate(key: string, error: string, mayRetry: boolean): void;

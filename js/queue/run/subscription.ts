@@ -21,7 +21,7 @@ import type { Hooks } from '../hooks';
 import { LazySignal, timeoutError } from './signal';
 import { describeThrown, summarizeThrown } from '../values/thrown';
 import { mayGoOn } from '../guest/event-loop';
-import type { Attempt, Ended, StepHost } from '../steps/run';
+import type { Attempt, Ended, StepHost, StepRun } from '../steps/run';
 import { AttemptSteps } from '../steps/steps';
 import type { QueueEvent, QueueOptions } from '../types/adapter';
 
@@ -50,13 +50,23 @@ export interface SubscriptionParts extends Hooks {
   ended(): void;
 }
 
-interface RunningAttempt extends Attempt {
-  readonly messageId: string;
-  readonly retried: number;
+/** Not a literal: V8 moves those to its old space once many outlive a collection, and there they keep all that they reach. */
+class RunningAttempt implements Attempt {
+  context: Context | undefined;
+  steps: StepRun | undefined;
   /** While middleware or a span is around the handler: ends what they await. */
   unwind: Ended | undefined;
   /** What they have got, if its steps have ended it. */
   unwound: Promise<unknown> | undefined;
+
+  constructor(
+    readonly id: AttemptId,
+    readonly host: StepHost,
+    readonly signal: LazySignal,
+    readonly wantsResult: boolean,
+    readonly messageId: string,
+    readonly retried: number,
+  ) {}
 }
 
 export class Subscription {
@@ -65,7 +75,9 @@ export class Subscription {
   readonly #parts: SubscriptionParts;
   readonly #native: NativeSubscription;
   readonly #defaultTimeout: number;
-  readonly #running = new Map<AttemptId, RunningAttempt>();
+  readonly #running = new Map<AttemptId, LazySignal>();
+  /** Each is emptied at its end. A busy map leaves old tables to the major collector, and with them all that they reach. */
+  readonly #withSteps = new Map<AttemptId, { steps: StepRun | undefined }>();
   readonly #host: StepHost;
   readonly #awaitHandler: StepHost['awaitWork'];
   #isStopped = false;
@@ -81,6 +93,10 @@ export class Subscription {
       telemetry: parts.telemetry,
       place: parts.place,
       awaitWork: awaiter(`${this.frameName}step`),
+      opened: (attempt, steps) => {
+        attempt.steps = steps;
+        if (this.#running.has(attempt.id)) this.#withSteps.set(attempt.id, { steps });
+      },
       conclude: (attempt, hasReturned, value) =>
         this.#conclude(attempt as RunningAttempt, hasReturned, value),
     };
@@ -99,16 +115,15 @@ export class Subscription {
 
   abort({ attempts, reason, deadlineMs }: Extract<Event, { type: 'abort' }>): void {
     for (const attempt of attempts) {
-      const running = this.#running.get(attempt);
-      running?.signal.abort(ABORT_REASONS[reason](deadlineMs));
-      running?.steps?.advanceSoon();
+      this.#running.get(attempt)?.abort(ABORT_REASONS[reason](deadlineMs));
+      this.advance([attempt]);
       // Rust has ended these, and their handlers may never return.
       if (reason === 'deadline' || reason === 'closed') this.#forget(attempt);
     }
   }
 
   advance(attempts: AttemptId[]): void {
-    for (const attempt of attempts) this.#running.get(attempt)?.steps?.advanceSoon();
+    for (const attempt of attempts) this.#withSteps.get(attempt)?.steps?.advanceSoon();
   }
 
   pastDeadline({
@@ -194,18 +209,8 @@ export class Subscription {
     }
     const signal = new LazySignal(countOr(queueOptions.timeout, this.#defaultTimeout));
     const progress = (value: unknown): void => this.#progress(attempt, value);
-    const running: RunningAttempt = {
-      id: attempt,
-      host: this.#host,
-      signal,
-      wantsResult,
-      messageId: messageId ?? id,
-      retried: countOr(queueOptions.retried, 0),
-      context: undefined,
-      steps: undefined,
-      unwind: undefined,
-      unwound: undefined,
-    };
+    const retried = countOr(queueOptions.retried, 0);
+    const running = new RunningAttempt(attempt, this.#host, signal, wantsResult, messageId ?? id, retried);
     const context = (running.context = new Context(
       this.#parts.channel,
       id,
@@ -219,7 +224,7 @@ export class Subscription {
     ));
     if (priority !== undefined) Object.assign(context, { group: group ?? undefined, priority });
     if (typeof scheduledAt === 'number') Object.assign(context, { scheduledAt });
-    this.#running.set(attempt, running);
+    this.#running.set(attempt, signal);
     void this.#run(running, message, context, traceparent, waitedMs);
     return mayGoOn(this.#fill);
   };
@@ -324,6 +329,8 @@ export class Subscription {
   }
 
   #forget(attempt: AttemptId): void {
+    const withSteps = this.#withSteps.size > 0 && this.#withSteps.get(attempt);
+    if (withSteps && this.#withSteps.delete(attempt)) withSteps.steps = undefined;
     if (this.#running.delete(attempt) && this.#isStopped && this.#running.size === 0) this.#parts.ended();
   }
 }

@@ -1,7 +1,7 @@
 // The steps of one attempt. Rust decides what happens; this matches its instructions to the handler's calls.
 import { AsyncResource } from 'node:async_hooks';
 import { PermanentError, asRetryLater, isPermanentError } from '../errors';
-import { afterPromises } from '../guest/event-loop';
+import { afterPromises, hasTimeLeft } from '../guest/event-loop';
 import type { AttemptId, StepAction, StepKind, Subscription as NativeSubscription } from '../native/addon';
 import { callNative } from '../native/calls';
 import type { Encoded } from '../publish/options';
@@ -32,6 +32,8 @@ export interface StepHost {
   place: string;
   /** Awaits a step's function. Its name shows in the stack traces of all that runs within that. */
   awaitWork(work: () => unknown, ended: Ended): Promise<void>;
+  /** The attempt has called its first step. */
+  opened(attempt: Attempt, steps: StepRun): void;
   /** Ends the attempt. */
   conclude(attempt: Attempt, hasReturned: boolean, value: unknown): void;
 }
@@ -53,7 +55,7 @@ export interface StepCall {
   kind: StepKind;
   /** JSON, which Rust checks. */
   options?: string;
-  work?: (context: StepContext) => unknown;
+  work?: ((context: StepContext) => unknown) | undefined;
   timeout?: number | undefined;
   schema?: Schema | undefined;
   children?: { to: Destination; count: number; at: ChildAt };
@@ -61,13 +63,19 @@ export interface StepCall {
   decode?: (stored: unknown) => unknown;
 }
 
-interface Pending {
-  call: StepCall;
-  promise: StepPromise;
-  resolve(value: unknown): void;
-  reject(error: unknown): void;
-  /** The async context of the call. */
-  scope: AsyncResource;
+class Pending {
+  resolve!: (value: unknown) => void;
+  reject!: (error: unknown) => void;
+  readonly promise = new StepPromise((resolve, reject) => {
+    this.resolve = resolve;
+    this.reject = reject;
+  });
+
+  constructor(
+    readonly call: StepCall,
+    /** The async context of the call, unless that has started at once and has no retries. */
+    readonly scope: AsyncResource | undefined,
+  ) {}
 }
 
 export class StepRun {
@@ -79,6 +87,7 @@ export class StepRun {
   #end: Parameters<Ended> = [true, undefined];
   #workingCount = 0;
   #isQueued = false;
+  #isDue = false;
 
   private constructor(attempt: Attempt) {
     this.#attempt = attempt;
@@ -87,10 +96,7 @@ export class StepRun {
 
   /** Throws for a call that is refused at once. */
   static call(attempt: Attempt, call: StepCall): Promise<unknown> {
-    const run = attempt.steps ?? new StepRun(attempt);
-    const promise = run.#call(call);
-    attempt.steps = run;
-    return promise;
+    return (attempt.steps ?? new StepRun(attempt)).#call(call);
   }
 
   #call(call: StepCall): Promise<unknown> {
@@ -101,15 +107,13 @@ export class StepRun {
     if (this.#state === 'ended') throw new PermanentError(`${name()} is called after its handler has ended`);
     if (this.#state === 'parked') this.#failLate(`${name()} was called ${AFTER_PARKING}`, false);
     if (this.#state !== 'running') return new Promise(() => {});
-    callNative(() => this.#native.callStep(id, call.name, call.kind, call.options));
-    const [at, pending] = [
-      this.#calls.length,
-      { call, scope: new AsyncResource('DigiforceQueue') } as Pending,
-    ];
-    pending.promise = new StepPromise((resolve, reject) => {
-      pending.resolve = resolve;
-      pending.reject = reject;
-    });
+    const key = callNative(() =>
+      this.#native.callStep(id, call.name, call.kind, call.options, hasTimeLeft()),
+    );
+    if (!this.#attempt.steps) host.opened(this.#attempt, this);
+    const scope = key === null || call.options ? new AsyncResource('DigiforceQueue') : undefined;
+    const at = this.#calls.length;
+    const pending = new Pending(call, scope);
     // Rust takes these two for awaited from the start, which saves a call.
     let isKnown = call.kind === 'run' || call.kind === 'publish';
     pending.promise.onChange = (isAwaited) => {
@@ -118,7 +122,12 @@ export class StepRun {
       this.advanceSoon();
     };
     this.#calls.push(pending);
-    this.advanceSoon();
+    if (key === null) {
+      this.advanceSoon();
+    } else {
+      this.#isDue = false;
+      this.#start(at, call, key, 0);
+    }
     return pending.promise;
   }
 
@@ -135,11 +144,9 @@ export class StepRun {
       );
     } else if (this.#state === 'running') {
       [this.#state, this.#end] = ['closing', [hasReturned, value]];
-      this.#native.endHandler(
-        this.#attempt.id,
-        hasReturned ? 'returned' : isFromCancel(value) ? 'cancelled' : 'threw',
-      );
-      this.advanceSoon();
+      const end = hasReturned ? 'returned' : isFromCancel(value) ? 'cancelled' : 'threw';
+      if (this.#native.endHandler(this.#attempt.id, end)) this.#leave('ended', hasReturned, value);
+      else this.advanceSoon();
     }
   }
 
@@ -151,12 +158,12 @@ export class StepRun {
   /** Rust may take the handler for stuck only when it has had its chance to go on. */
   advanceSoon(): void {
     if (!this.#isQueued) afterPromises(this.#advance);
-    this.#isQueued = true;
+    this.#isQueued = this.#isDue = true;
   }
 
   readonly #advance = (): void => {
     this.#isQueued = false;
-    if (this.#state === 'running' || this.#state === 'closing')
+    if (this.#isDue && (this.#state === 'running' || this.#state === 'closing'))
       this.#native.advance(this.#attempt.id, this.#obey);
   };
 
@@ -166,7 +173,7 @@ export class StepRun {
       case 'check':
       case 'children': {
         const { call, scope } = this.#calls[at]!;
-        return scope.runInAsyncScope(this.#start, this, at, call, text, number);
+        return scope!.runInAsyncScope(this.#start, this, at, call, text, number);
       }
       case 'end':
         return this.#leave('ended', ...this.#end);
@@ -203,7 +210,8 @@ export class StepRun {
     const { call, promise, resolve, reject } = this.#calls[at]!;
     const { host, context } = this.#attempt;
     const spans = startedAt > 0 && call.kind !== 'run' ? host.telemetry : undefined;
-    this.#calls[at] = undefined;
+    // V8 may have put `call` in its old space, where it would keep all that the handler has until a major collection.
+    this.#calls[at] = call.work = undefined;
     try {
       if (action === 'refuse') throw new PermanentError(text ?? '');
       if (action !== 'resolve') throw decodeFailure(call.name, text, action === 'cancel');
@@ -238,18 +246,20 @@ export class StepRun {
       this.#workingCount--;
       ofTry?.end();
       if (!hasReturned) this.#fail(at, value, call.kind === 'run');
-      else if (!children) this.#succeed(at, value);
+      else if (!children && this.#succeed(at, value)) return;
       this.advanceSoon();
     });
   }
 
-  #succeed(at: number, value: unknown): void {
+  /** Returns whether Rust will tell when to go on. */
+  #succeed(at: number, value: unknown): boolean {
     try {
       const json = value === undefined ? undefined : toJson(value, 'INVALID_RESULT', "the step's result");
-      this.#native.succeedStep(this.#attempt.id, at, json);
+      return this.#native.succeedStep(this.#attempt.id, at, json);
     } catch (thrown) {
       // Its work is done, and another try would only do it again.
       this.#native.failStep(this.#attempt.id, at, ...encodeFailure(thrown, true), false);
+      return false;
     }
   }
 

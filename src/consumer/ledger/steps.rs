@@ -11,16 +11,24 @@ use crate::model::steps::StepCall;
 use crate::store::{StepSync, SyncAnswer};
 
 impl Ledger {
-    pub fn call_step(&mut self, attempt: AttemptId, call: StepCall, now: Instant) {
+    /// With the channel's `stream`, a step that needs nothing else starts at once. This then gives its key.
+    pub fn call_step(
+        &mut self,
+        attempt: AttemptId,
+        call: StepCall,
+        stream: Option<&str>,
+        now: Instant,
+    ) -> Option<String> {
         if !self.runs.has(attempt) {
-            let Some(active) = self.attempts.get(attempt).and_then(|run| self.active.get_mut(run.entry))
-            else {
-                return;
-            };
+            let active = self.active.get_mut(self.attempts.get(attempt)?.entry)?;
             active.has_steps = true;
             self.runs.add(attempt, Run::new(active.message().clone(), now));
         }
-        self.runs.change(attempt, |run| run.call(call, now));
+        let standing = stream.map(|stream| self.standing(attempt, stream));
+        self.runs.change(attempt, |run| {
+            run.call(call, now);
+            run.start_at_once(standing?, now)
+        })?
     }
 
     /// It does nothing once the attempt has ended.
@@ -28,18 +36,25 @@ impl Ledger {
         self.runs.change(attempt, act)
     }
 
-    pub fn end_step(&mut self, attempt: AttemptId, call: usize, end: StepEnd, now: Instant) {
+    pub fn end_step(&mut self, attempt: AttemptId, call: usize, end: StepEnd, now: Instant) -> bool {
         let end = if self.is_aborted(attempt) { StepEnd::Dropped } else { end };
         let (backoff, chance) = (self.settings().backoff(self.options.backoff), (self.options.random)());
-        self.runs.change(attempt, |run| run.end_step(call, end, backoff, chance, now));
+        let will_be_answered = self.runs.change(attempt, |run| {
+            run.end_step(call, end, backoff, chance, now);
+            run.awaits_redis()
+        });
+        will_be_answered == Some(true)
     }
 
     pub fn advance(&mut self, attempt: AttemptId, stream: &str, now: Instant) -> Option<Instruction> {
-        let standing =
-            Standing { stream, is_stopped: self.gate.is_stopped(), is_aborted: self.is_aborted(attempt) };
+        let standing = self.standing(attempt, stream);
         let next = self.runs.change(attempt, |run| run.advance(standing, now));
         // It has been ended without its handler, as at a deadline.
         next.unwrap_or_else(|| Some(Instruction::to_leave(StepAction::Leave, None)))
+    }
+
+    fn standing<'a>(&self, attempt: AttemptId, stream: &'a str) -> Standing<'a> {
+        Standing { stream, is_stopped: self.gate.is_stopped(), is_aborted: self.is_aborted(attempt) }
     }
 
     fn is_aborted(&self, attempt: AttemptId) -> bool {

@@ -14,25 +14,29 @@ use crate::redis::FaultKind;
 use crate::store::Receipt;
 
 impl Runner {
-    pub fn call_step(&self, attempt: AttemptId, call: StepCall) {
-        self.0.change(|ledger| ledger.call_step(attempt, call, Instant::now()));
+    /// Gives the step's key if it `may_start` at once, and does.
+    pub fn call_step(&self, attempt: AttemptId, call: StepCall, may_start: bool) -> Option<String> {
+        let stream = may_start.then_some(self.0.channel.keys.stream.as_str());
+        self.0.change_steps(|ledger| ledger.call_step(attempt, call, stream, Instant::now()))
     }
 
     pub fn set_awaited(&self, attempt: AttemptId, call: usize, is_awaited: bool) {
-        self.0.change(|ledger| ledger.change_run(attempt, |run| run.set_awaited(call, is_awaited)));
+        self.0.change_steps(|ledger| ledger.change_run(attempt, |run| run.set_awaited(call, is_awaited)));
     }
 
-    pub fn end_step(&self, attempt: AttemptId, call: usize, end: StepEnd) {
-        self.0.change(|ledger| ledger.end_step(attempt, call, end, Instant::now()));
+    /// Returns whether Redis is to answer, upon which JavaScript is told to advance.
+    pub fn end_step(&self, attempt: AttemptId, call: usize, end: StepEnd) -> bool {
+        self.0.change_steps(|ledger| ledger.end_step(attempt, call, end, Instant::now()))
     }
 
-    pub fn end_handler(&self, attempt: AttemptId, end: HandlerEnd) {
-        self.0.change(|ledger| ledger.change_run(attempt, |run| run.end_handler(end)));
+    /// Returns whether the attempt is over with that, and ends as its handler has.
+    pub fn end_handler(&self, attempt: AttemptId, end: HandlerEnd) -> bool {
+        self.0.change_steps(|ledger| ledger.change_run(attempt, |run| run.end_handler(end))) == Some(true)
     }
 
     /// Returns whether there is any use in more.
     pub fn add_children(&self, attempt: AttemptId, call: usize, children: Vec<Child>) -> bool {
-        self.0.change(|ledger| ledger.change_run(attempt, |run| run.add_children(call, children)))
+        self.0.change_steps(|ledger| ledger.change_run(attempt, |run| run.add_children(call, children)))
             == Some(true)
     }
 
@@ -41,12 +45,14 @@ impl Runner {
             return Err(Error::argument(clash));
         }
         let (own, now) = (&self.0.channel, Instant::now());
-        self.0.change(|ledger| ledger.change_run(attempt, |run| run.start_children(call, channel, own, now)));
+        self.0.change_steps(|ledger| {
+            ledger.change_run(attempt, |run| run.start_children(call, channel, own, now))
+        });
         Ok(())
     }
 
     pub fn advance(&self, attempt: AttemptId) -> Option<Instruction> {
-        self.0.change(|ledger| ledger.advance(attempt, &self.0.channel.keys.stream, Instant::now()))
+        self.0.change_steps(|ledger| ledger.advance(attempt, &self.0.channel.keys.stream, Instant::now()))
     }
 
     /// For a handler that has gone on after its message was parked. The message's next run acts on it.
@@ -76,8 +82,7 @@ pub async fn run(state: Arc<State>) {
             };
             match state.persist(send).await {
                 Ok(((now_ms, answers), sent)) => {
-                    let has_orders =
-                        syncs.iter().flat_map(|sync| &sync.details).any(|it| !it.orders.is_empty());
+                    let has_orders = syncs.iter().any(|sync| !sync.details.orders.is_empty());
                     state.change(|ledger| ledger.steps_synced(attempts, answers, has_orders, now_ms, sent));
                     break;
                 }

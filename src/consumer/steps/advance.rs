@@ -108,6 +108,19 @@ impl Run {
         }
     }
 
+    /// A short cut for the commonest call, a new `run` with nothing beside it. Gives its key if it has started.
+    pub fn start_at_once(&mut self, standing: Standing, now: Instant) -> Option<String> {
+        let (at, asked) = (self.matched, &self.calls.get(self.matched)?.asked);
+        let is_alone = at + 1 == self.calls.len() && self.is_at_rest() && self.journal.news.is_empty();
+        let is_new = asked.kind == StepKind::Run && !self.journal.entries.contains_key(&asked.name);
+        if !is_alone || !is_new || standing.is_aborted {
+            return None;
+        }
+        self.match_call(at);
+        self.matched += 1;
+        self.next_start(standing, now)?.text
+    }
+
     fn leave(&mut self, leaving: Leaving) -> Instruction {
         let instruction = match &leaving {
             Leaving::Ended => Instruction::to_leave(StepAction::End, None),

@@ -9,7 +9,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::model::Message;
 use crate::model::steps::{Link, MAX_CHILDREN, News, Step, StepKind, StepState};
-use crate::store::{Area, FamilyOrder, Range, StepSync, SyncDetails, Synced, Taken, budget, stem_of};
+use crate::store::{
+    Area, FamilyOrder, Range, StepSync, SyncDetails, Synced, Taken, budget, fence_of, stem_of,
+};
 
 /// The record's bound on the steps' numbers grows by this much, so most steps are stored without touching the record.
 const COUNT_STEP: u64 = 8;
@@ -20,6 +22,7 @@ pub struct Journal {
     pub message: Arc<Message>,
     pub key: Arc<str>,
     stem: String,
+    fence: Option<Arc<str>>,
     /// What the first answer has told. Until then nothing is known.
     pub opened: Option<Opened>,
     pub entries: IndexMap<String, Entry, FxBuildHasher>,
@@ -83,6 +86,7 @@ impl Journal {
             key: message.key().into(),
             message,
             stem: String::new(),
+            fence: None,
             opened: None,
             entries: IndexMap::default(),
             news: BTreeMap::new(),
@@ -201,13 +205,13 @@ impl Journal {
         let message = &self.message;
         let opens = self.opened.is_none();
         let mut details = SyncDetails {
-            opens,
+            syncs: (!opens).then_some(self.syncs),
             is_plain: opens
                 && message.message_id.is_none()
                 && message.group.is_none()
                 && message.priority == 0,
             count: self.count.max(self.last_number.max(1).next_multiple_of(COUNT_STEP)),
-            seen: self.seen,
+            seen: Some(self.seen).filter(|seen| *seen > 0),
             ranges: self.to_read.clone(),
             ..SyncDetails::default()
         };
@@ -235,11 +239,11 @@ impl Journal {
             details.first = Some(self.news.keys().next().map_or(self.seen + 1, |first| *first));
         }
         (self.count, self.is_under_way) = (details.count, true);
-        let details = needs_details.then_some(details);
+        let is_quick = !(needs_details || may_change || fields.is_empty());
         StepSync {
             message: self.message.clone(),
             key: self.key.clone(),
-            syncs: self.syncs,
+            fence: self.fence.clone().filter(|_| is_quick),
             fields,
             may_change,
             details,
@@ -254,11 +258,13 @@ impl Journal {
 // Reading.
 impl Journal {
     pub fn synced(&mut self, answer: Synced, now_ms: u64, asked_at: Instant) {
-        if let Some(key) = answer.key {
+        if self.opened.is_none() {
             let Synced { restarts, round, parks, families, count, .. } = answer;
             let link = answer.link.and_then(|link| serde_json::from_str(&link).ok());
-            (self.stem, self.key) = (stem_of(&key, restarts), key.into());
-            (self.last_family, self.count) = (families, count);
+            self.key = answer.key.map_or_else(|| self.key.clone(), Arc::from);
+            self.stem = stem_of(&self.key, restarts);
+            self.fence = Some(fence_of(&self.stem));
+            (self.last_family, self.count) = (families, count.max(self.count));
             self.opened = Some(Opened { restarts, round, parks, link });
         }
         (self.now_ms, self.asked_at, self.seen, self.to_read) = (now_ms, asked_at, answer.news, answer.left);

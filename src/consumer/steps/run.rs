@@ -11,7 +11,7 @@ use crate::model::steps::{
     Child, Failure, MAX_TOTAL_BYTES, Parking, Step, StepCall, StepKind, StepState, oversize, step_key,
 };
 use crate::model::{Backoff, Message, Returned, chosen_backoff};
-use crate::store::{StepSync, SyncAnswer};
+use crate::store::{StepSync, SyncAnswer, Synced};
 
 pub struct Run {
     pub(super) journal: Journal,
@@ -155,8 +155,23 @@ impl Run {
         }
     }
 
-    pub fn end_handler(&mut self, end: HandlerEnd) {
+    /// Returns whether the attempt is over with that, and ends as its handler has.
+    pub fn end_handler(&mut self, end: HandlerEnd) -> bool {
         self.handler_end = Some(end);
+        end != HandlerEnd::Cancelled && self.matched == self.calls.len() && self.is_at_rest()
+    }
+
+    /// No step that has been matched has anything left to do.
+    pub(super) fn is_at_rest(&self) -> bool {
+        let has_calls = self.refused.len()
+            + self.resuming.len()
+            + self.starting.len()
+            + self.waiting.len()
+            + self.ended.len()
+            + self.running
+            > 0;
+        let is_over = self.broken.is_some() || self.late.is_some() || self.leaving.is_some();
+        !has_calls && !is_over && self.journal.is_read() && self.journal.is_written()
     }
 
     pub fn has_children(&self) -> bool {
@@ -292,6 +307,10 @@ impl Run {
         self.broken.is_none() && self.journal.wants_sync()
     }
 
+    pub fn awaits_redis(&self) -> bool {
+        self.broken.is_none() && !self.journal.is_written()
+    }
+
     pub fn begin_sync(&mut self) -> StepSync {
         self.journal.begin_sync()
     }
@@ -305,7 +324,11 @@ impl Run {
                 self.journal.stored();
                 self.journal.synced(*synced, now_ms, asked_at);
             }
-            SyncAnswer::Stored => self.journal.stored(),
+            SyncAnswer::Stored if self.journal.opened.is_some() => self.journal.stored(),
+            SyncAnswer::Stored => {
+                self.journal.stored();
+                self.journal.synced(Synced { syncs: 1, ..Synced::default() }, now_ms, asked_at);
+            }
         }
     }
 

@@ -38,6 +38,7 @@ function Moves.leave(message)
   if message.has_left then return end
   message.has_left = true
   if record.name or record.debounce or record.due then Names.write(false, key, record) end
+  if record.steps then Writes.add('HDEL', keys.steps, Steps.stem(key, record.steps) .. Steps.FENCE) end
   if message.state == 'active' then
     Writes.add('HDEL', keys.cancelled, message.id)
     if settings.concurrency then Bell.ring() end

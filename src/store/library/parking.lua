@@ -11,13 +11,11 @@ end
 -- Takes a list. The message may move, so commit before telling it more.
 function Parking.tell(message, all_news)
   local record, wakes = message.record, false
-  local steps = record.steps or {}
+  record.steps = record.steps or {}
   for _, news in ipairs(all_news) do
-    steps.news, news.at = (steps.news or 0) + 1, Clock.now()
-    Writes.add('HSET', keys.steps, Steps.stem(message.key, steps) .. 'n' .. steps.news, cmsgpack.pack(news))
+    Steps.add_news(message, news)
     wakes = wakes or message.state == 'parked' and awaits(record.waits or {}, news)
   end
-  record.steps = steps
   if wakes then Moves.wake(message) else Messages.save(message) end
 end
 

@@ -5,6 +5,7 @@
 --   n  and a number: news for that consumer, such as a notification. Anybody adds to it, through `Parking.tell`.
 --   k  and a number: the key of a notification. K and that key is there too, for looking it up.
 --   f  and a number: a family
+--   o  while an attempt has it open: a copy of `syncs`. That is the attempt's fence, since any other's opening raises it.
 --
 -- The record's `steps` has, as far as they apply:
 --   count, news, seen_keys, families  the highest number of each kind
@@ -15,8 +16,25 @@
 --   syncs                             how often `sync.lua` has changed this, by which an attempt notices a lost write
 --   round                             how often it has been retried or replayed
 
+Steps.FENCE = 'o'
+
+local texts = {}
+
+-- Lua takes longer to write a number than Redis does to look a field up, and the same ones come again and again.
+function Steps.as_text(number)
+  texts[number] = texts[number] or sprintf('%d', number)
+  return texts[number]
+end
+
 function Steps.stem(key, steps)
-  return key .. '/' .. (steps.restarts or 0) .. ' '
+  return key .. '/' .. (steps.restarts or '0') .. ' '
+end
+
+-- For a message that has `steps` in its record, which the caller then stores.
+function Steps.add_news(message, news)
+  local steps = message.record.steps
+  steps.news, news.at = (steps.news or 0) + 1, Clock.now()
+  Writes.add('HSET', keys.steps, Steps.stem(message.key, steps) .. 'n' .. steps.news, cmsgpack.pack(news))
 end
 
 -- Its number has a fixed length, so that the errands of one moment are in the order of their steps.
@@ -33,14 +51,14 @@ local fields_left = 8 * MAX_ENTRIES
 -- Deletes as many fields as one script may. Returns how many are left, of those up to `last`.
 function Steps.delete_down(start, last)
   local left = math.max(last - math.max(fields_left, 0), 0)
-  for number = left + 1, last do Writes.add('HDEL', keys.steps, start .. number) end
+  for number = left + 1, last do Writes.add('HDEL', keys.steps, start .. Steps.as_text(number)) end
   fields_left = fields_left - (last - left)
   return left
 end
 
 -- Takes the highest number of each kind. What is too much for this script becomes an errand.
 function Steps.forget(stem, count, news, seen_keys, families)
-  count, news = Steps.delete_down(stem .. 's', count), Steps.delete_down(stem .. 'n', news)
+  count, news = Steps.delete_down(stem .. 's', count), news > 0 and Steps.delete_down(stem .. 'n', news) or 0
   while seen_keys > 0 and fields_left > 0 do
     Writes.add('HDEL', keys.steps, stem .. 'K' .. (call('HGET', keys.steps, stem .. 'k' .. seen_keys) or ''))
     Writes.add('HDEL', keys.steps, stem .. 'k' .. seen_keys)

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 pub use self::sync::{
-    Area, FamilyOrder, NewFamily, Range, StepSync, SyncAnswer, SyncDetails, Synced, Taken, stem_of,
+    Area, FamilyOrder, NewFamily, Range, StepSync, SyncAnswer, SyncDetails, Synced, Taken, fence_of, stem_of,
 };
 use super::call::{text, unpack};
 use super::message::Name;

@@ -1,6 +1,5 @@
 //! The one request by which a consumer writes and reads the steps of its running messages.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::de::{self, MapAccess, Visitor};
@@ -8,8 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::model::{EntryId, Message};
-use crate::redis::{Fault, Reply};
-use crate::store::call::{optional_text, unpack};
+use crate::redis::{Fault, Reply, reply};
+use crate::store::call::{Call, optional_text, unpack};
 use crate::store::{Receipt, Store, scripts};
 
 /// With fewer messages of the stream, each is looked up in the pending list by itself.
@@ -18,6 +17,11 @@ const MIN_IN_SPAN: usize = 4;
 /// What the fields of a message's steps begin with. `Steps.stem` is the other side.
 pub fn stem_of(key: &str, restarts: u64) -> String {
     [key, "/", itoa::Buffer::new().format(restarts), " "].concat()
+}
+
+/// `Steps.FENCE` is the other side.
+pub fn fence_of(stem: &str) -> Arc<str> {
+    [stem, "o"].concat().into()
 }
 
 /// A kind of numbered fields behind a message's stem.
@@ -77,19 +81,19 @@ pub struct StepSync {
     pub message: Arc<Message>,
     /// As Redis has given it, once the steps are open.
     pub key: Arc<str>,
-    /// From the latest answer. If the record has fewer, Redis has lost writes.
-    pub syncs: u64,
+    /// The field of its fence, if it has only steps that are done. Then `store.lua` can take it.
+    pub fence: Option<Arc<str>>,
     pub fields: Vec<(String, String)>,
     /// A later request may change one of those fields.
     pub may_change: bool,
-    /// Without them, the script does not write the record, which makes a plain `run` much cheaper.
-    pub details: Option<SyncDetails>,
+    pub details: SyncDetails,
 }
 
 impl StepSync {
     /// About how many commands it takes.
     pub fn work(&self) -> usize {
-        let of_details = self.details.as_ref().map_or(0, |it| 2 + it.taken.len() + 8 * it.orders.len());
+        let SyncDetails { taken, orders, .. } = &self.details;
+        let of_details = if self.fence.is_some() { 0 } else { 2 + taken.len() + 8 * orders.len() };
         1 + self.fields.len() + of_details
     }
 
@@ -100,16 +104,18 @@ impl StepSync {
 
 #[derive(Default, Serialize)]
 pub struct SyncDetails {
-    /// It is the attempt's first request, which reads all steps and news.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub opens: bool,
+    /// From the latest answer. If the record has fewer, Redis has lost writes. An attempt's first request has none, and
+    /// reads all steps and news.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub syncs: Option<u64>,
     /// The message's record can be made without reading its entry.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_plain: bool,
     /// No step has a higher number.
     pub count: u64,
     /// The news after this number is read.
-    pub seen: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seen: Option<u64>,
     /// Of the news that is left after `taken`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first: Option<u64>,
@@ -155,8 +161,8 @@ pub struct NewFamily {
 
 pub enum SyncAnswer {
     NotOurs,
+    /// There is nothing to tell. After an opening, the message has nothing but what that has stored.
     Stored,
-    /// For a request with details.
     Synced(Box<Synced>),
 }
 
@@ -191,26 +197,62 @@ struct Request<'a> {
     ids: Vec<EntryId>,
     keys: Vec<&'a str>,
     counts: Vec<u64>,
-    syncs: Vec<u64>,
     span: Option<(EntryId, EntryId, String)>,
     fields: Vec<usize>,
-    details: BTreeMap<usize, &'a SyncDetails>,
+    details: Vec<&'a SyncDetails>,
 }
 
 impl Store<'_> {
-    /// Returns an answer for each, and Redis's time if any has details.
+    /// Returns an answer for each, and Redis's time unless all were only stored.
     pub async fn sync_steps(
         self,
         consumer: &str,
         all: &[StepSync],
         receipt: Receipt,
     ) -> Reply<(u64, Vec<SyncAnswer>)> {
+        let (quick, others): (Vec<_>, Vec<_>) = all.iter().partition(|sync| sync.fence.is_some());
+        let storing = async {
+            match self.store_steps(&quick).await? {
+                true => Ok((0, Vec::new())),
+                false => self.sync(consumer, &quick, receipt.clone()).await,
+            }
+        };
+        let (stored, synced) = tokio::join!(storing, self.sync(consumer, &others, receipt.clone()));
+        let (stored, synced) = (stored?, synced?);
+        // All news up to the time must be known, so it is the earlier one.
+        let now_ms = [stored.0, synced.0].into_iter().filter(|ms| *ms > 0).min().unwrap_or(0);
+        let (mut stored, mut synced) = (stored.1.into_iter(), synced.1.into_iter());
+        let answer = |sync: &StepSync| if sync.fence.is_some() { stored.next() } else { synced.next() };
+        Ok((now_ms, all.iter().map(answer).map(|answer| answer.unwrap_or(SyncAnswer::Stored)).collect()))
+    }
+
+    async fn store_steps(self, all: &[&StepSync]) -> Reply<bool> {
+        #[derive(Serialize)]
+        struct Request {
+            syncs: Vec<Option<u64>>,
+        }
+        if all.is_empty() {
+            return Ok(true);
+        }
+        let mut call = self.call(&scripts::STORE_STEPS, None);
+        all.iter().flat_map(|sync| &sync.fence).for_each(|fence| _ = call.attach(fence.as_bytes()));
+        attach_fields(&mut call, all);
+        let request = Request { syncs: all.iter().map(|sync| sync.details.syncs).collect() };
+        Ok(reply::number(self.send(&call.with(&request)).await?)? > 0)
+    }
+
+    async fn sync(
+        self,
+        consumer: &str,
+        all: &[&StepSync],
+        receipt: Receipt,
+    ) -> Reply<(u64, Vec<SyncAnswer>)> {
+        if all.is_empty() {
+            return Ok((0, Vec::new()));
+        }
         let mut call =
             self.call(&scripts::SYNC_STEPS, all.iter().any(|sync| sync.may_change).then_some(receipt));
-        for (field, value) in all.iter().flat_map(|sync| &sync.fields) {
-            call.attach(field.as_bytes());
-            call.attach(value.as_bytes());
-        }
+        attach_fields(&mut call, all);
         let ids = Vec::from_iter(all.iter().map(|sync| sync.message.id));
         let in_stream = || ids.iter().copied().filter(|id| !id.is_in_turn());
         let count = in_stream().count();
@@ -219,14 +261,20 @@ impl Store<'_> {
             consumer,
             keys: all.iter().map(|sync| &*sync.key).collect(),
             counts: all.iter().map(|sync| sync.message.count).collect(),
-            syncs: all.iter().map(|sync| sync.syncs).collect(),
             span: span.map(|(first, last)| (first, last, (2 * count).to_string())),
             fields: all.iter().map(|sync| sync.fields.len()).collect(),
-            details: (1..).zip(all).filter_map(|(at, sync)| Some((at, sync.details.as_ref()?))).collect(),
+            details: all.iter().map(|sync| &sync.details).collect(),
             ids,
         };
         let (now_ms, answers): (u64, Vec<SyncAnswer>) = unpack(self.send(&call.with(&request)).await?)?;
         if answers.len() == all.len() { Ok((now_ms, answers)) } else { Err(Fault::unexpected_reply()) }
+    }
+}
+
+fn attach_fields(call: &mut Call, all: &[&StepSync]) {
+    for (field, value) in all.iter().flat_map(|sync| &sync.fields) {
+        call.attach(field.as_bytes());
+        call.attach(value.as_bytes());
     }
 }
 
