@@ -10,7 +10,8 @@ import { caseTable, table } from '../report/tables.mjs';
 
 const channel = 'parked';
 const PARTS = 5;
-const SETTLE_MS = 10_000;
+// Until the receipts of the last publish and the last work have expired.
+const SETTLE_MS = 150_000;
 // So that the channel's occasional full survey is in the figure.
 const WATCH_MS = 180_000;
 

@@ -1,5 +1,7 @@
 //! How much one script or batch may take on, so that none blocks Redis for long. Scripts get the same figures.
 
+use crate::model::Success;
+
 pub const MAX_ENTRIES: usize = 256;
 /// The message that passes this is the last, so one of any size gets through.
 pub const MAX_BYTES: usize = 1 << 20;
@@ -11,6 +13,11 @@ pub const MAX_CHANNELS: usize = 64;
 /// The first items, as far as the budget goes.
 pub fn within<T>(items: impl IntoIterator<Item = T>, size: impl Fn(&T) -> usize) -> impl Iterator<Item = T> {
     within_bytes(MAX_BYTES, items, size)
+}
+
+/// One with an outcome to keep, or to pass to a parent, takes as long as two others.
+pub fn successes(all: &[Success]) -> impl Iterator<Item = &Success> {
+    within(all, |each| each.size().max(if each.kept.is_some() { 2 * MAX_BYTES / MAX_ENTRIES } else { 0 }))
 }
 
 pub fn within_bytes<T>(

@@ -12,6 +12,7 @@ mod message;
 mod migration;
 mod publish;
 mod relay;
+mod replicas;
 mod restore;
 mod schedules;
 mod settle;

@@ -32,7 +32,7 @@ local function publish(family, child)
   local message = Messages.new(due or Ids.new_place(), attachments[child.body], line, priority)
   message.record.name, message.record.parent = id, { link = family.link, index = child.number, round = family.round }
   if due then Moves.delay(message, due) else Moves.enqueue(message, message.key) end
-  Budget.spend()
+  Budget.spend_entries(2)
   return true
 end
 

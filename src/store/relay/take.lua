@@ -45,7 +45,8 @@ local function plan_visit(name, family)
     find_children(name, family, visit, family.total, function(number)
       local child = call('HGET', keys.steps, name .. 'c' .. number) or ''
       visit.children[#visit.numbers] = child
-      Budget.spend_entries(1)
+      -- As `offer.lua` does, which must get through them all.
+      Budget.spend_entries(2)
       Budget.spend_bytes(#child)
       return #visit.numbers < window
     end)

@@ -36,7 +36,7 @@ impl Outbox {
     pub fn next_successes(&self) -> Vec<Success> {
         let plain =
             self.successes.iter().take(budget::MAX_IDS).take_while(|each| each.message.is_none()).count();
-        let count = plain.max(budget::within(&self.successes, |each| each.size()).count());
+        let count = plain.max(budget::successes(&self.successes).count());
         self.successes.iter().take(count).cloned().collect()
     }
 

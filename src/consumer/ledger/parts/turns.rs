@@ -184,7 +184,7 @@ impl Turns {
     /// Returns as many successes as fit in one script.
     pub fn begin_writing(&mut self) -> Vec<Success> {
         self.is_writing = true;
-        budget::within(&self.successes, |each| each.size()).cloned().collect()
+        budget::successes(&self.successes).cloned().collect()
     }
 
     pub fn next_ended_leases(&self) -> Vec<EntryId> {
