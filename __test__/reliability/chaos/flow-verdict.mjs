@@ -1,6 +1,6 @@
 // The verdict on sagas and maps. A `message` is all the runs under one key. Its `works` are the calls of its steps'
 // functions, and its `ends` those of their `await`s: from its first end on, a step counts as stored.
-import { isExplained, repeatsAmong, touchesFailover } from './explain.mjs';
+import { GRACE_MS, isExplained, repeatsAmong, touchesFailover } from './explain.mjs';
 import { groupBy } from './group-by.mjs';
 
 /** The ledger and Redis each round their times to a millisecond. */
@@ -25,7 +25,13 @@ const hasFailed = ({ runs, plan }) =>
     ({ left, retried }) => left?.code && (left.code === 'CANCELLED' || retried >= plan.options.maxRetries),
   );
 
-function* repeatProblems({ works, ends }, { faults, beats, counts }) {
+/** A freeze can strike between the check of a lease and the call of a step's function, but of only one step. */
+function isCaughtByFreeze({ actor, startedAt }, unspentFreezes) {
+  const isAtEnd = (freeze) => freeze.actor === actor && Math.abs(startedAt - freeze.endedAt) <= GRACE_MS;
+  return unspentFreezes.delete([...unspentFreezes].find(isAtEnd));
+}
+
+function* repeatProblems({ works, ends }, { faults, beats, counts, unspentFreezes }) {
   for (const [name, own] of byName(works)) {
     const storedAt = ends.find((end) => end.name === name)?.at;
     const before = own.filter(({ startedAt }) => !(startedAt > storedAt));
@@ -34,7 +40,8 @@ function* repeatProblems({ works, ends }, { faults, beats, counts }) {
       // The work whose result was last seen as stored, since a step that is lost spends its own retries anew.
       const seenAt = ends.findLast((end) => end.name === name && end.at < work.startedAt).at;
       const lostBy = own.findLast(({ startedAt }) => startedAt <= seenAt);
-      if (!(lostBy && touchesFailover(lostBy, faults))) yield 'ran a stored step again';
+      const isLost = lostBy && touchesFailover(lostBy, faults);
+      if (!isLost && !isCaughtByFreeze(work, unspentFreezes)) yield 'ran a stored step again';
     }
     for (const [work, again] of repeatsAmong(before)) {
       counts.redone += 1;
@@ -158,6 +165,7 @@ export function judgeFlows({ flows, flowRuns, acts, stuck, openReceipts, faults,
     faults,
     beats,
     counts,
+    unspentFreezes: new Set(faults.filter(({ kind }) => kind === 'freeze')),
     mayHaveLost: ({ startedAt }, endedAt) => touchesFailover({ startedAt, endedAt }, failovers),
     actsOn: (id, act) => actsById.get(id)?.filter((each) => each.act === act) ?? [],
     copiesOf: (id, parent) => byId.get(id)?.filter((each) => each.parent === parent) ?? [],

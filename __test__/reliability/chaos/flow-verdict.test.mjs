@@ -161,6 +161,13 @@ describe('the verdict on sagas and maps', () => {
     it(`accepts ${name}`, () => assert.deepEqual(problemsOf(facts), []));
   }
 
+  it('excuses only one stored step that starts as a freeze ends', () => {
+    const faults = [{ kind: 'freeze', effect: 'isolation', actor: 'rival', startedAt: 5000, endedAt: 9000 }];
+    assert.deepEqual(problemsOf({ runs: [CHARGED, CHARGED_AGAIN], faults }), []);
+    const runs = [CHARGED, CHARGED_AGAIN, CHARGED_AGAIN];
+    assert.deepEqual(problemsOf({ runs, faults }), ['ran a stored step again']);
+  });
+
   it('finds a stored step that runs again when the failover came long after its write', () => {
     const faults = [failoverAt(8500)];
     assert.deepEqual(problemsOf({ runs: [CHARGED, CHARGED_AGAIN], faults }), ['ran a stored step again']);

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::Ledger;
 use super::fetch::MAX_ENTRIES_PER_READ;
 use super::parts::active::{Active, Ownership, Stage};
+use super::{Ledger, Notification};
 use crate::consumer::timers::{HUNG_AFTER, LISTED_AFTER};
 use crate::context::mailbox::{AbortReason, AttemptId};
 use crate::model::{Destination, EntryId, Move, chosen_timeout};
@@ -53,12 +53,15 @@ impl Ledger {
 
     /// Returns how many leases were lost.
     pub fn renewed(&mut self, results: impl Iterator<Item = (EntryId, Renewed)>, sent: Instant) -> usize {
-        let (mut lost, mut attempts) = (0, Vec::new());
+        let (mut lost, mut attempts, mut with_steps) = (0, Vec::new(), Vec::new());
         for (id, result) in results {
             // If the message has arrived again since, the answer is about its earlier delivery.
             let Some(active) = self.active.get_mut(id).filter(|active| active.arrived <= sent) else {
                 continue;
             };
+            if let (true, Stage::Running(attempt)) = (active.has_steps, active.stage()) {
+                with_steps.push(attempt);
+            }
             match (result, active.stage()) {
                 (Renewed::Ours, _) => active.lease_from = sent,
                 (Renewed::Trimmed, stage) => {
@@ -83,7 +86,10 @@ impl Ledger {
             }
         }
         self.abort_signals(attempts, AbortReason::LeaseLost);
-        // The first message of the queue may have been waiting for this answer.
+        // Steps, and the first message of the queue, may have been waiting for this answer.
+        if !with_steps.is_empty() {
+            self.notifications.push(Notification::Advance(with_steps));
+        }
         if self.active.read_ahead_count() > 0 && self.attempts.free_slots() > 0 && self.gate.may_start() {
             self.request_fill();
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::Ledger;
-use super::parts::active::{Active, Ownership, Stage};
+use super::parts::active::{Active, Stage};
 use super::parts::chores::Chore;
 use super::parts::suspects::is_suspect;
 use crate::context::mailbox::AttemptId;
@@ -58,8 +58,7 @@ impl Ledger {
         if active.permit.is_some() && self.outbox.has_move(Destination::Delayed, of_suspect) {
             return None;
         }
-        // After a freeze or an outage its lease may have run out, so it waits until that is renewed.
-        if active.ownership != Ownership::Trimmed && now >= active.lease_from + self.options.timers.lease {
+        if !active.is_surely_ours(self.options.timers.lease, now) {
             return None;
         }
         if active.must_ask_to_start() {

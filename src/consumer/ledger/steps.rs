@@ -24,7 +24,7 @@ impl Ledger {
             active.has_steps = true;
             self.runs.add(attempt, Run::new(active.message().clone(), now));
         }
-        let standing = stream.map(|stream| self.standing(attempt, stream));
+        let standing = stream.map(|stream| self.standing(attempt, stream, now));
         self.runs.change(attempt, |run| {
             run.call(call, now);
             run.start_at_once(standing?, now)
@@ -47,14 +47,21 @@ impl Ledger {
     }
 
     pub fn advance(&mut self, attempt: AttemptId, stream: &str, now: Instant) -> Option<Instruction> {
-        let standing = self.standing(attempt, stream);
+        let standing = self.standing(attempt, stream, now);
         let next = self.runs.change(attempt, |run| run.advance(standing, now));
         // It has been ended without its handler, as at a deadline.
         next.unwrap_or_else(|| Some(Instruction::to_leave(StepAction::Leave, None)))
     }
 
-    fn standing<'a>(&self, attempt: AttemptId, stream: &'a str) -> Standing<'a> {
-        Standing { stream, is_stopped: self.gate.is_stopped(), is_aborted: self.is_aborted(attempt) }
+    fn standing<'a>(&self, attempt: AttemptId, stream: &'a str, now: Instant) -> Standing<'a> {
+        let active = self.attempts.get(attempt).and_then(|run| self.active.get(run.entry));
+        Standing {
+            stream,
+            is_stopped: self.gate.is_stopped(),
+            is_aborted: self.is_aborted(attempt),
+            is_surely_ours: active
+                .is_some_and(|active| active.is_surely_ours(self.options.timers.lease, now)),
+        }
     }
 
     fn is_aborted(&self, attempt: AttemptId) -> bool {

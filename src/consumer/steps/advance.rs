@@ -64,6 +64,8 @@ pub struct Standing<'a> {
     pub is_stopped: bool,
     /// Its signal is aborted, by a stop or a lost lease, so what its steps return can not be trusted.
     pub is_aborted: bool,
+    /// Otherwise another consumer may have got further, so nothing goes on until the lease is renewed.
+    pub is_surely_ours: bool,
 }
 
 impl Run {
@@ -74,7 +76,7 @@ impl Run {
         if let Some(leaving) = self.broken.clone().or(standing.is_aborted.then_some(Leaving::Released)) {
             return (self.running == 0).then(|| self.leave(leaving));
         }
-        if !self.journal.is_read() {
+        if !self.journal.is_read() || !standing.is_surely_ours {
             return None;
         }
         self.take_late();
@@ -113,7 +115,7 @@ impl Run {
         let (at, asked) = (self.matched, &self.calls.get(self.matched)?.asked);
         let is_alone = at + 1 == self.calls.len() && self.is_at_rest() && self.journal.news.is_empty();
         let is_new = asked.kind == StepKind::Run && !self.journal.entries.contains_key(&asked.name);
-        if !is_alone || !is_new || standing.is_aborted {
+        if !is_alone || !is_new || standing.is_aborted || !standing.is_surely_ours {
             return None;
         }
         self.match_call(at);

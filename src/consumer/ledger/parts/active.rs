@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
@@ -224,6 +224,11 @@ impl Active {
 
     pub fn stage(&self) -> Stage {
         self.stage
+    }
+
+    /// After a freeze or an outage its lease may have run out. It then waits until that is renewed.
+    pub fn is_surely_ours(&self, lease: Duration, now: Instant) -> bool {
+        self.ownership == Ownership::Trimmed || now < self.lease_from + lease
     }
 
     /// A later publish may replace a debounced message until it starts, unless its entry has been deleted.
