@@ -139,12 +139,8 @@ pub async fn notify(
     let news = News { event: Some(event), value, ..News::default() };
     let refused =
         |code, text: String| Err(Error::new(code, format!("message {:?} {text}", shorten(&id, 100))));
-    let context = on.context();
-    // A `WAIT` must not hold up outcomes.
-    let link = if context.config.wait_replicas > 0 { &context.publishing } else { &context.commands };
-    let store = Store { link, ..on.store() };
     for message_id in readings_of(&id)? {
-        match store.notify(&message_id, &news, options.key.as_deref(), &context.config).await? {
+        match on.store().notify(&message_id, &news, options.key.as_deref()).await? {
             Told::Stored => return Ok(()),
             Told::Unknown => {}
             Told::TooMany => {

@@ -12,7 +12,6 @@ mod message;
 mod migration;
 mod publish;
 mod relay;
-mod replicas;
 mod restore;
 mod schedules;
 mod settle;

@@ -46,33 +46,6 @@ describe('waitReplicas', { concurrency: true }, () => {
     }
   });
 
-  test('confirms no notification that has reached no replica, and takes its repeat once', async (t) => {
-    const { url, primary, replicas } = await replicatedServer(t, 1);
-    const orders = (await connectQueue(t, { url, waitReplicas: 1 })).channel(CHANNEL, { keep: 60_000 });
-    const { id } = await orders.publish('order');
-    const notify = (value) => orders.notify(id, 'approved', value, { key: value });
-    replicas[0].freeze();
-    await assert.rejects(notify('first'), queueError('UNAVAILABLE', /replica/));
-    await assert.rejects(notify('first'), queueError('UNAVAILABLE', /replica/));
-
-    replicas[0].thaw();
-    await until(
-      () =>
-        notify('first').then(
-          () => true,
-          () => false,
-        ),
-      'the replica answers',
-    );
-    await notify('second');
-    await primary.kill();
-    await replicas[0].call('REPLICAOF', 'NO', 'ONE');
-    const after = (await connectQueue(t, { url: `redis://${replicas[0].address}` })).channel(CHANNEL);
-    const take = (step, name) => step.waitFor(name, { event: 'approved' });
-    after.subscribe({ process: async (_, { step }) => [await take(step, 'a'), await take(step, 'b')] });
-    assert.deepEqual(await after.result(id), ['first', 'second']);
-  });
-
   test('does not wait for more replicas than it is told to', async (t) => {
     const { url, replicas } = await replicatedServer(t, 2);
     replicas[0].freeze();

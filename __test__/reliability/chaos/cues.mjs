@@ -18,11 +18,8 @@ export class Cues {
     this.#done.push({ cue, at: Date.now() });
   }
 
-  /** A cancel waits for no replica. Its repeat does nothing unless the failover has lost it. */
+  /** A notification or a cancel waits for no replica. Its repeat does nothing unless the failover has lost it. */
   repeatAfter({ startedAt }) {
-    for (const { cue, at } of this.#done.splice(0)) {
-      const acts = cue.acts.filter((act) => act !== 'notify');
-      if (at >= startedAt - GRACE_MS && acts.length > 0) void this.pass({ ...cue, acts });
-    }
+    for (const { cue, at } of this.#done.splice(0)) if (at >= startedAt - GRACE_MS) void this.pass(cue);
   }
 }

@@ -11,13 +11,14 @@ use serde::Serialize;
 pub(super) use self::flushed::Answer;
 pub use self::flushed::{Bound, Flushed, Published};
 use super::call::unpack;
-use super::replicas::with_replicas;
 use super::{FORMAT, Key, Receipt, Store, scripts};
 use crate::config::Config;
 use crate::model::{Outgoing, PublishExtras};
-use crate::redis::reply;
+use crate::redis::reply::{self, Items};
 use crate::redis::{Fault, FaultKind, Reply, Request, command};
 
+/// How long one `WAIT` may hold up the publishing connection before the flush is sent again.
+const REPLICA_WAIT_MS: u64 = 1000;
 /// A receipt outlives every resend of its flush by this much.
 const RECEIPT_MARGIN_MS: u64 = 60_000;
 /// A spooled flush may be sent again after a long outage, or a restart.
@@ -118,7 +119,7 @@ impl Store<'_> {
         hints: &mut PublishHints,
     ) -> Reply<Flushed> {
         if let Some(request) = hints.may_be_plain().then(|| self.plain_request(config, flush)).flatten() {
-            match self.send_publish(request, config).await? {
+            match self.send_and_await_replicas(request, config).await? {
                 Value::Nil => hints.flushes_to_skip = PublishHints::SKIPPED_AFTER_DECLINE,
                 reply => return unpack(reply),
             }
@@ -132,13 +133,26 @@ impl Store<'_> {
         let request =
             PublishRequest { duplicates, was_spooled: flush.was_spooled, ..PublishRequest::default() };
         let request = self.publish_request(self.receipt_of(flush, config), flush.messages, request);
-        unpack(self.send_publish(request, config).await?)
+        unpack(self.send_and_await_replicas(request, config).await?)
     }
 
-    /// A publish does not wait for an older release to go.
-    async fn send_publish(self, request: Request, config: &Config) -> Reply<Value> {
-        with_replicas(request, config, |request| async move { self.send_migrating(&request, true).await })
-            .await
+    async fn send_and_await_replicas(self, mut request: Request, config: &Config) -> Reply<Value> {
+        if config.wait_replicas > 0 {
+            request.follow_up =
+                Some(redis::cmd("WAIT").arg(config.wait_replicas).arg(REPLICA_WAIT_MS).clone());
+        }
+        // A publish does not wait for an older release to go.
+        let reply = self.send_migrating(&request, true).await?;
+        if config.wait_replicas == 0 {
+            return Ok(reply);
+        }
+        let mut replies = Items::of(reply)?;
+        let (reply, replicas) = (replies.value(), replies.number()?);
+        if replicas < config.wait_replicas {
+            let text = format!("{replicas} of the {} replicas in waitReplicas answer", config.wait_replicas);
+            return Err(Fault::new(FaultKind::NotServing, text));
+        }
+        Ok(reply)
     }
 
     fn receipt_of(self, flush: &Flush, config: &Config) -> Receipt {
