@@ -22,12 +22,13 @@ const ACTS = {
 };
 
 async function untilAnswered(act) {
-  for (; ; await sleep(RETRY_MS)) {
+  for (let earlier; ; await sleep(RETRY_MS)) {
     try {
-      return await act();
+      return (await act()) ?? earlier;
     } catch (error) {
       if (error.code === 'NOT_FOUND') return error.code;
       if (error.code !== 'UNAVAILABLE') throw error;
+      earlier = 'unconfirmed';
     }
   }
 }

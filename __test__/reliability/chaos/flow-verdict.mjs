@@ -118,8 +118,9 @@ function* copyProblems(message, { mayHaveLost, actsOn, copiesOf, parentOf, count
   if (!earlier) return;
   counts.republished += 1;
   const isRemoval = (act) => act.at <= startedAt && !(act.answeredAt < earlier.startedAt);
-  // A purge whose producer was killed has no answer.
-  const purges = actsOn(id, 'purge').filter(({ answeredAt, answer }) => !answeredAt || answer === 'purged');
+  // A purge may have worked though its producer was killed, or Redis stopped, before the answer.
+  const mayHaveWorked = ({ answeredAt, answer }) => !answeredAt || ['purged', 'unconfirmed'].includes(answer);
+  const purges = actsOn(id, 'purge').filter(mayHaveWorked);
   const wasRemoved = [...purges, ...actsOn(id, 'cancel')].some(isRemoval);
   const wasRetried = parentOf(message)?.runs.some(
     ({ left }) => left?.code && left.at >= earlier.startedAt && left.at <= startedAt,
