@@ -44,6 +44,7 @@ test('import and require give the same classes', async () => {
     QueueError: true,
     RedisQueueAdapter: true,
     RetryLater: true,
+    StepError: true,
   });
 });
 
