@@ -63,50 +63,58 @@ describe('a message is handed on', { concurrency: true }, () => {
       assert.deepEqual(ran, ['first', 'second, 0 1', 'finally']);
     });
 
-    test(`a worker that is cut off starts no step of a ${kind} one that another has taken over`, async (t) => {
-      const opened = await open(t, {}, { lease: 1000 });
-      const proxy = await opened.proxy();
-      const cutOff = await opened.connect({ url: proxy.url, lease: 1000 });
-      const { ran, note } = notes();
-      const [charged, late, called] = [gate(), gate(), gate()];
-      const handler =
-        (who, between) =>
-        async (_, { step }) => {
-          await step.run('charge', note(`charge ${who}`));
-          await between?.();
-          const shipping = step.run('ship', note(`ship ${who}`));
-          if (between) called.open();
-          await shipping;
-        };
-      cutOff.channel.subscribe({ process: handler('first', () => (charged.open(), late.opened)) });
-      const { id } = await opened.channel.publish({}, { ...options, ...KEEP });
-      await charged.opened;
-      proxy.stall();
-      opened.channel.subscribe({ process: handler('second') });
-      await opened.channel.result(id);
-      late.open();
-      await called.opened;
-      proxy.restore();
-      await cutOff.channel.unsubscribe();
-      assert.deepEqual(ran, ['charge first', 'ship second']);
-    });
+    test(
+      `a worker that is cut off starts no step of a ${kind} one that another has taken over`,
+      ONE_SERVER,
+      async (t) => {
+        const opened = await open(t, {}, { lease: 1000 });
+        const proxy = await opened.proxy();
+        const cutOff = await opened.connect({ url: proxy.url, lease: 1000 });
+        const { ran, note } = notes();
+        const [charged, late, called] = [gate(), gate(), gate()];
+        const handler =
+          (who, between) =>
+          async (_, { step }) => {
+            await step.run('charge', note(`charge ${who}`));
+            await between?.();
+            const shipping = step.run('ship', note(`ship ${who}`));
+            if (between) called.open();
+            await shipping;
+          };
+        cutOff.channel.subscribe({ process: handler('first', () => (charged.open(), late.opened)) });
+        const { id } = await opened.channel.publish({}, { ...options, ...KEEP });
+        await charged.opened;
+        proxy.stall();
+        opened.channel.subscribe({ process: handler('second') });
+        await opened.channel.result(id);
+        late.open();
+        await called.opened;
+        proxy.restore();
+        await cutOff.channel.unsubscribe();
+        assert.deepEqual(ran, ['charge first', 'ship second']);
+      },
+    );
 
-    test(`a worker that was cut off goes on with a ${kind} one that nobody has taken over`, async (t) => {
-      const opened = await open(t);
-      const proxy = await opened.proxy();
-      const { channel } = await opened.connect({ url: proxy.url, lease: 1000 });
-      channel.subscribe({
-        async process(_, { step, deliveries }) {
-          await step.run('charge', () => {});
-          const since = (proxy.stall(), Date.now());
-          await until(() => Date.now() > since + 1000, 'the lease is over');
-          const shipping = step.run('ship', () => deliveries);
-          setImmediate(() => proxy.restore());
-          return shipping;
-        },
-      });
-      assert.equal(await resultOf(opened.channel, {}, options), 1);
-    });
+    test(
+      `a worker that was cut off goes on with a ${kind} one that nobody has taken over`,
+      ONE_SERVER,
+      async (t) => {
+        const opened = await open(t);
+        const proxy = await opened.proxy();
+        const { channel } = await opened.connect({ url: proxy.url, lease: 1000 });
+        channel.subscribe({
+          async process(_, { step, deliveries }) {
+            await step.run('charge', () => {});
+            const since = (proxy.stall(), Date.now());
+            await until(() => Date.now() > since + 1000, 'the lease is over');
+            const shipping = step.run('ship', () => deliveries);
+            setImmediate(() => proxy.restore());
+            return shipping;
+          },
+        });
+        assert.equal(await resultOf(opened.channel, {}, options), 1);
+      },
+    );
 
     test(`after a requeue of a ${kind} one, the late step is not stored and reaches no catch`, async (t) => {
       const { channel, connect } = await open(t);
