@@ -2,8 +2,8 @@
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
 
 use super::times::iso;
 use crate::store::Rest;
@@ -64,6 +64,11 @@ pub fn duration(ms: u64) -> String {
 
 pub fn due_in(due: u64, now: u64) -> String {
     due.checked_sub(now).map_or("now".to_owned(), duration)
+}
+
+/// As the API spells it.
+pub fn word(variant: impl Serialize) -> String {
+    json!(variant).as_str().unwrap_or_default().to_owned()
 }
 
 pub fn resting(Rest { until, cause }: &Rest) -> String {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::arguments::OneMessage;
 use super::changes::agrees;
-use super::layout::{due_in, duration, error_lines, labelled, screenful, with_values};
+use super::layout::{due_in, duration, error_lines, labelled, screenful, with_values, word};
 use super::output::note;
 use super::steps::timeline;
 use super::times::iso;
@@ -98,7 +98,7 @@ fn status_lines<const N: usize>(status: &Status, now: u64, more: [(&str, Option<
         format!("{} in {}, step {step}", parent.message_id, parent.channel)
     });
     let rows = [
-        ("state", json!(status.state).as_str().map(str::to_owned)),
+        ("state", Some(word(status.state))),
         ("cancel", status.cancelling.then(|| "asked for; it is yet to end".to_owned())),
         ("parent", parent),
         ("group", status.line.group.clone()),

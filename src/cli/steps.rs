@@ -1,10 +1,9 @@
 //! A message's steps as a timeline, what a parked one waits for, and `notify`.
 
-use serde::Serialize;
 use serde_json::json;
 
 use super::arguments::Notification;
-use super::layout::{due_in, duration, table};
+use super::layout::{due_in, duration, table, word};
 use super::times::iso;
 use super::{Cli, Exit};
 use crate::admin::{ChildCounts, NotifyOptions, StepStatus};
@@ -65,9 +64,4 @@ pub fn waits_cell(waits: &[Wait]) -> String {
         None => format!("{name} ({})", word(kind)),
     });
     shorten(&Vec::from_iter(each).join(", "), WAITS_CHARACTERS)
-}
-
-/// As the API spells it.
-fn word(variant: impl Serialize) -> String {
-    json!(variant).as_str().unwrap_or_default().to_owned()
 }

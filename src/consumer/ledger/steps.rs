@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use super::parts::active::Ownership;
+use super::parts::active::{Active, Ownership};
 use super::parts::chores::Chore;
 use super::{Ledger, Notification};
 use crate::consumer::steps::{Instruction, Run, Standing, StepAction, StepEnd};
@@ -37,7 +37,7 @@ impl Ledger {
     }
 
     pub fn end_step(&mut self, attempt: AttemptId, call: usize, end: StepEnd, now: Instant) -> bool {
-        let end = if self.is_aborted(attempt) { StepEnd::Dropped } else { end };
+        let end = if self.is_aborted(self.message_of(attempt)) { StepEnd::Dropped } else { end };
         let (backoff, chance) = (self.settings().backoff(self.options.backoff), (self.options.random)());
         let will_be_answered = self.runs.change(attempt, |run| {
             run.end_step(call, end, backoff, chance, now);
@@ -54,19 +54,22 @@ impl Ledger {
     }
 
     fn standing<'a>(&self, attempt: AttemptId, stream: &'a str, now: Instant) -> Standing<'a> {
-        let active = self.attempts.get(attempt).and_then(|run| self.active.get(run.entry));
+        let active = self.message_of(attempt);
         Standing {
             stream,
             is_stopped: self.gate.is_stopped(),
-            is_aborted: self.is_aborted(attempt),
+            is_aborted: self.is_aborted(active),
             is_surely_ours: active
                 .is_some_and(|active| active.is_surely_ours(self.options.timers.lease, now)),
         }
     }
 
-    fn is_aborted(&self, attempt: AttemptId) -> bool {
-        let ownership =
-            self.attempts.get(attempt).and_then(|run| self.active.get(run.entry)).map(|it| it.ownership);
+    fn message_of(&self, attempt: AttemptId) -> Option<&Active> {
+        self.active.get(self.attempts.get(attempt)?.entry)
+    }
+
+    fn is_aborted(&self, active: Option<&Active>) -> bool {
+        let ownership = active.map(|it| it.ownership);
         self.gate.is_stop_forced() || !matches!(ownership, Some(Ownership::Ours | Ownership::Trimmed))
     }
 

@@ -148,7 +148,7 @@ impl Run {
             Some(HandlerEnd::Threw) => return Some(Leaving::Ended),
             Some(HandlerEnd::Returned) if !must_publish => return Some(Leaving::Ended),
             Some(HandlerEnd::Cancelled) if !must_publish => return Some(Leaving::Cancelled),
-            None if !self.waiting.iter().any(|at| self.is_awaited(*at)) => return None,
+            None if !self.awaits_a_wait() => return None,
             _ => {}
         }
         if self.journal.opened.as_ref().is_some_and(|opened| opened.parks >= MAX_PARKS) {
@@ -219,9 +219,8 @@ impl Run {
         let awaited = self.waiting.iter().chain(&self.resuming).filter(|at| self.is_awaited(**at));
         let least =
             if is_idle { awaited.map(failures_before).max().unwrap_or(0) } else { self.settled.failures };
-        let has_lost = |at: &usize| self.calls.get(*at).is_some_and(|call| call.has_lost);
         let (now, later): (Vec<_>, _) =
-            self.resuming.iter().partition(|at| failures_before(at) >= least && !has_lost(at));
+            self.resuming.iter().partition(|at| failures_before(at) >= least && !self.has_lost(**at));
         self.resuming = later;
         now.iter().for_each(|at| self.go_on(*at));
         !now.is_empty()

@@ -244,6 +244,14 @@ impl Run {
         self.calls.get(at).is_some_and(|call| call.is_awaited)
     }
 
+    pub(super) fn has_lost(&self, at: usize) -> bool {
+        self.calls.get(at).is_some_and(|call| call.has_lost)
+    }
+
+    pub(super) fn awaits_a_wait(&self) -> bool {
+        self.waiting.iter().any(|at| self.is_awaited(*at))
+    }
+
     pub(super) fn key_of(&self, at: usize, stream: &str) -> String {
         let restarts = self.journal.opened.as_ref().map_or(0, |opened| opened.restarts);
         step_key(stream, &self.journal.key, restarts, self.calls.get(at).map_or("", |call| &call.asked.name))

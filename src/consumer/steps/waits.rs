@@ -70,10 +70,10 @@ impl Run {
 
     /// A wait that was replaced may not have lost after all. If the handler awaits nothing else, it waits again.
     pub(super) fn revive_wait(&mut self) -> bool {
-        let is_stuck = self.handler_end.is_none() && !self.waiting.iter().any(|at| self.is_awaited(*at));
-        let Some(place) = self.replaced.iter().position(|at| is_stuck && self.is_awaited(*at)) else {
+        let Some(place) = self.replaced.iter().position(|at| self.is_awaited(*at)) else { return false };
+        if self.handler_end.is_some() || self.awaits_a_wait() {
             return false;
-        };
+        }
         let at = self.replaced.remove(place);
         self.replace_waits_for(&self.step_of(at).and_then(|step| step.event.clone()).unwrap_or_default());
         self.wait(at, Write::default());
@@ -83,10 +83,6 @@ impl Run {
     pub(super) fn is_publishing(&self, now: Instant) -> bool {
         let mut calls = self.waiting.iter().filter_map(|at| self.calls.get(*at));
         calls.any(|call| call.asked.kind == StepKind::Publish && now < call.at + PUBLISH_TIME)
-    }
-
-    fn has_lost(&self, at: usize) -> bool {
-        self.calls.get(at).is_some_and(|call| call.has_lost)
     }
 
     /// A `run` that has settled does not count, so that a race can end work of many steps.
