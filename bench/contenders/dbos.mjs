@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DBOS } from '@dbos-inc/dbos-sdk';
+import { gate } from '../harness/gate.mjs';
 import { inParallel, messagesOf, SMALL } from '../harness/messages.mjs';
 
 /** @import { Message } from '../types.js' */
@@ -18,12 +19,6 @@ const countStored = async (id) => (await DBOS.listWorkflowSteps(String(id)))?.le
 /** @type {(queueName: string, status: import('@dbos-inc/dbos-sdk').GetWorkflowsInput['status']) => Promise<boolean>} */
 const hasAny = async (queueName, status) =>
   (await DBOS.listWorkflows({ queueName, status, limit: 1 })).length > 0;
-
-function signal() {
-  let give = () => {};
-  const given = new Promise((resolve) => (give = () => resolve(undefined)));
-  return { give, given };
-}
 
 /**
  * @param {import('../types.js').QueueSettings} settings
@@ -46,14 +41,14 @@ export async function open({ url }) {
     producer: onlySteps,
     consumer: onlySteps,
     async stepConsumer(queueName, { count, concurrency, steps, work, handler }) {
-      const [fetched, started, finished] = [signal(), signal(), signal()];
+      const [fetched, started, finished] = [gate(), gate(), gate()];
       let left = count;
       body = async (each) => {
-        fetched.give();
-        await started.given;
+        fetched.open();
+        await started.opened;
         for (const [index, name] of steps.entries()) await DBOS.runStep(() => work(each, index), { name });
         await handler(each, () => countStored(DBOS.workflowID));
-        if (--left === 0) finished.give();
+        if (--left === 0) finished.open();
       };
 
       // Earlier queues would go on polling.
@@ -61,10 +56,10 @@ export async function open({ url }) {
       await inParallel(count, FILL_IN_FLIGHT, (n) => DBOS.startWorkflow(workflow, { queueName })(message(n)));
       await DBOS.registerQueue(queueName, { workerConcurrency: concurrency, minPollingIntervalMs: POLL_MS });
       // It takes up to a second to notice a new queue, which must not count.
-      await fetched.given;
+      await fetched.opened;
       return async () => {
-        started.give();
-        await finished.given;
+        started.open();
+        await finished.opened;
         while (await hasAny(queueName, ['ENQUEUED', 'PENDING'])) await sleep(1);
         assert(!(await hasAny(queueName, 'ERROR')), 'a workflow failed');
       };

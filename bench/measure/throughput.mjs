@@ -53,10 +53,25 @@ export async function measureDrain(trial, work, place = {}) {
 }
 
 /**
+ * A new server, and a worker that has both drained and published.
+ *
+ * @param {Trial} trial
+ * @returns {Promise<Subject>}
+ */
+export async function warmSubject(trial) {
+  const server = await trial.startServer();
+  const worker = await trial.startWorker({ url: server.url });
+  const subject = { trial, server, worker };
+  await warmUpDraining(subject);
+  await warmUpPublishing(subject);
+  return subject;
+}
+
+/**
  * @param {Subject} subject
  * @param {Partial<DrainWork>} [work]
  */
-export async function warmUpDraining(subject, work = {}) {
+async function warmUpDraining(subject, work = {}) {
   const { trial, server } = subject;
   const count = Math.min(WARM_UP_MESSAGES, trial.scaled(WARM_UP_MESSAGES));
   for (const channel of WARM_UP_CHANNELS) {
@@ -70,7 +85,7 @@ export async function warmUpDraining(subject, work = {}) {
  * @param {number} [batch]
  * @param {Spread} [spread]
  */
-export async function warmUpPublishing({ trial, worker }, batch, spread) {
+async function warmUpPublishing({ trial, worker }, batch, spread) {
   const count = Math.min(WARM_UP_MESSAGES, trial.scaled(WARM_UP_MESSAGES));
   /** @type {[string, number][]} */
   const shares = WARM_UP_CHANNELS.map((channel) => [`${channel}-unread`, count]);

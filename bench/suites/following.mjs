@@ -68,8 +68,7 @@ const waiters = {
     const { server, queue } = await connect(trial);
     const channel = queue.channel('measured', { keep: KEEP_MS });
     const ids = await publishForIds(channel, trial.scaled(10_000));
-    const connections = async () =>
-      Number(/connected_clients:(\d+)/.exec((await server.info('clients'))[0])?.[1]);
+    const connections = () => server.number('clients', 'connected_clients');
     await channel.status(ids[0]);
     const before = await connections();
     const results = Promise.all(ids.map((id) => channel.result(id)));

@@ -3,7 +3,7 @@ import { CEILING, PEERS } from '../contenders/index.mjs';
 import { percentile } from '../harness/numbers.mjs';
 import { profiled } from '../harness/profile.mjs';
 import { drainCeiling, publishCeiling } from '../measure/ceiling.mjs';
-import { measureDrain, measurePublish, warmUpDraining, warmUpPublishing } from '../measure/throughput.mjs';
+import { measureDrain, measurePublish, warmSubject } from '../measure/throughput.mjs';
 import { drawChart } from '../report/chart.mjs';
 import { ms, percent, times, withSpread } from '../report/format.mjs';
 import { caseTable, table, THROUGHPUT } from '../report/tables.mjs';
@@ -44,11 +44,8 @@ const latency = {
   title: 'Publish to handler, quiet queue',
   contenders: ['native', ...PEERS],
   async run(trial) {
-    const server = await trial.startServer();
-    const worker = await trial.startWorker({ url: server.url });
-    const subject = { trial, server, worker };
-    await warmUpDraining(subject);
-    await warmUpPublishing(subject);
+    const subject = await warmSubject(trial);
+    const { server, worker } = subject;
     const work = { channel: 'measured', warmUp: trial.scaled(200), count: trial.scaled(500) };
     const deliveries = await profiled(subject, () => worker.call('timeDeliveries', work));
     await trial.acknowledgedAt(server, work.channel);

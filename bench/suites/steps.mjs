@@ -6,7 +6,7 @@ import { now, percentile } from '../harness/numbers.mjs';
 import { startPostgres } from '../harness/postgres.mjs';
 import { profiled } from '../harness/profile.mjs';
 import { sizeWork } from '../measure/sizing.mjs';
-import { metered, warmUpDraining, warmUpPublishing } from '../measure/throughput.mjs';
+import { metered, warmSubject } from '../measure/throughput.mjs';
 import { figure, ms, withSpread } from '../report/format.mjs';
 import { caseTable, table, THROUGHPUT } from '../report/tables.mjs';
 
@@ -93,11 +93,8 @@ const latency = {
   title: 'Quiet queue',
   contenders: ['typed'],
   async run(trial) {
-    const server = await trial.startServer();
-    const worker = await trial.startWorker({ url: server.url });
-    const subject = { trial, server, worker };
-    await warmUpDraining(subject);
-    await warmUpPublishing(subject);
+    const subject = await warmSubject(trial);
+    const { server, worker } = subject;
 
     const work = { channel: 'notified', warmUp: trial.scaled(2000), count: trial.scaled(500) };
     await worker.call('parkForNotifications', work);

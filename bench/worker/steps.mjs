@@ -1,6 +1,7 @@
 // Work in steps, with children, and parked.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { gate } from '../harness/gate.mjs';
 import { messagesOf, SMALL } from '../harness/messages.mjs';
 import { now, range } from '../harness/numbers.mjs';
 import { residentMb } from './meters.mjs';
@@ -25,8 +26,7 @@ export const checkSteps = () => check();
 export async function drainSteps({ channel, count, concurrency, steps }) {
   const ran = new Uint8Array(count);
   let [left, misplaced, stored] = [count, 0, 0];
-  let finish = () => {};
-  const finished = new Promise((resolve) => (finish = () => resolve(undefined)));
+  const { open: finish, opened: finished } = gate();
   check = () => {
     assert.equal(misplaced, 0, 'steps that ran twice or out of order');
     assert.equal(ran.filter((each) => each === steps).length, count, 'messages that ran every step');

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { gate } from '../harness/gate.mjs';
 import { inParallel, messagesOf, publishInBatches } from '../harness/messages.mjs';
 import { now } from '../harness/numbers.mjs';
 import { startMeters } from './meters.mjs';
@@ -30,8 +31,7 @@ export async function drain({ channel, count, calls, concurrency, failEvery, rea
   const seen = (attempts = new Uint8Array(count));
   const groups = spread?.groups ?? Infinity;
   let [left, overtakers] = [calls, 0];
-  let finish = () => {};
-  const finished = new Promise((resolve) => (finish = () => resolve(undefined)));
+  const { open: finish, opened: finished } = gate();
 
   /** @type {Handler} */
   const handler = async ({ n }, context) => {
@@ -42,7 +42,7 @@ export async function drain({ channel, count, calls, concurrency, failEvery, rea
     if (failEvery && n % failEvery === 0 && seen[n] === 1) throw new Error('a planned failure');
   };
   const start = await queue().consumer(channel, { concurrency, handler, readsSignal });
-  readMeters = startMeters();
+  startMeasuring();
   start();
   await finished;
   assert.equal(overtakers, 0, 'messages that ran before an earlier one of their group');
@@ -61,7 +61,7 @@ export async function drain({ channel, count, calls, concurrency, failEvery, rea
 export async function publish({ shares, bytes, inFlight, batch, spread }) {
   const message = messagesOf(bytes);
   const producers = await Promise.all(shares.map(([channel]) => queue().producer(channel)));
-  readMeters = startMeters();
+  startMeasuring();
   for (const [index, [, count]] of shares.entries()) {
     const producer = producers[index];
     if (batch) await publishInBatches(producer, { count, bytes, batch, inFlight }, spread);
@@ -92,8 +92,7 @@ export async function prepareToShare({ channel, concurrency, durations }) {
  */
 export async function compute({ channels, each, handlerMs }) {
   let left = channels.length * each;
-  let finish = () => {};
-  const finished = new Promise((resolve) => (finish = () => resolve(undefined)));
+  const { open: finish, opened: finished } = gate();
   const handler = async () => {
     for (const end = now() + handlerMs; now() < end;);
     if (--left === 0) finish();
@@ -101,7 +100,7 @@ export async function compute({ channels, each, handlerMs }) {
   const starts = await Promise.all(
     channels.map((channel) => queue().consumer(channel, { concurrency: 1, handler })),
   );
-  readMeters = startMeters();
+  startMeasuring();
   const startedAt = now();
   for (const start of starts) start();
   await finished;

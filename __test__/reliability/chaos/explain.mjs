@@ -3,6 +3,8 @@
 import { LEASE } from './plan.mjs';
 import { BEAT_MS } from './witness.mjs';
 
+/** The ledger and Redis each round their times to a millisecond. */
+export const ROUNDING_MS = 2;
 /** How long an outcome may take to reach Redis, and a process to dial again or to notice a lost lease. */
 export const GRACE_MS = LEASE / 2;
 /** On a slow machine that takes until the process has had this many beats. A quick one has twice as many by then. */

@@ -1,10 +1,7 @@
 // The verdict on sagas and maps. A `message` is all the runs under one key. Its `works` are the calls of its steps'
 // functions, and its `ends` those of their `await`s: from its first end on, a step counts as stored.
-import { GRACE_MS, isExplained, repeatsAmong, touchesFailover } from './explain.mjs';
+import { GRACE_MS, isExplained, repeatsAmong, ROUNDING_MS, touchesFailover } from './explain.mjs';
 import { groupBy } from './group-by.mjs';
-
-/** The ledger and Redis each round their times to a millisecond. */
-const ROUNDING_MS = 2;
 
 const byTime = (a, b) => a.at - b.at;
 const byName = (items) => groupBy(items, ({ name }) => name);

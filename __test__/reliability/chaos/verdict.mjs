@@ -1,10 +1,7 @@
-import { isExplained, repeatsAmong, stallsAmong } from './explain.mjs';
+import { isExplained, repeatsAmong, ROUNDING_MS, stallsAmong } from './explain.mjs';
 import { judgeFlows } from './flow-verdict.mjs';
 import { groupBy } from './group-by.mjs';
 import { judgeRules } from './rules.mjs';
-
-/** The ledger and Redis each round their times to a millisecond. */
-const ROUNDING_MS = 2;
 
 /** What is wrong with the moment at which a run began, if anything. */
 function timingProblem(run, runs, { delay = 0, backoff }) {
