@@ -3,6 +3,7 @@ import type { Adapter as NativeAdapter, Call } from './native/addon';
 import { callNative, settingsJson } from './native/calls';
 import { QueueError } from './errors';
 import { aboutChannel } from './report/logger';
+import { loaders } from './run/hosted-work';
 import { SECOND_SUBSCRIBE, eventMistake } from './run/mistakes';
 import { Session } from './session';
 import type { Hooks } from './hooks';
@@ -82,6 +83,7 @@ export class Lifecycle {
     checkEvent(event, typing !== undefined);
     const settings = settingsJson({ concurrency: event.concurrency, interval: event.interval });
     callNative(() => this.#native.checkSubscription(channel, settings));
+    loaders.get(event.process)?.check();
     const earlier = this.#registrations.get(channel);
     if (earlier && typing) {
       throw new QueueError(

@@ -16,8 +16,8 @@ import { QueueError } from './errors';
 import { parsedOrRaw } from './values/json';
 import { onAbort } from './guest/on-abort';
 import type { Encoded } from './publish/options';
-import { Subscription } from './run/subscription';
-import type { Typing } from './run/subscription';
+import { MessageSubscription } from './run/messages';
+import type { Subscription, Typing } from './run/subscription';
 import { runSoon } from './guest/event-loop';
 import type { QueueEvent } from './types/adapter';
 
@@ -75,7 +75,7 @@ export class Session {
     const id = ++this.#lastId;
     const native = callNative(() => this.#native.subscribe(id, channel, settings));
     const ended = (): void => void this.#subscriptions.delete(id);
-    const subscription = new Subscription({ ...this.#hooks, native, channel, event, typing, ended });
+    const subscription = new MessageSubscription({ ...this.#hooks, native, channel, event, typing, ended });
     this.#subscriptions.set(id, subscription);
     return subscription;
   }

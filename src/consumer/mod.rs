@@ -111,7 +111,7 @@ impl Consumer {
         self.state.until(Need::HandlersDone).await;
     }
 
-    /// Each running message, and when its attempt started.
+    /// The first message of each attempt, and when that started.
     pub fn running(&self) -> Vec<(Arc<Message>, Instant)> {
         self.state.read(Ledger::running_messages)
     }
@@ -121,9 +121,10 @@ impl Consumer {
         self.state.change(Ledger::abort_running);
     }
 
-    /// Releases the messages of the handlers that still run, without waiting for them.
-    pub fn release_running(&self) {
-        self.runner.release_running();
+    /// Releases the messages of the handlers that still run, without waiting for them unless they are held. Returns
+    /// whether there were any.
+    pub fn release_running(&self) -> bool {
+        self.runner.release_running()
     }
 
     /// Leaves the leases of the running messages to run out.

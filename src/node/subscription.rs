@@ -17,6 +17,46 @@ pub struct Subscription {
     pub(super) consumer: Arc<Consumer>,
 }
 
+#[napi]
+pub enum Failure {
+    Failed {
+        error: String,
+    },
+    /// No retry can mend it.
+    Dead {
+        error: String,
+        reason: DeadReason,
+    },
+    Later {
+        wait_ms: f64,
+        scope: Scope,
+    },
+    /// The message does not fit the schema.
+    Misfit {
+        error: String,
+    },
+}
+
+impl Subscription {
+    pub(super) fn end_of(&self, failure: Failure) -> AttemptEnd {
+        let short = |error: String| shorten(&error, MAX_ERROR_LENGTH);
+        match failure {
+            Failure::Failed { error } => AttemptEnd::Failed { error: short(error) },
+            Failure::Dead { error, reason } => AttemptEnd::Dead { reason, error: short(error) },
+            Failure::Later { wait_ms, scope } => {
+                AttemptEnd::Later { wait_ms: (wait_ms.ceil() as u64).min(MAX_WAIT_MS), scope }
+            }
+            Failure::Misfit { error } => {
+                AttemptEnd::SchemaMismatch { error: short(error), now_ms: self.consumer.runner.now_ms() }
+            }
+        }
+    }
+}
+
+pub(super) fn success_with(result: Option<String>, problem: Option<String>) -> AttemptEnd {
+    AttemptEnd::Succeeded(problem.map_or(Ok(result), |problem| Err(shorten(&problem, MAX_ERROR_LENGTH))))
+}
+
 pub struct StartArguments(Attempt);
 
 impl JsValuesTupleIntoVec for StartArguments {
@@ -89,8 +129,7 @@ impl Subscription {
     /// For a message whose result is wanted: with what its handler returned as JSON, or why that has none.
     #[napi(catch_unwind)]
     pub fn succeed_with(&self, attempt: AttemptId, result: Option<String>, problem: Option<String>) {
-        let returned = problem.map_or(Ok(result), |problem| Err(shorten(&problem, MAX_ERROR_LENGTH)));
-        self.consumer.runner.finish(attempt, AttemptEnd::Succeeded(returned));
+        self.consumer.runner.finish(attempt, success_with(result, problem));
     }
 
     #[napi(catch_unwind)]
@@ -110,28 +149,21 @@ impl Subscription {
         self.fill(idle, start)
     }
 
-    /// With a `reason` it is a dead letter at once. Returns whether the message will be retried; null when this
-    /// failure changes nothing.
+    /// Returns whether the message will be retried; null when this failure changes nothing.
     #[napi(catch_unwind)]
-    pub fn fail(&self, attempt: AttemptId, error: String, reason: Option<DeadReason>) -> Option<bool> {
-        let error = shorten(&error, MAX_ERROR_LENGTH);
-        let end = match reason {
-            Some(reason) => AttemptEnd::Dead { reason, error },
-            None => AttemptEnd::Failed { error },
-        };
-        self.consumer.runner.finish(attempt, end)
+    pub fn fail(&self, attempt: AttemptId, failure: Failure) -> Option<bool> {
+        self.consumer.runner.finish(attempt, self.end_of(failure))
+    }
+
+    /// Until `let_go`, nothing but its handler ends the attempt.
+    #[napi(catch_unwind)]
+    pub fn hold(&self, attempt: AttemptId) {
+        self.consumer.runner.hold(attempt);
     }
 
     #[napi(catch_unwind)]
-    pub fn later(&self, attempt: AttemptId, wait_ms: f64, scope: Scope) {
-        let wait_ms = (wait_ms.ceil() as u64).min(MAX_WAIT_MS);
-        self.consumer.runner.finish(attempt, AttemptEnd::Later { wait_ms, scope });
-    }
-
-    /// The message does not fit the schema. Returns as `fail` does, and null while the message is put off.
-    #[napi(catch_unwind)]
-    pub fn schema_mismatch(&self, attempt: AttemptId, error: String) -> Option<bool> {
-        self.consumer.runner.finish_schema_mismatch(attempt, shorten(&error, MAX_ERROR_LENGTH))
+    pub fn let_go(&self, attempt: AttemptId) {
+        self.consumer.runner.let_go(attempt);
     }
 
     #[napi(catch_unwind)]

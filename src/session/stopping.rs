@@ -74,7 +74,7 @@ impl Session {
         self.consumers.lock().drain(..).for_each(|consumer| consumer.give_up_permits());
     }
 
-    /// Waits for them. At the timeout it aborts them, and after the grace it goes on without them.
+    /// Waits for them. At the timeout it aborts them, and after the grace it waits only for those that are held.
     async fn end_handlers(&self, stopped: &[Arc<Consumer>], handler_timeout: Option<Duration>) {
         let limit = handler_timeout.or(self.context.config.stop_timeout).unwrap_or(Duration::MAX);
         let done = || join_all(stopped.iter().map(|consumer| consumer.handlers_done()));
@@ -95,12 +95,11 @@ impl Session {
             () = keep_saying => {}
         }
         stopped.iter().for_each(|consumer| consumer.abort_running());
-        if timeout(ABORT_GRACE, done()).await.is_err() {
-            warn!(
-                "redis queue stops without the handlers that ignore their signal: {}",
-                list_running(stopped)
-            );
-            stopped.iter().for_each(|consumer| consumer.release_running());
+        while timeout(ABORT_GRACE, done()).await.is_err() {
+            let running = list_running(stopped);
+            if stopped.iter().filter(|consumer| consumer.release_running()).count() > 0 {
+                warn!("redis queue stops without the handlers that ignore their signal: {running}");
+            }
         }
     }
 

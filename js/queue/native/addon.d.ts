@@ -117,14 +117,11 @@ export declare class Subscription {
     idle: (() => boolean) | undefined | null,
     start: Parameters<Subscription['fill']>[1],
   ): void;
-  /**
-   * With a `reason` it is a dead letter at once. Returns whether the message will be retried; null when this
-   * failure changes nothing.
-   */
-  fail(attempt: AttemptId, error: string, reason?: DeadReason | undefined | null): boolean | null;
-  later(attempt: AttemptId, waitMs: number, scope: Scope): void;
-  /** The message does not fit the schema. Returns as `fail` does, and null while the message is put off. */
-  schemaMismatch(attempt: AttemptId, error: string): boolean | null;
+  /** Returns whether the message will be retried; null when this failure changes nothing. */
+  fail(attempt: AttemptId, failure: Failure): boolean | null;
+  /** Until `let_go`, nothing but its handler ends the attempt. */
+  hold(attempt: AttemptId): void;
+  letGo(attempt: AttemptId): void;
   stop(): void;
 }
 
@@ -228,6 +225,12 @@ export type Event =
       kind: string;
       message: string;
     };
+
+export type Failure =
+  | { type: 'Failed'; error: string }
+  | { type: 'Dead'; error: string; reason: DeadReason }
+  | { type: 'Later'; waitMs: number; scope: Scope }
+  | { type: 'Misfit'; error: string };
 
 export type HandlerEnd = 'returned' | 'threw' | 'cancelled';
 

@@ -2,12 +2,23 @@ import type { LazySignal } from './signal';
 import type { MessageContext, QueueOptions } from '../types/adapter';
 
 // Not a private field, which a proxy of the context, or an object that inherits from it, could not reach.
-const LAZY = Symbol('lazy signal');
+const ATTEMPT = Symbol('attempt');
+
+/** What a context knows of its attempt. */
+export interface OwnAttempt {
+  readonly signal: LazySignal;
+  /** See `holdAttempt`. */
+  hold?(): () => void;
+}
+
+export function attemptOf(context: object): OwnAttempt | undefined {
+  return (context as Partial<Context> | undefined)?.[ATTEMPT];
+}
 
 /** `signal` is an own, enumerable accessor, so that `{ ...context }` keeps it. */
 export class Context implements MessageContext {
   declare signal: AbortSignal;
-  readonly [LAZY]: LazySignal;
+  readonly [ATTEMPT]: OwnAttempt;
   channel: string;
   id: string;
   messageId: string;
@@ -25,7 +36,7 @@ export class Context implements MessageContext {
     enumerable: true,
     configurable: true,
     get() {
-      return this[LAZY].get();
+      return this[ATTEMPT].signal.get();
     },
     set(value: AbortSignal) {
       Object.defineProperty(this, 'signal', { value, writable: true });
@@ -39,11 +50,11 @@ export class Context implements MessageContext {
     key: string,
     deliveries: number,
     queueOptions: QueueOptions,
-    lazy: LazySignal,
+    attempt: OwnAttempt,
     progress: MessageContext['progress'],
     step: MessageContext['step'],
   ) {
-    this[LAZY] = lazy;
+    this[ATTEMPT] = attempt;
     this.channel = channel;
     this.id = id;
     this.messageId = messageId;
@@ -55,6 +66,13 @@ export class Context implements MessageContext {
     this.step = step;
     Object.defineProperty(this, 'signal', Context.#SIGNAL);
   }
+}
+
+export function parseOptions(text: string | null): QueueOptions {
+  const options: unknown = (text && JSON.parse(text)) ?? '';
+  if (options === '') return {};
+  if (typeof options !== 'object' || Array.isArray(options)) throw new TypeError('it must be a JSON object');
+  return options as QueueOptions;
 }
 
 /** Other producers may have stored anything. */

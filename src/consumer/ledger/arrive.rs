@@ -76,8 +76,8 @@ impl Ledger {
         now: Instant,
     ) {
         let (id, message) = (message.id, Arc::new(message));
-        if let Some(detached) = self.attempts.reattach(id) {
-            self.active.add(detached);
+        if let Some(detached) = self.attempts.reattach_entry(id) {
+            self.active.add_all(detached);
         }
         // A message that we have already is not started twice: its attempt stands for this delivery too.
         if let Some(active) = self.active.replace(id, &message) {

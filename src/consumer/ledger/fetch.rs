@@ -46,7 +46,7 @@ impl Ledger {
         let window = if self.turn_requests.is_limited() { 0 } else { self.pace.window() };
         // A turn that goes on has its next message here already.
         let ahead = self.active.read_ahead_count() + self.turns.going_on();
-        let settling = self.active.len().saturating_sub(ahead + self.attempts.count());
+        let settling = self.active.len().saturating_sub(ahead + self.attempts.message_count());
         // One request brings only a few long turns, so those are refilled sooner.
         let enough = if self.turns.going_on() > 0 { window * 7 / 8 } else { window / 2 };
         if (ahead > enough && ahead >= free) || settling >= MAX_SETTLING || !self.gate.may_take() {

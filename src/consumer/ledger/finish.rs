@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::outcome::{AttemptEnd, Outcome, decide};
 use super::parts::active::{Active, Ownership};
+use super::parts::attempts::Attempts;
 use super::{Ledger, Notification};
 use crate::context::mailbox::{AbortReason, AttemptId};
 use crate::model::{EntryId, KeptOutcome, Move, Next, Ran, Returned, Scope, Success};
@@ -24,12 +25,13 @@ impl Ledger {
     /// The handler has returned. Gives None if its attempt had been ended before that.
     pub fn finish(&mut self, attempt: AttemptId, end: AttemptEnd, now: Instant) -> Option<Finished> {
         if let Some(detached) = self.attempts.handler_returned(attempt) {
-            self.active.add(detached);
+            self.active.add_all(detached);
         }
         self.end_attempt(attempt, end, now)
     }
 
-    /// Ends the attempts that have run for at least `age` without waiting for their handlers, and aborts their signals.
+    /// Aborts the signals of the attempts that have run for at least `age`, and ends those that are not held without
+    /// waiting for their handlers.
     pub(super) fn end_attempts(
         &mut self,
         age: Duration,
@@ -37,15 +39,20 @@ impl Ledger {
         end: &AttemptEnd,
         now: Instant,
     ) -> Vec<Finished> {
-        let (attempts, mut ended) = (self.attempts.older_than(age, now), Vec::new());
+        let is_held = |attempts: &Attempts, attempt| attempts.get(attempt).is_some_and(|run| run.is_held);
+        let (mut attempts, mut ended) = (self.attempts.older_than(age, now), Vec::new());
+        attempts.retain(|&attempt| !(is_held(&self.attempts, attempt) && self.attempts.is_aborted(attempt)));
         for &attempt in &attempts {
-            let Some(finished) = self.end_attempt(attempt, end.clone(), now) else { continue };
-            self.attempts.note_abort(attempt, finished.entry, now);
+            self.attempts.note_abort(attempt, now);
+            if !is_held(&self.attempts, attempt) {
+                ended.extend(self.end_attempt(attempt, end.clone(), now));
+            }
+        }
+        for finished in &ended {
             if let Some((will_retry, active)) = finished.will_retry.zip(self.active.get(finished.entry)) {
                 let message = active.message().clone();
                 self.notifications.push(Notification::PastDeadline { message, will_retry });
             }
-            ended.push(finished);
         }
         self.abort_signals(attempts, reason);
         ended

@@ -33,7 +33,7 @@ impl Ledger {
             match active.stage() {
                 Stage::ReadAhead => self.settle(id, Move::Cancel { has_started: false }),
                 Stage::Running(attempt) => {
-                    self.attempts.note_abort(attempt, id, now);
+                    self.attempts.note_abort(attempt, now);
                     attempts.push(attempt);
                     signalled.push(id);
                 }
@@ -70,7 +70,7 @@ impl Ledger {
         self.abort_signals(self.attempts.iter().map(|(attempt, _)| attempt).collect(), AbortReason::Closed);
     }
 
-    /// Releases the running messages without waiting for their handlers.
+    /// Releases the running messages without waiting for their handlers, unless those are held.
     pub fn release_running(&mut self, now: Instant) -> Vec<Finished> {
         self.end_attempts(Duration::ZERO, AbortReason::Closed, &AttemptEnd::Released, now)
     }

@@ -75,7 +75,6 @@ impl Ledger {
                 (Renewed::Lost, Stage::Running(attempt)) => {
                     lost += 1;
                     active.ownership = Ownership::Lost;
-                    self.attempts.note_lost_lease(attempt, id, sent);
                     attempts.push(attempt);
                 }
                 (Renewed::Lost, Stage::ReadAhead) => {
@@ -85,6 +84,9 @@ impl Ledger {
                 }
             }
         }
+        attempts.sort_unstable();
+        attempts.dedup();
+        attempts.iter().for_each(|attempt| self.attempts.note_lost_lease(*attempt, sent));
         self.abort_signals(attempts, AbortReason::LeaseLost);
         // Steps, and the first message of the queue, may have been waiting for this answer.
         if !with_steps.is_empty() {

@@ -171,7 +171,7 @@ impl Ledger {
         self.active.len()
     }
 
-    /// Each running message, and when its attempt started.
+    /// The first message of each attempt, and when that started.
     pub fn running_messages(&self) -> Vec<(Arc<Message>, Instant)> {
         let message_of = |entry| Some(self.active.get(entry)?.message().clone());
         self.attempts.iter().filter_map(|(_, run)| Some((message_of(run.entry)?, run.started))).collect()

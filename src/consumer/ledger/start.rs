@@ -71,7 +71,7 @@ impl Ledger {
             self.request_fill();
             return None;
         }
-        let attempt = self.attempts.start(active.id(), now);
+        let attempt = self.attempts.start(active.id(), Vec::new(), now);
         self.pace.started(now);
         Some((attempt, first.start(attempt), now))
     }

@@ -8,7 +8,7 @@ use super::finish::Finished;
 use super::outcome::AttemptEnd;
 use super::parts::active::{Active, Ownership};
 use crate::consumer::timers::{CHECK_INTERVAL, MAX_READ_AHEAD_WAIT};
-use crate::context::mailbox::AbortReason;
+use crate::context::mailbox::{AbortReason, AttemptId};
 
 #[derive(Default)]
 pub struct Ticked {
@@ -51,6 +51,20 @@ impl Ledger {
         self.attempts.overdue_before(at).into_iter().for_each(|id| self.settle_overdue(id));
     }
 
+    pub fn hold(&mut self, attempt: AttemptId) {
+        self.attempts.set_held(attempt, true);
+    }
+
+    /// Ends the hold, and then the attempt if its deadline has passed meanwhile.
+    pub fn let_go(&mut self, attempt: AttemptId, now: Instant) -> Vec<Finished> {
+        self.attempts.set_held(attempt, false);
+        if !self.attempts.is_aborted(attempt) {
+            return Vec::new();
+        }
+        self.request_fill();
+        self.end_past_deadline(now)
+    }
+
     fn end_past_deadline(&mut self, now: Instant) -> Vec<Finished> {
         let Some(deadline) = self.deadline() else { return Vec::new() };
         let error = format!("TimeoutError: the attempt ran past its deadline ({} ms)", deadline.as_millis());
@@ -90,14 +104,19 @@ impl Ledger {
     fn detach_hung(&mut self, now: Instant) -> bool {
         let running_before = self.attempts.count();
         while let Some(attempt) = self.attempts.next_to_detach(now) {
-            if let Some(run) = self.attempts.get(attempt)
-                && self.active.get(run.entry).is_some_and(|active| active.ownership == Ownership::Lost)
-                && let Some(active) = self.forget(run.entry)
-            {
-                self.attempts.detach(attempt, active);
-                self.pace.finished(now, self.attempts.count() > 0);
-                self.gate.await_fill();
+            let is_lost = |entry| self.active.get(entry).is_some_and(|it| it.ownership == Ownership::Lost);
+            let Some(run) = self.attempts.get(attempt).filter(|run| run.entries().all(is_lost)) else {
+                continue;
+            };
+            if run.is_held {
+                self.attempts.note_lost_lease(attempt, now);
+                continue;
             }
+            let entries = Vec::from_iter(run.entries());
+            let messages = entries.into_iter().filter_map(|entry| self.forget(entry)).collect();
+            self.attempts.detach(attempt, messages);
+            self.pace.finished(now, self.attempts.count() > 0);
+            self.gate.await_fill();
         }
         self.attempts.count() < running_before
     }
@@ -134,6 +153,23 @@ mod tests {
         assert!(matches!(&bench.aborts()[..], [(aborted, AbortReason::Deadline)] if *aborted == attempts));
         assert_eq!((bench.moves(Destination::DeadLetters).len(), bench.fill().len()), (1, 1));
         assert!(bench.ledger.finish(attempts[0], AttemptEnd::Succeeded(Ok(None)), bench.now).is_none());
+    }
+
+    #[test]
+    fn a_held_attempt_keeps_its_slot_past_the_deadline_a_lost_lease_and_a_stop() {
+        let mut bench = Bench::new(2, |options| options.deadline = Some(Duration::from_millis(100)));
+        bench.deliver(2);
+        let attempts = bench.fill();
+        attempts.iter().for_each(|attempt| bench.ledger.hold(*attempt));
+        bench.ledger.renewed([(entry(2), Renewed::Lost)].into_iter(), bench.now);
+        for _ in 0..3 {
+            bench.wait(1000);
+            bench.ledger.tick(bench.now, Duration::ZERO);
+        }
+        assert!(bench.ledger.release_running(bench.now).is_empty());
+        assert_eq!((bench.aborts().len(), bench.ledger.attempts.free_slots()), (2, 0));
+        assert_eq!(bench.ledger.let_go(attempts[0], bench.now)[0].will_retry, Some(false));
+        assert_eq!(bench.ledger.attempts.free_slots(), 1);
     }
 
     /// A suspect in the only slot, which lost its lease a second ago.

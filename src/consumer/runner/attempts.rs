@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tracing::warn;
+
 use crate::consumer::ledger::{AttemptEnd, Finished, Ledger};
 use crate::consumer::state::State;
 use crate::context::mailbox::AttemptId;
 use crate::error::{Error, Result};
 use crate::model::{DeadReason, Message};
+use crate::text::counted;
 
 const MAX_PROGRESS_BYTES: usize = 16 << 10;
 
@@ -70,16 +73,33 @@ impl Runner {
         finished.will_retry
     }
 
-    pub fn finish_schema_mismatch(&self, attempt: AttemptId, error: String) -> Option<bool> {
-        let now_ms = self.0.redis_clock.ms_at(Instant::now());
-        self.finish(attempt, AttemptEnd::SchemaMismatch { error, now_ms })
+    /// By Redis's clock.
+    pub fn now_ms(&self) -> u64 {
+        self.0.redis_clock.ms_at(Instant::now())
     }
 
-    pub(in crate::consumer) fn release_running(&self) {
+    pub fn hold(&self, attempt: AttemptId) {
+        self.0.change(|ledger| ledger.hold(attempt));
+    }
+
+    pub fn let_go(&self, attempt: AttemptId) {
         let now = Instant::now();
-        for finished in self.0.change(|ledger| ledger.release_running(now)) {
-            measure(&self.0, finished, now);
-        }
+        report_past_deadline(&self.0, self.0.change(|ledger| ledger.let_go(attempt, now)), now);
+    }
+
+    pub(in crate::consumer) fn release_running(&self) -> bool {
+        let now = Instant::now();
+        let released = self.0.change(|ledger| ledger.release_running(now));
+        released.iter().for_each(|finished| measure(&self.0, *finished, now));
+        !released.is_empty()
+    }
+}
+
+pub(super) fn report_past_deadline(state: &State, ended: Vec<Finished>, now: Instant) {
+    if !ended.is_empty() {
+        let (channel, count) = (&state.channel.name, counted(ended.len(), "attempt"));
+        warn!("redis queue channel ({channel}): {count} ran past the deadline");
+        ended.into_iter().for_each(|finished| measure(state, finished, now));
     }
 }
 

@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use tokio::time::timeout_at;
-use tracing::{debug, warn};
+use tracing::debug;
 
-use super::attempts::measure;
+use super::attempts::report_past_deadline;
 use crate::consumer::ledger::Need;
 use crate::consumer::state::State;
-use crate::text::counted;
 
 pub async fn run(state: Arc<State>) {
     let channel = &state.channel.name;
@@ -23,11 +22,7 @@ pub async fn run(state: Arc<State>) {
         if ticked.has_released {
             debug!("redis queue channel ({channel}): released the messages that stood behind a slow handler");
         }
-        if !ticked.past_deadline.is_empty() {
-            let count = counted(ticked.past_deadline.len(), "attempt");
-            warn!("redis queue channel ({channel}): {count} ran past the deadline");
-            ticked.past_deadline.into_iter().for_each(|finished| measure(&state, finished, now));
-        }
+        report_past_deadline(&state, ticked.past_deadline, now);
         let sooner = state.until(Need::TickBefore(next));
         match next {
             Some(at) => drop(timeout_at(at.into(), sooner).await),

@@ -128,6 +128,10 @@ impl ActiveMessages {
         self.all.insert(id, active);
     }
 
+    pub fn add_all(&mut self, messages: Vec<Active>) {
+        messages.into_iter().for_each(|active| self.add(active));
+    }
+
     /// Gives an active message a newer payload. Returns None if it is not active.
     pub fn replace(&mut self, id: EntryId, message: &Arc<Message>) -> Option<&mut Active> {
         let active = self.all.get_mut(&id)?;

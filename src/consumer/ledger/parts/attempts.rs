@@ -17,21 +17,33 @@ pub struct Attempts {
     last_id: AttemptId,
     /// Each has a slot.
     running: FxHashMap<AttemptId, Run>,
-    /// Aborted handlers that have not returned: the entry of each, and from when it counts as hung.
-    aborted: FxHashMap<AttemptId, (EntryId, Instant)>,
+    /// How many messages those have.
+    message_count: usize,
+    /// Aborted handlers that have not returned, and from when each counts as hung.
+    aborted: FxHashMap<AttemptId, Instant>,
     /// Attempts that have lost their lease, and when each must give up its slot.
     without_lease: VecDeque<(Instant, AttemptId)>,
     /// Attempts that have given up their slot. They are remembered so that a late success still counts, and so that
-    /// the entry is not started here a second time.
-    detached: FxHashMap<EntryId, (AttemptId, Run, Active)>,
+    /// their entries are not started here a second time.
+    detached: FxHashMap<AttemptId, (Run, Vec<Active>)>,
+    detached_entries: FxHashMap<EntryId, AttemptId>,
     /// The retries of attempts that ran past the deadline, and since when each has waited for JavaScript to answer.
     overdue: BTreeMap<EntryId, (Instant, Retry)>,
 }
 
-#[derive(Clone, Copy)]
 pub struct Run {
     pub entry: EntryId,
+    /// The further messages of a batch.
+    others: Vec<EntryId>,
     pub started: Instant,
+    /// Its handler waits for work that is sure to end once the signal aborts, so the attempt is not ended without it.
+    pub is_held: bool,
+}
+
+impl Run {
+    pub fn entries(&self) -> impl Iterator<Item = EntryId> {
+        std::iter::once(self.entry).chain(self.others.iter().copied())
+    }
 }
 
 // Slots.
@@ -44,16 +56,20 @@ impl Attempts {
         self.running.len()
     }
 
+    pub fn message_count(&self) -> usize {
+        self.message_count
+    }
+
     pub fn free_slots(&self) -> usize {
         self.slots.saturating_sub(self.running.len())
     }
 
-    pub fn get(&self, attempt: AttemptId) -> Option<Run> {
-        self.running.get(&attempt).copied()
+    pub fn get(&self, attempt: AttemptId) -> Option<&Run> {
+        self.running.get(&attempt)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (AttemptId, Run)> {
-        self.running.iter().map(|(attempt, run)| (*attempt, *run))
+    pub fn iter(&self) -> impl Iterator<Item = (AttemptId, &Run)> {
+        self.running.iter().map(|(attempt, run)| (*attempt, run))
     }
 
     /// Those that have run for at least `age`, oldest first.
@@ -64,31 +80,41 @@ impl Attempts {
         attempts
     }
 
-    pub fn start(&mut self, entry: EntryId, now: Instant) -> AttemptId {
+    pub fn start(&mut self, entry: EntryId, others: Vec<EntryId>, now: Instant) -> AttemptId {
         self.last_id += 1;
-        self.running.insert(self.last_id, Run { entry, started: now });
+        self.take_slot(self.last_id, Run { entry, others, started: now, is_held: false });
         self.last_id
     }
 
+    fn take_slot(&mut self, attempt: AttemptId, run: Run) {
+        self.message_count += 1 + run.others.len();
+        self.running.insert(attempt, run);
+    }
+
+    pub fn set_held(&mut self, attempt: AttemptId, is_held: bool) {
+        self.running.entry(attempt).and_modify(|run| run.is_held = is_held);
+    }
+
     pub fn end(&mut self, attempt: AttemptId) -> Option<Run> {
-        self.running.remove(&attempt)
+        self.running.remove(&attempt).inspect(|run| self.message_count -= 1 + run.others.len())
     }
 
     /// Drops all running and overdue attempts, and returns their entries.
     pub fn abandon_all(&mut self) -> Vec<EntryId> {
         let overdue = std::mem::take(&mut self.overdue).into_keys();
-        self.running.drain().map(|(_, run)| run.entry).chain(overdue).collect()
+        self.message_count = 0;
+        std::mem::take(&mut self.running).values().flat_map(Run::entries).chain(overdue).collect()
     }
 }
 
 // Aborted handlers.
 impl Attempts {
-    pub fn note_abort(&mut self, attempt: AttemptId, entry: EntryId, now: Instant) {
-        self.aborted.entry(attempt).or_insert((entry, now + HUNG_AFTER));
+    pub fn note_abort(&mut self, attempt: AttemptId, now: Instant) {
+        self.aborted.entry(attempt).or_insert(now + HUNG_AFTER);
     }
 
-    pub fn note_lost_lease(&mut self, attempt: AttemptId, entry: EntryId, now: Instant) {
-        self.note_abort(attempt, entry, now);
+    pub fn note_lost_lease(&mut self, attempt: AttemptId, now: Instant) {
+        self.note_abort(attempt, now);
         self.without_lease.push_back((now + HUNG_AFTER, attempt));
     }
 
@@ -96,12 +122,16 @@ impl Attempts {
         !self.aborted.is_empty()
     }
 
+    pub fn is_aborted(&self, attempt: AttemptId) -> bool {
+        self.aborted.contains_key(&attempt)
+    }
+
     pub fn is_hung(&self, attempt: AttemptId, now: Instant) -> bool {
-        self.aborted.get(&attempt).is_some_and(|(_, hung_at)| now >= *hung_at)
+        self.aborted.get(&attempt).is_some_and(|hung_at| now >= *hung_at)
     }
 
     pub fn hung_count(&self, now: Instant) -> usize {
-        self.aborted.values().filter(|(_, hung_at)| now >= *hung_at).count()
+        self.aborted.values().filter(|hung_at| now >= **hung_at).count()
     }
 
     pub fn next_detach_at(&self) -> Option<Instant> {
@@ -114,32 +144,33 @@ impl Attempts {
         self.without_lease.pop_front().map(|(_, attempt)| attempt)
     }
 
-    /// Frees the attempt's slot and its message's permit, although the handler goes on.
-    pub fn detach(&mut self, attempt: AttemptId, mut active: Active) {
-        if let Some(run) = self.end(attempt) {
-            active.permit = None;
-            self.detached.insert(run.entry, (attempt, run, active));
-        }
+    /// Frees the attempt's slot and any permit, although the handler goes on.
+    pub fn detach(&mut self, attempt: AttemptId, mut messages: Vec<Active>) {
+        let Some(run) = self.end(attempt) else { return };
+        messages.iter_mut().for_each(|active| active.permit = None);
+        self.detached_entries.extend(run.entries().map(|entry| (entry, attempt)));
+        self.detached.insert(attempt, (run, messages));
     }
 
-    /// If this entry's attempt was detached, it takes a slot again. Its message must then be made active again.
-    pub fn reattach(&mut self, entry: EntryId) -> Option<Active> {
-        if self.detached.is_empty() {
-            return None;
-        }
-        let (attempt, run, active) = self.detached.remove(&entry)?;
-        self.running.insert(attempt, run);
-        Some(active)
+    /// If this entry's attempt was detached, it takes a slot again. Its messages must then be made active again.
+    pub fn reattach_entry(&mut self, entry: EntryId) -> Option<Vec<Active>> {
+        self.reattach(*self.detached_entries.get(&entry)?)
     }
 
     /// Reattaches the attempt if it was detached, so that its outcome can count.
-    pub fn handler_returned(&mut self, attempt: AttemptId) -> Option<Active> {
+    pub fn handler_returned(&mut self, attempt: AttemptId) -> Option<Vec<Active>> {
         if self.aborted.is_empty() {
             return None;
         }
-        let (entry, _) = self.aborted.remove(&attempt)?;
-        self.detached.get(&entry).filter(|(detached, ..)| *detached == attempt)?;
-        self.reattach(entry)
+        self.aborted.remove(&attempt)?;
+        self.reattach(attempt)
+    }
+
+    fn reattach(&mut self, attempt: AttemptId) -> Option<Vec<Active>> {
+        let (run, messages) = self.detached.remove(&attempt)?;
+        run.entries().for_each(|entry| _ = self.detached_entries.remove(&entry));
+        self.take_slot(attempt, run);
+        Some(messages)
     }
 }
 

@@ -1,0 +1,253 @@
+// Runs a handler that takes one message at a time.
+import type { AttemptId, Subscription as NativeSubscription } from '../native/addon';
+import { inCleanContext } from '../guest/async-context';
+import { loadNative } from '../native/load';
+import { Context, countOr, parseOptions } from './context';
+import { encodeResult } from '../values/json';
+import { aboutChannel } from '../report/logger';
+import { failureOf, malformed } from './failure';
+import { keepLoading, loaders } from './hosted-work';
+import { runThrough } from './middleware';
+import { resultMistake } from './mistakes';
+import { parse } from '../values/schema';
+import { LazySignal } from './signal';
+import { Subscription } from './subscription';
+import type { SubscriptionParts } from './subscription';
+import { describeThrown } from '../values/thrown';
+import { mayGoOn } from '../guest/event-loop';
+import type { Attempt, Ended, StepHost, StepRun } from '../steps/run';
+import { AttemptSteps } from '../steps/steps';
+import type { QueueOptions } from '../types/adapter';
+
+/** Returns whether another handler may start in this turn of the event loop. */
+type Start = Parameters<NativeSubscription['fill']>[1];
+
+/** Not a literal: V8 moves those to its old space once many outlive a collection, and there they keep all that they reach. */
+class RunningAttempt implements Attempt {
+  context: Context | undefined;
+  steps: StepRun | undefined;
+  /** While middleware or a span is around the handler: ends what they await. */
+  unwind: Ended | undefined;
+  /** What they have got, if its steps have ended it. */
+  unwound: Promise<unknown> | undefined;
+  #holds = 0;
+
+  constructor(
+    readonly id: AttemptId,
+    readonly host: StepHost,
+    readonly signal: LazySignal,
+    readonly wantsResult: boolean,
+    readonly messageId: string,
+    readonly retried: number,
+  ) {}
+
+  hold(): () => void {
+    if (this.#holds++ === 0) this.host.native.hold(this.id);
+    return () => {
+      if (--this.#holds === 0) this.host.native.letGo(this.id);
+    };
+  }
+}
+
+export class MessageSubscription extends Subscription {
+  readonly frameName: string;
+  readonly #defaultTimeout: number;
+  /** Each is emptied at its end. A busy map leaves old tables to the major collector, and with them all that they reach. */
+  readonly #withSteps = new Map<AttemptId, { steps: StepRun | undefined }>();
+  readonly #host: StepHost;
+  readonly #awaitHandler: StepHost['awaitWork'];
+  /** Set until the handler has loaded. */
+  #stopLoading: (() => void) | undefined;
+
+  constructor(parts: SubscriptionParts) {
+    super(parts);
+    this.frameName = parts.selfWait.nameFrame(this.#run);
+    this.#awaitHandler = awaiter(`${this.frameName}handler`);
+    this.#host = {
+      native: parts.native,
+      telemetry: parts.telemetry,
+      place: parts.place,
+      awaitWork: awaiter(`${this.frameName}step`),
+      opened: (attempt, steps) => {
+        attempt.steps = steps;
+        if (this.running.has(attempt.id)) this.#withSteps.set(attempt.id, { steps });
+      },
+      conclude: (attempt, hasReturned, value) =>
+        this.#conclude(attempt as RunningAttempt, hasReturned, value),
+    };
+    this.#defaultTimeout = parts.typing ? 0 : loadNative().HOST_TIMEOUT_MS;
+    const loader = loaders.get(parts.event.process);
+    this.#stopLoading = loader && keepLoading(loader, this.#loaded, this.#notLoaded);
+  }
+
+  readonly #loaded = (): void => {
+    this.#stopLoading = undefined;
+    this.requestFill();
+  };
+
+  readonly #notLoaded = (error: unknown): void => {
+    const text = `takes no messages, since its handler does not load: ${describeThrown(error)}`;
+    this.parts.log.write('error', 'load', aboutChannel(this.channel, text));
+  };
+
+  // Rust reads nothing before the first fill.
+  protected readonly fill = (): void => {
+    if (!this.#stopLoading) this.native.fill(this.idleIfGiven(), this.#start);
+  };
+
+  override stop(): void {
+    this.#stopLoading?.();
+    super.stop();
+  }
+
+  override advance(attempts: AttemptId[]): void {
+    for (const attempt of attempts) this.#withSteps.get(attempt)?.steps?.advanceSoon();
+  }
+
+  readonly #start: Start = (
+    attempt,
+    id,
+    content,
+    options,
+    deliveries,
+    waitedMs,
+    messageId,
+    traceparent,
+    wantsResult = false,
+    group,
+    priority,
+    scheduledAt,
+    key,
+  ) => {
+    let message: unknown;
+    let queueOptions: QueueOptions | undefined;
+    try {
+      queueOptions = parseOptions(options);
+      message = JSON.parse(content);
+    } catch (thrown) {
+      const { error, failure } = malformed(queueOptions ? 'content' : 'options', thrown);
+      const willRetry = this.native.fail(attempt, failure);
+      this.tellFailed(messageId ?? id, error, countOr(queueOptions?.retried, 0), willRetry);
+      return mayGoOn(this.fill);
+    }
+    const signal = new LazySignal(countOr(queueOptions.timeout, this.#defaultTimeout));
+    const progress = (value: unknown): void => this.progress(attempt, value);
+    const retried = countOr(queueOptions.retried, 0);
+    const running = new RunningAttempt(attempt, this.#host, signal, wantsResult, messageId ?? id, retried);
+    const context = (running.context = new Context(
+      this.parts.channel,
+      id,
+      messageId ?? id,
+      key ?? messageId ?? id,
+      deliveries,
+      queueOptions,
+      running,
+      progress,
+      new AttemptSteps(running),
+    ));
+    if (priority !== undefined) Object.assign(context, { group: group ?? undefined, priority });
+    if (typeof scheduledAt === 'number') Object.assign(context, { scheduledAt });
+    this.running.set(attempt, signal);
+    void this.#run(running, message, context, traceparent, waitedMs);
+    return mayGoOn(this.fill);
+  };
+
+  readonly #run = async (
+    attempt: RunningAttempt,
+    message: unknown,
+    context: Context,
+    traceparent: string | null,
+    waitedMs: number,
+  ): Promise<void> => {
+    const { event, typing, telemetry, middleware, channel } = this.parts;
+    let result: unknown;
+    let hasFitSchema = false;
+    try {
+      if (typing?.schema) {
+        const parsed = inCleanContext(() => parse(typing.schema!, message));
+        message = (parsed instanceof Promise ? await parsed : parsed).value;
+      }
+      hasFitSchema = true;
+      const call = (): unknown => event.process(message, context);
+      const handle = middleware.length > 0 || telemetry ? () => this.#untilOver(attempt, call) : call;
+      const process = middleware.length > 0 ? () => runThrough(middleware, context, handle) : handle;
+      result = await inCleanContext(
+        telemetry
+          ? () => telemetry.process(channel, context, traceparent ?? undefined, waitedMs, process)
+          : process,
+      );
+      const mistake = resultMistake(result);
+      if (mistake) throw new TypeError(mistake);
+    } catch (thrown) {
+      // A handler that throws at once is still inside `fill`, which would refill its slot without asking `idle`.
+      await Promise.resolve();
+      if (attempt.steps && !attempt.unwound) return attempt.steps.handlerEnded(false, thrown);
+      return this.#failed(attempt, thrown, hasFitSchema);
+    }
+    if (attempt.steps && !attempt.unwound) return attempt.steps.handlerEnded(true, result);
+    this.#succeeded(attempt, result);
+  };
+
+  /** Ends as the handler does, or when its steps leave it behind. Steps can run only once in an attempt. */
+  #untilOver(attempt: RunningAttempt, call: () => unknown): Promise<unknown> {
+    if (attempt.unwound) return attempt.unwound;
+    const over = new Promise((resolve, reject) => {
+      const settle: Ended = (hasReturned, value) => (hasReturned ? resolve(value) : reject(value));
+      attempt.unwind = (hasReturned, value) => {
+        attempt.unwound = over;
+        settle(hasReturned, value);
+      };
+      void this.#awaitHandler(call, (hasReturned, value) => {
+        if (attempt.steps) return attempt.steps.handlerEnded(hasReturned, value);
+        attempt.unwind = undefined;
+        settle(hasReturned, value);
+      });
+    });
+    return over;
+  }
+
+  #conclude(attempt: RunningAttempt, hasReturned: boolean, value: unknown): void {
+    if (attempt.unwind) attempt.unwind(hasReturned, value);
+    else if (hasReturned) this.#succeeded(attempt, value);
+    else this.#failed(attempt, value, true);
+  }
+
+  #succeeded({ id, signal, wantsResult }: RunningAttempt, result: unknown): void {
+    this.end(id, signal);
+    if (wantsResult) {
+      this.native.succeedWith(id, ...encodeResult(result));
+      this.requestFill();
+    } else if (mayGoOn(this.fill)) {
+      this.native.succeedAndFill(id, this.idleIfGiven(), this.#start);
+    } else {
+      this.native.succeed(id);
+    }
+  }
+
+  #failed({ id, messageId, retried, signal }: RunningAttempt, thrown: unknown, hasFitSchema: boolean): void {
+    const willRetry = this.native.fail(id, failureOf(thrown, hasFitSchema));
+    this.end(id, signal);
+    this.tellFailed(messageId, thrown, retried, willRetry);
+    this.requestFill();
+  }
+
+  protected override forget(attempt: AttemptId): void {
+    const withSteps = this.#withSteps.size > 0 && this.#withSteps.get(attempt);
+    if (withSteps && this.#withSteps.delete(attempt)) withSteps.steps = undefined;
+    super.forget(attempt);
+  }
+}
+
+/** A function of its own each time, so that each can have another name in stack traces. */
+function awaiter(name: string): StepHost['awaitWork'] {
+  const awaitWork = async (work: () => unknown, ended: Ended): Promise<void> => {
+    let result: unknown;
+    try {
+      result = await work();
+    } catch (thrown) {
+      return ended(false, thrown);
+    }
+    ended(true, result);
+  };
+  return Object.defineProperty(awaitWork, 'name', { value: name });
+}
