@@ -1,5 +1,46 @@
 // Generated from js/index.ts by `npm run build:types`. Do not edit.
 
+export interface BatchEvent<Message = unknown, Result = unknown> {
+  /** When it returns, the items with no verdict have succeeded. When it throws, they have failed. */
+  process: (batch: BatchItem<Message, Result>[], context: BatchContext) => unknown;
+  /** Most messages in a call, up to 10,000. A batch also ends at 64 MiB. */
+  size: number;
+  /** How long a message may wait for others. 0 by default. */
+  wait?: number;
+  /** Calls that run at once in this process; 0 is unlimited. 1 by default. */
+  concurrency?: number;
+  /** All of a batch's messages have one group. */
+  by?: 'group';
+  /** `split` halves a batch that throws until each culprit is alone. It is for handlers that do all or nothing. */
+  onError?: 'fail' | 'split';
+  /** While it returns false or throws, nothing starts. It must not be async. */
+  idle?(): boolean;
+  /** How long `idle` may be false before messages already read are released. 250 by default. */
+  interval?: number;
+}
+
+/** One message of a batch. Its first verdict counts, and takes effect when the call ends. */
+export interface BatchItem<Message = unknown, Result = unknown> {
+  message: Message;
+  messageId: string;
+  /** New for each publish, and the same through retries and replays: the key for an idempotent handler. */
+  key: string;
+  /** Attempts that failed before this one. */
+  retried: number;
+  /** 1, plus the deliveries that ended in a crash. */
+  deliveries: number;
+  group: string | undefined;
+  /** Fails it as if its own handler had thrown this, which may be a `PermanentError` or a `RetryLater`. */
+  fail: (error: unknown) => void;
+  succeed: (result?: Result) => void;
+}
+
+export interface BatchContext {
+  channel: string;
+  /** Aborts after the shortest `timeout` of the messages, at the `deadline`, when a lease is lost and when `drain` or `close` times out. */
+  signal: AbortSignal;
+}
+
 /** A channel has one or more, worst first. All but `busy` and `idle` are trouble. */
 export type ChannelState =
   /** A consumer's event loop does not turn. */
@@ -516,6 +557,8 @@ export interface MessageContext {
   progress(value: unknown): void;
   /** For work that takes several steps, waits, or has children. */
   step: Steps;
+  /** For middleware around a batch handler: the call's items. The other fields are then those of the first. */
+  batch?: readonly BatchItem[];
 }
 
 /** Wraps an attempt. `next` runs the rest. The handler's result or error stands, unless the middleware throws its own. */
@@ -923,6 +966,8 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   publish(message: Message, options?: ChannelPublishOptions): Promise<Enqueued>;
   /** Allowed before `connect`, and outlives `close`. It throws when the channel has a handler already. */
   subscribe(event: ChannelEvent<Parsed, Result>): void;
+  /** As `subscribe`, for a handler that takes many messages in one call. */
+  subscribeBatch(event: BatchEvent<Parsed, Result>): void;
   /** Releases the messages that have not started, and resolves when the running handlers have finished. */
   unsubscribe(): Promise<void>;
   /** Null for a message that is unknown, or that has ended and is not kept. */

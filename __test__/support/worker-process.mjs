@@ -1,10 +1,11 @@
 // The program behind worker.mjs: one adapter, whose handler does what the test says.
+import { setMaxListeners } from 'node:events';
 import { readSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const UNBLOCK_FD = 0;
 const EVENTS_FD = 3;
-const { module, options, channel, concurrency, act: defaultAct } = JSON.parse(process.argv[2]);
+const { module, options, channel, concurrency, batch, act: defaultAct } = JSON.parse(process.argv[2]);
 const { RedisQueueAdapter } = await import(module);
 
 // Synchronous, so that the test hears of an event even when the process blocks or dies right after it.
@@ -47,6 +48,12 @@ async function handle(
   }
 }
 
+async function handleBatch(items, { signal }) {
+  report({ type: 'batch', names: items.map(({ message }) => message.name) });
+  setMaxListeners(0, signal);
+  for (const item of items) await handle(item.message, { ...item, signal });
+}
+
 const log = (level) => (message) => report({ type: 'log', level, message });
 const queue = new RedisQueueAdapter({
   ...options,
@@ -70,4 +77,5 @@ process.on('disconnect', () => process.exit(1));
 
 await queue.connect();
 report({ type: 'ready' });
-queue.subscribe(channel, { concurrency, process: handle });
+if (batch) queue.channel(channel).subscribeBatch({ ...batch, concurrency, process: handleBatch });
+else queue.subscribe(channel, { concurrency, process: handle });

@@ -34,6 +34,11 @@ class WorkerProcess {
     return this.eventsOf('start');
   }
 
+  /** The names in each batch. */
+  get batches() {
+    return this.eventsOf('batch').map(({ names }) => names);
+  }
+
   get startedNames() {
     return this.starts.map(({ name }) => name);
   }
@@ -120,17 +125,26 @@ class WorkerProcess {
  * Messages are `{ name, act?, step? }`. The handler reports `step` as its progress, and does the message's `act`,
  * or else the worker's: `succeed`, `pause` (5 ms), `fail`, `hold` (until `finish` or `fail`), `obey` (fail when
  * the signal aborts), `block` (the event loop, until `unblock`), or end the
- * process by `kill`, `killOnReturn` or `throwLater`. `module` is the build to import. Other settings are the adapter's
+ * process by `kill`, `killOnReturn` or `throwLater`. With `batch`, the options of `subscribeBatch`, it does that for
+ * each message of a batch in turn. `module` is the build to import. Other settings are the adapter's
  * options; `lease` is 1,000.
  */
 export async function startWorker(
   t,
-  { channel, concurrency = 1, act = 'succeed', module = 'digiforce-plugin-queue-adapter-redis', ...options },
+  {
+    channel,
+    concurrency = 1,
+    batch,
+    act = 'succeed',
+    module = 'digiforce-plugin-queue-adapter-redis',
+    ...options
+  },
 ) {
   const worker = new WorkerProcess({
     module,
     channel,
     concurrency,
+    batch,
     act,
     options: { lease: 1000, ...options },
   });

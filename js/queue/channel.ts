@@ -4,6 +4,7 @@ import type { Adapter as NativeAdapter } from './native/addon';
 import { callNative, settingsJson } from './native/calls';
 import type { Ask, Operate } from './native/calls';
 import { ChannelOperations } from './operations';
+import type { BatchEvent } from './types/batches';
 import type { Channel, ChannelEvent, ChannelOptions, ResultOptions } from './types/channel';
 import type { Schema } from './types/schema';
 import type { ChannelPublishOptions, PublishDefaults } from './types/publish';
@@ -64,6 +65,13 @@ export class TypedChannel<Message, Result, Parsed>
 
   subscribe(event: ChannelEvent<Parsed, Result>): void {
     this.#parts.lifecycle.subscribe(this.name, event, { schema: this.#schema });
+  }
+
+  subscribeBatch(event: BatchEvent<Parsed, Result>): void {
+    this.#parts.lifecycle.subscribe(this.name, event as BatchEvent, {
+      schema: this.#schema,
+      takesBatches: true,
+    });
   }
 
   unsubscribe(): Promise<void> {

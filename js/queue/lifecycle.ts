@@ -8,11 +8,12 @@ import { SECOND_SUBSCRIBE, eventMistake } from './run/mistakes';
 import { Session } from './session';
 import type { Hooks } from './hooks';
 import { checkKeys } from './values/known-keys';
-import type { Subscription, Typing } from './run/subscription';
-import type { CloseOptions, QueueEvent } from './types/adapter';
+import type { AnyEvent, Subscription, Typing } from './run/subscription';
+import type { CloseOptions } from './types/adapter';
+import type { BatchEvent } from './types/batches';
 
 interface Registration {
-  event: QueueEvent;
+  event: AnyEvent;
   settings: string;
   typing: Typing | undefined;
   /** Absent while the adapter is not reading. */
@@ -79,9 +80,11 @@ export class Lifecycle {
   }
 
   /** With `typing` it refuses what the host's interface only warns of. */
-  subscribe(channel: string, event: QueueEvent, typing?: Typing): void {
-    checkEvent(event, typing !== undefined);
-    const settings = settingsJson({ concurrency: event.concurrency, interval: event.interval });
+  subscribe(channel: string, event: AnyEvent, typing?: Typing): void {
+    checkEvent(event, typing);
+    const { concurrency, interval, size, wait, by, onError } = event as BatchEvent;
+    const batch = typing?.takesBatches && { size, wait, by, onError };
+    const settings = settingsJson({ concurrency, interval, batch });
     callNative(() => this.#native.checkSubscription(channel, settings));
     loaders.get(event.process)?.check();
     const earlier = this.#registrations.get(channel);
@@ -181,15 +184,23 @@ export class Lifecycle {
   }
 }
 
-function checkEvent(event: QueueEvent, isStrict: boolean): void {
+function checkEvent(event: AnyEvent, typing: Typing | undefined): void {
+  const isStrict = typing !== undefined;
   // An instance of a class may well have fields of its own.
   if (isStrict && Object.getPrototypeOf(event ?? 0) === Object.prototype) {
-    checkKeys(event, ['process', 'idle', 'concurrency', 'interval'], 'the event');
+    const ofBatches = typing.takesBatches ? ['size', 'wait', 'by', 'onError'] : [];
+    checkKeys(event, ['process', ...ofBatches, 'idle', 'concurrency', 'interval'], 'the event');
   }
   if (typeof event?.process !== 'function')
     throw new QueueError('INVALID_ARGUMENT', 'event.process must be a function');
   if (event.idle !== undefined && event.idle !== null && typeof event.idle !== 'function') {
     throw new QueueError('INVALID_ARGUMENT', 'event.idle must be a function');
+  }
+  if (typing?.takesBatches && loaders.has(event.process)) {
+    throw new QueueError(
+      'INVALID_ARGUMENT',
+      'an isolated handler takes one message at a time: use subscribe',
+    );
   }
   const mistake = eventMistake(event, isStrict);
   if (mistake) throw new QueueError('INVALID_ARGUMENT', mistake);

@@ -6,7 +6,8 @@ import { loadNative } from './native/load';
 import type { Channel } from './types/channel';
 import { parsedOrRaw } from './values/json';
 
-type WrittenByHand = 'publish' | 'subscribe' | 'unsubscribe' | 'result' | 'settled' | 'notify' | 'schedule';
+type WrittenByHand =
+  'publish' | 'subscribe' | 'subscribeBatch' | 'unsubscribe' | 'result' | 'settled' | 'notify' | 'schedule';
 
 /** The fields of an answer that Rust gives as the stored JSON text. */
 const STORED_AS_JSON = ['content', 'options', 'progress', 'result'];

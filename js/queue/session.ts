@@ -16,10 +16,12 @@ import { QueueError } from './errors';
 import { parsedOrRaw } from './values/json';
 import { onAbort } from './guest/on-abort';
 import type { Encoded } from './publish/options';
+import { BatchSubscription } from './run/batches';
 import { MessageSubscription } from './run/messages';
-import type { Subscription, Typing } from './run/subscription';
+import type { AnyEvent, Subscription, Typing } from './run/subscription';
 import { runSoon } from './guest/event-loop';
 import type { QueueEvent } from './types/adapter';
+import type { BatchEvent } from './types/batches';
 
 interface Waiter {
   resolve(value: never): void;
@@ -71,11 +73,14 @@ export class Session {
     return new Promise((resolve, reject) => this.#waiters.set(call, { resolve, reject }));
   }
 
-  subscribe(channel: string, event: QueueEvent, settings: string, typing: Typing | undefined): Subscription {
+  subscribe(channel: string, event: AnyEvent, settings: string, typing: Typing | undefined): Subscription {
     const id = ++this.#lastId;
     const native = callNative(() => this.#native.subscribe(id, channel, settings));
     const ended = (): void => void this.#subscriptions.delete(id);
-    const subscription = new MessageSubscription({ ...this.#hooks, native, channel, event, typing, ended });
+    const parts = { ...this.#hooks, native, channel, typing, ended };
+    const subscription = typing?.takesBatches
+      ? new BatchSubscription({ ...parts, event: event as BatchEvent })
+      : new MessageSubscription({ ...parts, event: event as QueueEvent });
     this.#subscriptions.set(id, subscription);
     return subscription;
   }

@@ -11,7 +11,8 @@ use serde_json::Value;
 pub use self::tls::NodeRoots;
 use crate::error::{Code, Error, Result};
 use crate::model::{
-    Backoff, Environment, Fields, MAX_COUNT, MAX_WAIT_MS, NO_VARIABLE, Overflow, Policy, Prefix, random_token,
+    Backoff, Batching, Environment, Fields, MAX_COUNT, MAX_WAIT_MS, NO_VARIABLE, Overflow, Policy, Prefix,
+    random_token,
 };
 use crate::redis::{DialSettings, Target};
 
@@ -186,16 +187,19 @@ fn alerts(fields: &Fields) -> Result<AlertThresholds> {
 pub struct SubscriptionSettings {
     pub slots: usize,
     pub interval: Duration,
+    pub batching: Option<Batching>,
 }
 
 impl SubscriptionSettings {
     pub fn parse(json: &str) -> Result<Self> {
-        let fields = Fields::parse(json, &["concurrency", "interval"], None)?;
+        let fields = Fields::parse(json, &["concurrency", "interval", "batch"], None)?;
+        let batch = fields.given("batch").map(|given| Fields::of(given.clone(), &Batching::OPTIONS));
         let concurrency = fields.whole("concurrency", NO_VARIABLE, 0..=MAX_COUNT)?.unwrap_or(1);
         let interval = fields.number("interval", NO_VARIABLE, 0.0..=MAX_WAIT_MS as f64)?.unwrap_or(250.0);
         Ok(Self {
             slots: if concurrency == 0 { usize::MAX } else { concurrency as usize },
             interval: Duration::from_millis(interval as u64),
+            batching: batch.map(|fields| Batching::read(&fields?)).transpose()?,
         })
     }
 }

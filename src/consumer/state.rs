@@ -49,6 +49,7 @@ impl State {
         let options = Options {
             name: config.instance_id.clone(),
             slots: settings.slots,
+            batching: settings.batching,
             interval: settings.interval,
             read_ahead: config.read_ahead,
             timers,
@@ -87,7 +88,8 @@ impl State {
         self.change_for(|need| matches!(need, Need::SyncSteps | Need::TickBefore(_)), act)
     }
 
-    fn change_for<T>(&self, may_arise: impl Fn(Need) -> bool, act: impl FnOnce(&mut Ledger) -> T) -> T {
+    /// For a change that can give rise to only some needs.
+    pub fn change_for<T>(&self, may_arise: impl Fn(Need) -> bool, act: impl FnOnce(&mut Ledger) -> T) -> T {
         let mut guarded = self.guarded.lock();
         let Guarded { ledger, sleepers } = &mut *guarded;
         let result = act(ledger);

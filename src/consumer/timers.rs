@@ -61,6 +61,8 @@ pub const REPLY_GROWTH_INTERVAL: Duration = ms(60_000);
 pub const TURN_TIME: Duration = ms(100);
 /// A turn goes no further after this long.
 pub const MAX_TURN_TIME: Duration = ms(200);
+/// The shortest time between two looks for more messages of the groups in a batch that gathers.
+pub const MIN_LOOK_INTERVAL: Duration = ms(10);
 
 // Running.
 /// A handler that has not returned this long after its abort is hung.

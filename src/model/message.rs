@@ -140,6 +140,10 @@ impl Message {
             .map_or_else(|| self.id.to_string().into(), Cow::from)
     }
 
+    pub fn options_if_any(&self) -> Option<&str> {
+        Some(self.options.as_str()).filter(|options| !matches!(*options, "" | "{}"))
+    }
+
     /// When it began to wait.
     pub fn since(&self) -> u64 {
         self.place.filter(|_| self.id.is_in_turn()).unwrap_or(self.id).ms

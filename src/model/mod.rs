@@ -1,6 +1,7 @@
 //! Plain data and its rules: messages, options, settings, retries and cron. Nothing here does I/O or reads a clock.
 
 mod backoff;
+mod batching;
 mod entry_id;
 mod fields;
 mod group;
@@ -23,6 +24,7 @@ mod unknown_option;
 mod work;
 
 pub use self::backoff::Backoff;
+pub use self::batching::{Batching, MAX_BATCH_BYTES};
 pub use self::entry_id::EntryId;
 pub use self::fields::{Environment, Fields, MAX_COUNT, MAX_WAIT_MS, NO_VARIABLE};
 pub use self::group::{check_group, stored_priority};

@@ -3,6 +3,7 @@
 //! the JavaScript thread.
 
 pub mod adapter;
+mod batches;
 mod calls;
 pub mod event_loop;
 pub mod publish_options;

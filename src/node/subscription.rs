@@ -38,6 +38,22 @@ pub enum Failure {
 }
 
 impl Subscription {
+    pub(super) fn fill_with<Arguments: JsValuesTupleIntoVec>(
+        &self,
+        idle: Option<Function<(), bool>>,
+        start: Function<Arguments, bool>,
+        next: impl Fn() -> Option<Arguments>,
+    ) -> napi::Result<()> {
+        let runner = &self.consumer.runner;
+        if runner.wants_filling() {
+            runner.set_idle(idle.map_or(Ok(true), |idle| idle.call(()))?);
+            while let Some(arguments) = next()
+                && start.call(arguments)?
+            {}
+        }
+        Ok(())
+    }
+
     pub(super) fn end_of(&self, failure: Failure) -> AttemptEnd {
         let short = |error: String| shorten(&error, MAX_ERROR_LENGTH);
         match failure {
@@ -65,7 +81,7 @@ impl JsValuesTupleIntoVec for StartArguments {
         let mut id = String::with_capacity(24);
         message.id.write(&mut id);
         let content = message.content.as_str();
-        let options = Some(message.options.as_str()).filter(|options| !matches!(*options, "" | "{}"));
+        let options = message.options_if_any();
         let (message_id, traceparent) = (message.message_id.as_deref(), message.traceparent.as_deref());
         let (deliveries, waited_ms) = (message.deliveries() as i64, waited_ms as i64);
         let wants_result = message.wants_result();
@@ -108,17 +124,7 @@ impl Subscription {
             scheduledAt?: number | null, key?: string | null) => boolean")]
         start: Function<StartArguments, bool>,
     ) -> napi::Result<()> {
-        let runner = &self.consumer.runner;
-        if !runner.wants_filling() {
-            return Ok(());
-        }
-        runner.set_idle(idle.map_or(Ok(true), |idle| idle.call(()))?);
-        while let Some(attempt) = runner.start_next() {
-            if !start.call(StartArguments(attempt))? {
-                break;
-            }
-        }
-        Ok(())
+        self.fill_with(idle, start, || self.consumer.runner.start_next().map(StartArguments))
     }
 
     #[napi(catch_unwind)]

@@ -50,7 +50,8 @@ pub use self::restore::{Looked, Snapshot, generation_in};
 pub use self::schedules::{DueSchedule, Fired, Firing, ScheduleRow};
 pub use self::settle::{Confirmation, Holder, Moved};
 pub use self::source::{
-    Admission, Claim, Claimed, PendingEntry, Queued, Recovered, Start, Turn, TurnRequest, await_entries,
+    Admission, BatchRequest, Claim, Claimed, HeldGroup, PendingEntry, Queued, Recovered, Start, Turn,
+    TurnRequest, await_entries,
 };
 pub use self::steps::{
     Area, FamilyOrder, NewFamily, Range, StepCounts, StepRow, StepSync, SyncAnswer, SyncDetails, Synced,

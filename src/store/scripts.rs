@@ -137,6 +137,7 @@ const LIBRARY: &[Module] = &[
     ("Names", include_str!("library/names.lua")),
     ("Messages", include_str!("library/messages.lua")),
     ("Find", include_str!("library/find.lua")),
+    ("Batches", include_str!("library/batches.lua")),
     ("Errands", include_str!("library/errands.lua")),
     ("Steps", include_str!("library/steps.lua")),
     ("Expiries", include_str!("library/expiries.lua")),

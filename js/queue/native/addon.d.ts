@@ -42,6 +42,21 @@ export declare class Session {
 }
 
 export declare class Subscription {
+  /** As `fill`. `id` and `priority` are the first message's. */
+  fillBatches(
+    idle: (() => boolean) | undefined | null,
+    start: (attempt: AttemptId, contents: string[], rows: string, id: string, priority: number) => boolean,
+  ): void;
+  succeedItem(
+    attempt: AttemptId,
+    index: number,
+    result?: string | undefined | null,
+    problem?: string | undefined | null,
+  ): void;
+  /** Without a `failure`, the message goes back with nothing spent. */
+  failItem(attempt: AttemptId, index: number, failure?: Failure | undefined | null): void;
+  /** Returns the index of each message whose failure counts, and whether it will be retried. */
+  finishBatch(attempt: AttemptId, failure?: Failure | undefined | null): Array<[number, boolean]>;
   /**
    * A call that is refused takes no place. If it `mayStart` at once and does, this gives its key, and there is no need
    * to `advance`.

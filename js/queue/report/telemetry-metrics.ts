@@ -5,8 +5,8 @@ import { loadNative } from '../native/load';
 import { guarded } from './telemetry-guard';
 
 export interface Instruments {
-  /** Records how long a message waited, and how long `run` takes. */
-  time(channel: string, waitedMs: number, run: () => unknown): Promise<unknown>;
+  /** Records for each message how long it has waited, and how long `run` takes. */
+  time(channel: string, waitedMs: number[], run: () => unknown): Promise<unknown>;
   observe(): void;
   stopObserving(): void;
 }
@@ -26,12 +26,13 @@ export function createInstruments(meter: Meter, sample: () => Promise<MetricsSam
 
   return {
     async time(channel, waitedMs, run) {
-      guarded(() => waitSeconds?.record(waitedMs / 1000, { channel }));
+      guarded(() => waitedMs.forEach((ms) => waitSeconds?.record(ms / 1000, { channel })));
       const startedAt = now();
       try {
         return await run();
       } finally {
-        guarded(() => runSeconds?.record((now() - startedAt) / 1000, { channel }));
+        const seconds = (now() - startedAt) / 1000;
+        guarded(() => waitedMs.forEach(() => runSeconds?.record(seconds, { channel })));
       }
     },
     observe: () => guarded(() => meter.addBatchObservableCallback(collect, [...observables.values()])),

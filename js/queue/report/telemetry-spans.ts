@@ -45,7 +45,6 @@ export class Spans {
     run: () => unknown,
   ): Promise<unknown> {
     const attributes = this.#attributes('process', channel);
-    attributes['messaging.consumer.group.name'] = this.#identity.group;
     attributes['messaging.message.id'] = context.messageId;
     attributes['digiforce_queue.retried'] = context.retried;
     attributes['digiforce_queue.deliveries'] = context.deliveries;
@@ -57,6 +56,15 @@ export class Spans {
       if (span) this.#ofAttempts.set(context, span);
       return run();
     });
+  }
+
+  /** A span has only one parent, so that of a batch has none, and links to each publish. */
+  batch(channel: string, traceparents: (string | null)[], run: () => unknown): Promise<unknown> {
+    const attributes = this.#attributes('process', channel);
+    attributes['messaging.batch.message_count'] = traceparents.length;
+    const publishes = traceparents.flatMap((traceparent) => parseTraceparent(traceparent ?? undefined) ?? []);
+    const options = { kind: SpanKind.CONSUMER, attributes, links: publishes.map((context) => ({ context })) };
+    return this.#within(`process ${channel}`, options, ROOT_CONTEXT, run);
   }
 
   /** Runs one try of a step with its span active, as a child of the attempt. */
@@ -102,6 +110,7 @@ export class Spans {
       'messaging.destination.name': channel,
       'messaging.client.id': instanceId,
     };
+    if (operation === 'process') attributes['messaging.consumer.group.name'] = this.#identity.group;
     if (address) attributes['server.address'] = address;
     if (port) attributes['server.port'] = port;
     return attributes;

@@ -18,6 +18,8 @@ export interface Telemetry {
     waitedMs: number,
     run: () => unknown,
   ): unknown;
+  /** The same for a batch, with what belongs to each of its messages. */
+  batch(channel: string, traceparents: (string | null)[], waitedMs: number[], run: () => unknown): unknown;
   /** The same for one try of a step's function. */
   step(context: MessageContext, step: NamedStep, retried: number, run: () => unknown): unknown;
   /** For a step that has waited since `startedAt`, and ends now. */
@@ -36,12 +38,18 @@ export function createTelemetry(
   if (!meter && !tracer) return undefined;
   const instruments = meter && createInstruments(meter, sample);
   const spans = tracer && new Spans(tracer, native.identity());
+  const timed = (channel: string, waitedMs: number[], run: () => unknown): (() => unknown) =>
+    instruments ? () => instruments.time(channel, waitedMs, run) : run;
 
   return {
     publish: (channel, send) => (spans ? spans.publish(channel, send) : send(undefined)),
     process(channel, context, traceparent, waitedMs, run) {
-      const timed = instruments ? () => instruments.time(channel, waitedMs, run) : run;
-      return spans ? spans.attempt(channel, context, traceparent, timed) : timed();
+      const work = timed(channel, [waitedMs], run);
+      return spans ? spans.attempt(channel, context, traceparent, work) : work();
+    },
+    batch(channel, traceparents, waitedMs, run) {
+      const work = timed(channel, waitedMs, run);
+      return spans ? spans.batch(channel, traceparents, work) : work();
     },
     step: (context, step, retried, run) => (spans ? spans.step(context, step, retried, run) : run()),
     waited: (context, step, startedAt, error) => spans?.waited(context, step, startedAt, error),

@@ -17,7 +17,7 @@ import { describeThrown } from '../values/thrown';
 import { mayGoOn } from '../guest/event-loop';
 import type { Attempt, Ended, StepHost, StepRun } from '../steps/run';
 import { AttemptSteps } from '../steps/steps';
-import type { QueueOptions } from '../types/adapter';
+import type { QueueEvent, QueueOptions } from '../types/adapter';
 
 /** Returns whether another handler may start in this turn of the event loop. */
 type Start = Parameters<NativeSubscription['fill']>[1];
@@ -49,7 +49,7 @@ class RunningAttempt implements Attempt {
   }
 }
 
-export class MessageSubscription extends Subscription {
+export class MessageSubscription extends Subscription<QueueEvent> {
   readonly frameName: string;
   readonly #defaultTimeout: number;
   /** Each is emptied at its end. A busy map leaves old tables to the major collector, and with them all that they reach. */

@@ -1,7 +1,6 @@
 // Uses that are accepted, yet can not do what their author meant. Each check gives the mistake with its remedy, or
 // undefined; its caller decides whether to warn or to refuse.
 import { types } from 'node:util';
-import type { QueueEvent } from '../types/adapter';
 
 export const SECOND_SUBSCRIBE =
   'a second subscribe is ignored, since a channel has one handler: unsubscribe first, or use another channel';
@@ -12,7 +11,10 @@ const ASYNC_IDLE =
   'idle returned a promise, which counts as true whatever it resolves to: return a boolean, without async';
 
 /** What shows before anything runs. The host's interface only warns of an async `idle`, once it is asked. */
-export function eventMistake({ process, idle }: QueueEvent, isStrict: boolean): string | undefined {
+export function eventMistake(
+  { process, idle }: { process: unknown; idle?: unknown },
+  isStrict: boolean,
+): string | undefined {
   if (types.isGeneratorFunction(process)) return GENERATOR;
   return isStrict && types.isAsyncFunction(idle) ? 'idle is async, but it must return a boolean' : undefined;
 }

@@ -14,6 +14,7 @@ import type { LazySignal } from './signal';
 import { summarizeThrown } from '../values/thrown';
 import { mayGoOn } from '../guest/event-loop';
 import type { QueueEvent } from '../types/adapter';
+import type { BatchEvent } from '../types/batches';
 
 const ABORT_REASONS: Record<AbortReason, (deadlineMs: number) => Error> = {
   leaseLost: () =>
@@ -26,21 +27,24 @@ const ABORT_REASONS: Record<AbortReason, (deadlineMs: number) => Error> = {
 /** What a typed channel adds to a subscription. */
 export interface Typing {
   schema: Schema | undefined;
+  takesBatches?: true;
 }
 
-export interface SubscriptionParts extends Hooks {
+export type AnyEvent = QueueEvent | BatchEvent;
+
+export interface SubscriptionParts<Handler = QueueEvent> extends Hooks {
   native: NativeSubscription;
   channel: string;
-  event: QueueEvent;
+  event: Handler;
   typing: Typing | undefined;
   /** Called once it is stopped and its last handler has returned. */
   ended(): void;
 }
 
-export abstract class Subscription {
+export abstract class Subscription<Handler extends AnyEvent = AnyEvent> {
   /** By which `SelfWaitGuard` knows its handlers. */
   abstract readonly frameName: string;
-  protected readonly parts: SubscriptionParts;
+  protected readonly parts: SubscriptionParts<Handler>;
   protected readonly native: NativeSubscription;
   protected readonly running = new Map<AttemptId, LazySignal>();
   /** Asks `idle`, and starts handlers in the free slots. */
@@ -48,7 +52,7 @@ export abstract class Subscription {
   #isStopped = false;
   #hasIdleFailed = false;
 
-  constructor(parts: SubscriptionParts) {
+  constructor(parts: SubscriptionParts<Handler>) {
     this.parts = parts;
     this.native = parts.native;
   }

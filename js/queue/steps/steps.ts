@@ -8,6 +8,7 @@ import type { MapOptions, StepContext, StepOptions, Steps, WaitOptions } from '.
 import { checkKeys } from '../values/known-keys';
 import { checkSchema } from '../values/schema';
 import { childrenOf, destinationOf, oneChild, resultsOfChildren, settledChildren } from './children';
+import { STEP_METHODS } from './refused';
 import { StepRun } from './run';
 import type { Attempt, StepCall } from './run';
 
@@ -16,7 +17,7 @@ export class AttemptSteps implements Steps {
 
   // So that `const { run } = step` works, while a handler that uses no step pays for no closure.
   static {
-    for (const name of ['run', 'sleep', 'waitFor', 'call', 'map', 'publish'] as const) {
+    for (const name of STEP_METHODS) {
       const method: (...args: never[]) => unknown = this.prototype[name];
       Object.defineProperty(this.prototype, name, {
         get(this: AttemptSteps) {

@@ -1,5 +1,6 @@
 import type { Backoff } from './publish';
 import type { Received } from './received';
+import type { BatchItem } from './batches';
 import type { Steps } from './steps';
 
 /** Where the adapter writes its log lines. A level that is missing is skipped. */
@@ -158,6 +159,8 @@ export interface MessageContext {
   progress(value: unknown): void;
   /** For work that takes several steps, waits, or has children. */
   step: Steps;
+  /** For middleware around a batch handler: the call's items. The other fields are then those of the first. */
+  batch?: readonly BatchItem[];
 }
 
 /** Wraps an attempt. `next` runs the rest. The handler's result or error stands, unless the middleware throws its own. */

@@ -1,4 +1,5 @@
 // The public types of the typed channel.
+import type { BatchEvent } from './batches';
 import type { HistoryMinute } from './overview';
 import type { Backoff, ChannelPublishOptions, PublishDefaults } from './publish';
 import type { Received, Uninferred } from './received';
@@ -200,6 +201,8 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   publish(message: Message, options?: ChannelPublishOptions): Promise<Enqueued>;
   /** Allowed before `connect`, and outlives `close`. It throws when the channel has a handler already. */
   subscribe(event: ChannelEvent<Parsed, Result>): void;
+  /** As `subscribe`, for a handler that takes many messages in one call. */
+  subscribeBatch(event: BatchEvent<Parsed, Result>): void;
   /** Releases the messages that have not started, and resolves when the running handlers have finished. */
   unsubscribe(): Promise<void>;
 

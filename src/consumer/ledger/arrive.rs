@@ -27,11 +27,12 @@ impl Ledger {
         self.pace.arrived(messages.len(), asked);
         self.reply_size.arrived(messages.len(), messages.iter().map(Message::size).sum(), asked);
         self.reply_size.grow_back(now);
+        self.gathering.is_cut_short = messages.len() >= asked.max(1);
         if !messages.is_empty() {
             self.chores.note_activity();
-            if self.attempts.free_slots() > 0 {
-                self.request_fill();
-            }
+        }
+        if self.attempts.free_slots() > 0 && (!messages.is_empty() || self.is_gathering()) {
+            self.request_fill();
         }
         for message in messages {
             self.admit_one(message, sent, &mut permit, now);
@@ -51,19 +52,24 @@ impl Ledger {
         self.turns.set_revision(admission.revision);
         let messages = Vec::from_iter(turns.iter_mut().map(|turn| std::mem::take(&mut turn.message)));
         let ids = Vec::from_iter(messages.iter().map(|message| message.id));
+        if let Some(asked) = &request.batch {
+            self.before_batch_turns(asked, admission, &messages);
+        }
         // Getting fewer than were asked for only means that groups are busy, so it must not slow the pace.
         self.admit(Arrival { asked: messages.len(), messages, sent, permit: None }, now);
 
         let start_by = self.lateness.deadlines(request.lateness_ms, sent, now);
         let has_rates = turns.iter().any(|turn| turn.start_within.is_some());
-        for (id, Turn { upcoming, start_within, .. }) in ids.into_iter().zip(turns) {
+        for (&id, Turn { upcoming, start_within, .. }) in ids.iter().zip(turns) {
             let Some(active) = self.active.get_mut(id) else { continue };
             active.start_by = start_within.and_then(&start_by);
             active.is_start_allowed = start_within.is_some();
             self.turns.add_upcoming(&mut active.turn, upcoming, now);
         }
-        // A group with a rate of its own must not miss its time behind what the other groups have read ahead.
-        if has_rates && !admission.is_limited {
+        if let Some(asked) = &request.batch {
+            self.after_batch_turns(asked, admission, &ids, has_rates);
+        } else if has_rates && !admission.is_limited {
+            // A group with a rate of its own must not miss its time behind what the other groups have read ahead.
             self.active.move_rated_to_front();
         }
     }
@@ -93,6 +99,7 @@ impl Ledger {
         match refusal {
             Some(TO_TAIL) => self.release(id),
             Some(to) => self.settle(id, to),
+            None if is_suspect => self.end_group_at(id),
             None => {}
         }
     }
@@ -117,6 +124,7 @@ impl Ledger {
             Some(Move::Clear)
         } else if self.gate.must_release()
             || self.would_overtake(message)
+            || self.would_disorder_group(message, is_suspect)
             || self.would_evade_limit(message, is_suspect)
         {
             Some(TO_TAIL)

@@ -6,6 +6,7 @@ use std::time::Instant;
 use super::Ledger;
 use super::parts::orphans::Orphan;
 use super::parts::suspects::SuspectPermit;
+use crate::model::MAX_BATCH_BYTES;
 use crate::store::{PendingEntry, budget};
 
 pub const MAX_ENTRIES_PER_READ: usize = 1000;
@@ -42,23 +43,39 @@ pub enum LostReply {
 impl Ledger {
     /// How many messages to ask Redis for. The read-ahead is refilled when half is used, so that reads stay large.
     pub(super) fn wanted(&self) -> usize {
-        let free = self.attempts.free_slots().min(MAX_ENTRIES_PER_READ);
-        let window = if self.turn_requests.is_limited() { 0 } else { self.pace.window() };
+        let (free, window) = self.places();
         // A turn that goes on has its next message here already.
-        let ahead = self.active.read_ahead_count() + self.turns.going_on();
-        let settling = self.active.len().saturating_sub(ahead + self.attempts.message_count());
+        let here = self.active.read_ahead_count() + self.turns.going_on();
+        let settling = self.active.len().saturating_sub(here + self.attempts.message_count());
+        let ahead = self.places_in_batches().unwrap_or(here);
         // One request brings only a few long turns, so those are refilled sooner.
         let enough = if self.turns.going_on() > 0 { window * 7 / 8 } else { window / 2 };
         if (ahead > enough && ahead >= free) || settling >= MAX_SETTLING || !self.gate.may_take() {
             return 0;
         }
-        let fitting = self.reply_size.fitting(self.active.read_ahead_bytes());
-        (free + window).saturating_sub(ahead).min(fitting).min(MAX_ENTRIES_PER_READ)
+        (free + window).saturating_sub(ahead).min(self.fitting()).min(MAX_ENTRIES_PER_READ)
+    }
+
+    /// For how many messages there is a place in the free slots, and in the read-ahead.
+    pub(super) fn places(&self) -> (usize, usize) {
+        let window = if self.turn_requests.is_limited() { 0 } else { self.pace.window() };
+        let size = self.options.batch_size();
+        (self.attempts.free_slots().min(MAX_ENTRIES_PER_READ) * size, window * size)
+    }
+
+    pub(super) fn fitting(&self) -> usize {
+        self.reply_size.fitting(self.bytes_ahead())
+    }
+
+    /// A batch that is still gathering may have more bytes than a read-ahead.
+    fn bytes_ahead(&self) -> usize {
+        let is_short = self.active.read_ahead_count() < self.options.batch_size();
+        self.active.read_ahead_bytes().saturating_sub(if is_short { MAX_BATCH_BYTES } else { 0 })
     }
 
     /// The bytes that the next reply may bring.
     pub fn room(&self) -> usize {
-        self.reply_size.room(self.active.read_ahead_bytes())
+        self.reply_size.room(self.bytes_ahead())
     }
 
     /// A long read could bring far too many bytes if the next messages are larger than the last, so it is measured
@@ -86,7 +103,7 @@ impl Ledger {
             false
         } else if self.may_claim_suspect() {
             // Nothing else is fetched meanwhile, or a busy channel would never have a slot for the suspect.
-            self.attempts.free_slots() > self.active.read_ahead_count()
+            self.places().0 > self.places_in_batches().unwrap_or(self.active.read_ahead_count())
         } else {
             let can_wait_for_new = self.turn_requests.waits_for_bell() || !self.turn_requests.uses_turns();
             self.orphans.has_confirmed() || (can_wait_for_new && !self.orphans.delays_reading())
@@ -133,6 +150,7 @@ impl Ledger {
 
     pub fn fetch_failed(&mut self) {
         self.fetch_ended();
+        self.expect_no_more();
         self.turn_requests.ask_if_used();
         self.chores.note_activity();
     }

@@ -29,7 +29,7 @@ impl Ledger {
     pub(super) fn writes_turns_apart(&self) -> bool {
         self.turn_requests.has_more()
             && !self.turn_requests.is_limited()
-            && self.pace.window() >= MIN_WINDOW_TO_WRITE_APART
+            && self.places().1 >= MIN_WINDOW_TO_WRITE_APART
     }
 
     fn wanted_in_turns(&self) -> usize {
@@ -50,13 +50,11 @@ impl Ledger {
     pub fn begin_exchange(&mut self) -> Exchange {
         let writes = if self.writes_turns_apart() { TurnWrites::default() } else { self.begin_turn_writes() };
         let ends_a_turn = writes.successes.iter().any(|success| success.next.is_none());
+        let ahead = self.places_in_batches().unwrap_or(self.active.read_ahead_count());
         let request =
             self.turn_requests.begin(self.wanted_in_turns(), ends_a_turn).map(|request| TurnRequest {
-                free: self
-                    .attempts
-                    .free_slots()
-                    .saturating_sub(self.active.read_ahead_count())
-                    .min(request.count),
+                free: self.places().0.saturating_sub(ahead).min(request.count),
+                batch: self.begin_batch_request(request.count),
                 turn_length: self.turns.best_length(self.pace.window() + 1),
                 max_bytes: self.room(),
                 lateness_ms: self.lateness.extra_ms(),
@@ -72,6 +70,8 @@ impl Ledger {
     pub fn exchange_failed(&mut self) {
         self.turn_requests.end();
         self.turn_requests.doubt_consumer_groups();
+        self.active.groups.close_all();
+        self.expect_no_more();
         self.chores.note_activity();
     }
 

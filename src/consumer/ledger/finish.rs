@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use super::outcome::{AttemptEnd, Outcome, decide};
 use super::parts::active::{Active, Ownership};
-use super::parts::attempts::Attempts;
+use super::parts::attempts::{Attempts, Run};
 use super::{Ledger, Notification};
 use crate::context::mailbox::{AbortReason, AttemptId};
-use crate::model::{EntryId, KeptOutcome, Move, Next, Ran, Returned, Scope, Success};
+use crate::model::{DeadReason, EntryId, KeptOutcome, Move, Next, Ran, Returned, Scope, Success};
 
 /// What the metrics and JavaScript learn of an attempt that has ended.
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub struct Finished {
     /// When its message began to wait, by Redis's clock.
     pub waiting_since: u64,
     pub started: Instant,
+    /// False if it did not get as far as its handler.
+    pub has_run: bool,
     /// None unless it ended in a failure that counts.
     pub will_retry: Option<bool>,
 }
@@ -24,10 +26,14 @@ pub struct Finished {
 impl Ledger {
     /// The handler has returned. Gives None if its attempt had been ended before that.
     pub fn finish(&mut self, attempt: AttemptId, end: AttemptEnd, now: Instant) -> Option<Finished> {
+        self.handler_returned(attempt);
+        self.end_attempt(attempt, end, now)
+    }
+
+    pub(super) fn handler_returned(&mut self, attempt: AttemptId) {
         if let Some(detached) = self.attempts.handler_returned(attempt) {
             self.active.add_all(detached);
         }
-        self.end_attempt(attempt, end, now)
     }
 
     /// Aborts the signals of the attempts that have run for at least `age`, and ends those that are not held without
@@ -44,7 +50,9 @@ impl Ledger {
         attempts.retain(|&attempt| !(is_held(&self.attempts, attempt) && self.attempts.is_aborted(attempt)));
         for &attempt in &attempts {
             self.attempts.note_abort(attempt, now);
-            if !is_held(&self.attempts, attempt) {
+            if self.options.batching.is_some() {
+                ended.extend(self.end_batch(attempt, end.clone(), now).into_iter().flatten());
+            } else if !is_held(&self.attempts, attempt) {
                 ended.extend(self.end_attempt(attempt, end.clone(), now));
             }
         }
@@ -60,18 +68,36 @@ impl Ledger {
 
     fn end_attempt(&mut self, attempt: AttemptId, end: AttemptEnd, now: Instant) -> Option<Finished> {
         let steps = self.runs.remove(attempt);
+        let run = self.free_slot(attempt, now)?;
+        if steps.as_ref().is_some_and(|steps| steps.has_children()) {
+            self.active.get_mut(run.entry)?.has_children = true;
+        }
+        let end = self.as_trusted(end.after(steps.and_then(|steps| steps.into_leaving())));
+        self.end_message(run.entry, end, Ran(run.started, now))
+    }
+
+    pub(super) fn free_slot(&mut self, attempt: AttemptId, now: Instant) -> Option<Run> {
         let run = self.attempts.end(attempt)?;
         self.pace.finished(now, self.attempts.count() > 0);
         // `idle` must be asked before a message is fetched for this slot.
         if self.active.read_ahead_count() == 0 {
             self.gate.await_fill();
         }
-        let (id, active) = (run.entry, self.active.begin_settling(run.entry)?);
-        active.ran = Some(Ran(run.started, now));
-        active.has_children = steps.as_ref().is_some_and(|steps| steps.has_children());
-        let end = end.after(steps.and_then(|steps| steps.into_leaving()));
-        // A handler may return early on its aborted signal, so after a forced stop its end can not be trusted.
-        let end = if self.gate.is_stop_forced() { AttemptEnd::Released } else { end };
+        Some(run)
+    }
+
+    /// A handler may return early on its aborted signal, so after a forced stop its end can not be trusted.
+    pub(super) fn as_trusted(&self, end: AttemptEnd) -> AttemptEnd {
+        if self.gate.is_stop_forced() { AttemptEnd::Released } else { end }
+    }
+
+    pub(super) fn end_message(&mut self, id: EntryId, end: AttemptEnd, ran: Ran) -> Option<Finished> {
+        let (active, Ran(started, now)) = (self.active.begin_settling(id)?, ran);
+        active.ran = Some(ran);
+        let has_run = !matches!(
+            end,
+            AttemptEnd::SchemaMismatch { .. } | AttemptEnd::Dead { reason: DeadReason::Malformed, .. }
+        );
         let backoff = self.findings.settings().backoff(self.options.backoff);
         let outcome = decide(end, active, backoff, self.options.random);
         let (waiting_since, will_retry) = (active.message().since(), outcome.will_retry());
@@ -94,9 +120,9 @@ impl Ledger {
             Outcome::Move(to) => self.settle(id, to),
             Outcome::RetryWhenAnswered(retry) => self.attempts.add_overdue(id, retry, now),
             Outcome::Release => self.release(id),
-            Outcome::Forget => drop(self.forget(id)),
+            Outcome::Forget => self.lose(id),
         }
-        Some(Finished { entry: id, waiting_since, started: run.started, will_retry })
+        Some(Finished { entry: id, waiting_since, started, has_run, will_retry })
     }
 }
 

@@ -32,6 +32,8 @@ impl Ledger {
             active.is_cancelled = true;
             match active.stage() {
                 Stage::ReadAhead => self.settle(id, Move::Cancel { has_started: false }),
+                // A batch goes on for the sake of its other messages.
+                Stage::Running(_) if self.options.batching.is_some() => signalled.push(id),
                 Stage::Running(attempt) => {
                     self.attempts.note_abort(attempt, now);
                     attempts.push(attempt);

@@ -80,7 +80,7 @@ impl Ledger {
                 (Renewed::Lost, Stage::ReadAhead) => {
                     // A debounced message may have been replaced by a later publish, which is no fault.
                     lost += usize::from(!active.message().is_debounced);
-                    self.forget(id);
+                    self.lose(id);
                 }
             }
         }

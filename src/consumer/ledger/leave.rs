@@ -2,7 +2,7 @@
 //! message at any stage.
 
 use super::Ledger;
-use super::parts::active::{Active, Ownership};
+use super::parts::active::{Active, Ownership, Stage};
 use crate::model::{Destination, EntryId, Move, Scope, Settlement};
 
 pub const TO_TAIL: Move = Move::Release { wait_ms: 0 };
@@ -10,14 +10,17 @@ pub const TO_TAIL: Move = Move::Release { wait_ms: 0 };
 impl Ledger {
     /// Queues a move. The message stays active until Redis has made it.
     pub(super) fn settle(&mut self, id: EntryId, to: Move) {
-        if let Some(active) = self.active.begin_settling(id) {
-            self.outbox.push_move(Settlement {
-                message: active.message().clone(),
-                to,
-                trimmed: active.ownership == Ownership::Trimmed,
-                ran: active.ran,
-                progress: active.progress.clone(),
-            });
+        let Some(active) = self.active.begin_settling(id) else { return };
+        let may_return = to.destination() != Destination::Cancelled;
+        self.outbox.push_move(Settlement {
+            message: active.message().clone(),
+            to,
+            trimmed: active.ownership == Ownership::Trimmed,
+            ran: active.ran,
+            progress: active.progress.clone(),
+        });
+        if may_return {
+            self.end_group_at(id);
         }
     }
 
@@ -43,7 +46,17 @@ impl Ledger {
     }
 
     pub(super) fn release_read_ahead(&mut self, is_chosen: impl Fn(&Active) -> bool) {
-        self.active.read_ahead_where(is_chosen).into_iter().for_each(|id| self.release(id));
+        self.release_all(self.active.read_ahead_where(is_chosen));
+    }
+
+    /// For messages that are read ahead.
+    pub(super) fn release_all(&mut self, ids: Vec<EntryId>) {
+        for id in ids {
+            // It may have followed an earlier message of its group.
+            if self.active.get(id).is_some_and(|active| active.stage() == Stage::ReadAhead) {
+                self.release(id);
+            }
+        }
     }
 
     pub(super) fn release_if_gate_is_closed(&mut self) {
@@ -64,6 +77,12 @@ impl Ledger {
             self.turn_requests.ask();
             self.request_fill();
         }
+    }
+
+    /// The message is no longer ours, and nothing is written.
+    pub(super) fn lose(&mut self, id: EntryId) {
+        self.end_group_at(id);
+        self.forget(id);
     }
 
     /// The message is active no more, and its turn is over.

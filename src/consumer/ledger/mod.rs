@@ -15,6 +15,9 @@ mod finish;
 
 mod written;
 
+// What differs in those stages when the handler takes batches.
+mod batches;
+
 // What a handler does in between.
 mod steps;
 
@@ -41,7 +44,7 @@ mod test_bench;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::arrive::Arrival;
 pub use self::fetch::{Fetch, LostReply};
@@ -58,6 +61,7 @@ use self::parts::clearing::Clearing;
 use self::parts::findings::Findings;
 pub use self::parts::findings::Peers;
 use self::parts::gate::Gate;
+use self::parts::gathering::Gathering;
 use self::parts::lateness::Lateness;
 use self::parts::orphans::Orphans;
 pub use self::parts::orphans::{Orphan, OrphanKind};
@@ -71,7 +75,7 @@ pub use self::parts::turns::TurnWrites;
 use self::parts::turns::Turns;
 use super::timers::Timers;
 use crate::context::mailbox::{AbortReason, AttemptId};
-use crate::model::{Backoff, EntryId, Message, Settings};
+use crate::model::{Backoff, Batching, EntryId, Message, Settings};
 
 pub struct Ledger {
     options: Options,
@@ -79,10 +83,13 @@ pub struct Ledger {
     active: ActiveMessages,
     attempts: Attempts,
     runs: Runs,
+    /// What the handlers of batches have said of single messages, by their indexes.
+    verdicts: FxHashMap<AttemptId, FxHashMap<usize, AttemptEnd>>,
     outbox: Outbox,
     turns: Turns,
 
     gate: Gate,
+    gathering: Gathering,
     lateness: Lateness,
     orphans: Orphans,
     pace: Pace,
@@ -105,6 +112,7 @@ pub struct Options {
     /// The consumer's name in the consumer group.
     pub name: String,
     pub slots: usize,
+    pub batching: Option<Batching>,
     pub read_ahead: usize,
     pub interval: Duration,
     pub timers: Timers,
@@ -114,6 +122,13 @@ pub struct Options {
     pub permits: &'static SuspectPermits,
     /// Gives a number from 0 to 1, for the jitter of a backoff.
     pub random: fn() -> f64,
+}
+
+impl Options {
+    /// The most messages that one attempt has.
+    fn batch_size(&self) -> usize {
+        self.batching.map_or(1, |batching| batching.size)
+    }
 }
 
 /// What JavaScript must be told.
@@ -135,17 +150,20 @@ pub enum Notification {
 
 impl Ledger {
     pub fn new(options: Options, now: Instant) -> Self {
+        // With one delivery, a crash would kill every message that was read ahead.
+        let read_ahead = if options.max_deliveries == 1 { 0 } else { options.read_ahead };
         Self {
-            active: ActiveMessages::default(),
+            active: ActiveMessages::new(options.batching.is_some()),
             attempts: Attempts::new(options.slots),
             runs: Runs::default(),
+            verdicts: FxHashMap::default(),
             outbox: Outbox::default(),
             turns: Turns::default(),
             gate: Gate::new(options.interval),
+            gathering: Gathering::default(),
             lateness: Lateness::default(),
             orphans: Orphans::new(options.max_deliveries),
-            // With one delivery, a crash would kill every message that was read ahead.
-            pace: Pace::new(if options.max_deliveries == 1 { 0 } else { options.read_ahead }),
+            pace: Pace::new(read_ahead.div_ceil(options.batch_size())),
             reply_size: ReplySize::new(),
             turn_requests: TurnRequests::default(),
             chores: Chores::default(),

@@ -40,6 +40,10 @@ pub enum AttemptEnd {
 }
 
 impl AttemptEnd {
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Succeeded(_))
+    }
+
     /// JavaScript reports a success for a handler that its steps have left behind, and only they know why.
     pub fn after(self, leaving: Option<Leaving>) -> Self {
         match (leaving, self) {

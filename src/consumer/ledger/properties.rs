@@ -100,6 +100,7 @@ impl World {
         let options = Options {
             name: String::new(),
             slots,
+            batching: None,
             read_ahead,
             interval: Duration::from_millis(250),
             timers: Timers::new(LEASE),

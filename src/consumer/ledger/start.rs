@@ -9,7 +9,7 @@ use super::parts::active::{Active, Stage};
 use super::parts::chores::Chore;
 use super::parts::suspects::is_suspect;
 use crate::context::mailbox::AttemptId;
-use crate::model::{Destination, Message, Settlement};
+use crate::model::{Destination, EntryId, Message, Settlement};
 use crate::store::{Start, budget};
 
 impl Ledger {
@@ -46,34 +46,55 @@ impl Ledger {
         &mut self,
         clock: impl FnOnce() -> Instant,
     ) -> Option<(AttemptId, Arc<Message>, Instant)> {
+        let (id, now) = (self.first_to_start()?, clock());
+        let mut message = None;
+        let attempt = self.start(&[id], now, |started| message = Some(started.clone()))?;
+        Some((attempt, message?, now))
+    }
+
+    pub(super) fn first_to_start(&mut self) -> Option<EntryId> {
         self.gate.note_fill();
-        if self.attempts.free_slots() == 0 || !self.gate.may_start() {
-            return None;
-        }
-        let (first, now) = (self.active.first()?, clock());
-        let active = first.get();
-        // Suspects may arrive together. The others must be back in Redis before this one can crash the process.
-        let of_suspect =
-            |each: &Settlement| is_suspect(each.message.deliveries(), self.options.max_deliveries);
-        if active.permit.is_some() && self.outbox.has_move(Destination::Delayed, of_suspect) {
-            return None;
-        }
-        if !active.is_surely_ours(self.options.timers.lease, now) {
-            return None;
-        }
-        if active.must_ask_to_start() {
-            self.chores.ask(Chore::AskToStart);
-            return None;
+        self.active.first().filter(|_| self.attempts.free_slots() > 0 && self.gate.may_start())
+    }
+
+    /// Starts an attempt with these messages, if all of them may start now.
+    pub(super) fn start(
+        &mut self,
+        ids: &[EntryId],
+        now: Instant,
+        started: impl FnMut(&Arc<Message>),
+    ) -> Option<AttemptId> {
+        let mut start_by = None;
+        for active in ids.iter().filter_map(|id| self.active.get(*id)) {
+            if !active.is_surely_ours(self.options.timers.lease, now)
+                || (active.permit.is_some() && self.has_suspect_leaving())
+            {
+                return None;
+            }
+            if active.must_ask_to_start() {
+                self.chores.ask(Chore::AskToStart);
+                return None;
+            }
+            start_by = start_by.into_iter().chain(active.start_by).min();
         }
         // It is too late for its rate, and the others under a rate must not overtake it.
-        if active.start_by.is_some_and(|by| !self.lateness.allows(by, now)) {
+        if start_by.is_some_and(|by| !self.lateness.allows(by, now)) {
             self.release_read_ahead(|active| active.start_by.is_some());
             self.request_fill();
             return None;
         }
-        let attempt = self.attempts.start(active.id(), Vec::new(), now);
+        let (first, others) = ids.split_first()?;
+        let attempt = self.attempts.start(*first, others.to_vec(), now);
         self.pace.started(now);
-        Some((attempt, first.start(attempt), now))
+        self.active.start(ids, attempt, started);
+        Some(attempt)
+    }
+
+    /// Suspects may arrive together. The others must be back in Redis before one can crash the process.
+    fn has_suspect_leaving(&self) -> bool {
+        let of_suspect =
+            |each: &Settlement| is_suspect(each.message.deliveries(), self.options.max_deliveries);
+        [Destination::Delayed, Destination::Tail].into_iter().any(|to| self.outbox.has_move(to, of_suspect))
     }
 }
 
@@ -82,7 +103,9 @@ impl Ledger {
 impl Ledger {
     pub fn begin_asking_to_start(&mut self) -> Vec<Arc<Message>> {
         self.chores.begin(Chore::AskToStart);
-        let with_slots = self.active.read_ahead().take(self.attempts.free_slots());
+        // A batch may take its messages from anywhere in the queue.
+        let count = if self.options.batching.is_some() { usize::MAX } else { self.attempts.free_slots() };
+        let with_slots = self.active.read_ahead().take(count);
         let messages = with_slots.filter(|active| active.must_ask_to_start()).map(Active::message).cloned();
         budget::within(messages, |message| message.size()).collect()
     }
@@ -101,7 +124,7 @@ impl Ledger {
                         active.is_start_allowed = true;
                     }
                 }
-                Start::TakenBack => drop(self.forget(message.id)),
+                Start::TakenBack => self.lose(message.id),
             }
         }
         self.request_fill();

@@ -5,7 +5,7 @@ pub use std::time::{Duration, Instant};
 pub use super::*;
 pub use crate::consumer::timers::{CHECK_INTERVAL, MAX_READ_AHEAD_WAIT, MAX_TURN_TIME, Timers};
 pub use crate::context::mailbox::{AbortReason, AttemptId};
-pub use crate::model::{DeadReason, Destination, EntryId, Message, Move, Retry, Settings};
+pub use crate::model::{Batching, DeadReason, Destination, EntryId, Message, Move, Retry, Settings};
 pub use crate::store::{
     Admission, Confirmation, Moved, Notice, PendingEntry, Queued, Renewed, Turn, TurnRequest,
 };
@@ -33,6 +33,7 @@ impl Bench {
         let mut options = Options {
             name: String::new(),
             slots,
+            batching: None,
             read_ahead: 512,
             interval: Duration::from_millis(250),
             timers: Timers::new(Duration::from_millis(LEASE_MS)),

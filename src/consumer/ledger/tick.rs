@@ -26,6 +26,7 @@ impl Ledger {
             needs_check.then_some(self.next_check),
             self.attempts.next_detach_at(),
             self.runs.timer(),
+            self.gathering.wake_at(),
         ];
         times.into_iter().flatten().min()
     }
@@ -40,7 +41,8 @@ impl Ledger {
         }
         self.runs.tick(now);
         let has_freed_slot = self.detach_hung(now) || !ticked.past_deadline.is_empty();
-        if self.gate.take_ask(now) || ticked.has_released || has_freed_slot {
+        let is_batch_due = self.gathering.take_wake_up(now);
+        if self.gate.take_ask(now) || is_batch_due || ticked.has_released || has_freed_slot {
             self.request_fill();
         }
         ticked
@@ -82,7 +84,12 @@ impl Ledger {
         // While `idle` answers false, the gate decides, and allows a whole `interval`.
         let is_slow = blocked_for >= MAX_READ_AHEAD_WAIT || self.gate.idle_since().is_some_and(is_long_ago);
         // A start that a rate has granted is spent, so releasing the message would only make it wait for the next.
-        let may_go = |active: &Active| !active.start_by.is_some_and(|by| by.is_ahead(now));
+        let is_granted = |active: &Active| active.start_by.is_some_and(|by| by.is_ahead(now));
+        // A batch with a free slot waits for more messages, and not for a handler, unless its group is busy.
+        let gathers =
+            self.is_gathering() && self.attempts.free_slots() > 0 && blocked_for < MAX_READ_AHEAD_WAIT;
+        let is_gathered = |active: &Active| gathers && !self.active.groups.is_busy(active.message());
+        let may_go = |active: &Active| !is_granted(active) && !is_gathered(active) && active.half.is_none();
         let should_go = |active: &Active| may_go(active) && (has_live_peer || active.id().is_in_turn());
         let must_release = is_slow
             && self
@@ -90,11 +97,12 @@ impl Ledger {
                 .read_ahead()
                 .find(|active| may_go(active))
                 .is_some_and(|it| is_long_ago(it.arrived))
-            && (has_live_peer || self.attempts.free_slots() == 0)
+            && (has_live_peer || gathers || self.attempts.free_slots() == 0)
             && self.active.read_ahead().any(should_go);
         if must_release {
+            let chosen = self.active.read_ahead_where(should_go);
             self.pace.start_over();
-            self.release_read_ahead(should_go);
+            self.release_all(chosen);
             self.gate.await_fill();
         }
         must_release
@@ -113,6 +121,7 @@ impl Ledger {
                 continue;
             }
             let entries = Vec::from_iter(run.entries());
+            entries.iter().for_each(|entry| self.end_group_at(*entry));
             let messages = entries.into_iter().filter_map(|entry| self.forget(entry)).collect();
             self.attempts.detach(attempt, messages);
             self.pace.finished(now, self.attempts.count() > 0);

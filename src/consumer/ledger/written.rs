@@ -1,11 +1,13 @@
 //! Last stage: outcomes are written to Redis. For each kind, a task takes the next batch from here and reports Redis's
 //! answer. Only then does a message stop being active.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::Ledger;
 use super::leave::TO_TAIL;
 use super::parts::active::{Active, Stage};
+use super::parts::attempts::Run;
 use super::parts::chores::{Chore, Chores};
 use super::parts::turns::TurnWrites;
 use crate::context::mailbox::AttemptId;
@@ -119,8 +121,9 @@ impl Ledger {
         if self.gate.is_resting() {
             self.update_rest();
         }
-        // A suspect may have been waiting for the others to leave.
-        if self.active.read_ahead().next().is_some_and(|first| first.permit.is_some()) {
+        // A suspect may have been waiting for the others to leave, and a batch for its group.
+        if self.is_gathering() || self.active.read_ahead().next().is_some_and(|first| first.permit.is_some())
+        {
             self.request_fill();
         }
         let wakes =
@@ -161,9 +164,11 @@ impl Ledger {
 impl Ledger {
     /// It is ignored once the attempt has ended.
     pub fn set_progress(&mut self, attempt: AttemptId, text: &str) {
-        if let Some(active) = self.attempts.get(attempt).and_then(|run| self.active.get_mut(run.entry)) {
-            active.progress = Some(text.into());
-            self.outbox.push_progress(active.id());
+        let text = Arc::<str>::from(text);
+        for id in self.attempts.get(attempt).into_iter().flat_map(Run::entries) {
+            let Some(active) = self.active.get_mut(id) else { continue };
+            active.progress = Some(text.clone());
+            self.outbox.push_progress(id);
         }
     }
 

@@ -9,7 +9,7 @@ use crate::consumer::ledger::{AttemptEnd, Finished, Ledger};
 use crate::consumer::state::State;
 use crate::context::mailbox::AttemptId;
 use crate::error::{Error, Result};
-use crate::model::{DeadReason, Message};
+use crate::model::Message;
 use crate::text::counted;
 
 const MAX_PROGRESS_BYTES: usize = 16 << 10;
@@ -61,15 +61,9 @@ impl Runner {
 
     /// For a failure that counts, returns whether the message will be retried.
     pub fn finish(&self, attempt: AttemptId, end: AttemptEnd) -> Option<bool> {
-        let has_run = !matches!(
-            end,
-            AttemptEnd::SchemaMismatch { .. } | AttemptEnd::Dead { reason: DeadReason::Malformed, .. }
-        );
         let now = Instant::now();
         let finished = self.0.change(|ledger| ledger.finish(attempt, end, now))?;
-        if has_run {
-            measure(&self.0, finished, now);
-        }
+        measure(&self.0, finished, now);
         finished.will_retry
     }
 
@@ -104,7 +98,14 @@ pub(super) fn report_past_deadline(state: &State, ended: Vec<Finished>, now: Ins
 }
 
 /// Adds an attempt to the metrics.
-pub(super) fn measure(state: &State, Finished { waiting_since, started, .. }: Finished, ended: Instant) {
+pub(super) fn measure(
+    state: &State,
+    Finished { waiting_since, started, has_run, .. }: Finished,
+    ended: Instant,
+) {
+    if !has_run {
+        return;
+    }
     let waited_ms = state.redis_clock.ms_at(started).saturating_sub(waiting_since);
     state.metrics.waiting_time.observe(Duration::from_millis(waited_ms));
     state.metrics.running_time.observe(ended.saturating_duration_since(started));

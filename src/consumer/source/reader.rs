@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
     ) -> Reply<Option<Vec<Message>>> {
         let (state, store) = (self.state, self.store);
         // After a failure the read does not block, so that we learn at once when the outage is over.
-        let may_wait = !faults.is_failing();
+        let may_wait = !faults.is_failing() && !state.read(Ledger::awaits_read);
         if state.context.config.shares_reads {
             self.shared.take_if(|shared| shared.stream != stream);
             let shared = self.shared.get_or_insert_with(|| SharedReader::new(state, stream));

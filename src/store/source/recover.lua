@@ -17,10 +17,14 @@ local function take_over(message)
   ticket, body = Lines.ticket(message.key, message.record), cmsgpack.pack(message.fields)
 end
 
--- Under a rate, rest, pause or hold, a suspect goes back to its place like any other message.
-local function may_start_at_once(line)
+-- Under a rate, rest, pause or hold, a suspect goes back to its place like any other message. So does one of a batch,
+-- whose group would lose its order.
+local function may_start_at_once(message)
+  local line = message.record.line
   if state.rest or Limits.of(Lines.CHANNEL).rate or Limits.of(line).rate then return false end
-  return Lines.count(line, 'h', 'r') + Lines.count(line, 's', 't') == 0
+  local is_next = not Lines.is_group(line)
+    or Lines.count(line, 'r', 's') <= Limits.of(line).concurrency and Lines.count(line, 'w', 'w' .. Messages.place(message)) == 0
+  return is_next and Lines.count(line, 'h', 'r') + Lines.count(line, 's', 't') == 0
 end
 
 local function recover(lease)
@@ -28,7 +32,7 @@ local function recover(lease)
   for _, message in ipairs(Find.under_lease(lease)) do
     local deliveries = Fields.crashes(Messages.fields(message) or {}) + 2
     local is_suspect = message.fields and deliveries >= request.suspects[1] and deliveries <= request.suspects[2]
-    if not is_suspect or Messages.is_cancelled(message.id) or not may_start_at_once(message.record.line) then
+    if not is_suspect or Messages.is_cancelled(message.id) or not may_start_at_once(message) then
       Moves.release(message, Messages.after_crash(message))
       recovered.count = recovered.count + 1
     elseif request.takes_suspect and not ticket then

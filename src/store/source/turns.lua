@@ -10,6 +10,7 @@
 --   is_plains_turn  whether an entry of the stream goes before the next group's turn
 --   generation      of the settings that it knows, if it knows any
 --   is_unsure       a consumer group may be missing
+--   batch           for a consumer that takes batches; see `library/batches.lua`
 -- Returns an `Admission`, the tickets and bodies of the messages from lines, and the entries from the stream.
 
 -- The consumer treats this like a lost consumer group: it restores the settings and asks again.
@@ -35,7 +36,8 @@ local active = channel.concurrency and plain.active + call('HLEN', keys.active) 
 local is_limited = (channel.concurrency or channel.rate or groups.rate or groups.concurrency > 1) and true
 local count = is_limited and request.free or request.count
 count = math.min(count, MAX_ENTRIES, (channel.concurrency or math.huge) - active)
-local turn_length = (channel.concurrency or channel.rate) and 1 or request.turn_length
+local batch = request.batch
+local turn_length = (batch or channel.concurrency or channel.rate) and 1 or request.turn_length
 
 if state.rest and state.rest <= Clock.monotonic() then
   state.rest = nil
@@ -98,12 +100,26 @@ local function give(length, pace, key)
   is_full = is_full or not is_allowed(channel_pace)
 end
 
-local function give_plain()
+local function give_entry()
   local entry = has_plain and not is_full and Streams.entry_after(keys.stream, last_given)
   if not is_full then has_plain = entry and true end
   if not (entry and fits(Fields.size(entry[2]))) then return end
   entries[#entries + 1], last_given, is_plains_turn = entry, entry[1], false
   give(0, nil, channel_pace and Messages.identify(entry[1], entry[2]))
+  return true
+end
+
+local batches_left = batch and batch.most or math.huge
+
+local function count_batch()
+  batches_left = batches_left - 1
+  is_full = is_full or batches_left <= 0
+end
+
+local function give_plain()
+  local given = 0
+  while given < (batch and batch.size or 1) and give_entry() do given = given + 1 end
+  if given > 0 then count_batch() end
 end
 
 -- A ready line's first message has another priority than `ready` says. The line is woken anew, and the choice ends here.
@@ -113,6 +129,8 @@ local has_changed_priority = false
 local function pattern_for(priority)
   return '^((' .. string.rep('.', Ids.LENGTH) .. ')w' .. (priority < 0 and '%' or '') .. priority .. ' (%d+) (.*))'
 end
+
+local ANY_TICKET = '^((' .. string.rep('.', Ids.LENGTH) .. ')w%S+ (%d+) (.*))'
 
 -- Gives a turn. Returns whether the line may have another at once.
 local function give_turn(open, priority, pattern)
@@ -132,6 +150,31 @@ local function give_turn(open, priority, pattern)
   return open.permits > 0 and (not open.pace or is_allowed(open.pace))
 end
 
+local unfinished = {}
+
+-- Gives turns until the line has filled a batch. Returns whether it may fill another at once.
+local function give_batch(open, priority, pattern)
+  local first, goes_on = open.at, true
+  while goes_on and not is_full and open.at < first + open.most do
+    -- Within a group, order wins over priority.
+    goes_on, pattern = give_turn(open, priority, pattern), ANY_TICKET
+  end
+  if not Lines.is_group(open.line) then
+    if open.at > first then count_batch() end
+    return goes_on
+  end
+  if is_full and open.members[open.at] and (open.held or open.at > 1) then
+    unfinished[#unfinished + 1] = Lines.group_of(open.line)
+  end
+  if open.at > 1 and not open.held then
+    count_batch()
+    if batch.wait_ms then Writes.add('ZREM', keys.resting, open.line) end
+    open.permits = 0
+  end
+end
+
+local give_line = batch and give_batch or give_turn
+
 -- The messages that asked for the rest are due by Redis's clock. If that was set back, their delays are ended here.
 local function end_rest(line, ending)
   Writes.add('ZREM', keys.lines, line .. 's' .. ending)
@@ -144,12 +187,28 @@ local function end_rest(line, ending)
   end)
 end
 
+-- As `Lines.head`. A group is in one batch at a time, whatever its concurrency. One member more tells if there is more.
+local function head_of_batch(line, limits, held)
+  local most = Lines.is_group(line) and batch.size - (held and held.count or 0) or math.huge
+  local wanted = sprintf('%d', math.max(math.min(most, count - turn_count, room), 0) + 1)
+  if held then return Lines.members(line, 'w', 'x', wanted), most end
+  local found, _, rest_end = Lines.head(line, Lines.is_group(line) and { concurrency = 1 } or limits, wanted)
+  local gathers_until = found and Batches.gathers_until(line, found[1], batch)
+  if not gathers_until then return found, most, rest_end end
+  Writes.add('ZADD', keys.resting, math.ceil(gathers_until) .. '', line)
+end
+
 -- Nil for a line that may not go on now.
-local function open_line(line)
+local function open_line(line, held)
   local limits = Limits.of(line)
   local length = limits.concurrency == 1 and not limits.rate and turn_length or 1
-  local wanted = math.min(math.min(limits.concurrency, count - turn_count) * length, room)
-  local found, permits, rest_end = Lines.head(line, limits, sprintf('%d', wanted))
+  local found, permits, rest_end
+  if batch then
+    found, permits, rest_end = head_of_batch(line, limits, held)
+  else
+    local wanted = math.min(math.min(limits.concurrency, count - turn_count) * length, room)
+    found, permits, rest_end = Lines.head(line, limits, sprintf('%d', wanted))
+  end
   if not found then return nil end
   local pace = limits.rate and found[1] and open_pace(line, limits.rate)
   if rest_end and rest_end <= Clock.monotonic() then end_rest(line, rest_end) end
@@ -158,7 +217,20 @@ local function open_line(line)
     Writes.add('ZADD', keys.resting, math.ceil(ending) .. '', line)
     return nil
   end
-  return { line = line, members = found, at = 1, permits = permits, pace = pace, turn_length = length }
+  local most = batch and (not held and Batches.is_suspect(line, found[1], batch) and 1 or batch.size)
+  return { line = line, members = found, at = 1, permits = permits, pace = pace, turn_length = length, most = most, held = held }
+end
+
+if batch then
+  admission.refused, admission.unfinished = {}, unfinished
+  for at, held in ipairs(batch.held) do
+    local line = Lines.name(held.group)
+    local may_add = Batches.may_add(line, held)
+    local open = may_add and open_line(line, held)
+    if open then give_batch(open, 1, ANY_TICKET) end
+    if not may_add then table.insert(admission.refused, at - 1) end
+  end
+  admission.added, is_full = turn_count, is_full or batches_left <= 0
 end
 
 local page, in_page, looked_at = {}, 1, 0
@@ -166,7 +238,7 @@ local page, in_page, looked_at = {}, 1, 0
 -- The next ready line and its priority.
 local function peek()
   if not page[in_page] and not page.is_last and looked_at < 2 * MAX_ENTRIES then
-    local size = math.max(math.min(count - turn_count, math.ceil(room / turn_length)), 8)
+    local size = math.max(math.min(count - turn_count, math.ceil(room / (batch and batch.size or turn_length))), 8)
     page, in_page = call('ZRANGE', keys.ready, looked_at .. '', looked_at + size - 1 .. '', 'WITHSCORES'), 1
     page.is_last = #page < 2 * size
   end
@@ -182,7 +254,7 @@ local function serve(priority)
     if has_plain and priority == 0 and is_plains_turn then give_plain() end
     is_full = is_full or room == 0
     local open = not is_full and open_line(line)
-    if open and give_turn(open, priority, pattern) then again[#again + 1] = open end
+    if open and give_line(open, priority, pattern) then again[#again + 1] = open end
     if is_full and not (open and open.at > 1) then break end
     Writes.add('ZREM', keys.ready, line)
     in_page, looked_at, opened[#opened + 1] = in_page + 2, looked_at + 1, open
@@ -190,7 +262,7 @@ local function serve(priority)
   local next_at = 1
   while again[next_at] and not is_full do
     if has_plain and priority == 0 and is_plains_turn then give_plain() end
-    if not is_full and give_turn(again[next_at], priority, pattern) then again[#again + 1] = again[next_at] end
+    if not is_full and give_line(again[next_at], priority, pattern) then again[#again + 1] = again[next_at] end
     next_at = next_at + 1
   end
   for _, open in ipairs(opened) do

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ::redis::Value;
 use serde::{Deserialize, Serialize};
-use serde_bytes::Bytes;
+use serde_bytes::{ByteBuf, Bytes};
 use serde_json::json;
 
 use crate::model::{EntryId, Message};
@@ -30,6 +30,25 @@ pub struct TurnRequest {
     pub is_plains_turn: bool,
     pub is_unsure: bool,
     pub generation: Option<String>,
+    pub batch: Option<BatchRequest>,
+}
+
+/// `library/batches.lua` describes the fields of this and the next.
+#[derive(Debug, Serialize)]
+pub struct BatchRequest {
+    pub size: usize,
+    pub most: Option<usize>,
+    pub wait_ms: Option<u64>,
+    pub suspects_from: u64,
+    pub held: Vec<HeldGroup>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct HeldGroup {
+    pub group: String,
+    pub count: usize,
+    pub id: EntryId,
+    pub key: String,
 }
 
 /// The answer to a `TurnRequest`.
@@ -54,6 +73,12 @@ pub struct Admission {
     pub lengths: Vec<usize>,
     /// For each turn under a rate: its index, from 1, and the milliseconds within which it must start.
     pub start_within: Vec<(usize, f64)>,
+    /// For batches: how many of the turns, from the first on, are further messages of held groups.
+    pub added: usize,
+    /// The indexes of the held groups that may not go on.
+    pub refused: Vec<usize>,
+    /// The groups that may have more to give than this answer had room for.
+    pub unfinished: Vec<ByteBuf>,
 }
 
 /// A turn's first message, which is active now, and those after it. An entry of the stream has a turn to itself.

@@ -1,7 +1,7 @@
 //! The active messages, and the queue of those that are read ahead.
 //!
 //! A message is in the queue exactly while its stage is `ReadAhead`. Only this file changes a stage or a payload, so
-//! the queue and its byte count are always right.
+//! the queue, its byte count and the counts of the groups are always right.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -9,16 +9,17 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
+use super::held_groups::{HeldGroups, Part};
 use super::lateness::StartBy;
 use super::suspects::SuspectPermit;
 use super::turns::TurnShare;
 use crate::context::mailbox::AttemptId;
 use crate::model::{EntryId, Message, Ran};
 
-#[derive(Default)]
 pub struct ActiveMessages {
     all: FxHashMap<EntryId, Active>,
     queue: Queue,
+    pub groups: HeldGroups,
 }
 
 #[derive(Default)]
@@ -46,6 +47,8 @@ pub struct Active {
     /// Only a message under a rate has one.
     pub start_by: Option<StartBy>,
     pub turn: TurnShare,
+    /// After its batch was split: the first message of its half.
+    pub half: Option<EntryId>,
     /// JSON text.
     pub progress: Option<Arc<str>>,
     pub ran: Option<Ran>,
@@ -70,13 +73,17 @@ pub enum Ownership {
     Regained,
 }
 
-/// The first message of the queue. It can be examined and then started with a single lookup.
-pub struct First<'a> {
-    active: &'a mut Active,
-    queue: &'a mut Queue,
+impl Stage {
+    fn part(self) -> Option<Part> {
+        Some(if self == Self::ReadAhead { Part::ReadAhead } else { Part::Busy })
+    }
 }
 
 impl ActiveMessages {
+    pub fn new(takes_batches: bool) -> Self {
+        Self { all: FxHashMap::default(), queue: Queue::default(), groups: HeldGroups::new(takes_batches) }
+    }
+
     pub fn len(&self) -> usize {
         self.all.len()
     }
@@ -125,6 +132,7 @@ impl ActiveMessages {
             }
             self.queue.bytes += active.message.size();
         }
+        self.groups.shift(&active.message, None, active.stage.part());
         self.all.insert(id, active);
     }
 
@@ -147,20 +155,47 @@ impl ActiveMessages {
         self.queue.ids.make_contiguous().sort_by_cached_key(can_wait);
     }
 
-    pub fn first(&mut self) -> Option<First<'_>> {
-        Some(First { active: self.all.get_mut(self.queue.ids.front()?)?, queue: &mut self.queue })
+    pub fn first(&self) -> Option<EntryId> {
+        self.queue.ids.front().copied()
+    }
+
+    /// Takes messages in the order of the queue, and gives each to `started`.
+    pub fn start(&mut self, ids: &[EntryId], attempt: AttemptId, mut started: impl FnMut(&Arc<Message>)) {
+        let mut passed = Vec::new();
+        for id in ids {
+            passed.extend(std::iter::from_fn(|| self.queue.ids.pop_front().filter(|queued| queued != id)));
+            let Some(active) = self.all.get_mut(id) else { continue };
+            self.queue.bytes -= active.message.size();
+            active.set_stage(Stage::Running(attempt), &mut self.groups);
+            started(&active.message);
+        }
+        passed.into_iter().rev().for_each(|id| self.queue.ids.push_front(id));
+    }
+
+    /// Puts running messages at the front of the queue, to start again by themselves.
+    pub fn put_back(&mut self, half: &[EntryId]) {
+        for id in half.iter().rev() {
+            let Some(active) = self.all.get_mut(id) else { continue };
+            self.queue.ids.push_front(*id);
+            self.queue.bytes += active.message.size();
+            active.set_stage(Stage::ReadAhead, &mut self.groups);
+            (active.half, active.start_by) = (half.first().copied(), None);
+        }
     }
 
     /// Moves a message from any stage to `Settling`.
     pub fn begin_settling(&mut self, id: EntryId) -> Option<&mut Active> {
         let active = self.all.get_mut(&id)?;
         self.queue.remove(id, active);
-        active.stage = Stage::Settling;
+        active.set_stage(Stage::Settling, &mut self.groups);
         Some(active)
     }
 
     pub fn remove(&mut self, id: EntryId) -> Option<Active> {
-        self.all.remove(&id).inspect(|active| self.queue.remove(id, active))
+        let active = self.all.remove(&id)?;
+        self.queue.remove(id, &active);
+        self.groups.shift(&active.message, active.stage.part(), None);
+        Some(active)
     }
 
     pub fn give_up_permits(&mut self) {
@@ -176,19 +211,6 @@ impl Queue {
             self.ids.remove(at);
             self.bytes -= active.message.size();
         }
-    }
-}
-
-impl First<'_> {
-    pub fn get(&self) -> &Active {
-        self.active
-    }
-
-    pub fn start(self, attempt: AttemptId) -> Arc<Message> {
-        self.queue.ids.pop_front();
-        self.queue.bytes -= self.active.message.size();
-        self.active.stage = Stage::Running(attempt);
-        self.active.message.clone()
     }
 }
 
@@ -213,6 +235,7 @@ impl Active {
             is_start_allowed: false,
             start_by: None,
             turn,
+            half: None,
             progress: None,
             ran: None,
         }
@@ -228,6 +251,11 @@ impl Active {
 
     pub fn stage(&self) -> Stage {
         self.stage
+    }
+
+    fn set_stage(&mut self, stage: Stage, groups: &mut HeldGroups) {
+        groups.shift(&self.message, self.stage.part(), stage.part());
+        self.stage = stage;
     }
 
     /// After a freeze or an outage its lease may have run out. It then waits until that is renewed.

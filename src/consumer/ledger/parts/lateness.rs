@@ -17,7 +17,7 @@ pub struct Lateness {
     extra: Duration,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StartBy {
     usual: Instant,
     /// The extra time beyond that.

@@ -3,11 +3,13 @@
 // A message's own state.
 pub mod active;
 pub mod attempts;
+pub mod held_groups;
 pub mod outbox;
 pub mod turns;
 
 // Whether to take messages, which, and how many.
 pub mod gate;
+pub mod gathering;
 pub mod lateness;
 pub mod orphans;
 pub mod pace;

@@ -11,7 +11,7 @@ const MAX_SAMPLE: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub struct Pace {
     limit: usize,
-    /// How many messages to read ahead.
+    /// For how many attempts to read ahead.
     window: usize,
     /// The window grows by at most one for each finished attempt, so a few quick ones do not open it wide.
     earned: usize,

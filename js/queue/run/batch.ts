@@ -1,0 +1,119 @@
+// One call of a batch handler: its items, their verdicts, and which of them the handler gets to see.
+import type { AttemptId, Failure, Subscription as NativeSubscription } from '../native/addon';
+import type { QueueOptions } from '../types/adapter';
+import type { BatchItem } from '../types/batches';
+import type { Schema } from '../types/schema';
+import { encodeResult } from '../values/json';
+import { parse } from '../values/schema';
+import { countOr, parseOptions } from './context';
+import { failureOf, malformed } from './failure';
+
+/** `rows_of` in `src/node/batches.rs` is the other side. */
+export type Row = [
+  messageId: string,
+  key: string | null,
+  options: string | null,
+  deliveries: number,
+  group: string | null,
+  wantsResult: boolean,
+  waitedMs: number,
+  traceparent: string | null,
+];
+
+export class Batch {
+  readonly #native: NativeSubscription;
+  readonly #attempt: AttemptId;
+  /** In Rust's order. A handler may change its own list, and its items. */
+  readonly items: BatchItem[];
+  /** Of the items that have failed by themselves. */
+  readonly errors = new Map<string, unknown>();
+  /** The shortest of the messages, or 0. */
+  timeout = 0;
+  #isOver = false;
+
+  constructor(
+    native: NativeSubscription,
+    attempt: AttemptId,
+    readonly rows: Row[],
+    contents: string[],
+  ) {
+    this.#native = native;
+    this.#attempt = attempt;
+    this.items = rows.map((row, index) => this.#read(row, contents[index]!, index));
+  }
+
+  #read(
+    [messageId, key, options, deliveries, group, wantsResult]: Row,
+    content: string,
+    index: number,
+  ): BatchItem {
+    let message: unknown;
+    let queueOptions: QueueOptions | undefined;
+    try {
+      queueOptions = parseOptions(options);
+      message = JSON.parse(content);
+    } catch (thrown) {
+      const { error, failure } = malformed(queueOptions ? 'content' : 'options', thrown);
+      this.#fail(index, error, failure);
+    }
+    const timeout = countOr(queueOptions?.timeout, 0);
+    if (timeout > 0) this.timeout = Math.min(timeout, this.timeout || timeout);
+    return {
+      message,
+      messageId,
+      key: key ?? messageId,
+      retried: countOr(queueOptions?.retried, 0),
+      deliveries,
+      group: group ?? undefined,
+      fail: (error) => this.#fail(index, error, failureOf(error, true)),
+      succeed: (result) => {
+        if (!this.#isOver)
+          this.#native.succeedItem(this.#attempt, index, ...encodeResult(wantsResult ? result : undefined));
+      },
+    };
+  }
+
+  #fail(index: number, error: unknown, failure: Failure): void {
+    const [messageId] = this.rows[index]!;
+    if (this.#isOver) return;
+    if (!this.errors.has(messageId)) this.errors.set(messageId, error);
+    this.#native.failItem(this.#attempt, index, failure);
+  }
+
+  /** Gives each item its schema's output, or fails it. */
+  async fit(schema: Schema): Promise<void> {
+    const checks: Promise<unknown>[] = [];
+    for (const [index, item] of this.items.entries()) {
+      if (this.errors.has(item.messageId)) continue;
+      const fits = ({ value }: { value: unknown }): void => void (item.message = value);
+      const fails = (thrown: unknown): void => this.#fail(index, thrown, failureOf(thrown, false));
+      try {
+        const parsed = parse(schema, item.message);
+        if (parsed instanceof Promise) checks.push(parsed.then(fits, fails));
+        else fits(parsed);
+      } catch (thrown) {
+        fails(thrown);
+      }
+    }
+    await Promise.all(checks);
+  }
+
+  /** The indexes of the items for the handler. Those behind one of their group that has failed already go back. */
+  enter(): number[] {
+    const stopped = new Set<string | undefined>();
+    return [...this.items.keys()].filter((index) => {
+      const { messageId, group } = this.items[index]!;
+      if (this.errors.size === 0) return true;
+      if (this.errors.has(messageId)) stopped.add(group);
+      else if (group !== undefined && stopped.has(group)) this.#native.failItem(this.#attempt, index);
+      else return true;
+      return false;
+    });
+  }
+
+  /** Returns the index of each message whose failure counts, and whether it will be retried. */
+  finish(failure: Failure | undefined): [number, boolean][] {
+    this.#isOver = true;
+    return this.#native.finishBatch(this.#attempt, failure);
+  }
+}

@@ -1,0 +1,45 @@
+//! Whether a batch that is not full should start, or wait for more messages.
+
+use std::time::{Duration, Instant};
+
+use crate::consumer::timers::{MIN_LOOK_INTERVAL, UPKEEP_INTERVAL};
+
+#[derive(Default)]
+pub struct Gathering {
+    /// Redis had more to give than its last answer could bring.
+    pub is_cut_short: bool,
+    /// A message under a rate has arrived. Its start is counted already, so it can not wait for others.
+    pub is_hurried: bool,
+    looked_at: Option<Instant>,
+    wake_at: Option<Instant>,
+}
+
+impl Gathering {
+    /// Nobody is told when a group that we hold gets more messages, so we must look: ever less often, and a last time
+    /// when the batch is `due`. Returns whether to look now. Without `has_groups` it only waits for that time.
+    pub fn must_look(&mut self, arrived: Instant, due: Instant, has_groups: bool, now: Instant) -> bool {
+        let after = |last: Instant| {
+            let pause = ((last - arrived) / 2).clamp(MIN_LOOK_INTERVAL, UPKEEP_INTERVAL);
+            (last < due).then(|| if has_groups { due.min(last + pause) } else { due })
+        };
+        let next = after(self.looked_at.map_or(arrived, |at| at.max(arrived)));
+        let is_time = next.is_some_and(|at| at <= now);
+        self.looked_at = if is_time { Some(now) } else { self.looked_at };
+        self.wake_at = if is_time { after(now) } else { next };
+        is_time && has_groups
+    }
+
+    pub fn wake_at(&self) -> Option<Instant> {
+        self.wake_at
+    }
+
+    pub fn take_wake_up(&mut self, now: Instant) -> bool {
+        self.wake_at.take_if(|at| *at <= now).is_some()
+    }
+}
+
+/// When a message that has `waited` until `now` may wait no longer.
+pub fn due_time(wait: Duration, waited: Duration, arrived: Instant, now: Instant) -> Instant {
+    let before_arrival = waited.saturating_sub(now.saturating_duration_since(arrived));
+    arrived + wait.saturating_sub(before_arrival)
+}
