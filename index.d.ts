@@ -1189,6 +1189,9 @@ export type QueueErrorCode =
   | 'NOT_FOUND'
   | 'INVALID_RESULT'
   | 'TIMEOUT'
+  | 'LOAD_FAILED'
+  | 'PROCESS_ENDED'
+  | 'OUT_OF_MEMORY'
   | 'BINARY_NOT_FOUND'
   | 'UNSUPPORTED_RUNTIME'
   | 'INTERNAL';
@@ -1233,6 +1236,38 @@ export declare class RetryLater extends Error {
   );
   get name(): string;
 }
+
+export interface IsolatedOptions {
+  /**
+   * A child is killed when its resident memory, heap and buffers alike, has grown by this many MiB since before it
+   * loaded the module. At least 16. There is no limit by default.
+   */
+  maxMemoryMb?: number;
+  /** How long a child has from the abort of its `signal` until it is killed. 1,000 by default. */
+  grace?: number;
+  /** How long a child without work stays. 30,000 by default. */
+  idleTimeout?: number;
+  /** How long a child may take to load the module. 60,000 by default. */
+  loadTimeout?: number;
+}
+
+/** What a handler gets in a child process. */
+export type IsolatedContext = Omit<MessageContext, 'step'>;
+
+/** The default export of an isolated module. Its result reaches the parent as JSON. */
+export type IsolatedHandler<Message = unknown, Result = unknown> = (
+  message: Message,
+  context: IsolatedContext,
+) => Result | PromiseLike<Result>;
+
+/**
+ * Gives a handler that runs the default export of `module` in child processes, one attempt in each at a time.
+ * `module` is a file's URL or absolute path.
+ */
+export declare function isolated<Message = unknown, Result = unknown>(
+  module: URL | string,
+  options?: IsolatedOptions,
+): (message: Message, context: MessageContext) => Promise<Result>;
 
 declare class HostPlugin {
   constructor(app: object, options?: object);

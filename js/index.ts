@@ -1,9 +1,11 @@
 export { RedisQueueAdapter } from './queue/adapter';
 export { PermanentError, QueueError, RetryLater, StepError } from './queue/errors';
 export type { QueueErrorCode } from './queue/errors';
+export { isolated } from './queue/isolated';
 export { default } from './plugin';
 export type * from './queue/types/batches';
 export type * from './queue/types/channel';
+export type * from './queue/types/isolated';
 export type * from './queue/types/overview';
 export type * from './queue/types/publish';
 export type { Received } from './queue/types/received';

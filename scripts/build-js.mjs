@@ -21,11 +21,33 @@ const NODE_BUNDLE = {
   logLevel: 'warning',
 };
 
+/**
+ * An isolated handler imports the package, while its process runs isolated.js. With the errors in one file,
+ * `instanceof` holds across the two.
+ * @type {import('esbuild').Plugin}
+ */
+const SHARED_ERRORS = {
+  name: 'shared errors',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\..*\/errors$/ }, ({ resolveDir, path }) =>
+      join(resolveDir, path) === join(sources, 'queue/errors')
+        ? { path: './errors.js', external: true }
+        : null,
+    );
+  },
+};
+
 /** @param {string} outDir */
 async function bundleProgram(outDir) {
   const { metafile } = await build({
     ...NODE_BUNDLE,
-    entryPoints: { api: 'js/index.ts', command: 'js/command.ts' },
+    entryPoints: {
+      api: 'js/index.ts',
+      command: 'js/command.ts',
+      errors: 'js/queue/errors.ts',
+      isolated: 'js/queue/isolated/program/main.ts',
+    },
+    plugins: [SHARED_ERRORS],
     outdir: outDir,
   });
   await build({

@@ -27,7 +27,16 @@ export const CONTRACT = [
 ];
 
 /** The tests that need one server and little time. */
-export const QUICK = ['groups', 'schedules', 'steps', 'channels/*', 'deployment', ...CONTRACT, 'api/delay'];
+export const QUICK = [
+  'groups',
+  'schedules',
+  'steps',
+  'isolated/handlers',
+  'channels/*',
+  'deployment',
+  ...CONTRACT,
+  'api/delay',
+];
 
 /**
  * @param {string} name In __test__/: a file, as `api/logs`, a folder, as `api`, or one less its subfolders, as `api/*`.

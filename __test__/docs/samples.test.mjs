@@ -1,6 +1,7 @@
 // Every `ts` and `js` sample of the manual is compiled, and then run by itself against an empty Redis.
 // - It may use the exports of prelude.mts.
 // - A comment `// prints TEXT` promises that line of output.
+// - A first line `// NAME.mjs` makes it a file that other samples can name.
 // - `<!-- not run: REASON -->` before it leaves it at compiling.
 import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
@@ -41,7 +42,7 @@ const samples = nodesOf('code')
   .filter(({ lang }) => COMPILED.includes(lang))
   .map((block) => ({
     ...block,
-    name: block.place.replace(/\W/g, '-'),
+    name: /^\/\/ ([\w-]+)\.mjs\n/.exec(block.value)?.[1] ?? block.place.replace(/\W/g, '-'),
     whyNotRun: /^<!-- not run: (.+) -->$/.exec(block.before.value)?.[1],
   }));
 

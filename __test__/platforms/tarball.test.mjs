@@ -27,6 +27,8 @@ const typeCheck = (module, resolution) =>
 
 testConsumers(project, url);
 
+test('an isolated handler moves a message', () => assertMovesMessage(project, 'isolated.mjs', url));
+
 test('TypeScript moves a message, compiled to CommonJS and to an ES module', async () => {
   await compile(['typed.cts', 'typed.mts'], '--module', 'node16');
   for (const file of ['typed.cjs', 'typed.mjs']) await assertMovesMessage(project, file, url);
@@ -40,6 +42,7 @@ test('import and require give the same classes', async () => {
   const same = JSON.parse(await run(project, process.execPath, ['exports.mjs']));
   assert.deepEqual(same, {
     default: true,
+    isolated: true,
     PermanentError: true,
     QueueError: true,
     RedisQueueAdapter: true,
@@ -74,11 +77,13 @@ test('nothing else is installed or required', () => {
     [...readInstalled(`dist/${file}`).matchAll(/\brequire\("([^"]+)"\)/g)].map(([, name]) => name);
   for (const [entry, bundle] of Object.entries({ 'index.js': './api.js', 'cli.js': './command.js' })) {
     assert.deepEqual(requiredBy(entry), [bundle]);
+  }
+  for (const bundle of ['api.js', 'command.js', 'isolated.js']) {
     const required = requiredBy(bundle);
     assert.ok(required.includes('node:fs'));
-    const packages = required.filter((name) => !isBuiltin(name));
-    assert.deepEqual(packages, []);
+    assert.deepEqual(new Set(required.filter((name) => !isBuiltin(name))), new Set(['./errors.js']));
   }
+  assert.deepEqual(requiredBy('errors.js'), []);
 });
 
 test("each of the page's bundles carries Preact's licence", () => {

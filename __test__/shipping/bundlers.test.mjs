@@ -65,6 +65,21 @@ for (const [bundler, bundle] of Object.entries(BUNDLERS)) {
   }
 }
 
+/** As the manual says: esbuild takes the module as an entry of its own, and webpack copies it. */
+for (const [bundler, sources] of Object.entries({
+  esbuild: ['isolated.mjs', 'isolated-handler.mjs'],
+  webpack: ['isolated.mjs'],
+})) {
+  test(`${bundler}: marked external, it runs an isolated handler`, async () => {
+    const folder = join(project, `isolated-${bundler}`);
+    for (const file of sources) {
+      const options = { entry: join(project, file), format: 'esm', folder, file, external: [PACKAGE] };
+      assert.deepEqual(await BUNDLERS[bundler](options), []);
+    }
+    await assertMovesMessage(project, join(`isolated-${bundler}`, 'isolated.mjs'), url);
+  });
+}
+
 test('a CommonJS bundle works with the binary copied above its folder', async () => {
   const app = newFolder();
   const binary = binaryName(currentPlatform());

@@ -24,6 +24,9 @@ export type QueueErrorCode =
   | 'NOT_FOUND'
   | 'INVALID_RESULT'
   | 'TIMEOUT'
+  | 'LOAD_FAILED'
+  | 'PROCESS_ENDED'
+  | 'OUT_OF_MEMORY'
   | 'BINARY_NOT_FOUND'
   | 'UNSUPPORTED_RUNTIME'
   | 'INTERNAL';

@@ -1,10 +1,16 @@
 // Only compiled. The compiler must refuse each line that follows a `@ts-expect-error`, and accept the rest.
-import Plugin, { RedisQueueAdapter, RetryLater, StepError } from 'digiforce-plugin-queue-adapter-redis';
+import Plugin, {
+  isolated,
+  RedisQueueAdapter,
+  RetryLater,
+  StepError,
+} from 'digiforce-plugin-queue-adapter-redis';
 import type {
   Attempt,
   Channel,
   GroupPage,
   GroupStats,
+  IsolatedHandler,
   ParkedMessage,
   Rest,
   ScheduleDefinition,
@@ -344,4 +350,15 @@ export async function lookingAtSteps(error: unknown) {
   void mail.wake();
   // @ts-expect-error
   void mail.replay(['a'], { restart: 'yes' });
+}
+
+export function isolating(module: URL) {
+  mail.subscribe({ process: isolated(module, { maxMemoryMb: 64, grace: 0 }) });
+  // @ts-expect-error
+  mail.subscribe({ process: isolated<number>(module) });
+  // @ts-expect-error
+  isolated(module, { maxMemory: 64 });
+  // @ts-expect-error
+  const withSteps: IsolatedHandler<Mail> = (_, { step }) => step;
+  return withSteps;
 }

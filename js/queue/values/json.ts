@@ -30,10 +30,21 @@ export function toJson(value: unknown, code: QueueErrorCode, what: string): stri
   throw new QueueError(code, `${place} is ${loss.problem}`);
 }
 
+/** Stands for a result that another process could not turn into JSON. */
+export class ResultWithoutJson {
+  constructor(readonly problem: string) {}
+
+  /** For when it has become part of another value. */
+  toJSON(): never {
+    throw new TypeError(this.problem);
+  }
+}
+
 /** A handler's result as JSON, or why it has none. */
 export function encodeResult(result: unknown): [json: string | undefined, problem: string | undefined] {
   if (result === undefined) return [undefined, undefined];
   try {
+    if (result instanceof ResultWithoutJson) return [undefined, result.problem];
     return [toJson(result, 'INVALID_RESULT', 'the result'), undefined];
   } catch (error) {
     return [undefined, (error as QueueError).message];
