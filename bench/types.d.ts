@@ -1,4 +1,4 @@
-import type { Channel, ChannelStats } from '../js/index.js';
+import type { Channel, ChannelStats, isolated } from '../js/index.js';
 import type { Results } from './harness/results.mjs';
 import type { Trial } from './harness/trial.mjs';
 
@@ -48,6 +48,14 @@ export interface StepConsumerOptions {
   handler(message: Message, countStored: () => Promise<number>): Promise<void>;
 }
 
+export interface IsolatedConsumerOptions {
+  concurrency: number;
+  /** The file whose default export runs in child processes. */
+  module: URL;
+  /** Called in this process, once a child has handled the message. */
+  handled(message: Message): void;
+}
+
 export interface MapperOptions {
   /** Of the children. */
   concurrency: number;
@@ -62,14 +70,17 @@ export interface Queue {
   consumer(channel: string, options: ConsumerOptions): Promise<() => void>;
   /** As `consumer`. DBOS stores its own backlog, and its function resolves when all of that has ended. */
   stepConsumer?(channel: string, options: StepConsumerOptions): Promise<() => unknown>;
+  /** As `consumer`. */
+  isolatedConsumer?(channel: string, options: IsolatedConsumerOptions): Promise<() => void>;
   /** Starts consuming. The function publishes a parent, and resolves to its result: the sum of its children's. */
   mapper?(
     channels: { parents: string; children: string },
     options: MapperOptions,
   ): Promise<() => Promise<unknown>>;
   close(): Promise<void>;
-  /** Only this package's typed channel has it. */
+  /** Only this package's typed channel has these two. */
   channel?(name: string): Channel<Message>;
+  isolated?: typeof isolated;
   /** Only this package has it, so that the benchmark knows none of its keys. */
   stats?(channel: string): Promise<ChannelStats>;
 }

@@ -71,6 +71,11 @@ export async function open({ url }, keepsResults) {
       const worker = await ready(new Worker(channel, processor, { connection, concurrency, autorun: false }));
       return () => void worker.run();
     },
+    async isolatedConsumer(channel, { concurrency, module, handled }) {
+      const worker = await ready(new Worker(channel, module, { connection, concurrency, autorun: false }));
+      worker.on('completed', (job) => handled(job.data));
+      return () => void worker.run();
+    },
     async mapper(names, { concurrency, children, child }) {
       /** @type {Processor} */
       const parent = async (job) => sum(Object.values(await job.getChildrenValues()));

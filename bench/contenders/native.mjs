@@ -16,13 +16,13 @@ const discard = () => {};
  */
 export async function open({ url, filler, expectsFailures }, { root = ROOT, options, typed }) {
   /** @type {typeof import('../../js/index.js')} */
-  const { RedisQueueAdapter } = createRequire(import.meta.url)(resolve(root));
+  const { RedisQueueAdapter, isolated } = createRequire(import.meta.url)(resolve(root));
   const adapter = new RedisQueueAdapter({
     url,
     ...options,
     ...(filler && { maxLen: FILLER_MAX_LEN }),
     ...(expectsFailures && { logger: { warn: discard, error: discard } }),
   });
-  const queue = await (typed ? openTyped(adapter, typed) : openAdapter(adapter));
+  const queue = await (typed ? openTyped(adapter, typed, isolated) : openAdapter(adapter));
   return { ...queue, stats: (channel) => adapter.stats(channel) };
 }

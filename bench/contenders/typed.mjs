@@ -10,9 +10,10 @@ const PARENT_KEEP_MS = 3_600_000;
  *
  * @param {import('../../js/index.js').RedisQueueAdapter} adapter
  * @param {{ keep?: number }} defaults
+ * @param {typeof import('../../js/index.js').isolated} isolated
  * @returns {Promise<Queue>}
  */
-export async function openTyped(adapter, defaults) {
+export async function openTyped(adapter, defaults, isolated) {
   await adapter.connect();
   /** @type {(name: string) => import('../../js/index.js').Channel<Message>} */
   const channelOf = (name) => adapter.channel(name, defaults);
@@ -51,6 +52,14 @@ export async function openTyped(adapter, defaults) {
           },
         });
     },
+    async isolatedConsumer(name, { concurrency, module, handled }) {
+      const inChild = isolated(module);
+      return () =>
+        channelOf(name).subscribe({
+          concurrency,
+          process: (message, context) => inChild(message, context).then(() => handled(message)),
+        });
+    },
     async mapper(names, { concurrency, children, child }) {
       const parents = adapter.channel(names.parents, { keep: PARENT_KEEP_MS });
       /** @type {import('../../js/index.js').Channel<Message, number>} */
@@ -61,6 +70,7 @@ export async function openTyped(adapter, defaults) {
       return async () => parents.result((await parents.publish({})).id);
     },
     channel: channelOf,
+    isolated,
     close: () => adapter.close(),
   };
 }

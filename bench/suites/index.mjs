@@ -4,6 +4,7 @@ import { cluster } from './cluster.mjs';
 import { delay } from './delay.mjs';
 import { following } from './following.mjs';
 import { groups } from './groups.mjs';
+import { isolated } from './isolated.mjs';
 import { main } from './main.mjs';
 import { million } from './million.mjs';
 import { parked } from './parked.mjs';
@@ -24,6 +25,7 @@ export const SUITES = [
   million,
   steps,
   parked,
+  isolated,
   sharing,
   backlog,
   soak,

@@ -2,12 +2,22 @@
 import { serve } from '../harness/child.mjs';
 import * as footprint from './footprint.mjs';
 import * as groups from './groups.mjs';
+import * as isolated from './isolated.mjs';
 import * as latency from './latency.mjs';
 import * as profiler from './profiler.mjs';
 import { open } from './queue.mjs';
 import * as steps from './steps.mjs';
 import * as throughput from './throughput.mjs';
 
-export const functions = { open, ...throughput, ...latency, ...footprint, ...groups, ...steps, ...profiler };
+export const functions = {
+  open,
+  ...throughput,
+  ...latency,
+  ...footprint,
+  ...groups,
+  ...steps,
+  ...isolated,
+  ...profiler,
+};
 
 serve(functions);
