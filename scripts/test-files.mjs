@@ -31,6 +31,7 @@ export const QUICK = [
   'groups',
   'schedules',
   'steps',
+  'batches',
   'isolated/handlers',
   'channels/*',
   'deployment',
