@@ -6,6 +6,7 @@ import { z } from 'zod';
 import { channelsForFile } from '../support/channel.mjs';
 import { fail } from '../support/handlers.mjs';
 import { range } from '../support/lists.mjs';
+import { seriesOf } from '../support/prometheus.mjs';
 import { publishGrouped, queueError } from '../support/queue.mjs';
 import { HOUR } from '../support/times.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
@@ -54,14 +55,16 @@ describe('verdicts', { concurrency: true }, () => {
       ['never', false],
     ]);
     assert.match((await channel.deadLetters())[0].error, /PermanentError: never/);
-    for (const [name, count] of [
-      ['done_total', 4],
-      ['retried_total', 1],
-      ['run_seconds_count', 7],
-    ]) {
-      const pattern = new RegExp(`${name}\\{channel="${channel.name}"\\} ${count}\n`);
-      await until(async () => pattern.test(await queue.metrics()), `${name} is ${count}`);
-    }
+    const series = async (name, more = '') =>
+      seriesOf(await queue.metrics())[`${name}{channel="${channel.name}"${more}}`];
+    await until(
+      async () => (await series('outcomes_total', ',outcome="done"')) === 4,
+      'four are counted as done',
+    );
+    assert.deepEqual(
+      [await series('outcomes_total', ',outcome="retried"'), await series('run_seconds_count')],
+      [1, 7],
+    );
   });
 
   it('a throw fails the ungrouped messages that have none', async (t) => {

@@ -24,6 +24,10 @@ export const send = async (_to: string, _text: string) => {};
 export const pay = async (_cents: number, _options: { idempotencyKey: string }) => ({ id: 'charge-1' });
 export const refund = async (_charge: string, _options: { idempotencyKey: string }) => {};
 export const ship = async (_charge: string) => {};
+export const warehouse = {
+  insert: async (_rows: unknown[], _options: { signal: AbortSignal }) =>
+    [] as { index: number; reason: string }[],
+};
 export const reportError = (_error: unknown) => {};
 export const makeToken = async () => 'token';
 

@@ -47,6 +47,27 @@ function createMetering() {
 const spanIdOf = (span) => span.spanContext().spanId;
 
 describe('spans', { concurrency: true }, () => {
+  test('a batch has one span that links to each publish, and its messages are timed', async (t) => {
+    const [{ tracer, untilSpans }, { meter, collect }] = [createTracing(), createMetering()];
+    const channel = (await connectQueue(t, { url, telemetry: { tracer, meter } })).channel(uniqueChannel());
+    await Promise.all(range(3).map((number) => channel.publish(number)));
+    let active;
+    channel.subscribeBatch({ size: 3, process: () => (active = trace.getActiveSpan()) });
+    const [[call], sends] = [
+      await untilSpans(`process ${channel.name}`, 1),
+      await untilSpans(`send ${channel.name}`, 3),
+    ];
+    assert.deepEqual(
+      [spanIdOf(call), call.attributes['messaging.batch.message_count']],
+      [spanIdOf(active), 3],
+    );
+    assert.deepEqual(
+      call.links.map((link) => link.context.spanId),
+      sends.map(spanIdOf),
+    );
+    assert.equal((await collect()).get('digiforce_queue_run_seconds').dataPoints[0].value.count, 3);
+  });
+
   test("the trace runs from the publisher's span into the handler of another instance", async (t) => {
     const channel = uniqueChannel();
     const [sending, handling] = [createTracing(), createTracing()];

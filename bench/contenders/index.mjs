@@ -26,6 +26,7 @@ const bullmq = (label, keepsResults) => ({
 });
 
 export const KEEP_MS = 3_600_000;
+export const BATCH_SIZE = 500;
 
 const SUM_OF_GROUPS = `local sum = 0
 for _, group in ipairs(redis.call('SMEMBERS', ARGV[1] .. ':groups')) do
@@ -62,6 +63,9 @@ export const CONTENDERS = {
     typed: {},
   })),
   keeping: native('This package, with `keep`', async () => ({ typed: { keep: KEEP_MS } })),
+  batches: native(`This package, batches of ${BATCH_SIZE}`, async () => ({
+    typed: { batchSize: BATCH_SIZE },
+  })),
   metrics: native('With a meter', async () => {
     const { createMeter } = await import('./telemetry.mjs');
     return { options: { telemetry: { meter: createMeter() } } };

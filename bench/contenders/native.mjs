@@ -4,7 +4,7 @@ import { ROOT } from '../harness/paths.mjs';
 import { openAdapter } from './adapter.mjs';
 import { openTyped } from './typed.mjs';
 
-/** @typedef {{ root?: string, options?: import('../../js/index.js').AdapterOptions, typed?: { keep?: number } }} Variant */
+/** @typedef {{ root?: string, options?: import('../../js/index.js').AdapterOptions, typed?: { keep?: number, batchSize?: number } }} Variant */
 
 const FILLER_MAX_LEN = 10_000_000;
 const discard = () => {};

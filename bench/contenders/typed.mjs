@@ -9,11 +9,11 @@ const PARENT_KEEP_MS = 3_600_000;
  * Connects this package, and uses it through `channel()`.
  *
  * @param {import('../../js/index.js').RedisQueueAdapter} adapter
- * @param {{ keep?: number }} defaults
+ * @param {{ keep?: number, batchSize?: number }} variant With `batchSize`, it runs one batch at a time.
  * @param {typeof import('../../js/index.js').isolated} isolated
  * @returns {Promise<Queue>}
  */
-export async function openTyped(adapter, defaults, isolated) {
+export async function openTyped(adapter, { batchSize, ...defaults }, isolated) {
   await adapter.connect();
   /** @type {(name: string) => import('../../js/index.js').Channel<Message>} */
   const channelOf = (name) => adapter.channel(name, defaults);
@@ -22,7 +22,11 @@ export async function openTyped(adapter, defaults, isolated) {
       const channel = channelOf(name);
       /** @type {import('../types.js').Producer['publish']} */
       const publish = (message, options) => {
-        if (options?.groups) return channel.publish(message, { group: groupOf(message, options.groups) });
+        if (options?.groups)
+          return channel.publish(message, {
+            group: groupOf(message, options.groups),
+            maxRetries: options.maxRetries,
+          });
         if (options?.priorities)
           return channel.publish(message, { priority: 1 + (message.n % options.priorities) });
         return channel.publish(message, options);
@@ -35,6 +39,9 @@ export async function openTyped(adapter, defaults, isolated) {
     },
     async consumer(name, { concurrency, handler }) {
       const channel = channelOf(name);
+      /** @type {import('../../js/index.js').BatchEvent<Message>['process']} */
+      const process = (batch) => batch.forEach(({ message }) => handler(message));
+      if (batchSize) return () => channel.subscribeBatch({ size: batchSize, process });
       return () => channel.subscribe({ concurrency, process: defaults.keep ? withResult(handler) : handler });
     },
     async stepConsumer(name, { concurrency, steps, work, handler }) {

@@ -1,4 +1,5 @@
 import { backlog } from './backlog.mjs';
+import { batches } from './batches.mjs';
 import { channels } from './channels.mjs';
 import { cluster } from './cluster.mjs';
 import { delay } from './delay.mjs';
@@ -23,6 +24,7 @@ export const SUITES = [
   following,
   groups,
   million,
+  batches,
   steps,
   parked,
   isolated,

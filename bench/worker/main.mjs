@@ -1,5 +1,6 @@
 // The measured process. It holds one contender, and does what its trial asks.
 import { serve } from '../harness/child.mjs';
+import * as batches from './batches.mjs';
 import * as footprint from './footprint.mjs';
 import * as groups from './groups.mjs';
 import * as isolated from './isolated.mjs';
@@ -15,6 +16,7 @@ export const functions = {
   ...latency,
   ...footprint,
   ...groups,
+  ...batches,
   ...steps,
   ...isolated,
   ...profiler,

@@ -55,6 +55,16 @@ const FEATURES = {
     await untilNoMessages(queue, children.name);
   },
 
+  async 'batches of a group'({ connect, channel: name }) {
+    const channel = (await connect()).channel(name, { maxRetries: 1 });
+    await Promise.all(range(300).map((number) => channel.publish(number, { group: 'g' })));
+    const sizes = [];
+    const process = (batch) => sizes.push(batch.length) === 1 && fail();
+    channel.subscribeBatch({ size: 300, wait: HOUR, by: 'group', process });
+    await channel.settled();
+    assert.deepEqual(sizes, [300, 300]);
+  },
+
   async 'shared reads'({ connect, channel }) {
     const queue = await connect({ readConnections: 'shared' });
     const attempts = record(queue, channel);

@@ -362,3 +362,20 @@ export function isolating(module: URL) {
   const withSteps: IsolatedHandler<Mail> = (_, { step }) => step;
   return withSteps;
 }
+
+export function batching() {
+  const counts = queue.channel<{ at: Date }, number>('counts');
+  counts.subscribeBatch({
+    size: 10,
+    by: 'group',
+    process(batch, context) {
+      for (const { message, succeed } of batch) succeed(message.at.length);
+      // @ts-expect-error
+      batch[0]?.succeed('text');
+      // @ts-expect-error
+      return context.step;
+    },
+  });
+  // @ts-expect-error
+  counts.subscribeBatch({ process() {} });
+}
