@@ -113,7 +113,7 @@ describe('batches through faults', { concurrency: true }, () => {
         await publishGrouped(channel, namesIn('a', 900));
         const link = await proxy();
         const lost = link.loseReply({ reply: /"a300"/, silently });
-        const calls = recordBatches((await connect({ url: link.url, lease: 1000 })).channel, {
+        const calls = recordBatches((await connect({ url: link.url, lease: 10_000 })).channel, {
           size: 900,
           wait: HOUR,
         });

@@ -1,8 +1,9 @@
 // What goes into a batch, and when it starts.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { channelsForFile } from '../support/channel.mjs';
+import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
 import { range } from '../support/lists.mjs';
+import { monitorLines } from '../support/monitor.mjs';
 import { publishGrouped, queueError } from '../support/queue.mjs';
 import { HOUR } from '../support/times.mjs';
 import { gate, until } from '../support/wait.mjs';
@@ -23,11 +24,15 @@ describe('a backlog', { concurrency: true }, () => {
     });
   }
 
-  it('that ends with a read does not wait for another message', async (t) => {
-    const { channel } = await open(t, {}, { lease: 600_000 });
+  it('that ends with a read does not block to learn that there is no more', ONE_SERVER, async (t) => {
+    const { url, channel } = await open(t);
+    // As many as the first read asks for.
     await publishEach(channel, range(128));
+    const lines = await monitorLines(t, url);
     const calls = recordBatches(channel, { size: 500 });
     await untilCalls(calls, 1);
+    const isRead = (line) => line.includes('XREADGROUP') && line.includes(channel.name);
+    assert.doesNotMatch(await until(() => lines.filter(isRead)[1], 'the second read'), /BLOCK/);
     assert.deepEqual(sizesOf(calls), [128]);
   });
 
