@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process';
 import { pbkdf2Sync } from 'node:crypto';
 import { appendFileSync, existsSync, writeSync } from 'node:fs';
 import { PermanentError, QueueError, RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { aborted, until } from '../../support/wait.mjs';
+import { aborted, blockEventLoop, until } from '../../support/wait.mjs';
 import { readNotes } from '../notes.mjs';
 
 const MB = 2 ** 20;
@@ -124,7 +124,13 @@ const ACTS = {
   leaveThrow: () => whenNextRuns(() => JSON.parse('left over')),
   leaveExit: () => whenNextRuns(() => process.exit(0)),
   leaveSpin: () => void setImmediate(spin),
-  leaveCrash: () => void setImmediate(() => process.kill(process.pid, 'SIGKILL')),
+  leaveCrash() {
+    setImmediate(() => {
+      // Meanwhile the parent sends the next attempt.
+      blockEventLoop(300);
+      process.kill(process.pid, 'SIGKILL');
+    });
+  },
 };
 
 export default function act(message, context) {
