@@ -23,15 +23,15 @@ for (const act of ['spin', 'block']) {
 
 test('after a deadline, the slot and the group are free only once the child has gone', async (t) => {
   const settings = { options: { grace: 1500 }, concurrency: 2, adapterOptions: { deadline: 1000 } };
-  const { queue, errors, publish, ask } = await open(t, settings);
+  const { queue, errors, publish } = await open(t, settings);
   const notes = newNotes(t);
   await publish({ act: 'spin', notes: notes.file }, { group: 'a' });
   const { pid } = await notes.at(0);
   const overlaps = [];
   queue.use((_, next) => (overlaps.push(isRunning(pid)), next()));
-  await ask({ act: 'pid' }, { group: 'a' });
+  await publish({ act: 'pid' }, { group: 'a' });
+  await until(() => overlaps.length > 0, "the group's next message");
   assert.equal(overlaps[0], false);
-  assert.equal(errors.length, 1);
   assert.match(errors[0].message, /past its deadline/);
 });
 

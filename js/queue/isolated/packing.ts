@@ -26,8 +26,18 @@ const MAX_PLAIN_DEPTH = 64;
 const MAX_ERRORS = 200;
 
 const CLASSES = [
-  ...[PermanentError, QueueError, RetryLater, StepError],
-  ...[AggregateError, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, DOMException],
+  PermanentError,
+  QueueError,
+  RetryLater,
+  StepError,
+  AggregateError,
+  EvalError,
+  RangeError,
+  ReferenceError,
+  SyntaxError,
+  TypeError,
+  URIError,
+  DOMException,
 ];
 
 /** Throws for what can not be cloned, such as a function. */

@@ -1,8 +1,7 @@
 // The children of one `isolated` handler. The subscription's concurrency is what bounds their number.
 import { QueueError, RetryLater } from '../errors';
 import { inCleanContext } from '../guest/async-context';
-import { clearTimer, now, setTimer } from '../guest/clock';
-import type { Timer } from '../guest/clock';
+import { now, setTimer } from '../guest/clock';
 import { onAbort } from '../guest/on-abort';
 import { holdAttempt } from '../run/hosted-work';
 import type { MessageContext } from '../types/adapter';
@@ -22,7 +21,7 @@ export class Pool {
   readonly #settings: Settings;
   /** The last to be used comes last and is taken first, so that those beyond the need leave. Some may be loading. */
   readonly #idle: { child: Child; since: number }[] = [];
-  #timer: Timer | undefined;
+  #hasTimer = false;
 
   constructor(settings: Settings) {
     this.#settings = settings;
@@ -87,12 +86,14 @@ export class Pool {
   #putBack(child: Child): void {
     child.setAwaited(false);
     if (child.isUsable) this.#idle.push({ child, since: now() });
-    this.#timer ??= this.#nextTimer();
+    this.#setTimer();
   }
 
-  #nextTimer(): Timer | undefined {
+  #setTimer(): void {
     const [longest] = this.#idle;
-    return longest && setTimer(longest.since + this.#settings.idleTimeout, this.#dismissIdle);
+    if (this.#hasTimer || !longest) return;
+    this.#hasTimer = true;
+    setTimer(longest.since + this.#settings.idleTimeout, this.#dismissIdle);
   }
 
   readonly #dismissIdle = (): void => {
@@ -102,7 +103,8 @@ export class Pool {
       if (child.isLoaded) child.leave();
       else this.#putBack(child);
     }
-    this.#timer = this.#nextTimer();
+    this.#hasTimer = false;
+    this.#setTimer();
   };
 }
 
