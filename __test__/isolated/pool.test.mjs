@@ -92,15 +92,19 @@ for (const [fault, [source, pattern, options]] of Object.entries(BROKEN)) {
   });
 }
 
-test('a module that stops loading later fails no message', async (t) => {
+test('a module that stops loading later is reported, and takes and fails no more messages', async (t) => {
   const module = moduleOf(WORKING);
-  const { channel, errors, publish, ask } = await open(t, { module });
+  const { queue, channel, errors, publish, ask } = await open(t, { module });
   const pid = await ask({});
   const notes = newNotes(t);
   writeFileSync(module, `${noting(notes)} throw new Error('a bad deploy');`);
+  let attempts = 0;
+  queue.use((_, next) => (attempts++, next()));
   process.kill(pid, 'SIGKILL');
   const ids = await Promise.all(range(3).map(() => publish({})));
-  await notes.at(1);
+  await untilReported(queue, /a bad deploy/);
+  await notes.at(2);
+  assert.equal(attempts, 1);
   writeFileSync(module, WORKING);
   await Promise.all(ids.map((id) => channel.result(id)));
   assert.deepEqual(errors, []);

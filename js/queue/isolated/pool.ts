@@ -3,7 +3,7 @@ import { QueueError, RetryLater } from '../errors';
 import { inCleanContext } from '../guest/async-context';
 import { now, setTimer } from '../guest/clock';
 import { onAbort } from '../guest/on-abort';
-import { holdAttempt } from '../run/hosted-work';
+import { holdAttempt, reportNotLoaded } from '../run/hosted-work';
 import type { MessageContext } from '../types/adapter';
 import { ResultWithoutJson } from '../values/json';
 import { summarizeThrown } from '../values/thrown';
@@ -62,7 +62,7 @@ export class Pool {
       return await child.run(request, progress, !isSecondTry);
     } catch (thrown) {
       if (thrown instanceof RetryLater) throw thrown;
-      process.emitWarning(thrown as Error);
+      reportNotLoaded(context, thrown);
       throw new RetryLater(LOAD_RETRY_MS);
     } finally {
       unwatch?.();

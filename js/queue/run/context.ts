@@ -9,6 +9,8 @@ export interface OwnAttempt {
   readonly signal: LazySignal;
   /** See `holdAttempt`. */
   hold?(): () => void;
+  /** See `reportNotLoaded`. */
+  notLoaded?(error: unknown): void;
 }
 
 export function attemptOf(context: object): OwnAttempt | undefined {

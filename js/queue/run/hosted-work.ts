@@ -24,6 +24,11 @@ export function holdAttempt(context: object): () => void {
   return attemptOf(context)?.hold?.() ?? (() => {});
 }
 
+/** The handler has stopped loading. Its subscription logs that, and takes no message until it has loaded again. */
+export function reportNotLoaded(context: object, error: unknown): void {
+  attemptOf(context)?.notLoaded?.(error);
+}
+
 /** Tries until it works, since a module may fail for a passing reason. Returns a function that gives up. */
 export function keepLoading(
   loader: Loader,

@@ -39,6 +39,7 @@ class RunningAttempt implements Attempt {
     readonly wantsResult: boolean,
     readonly messageId: string,
     readonly retried: number,
+    readonly notLoaded: (error: unknown) => void,
   ) {}
 
   hold(): () => void {
@@ -76,9 +77,19 @@ export class MessageSubscription extends Subscription<QueueEvent> {
         this.#conclude(attempt as RunningAttempt, hasReturned, value),
     };
     this.#defaultTimeout = parts.typing ? 0 : loadNative().HOST_TIMEOUT_MS;
-    const loader = loaders.get(parts.event.process);
+    this.#load();
+  }
+
+  #load(): void {
+    const loader = loaders.get(this.parts.event.process);
     this.#stopLoading = loader && keepLoading(loader, this.#loaded, this.#notLoaded);
   }
+
+  readonly #loadAgain = (error: unknown): void => {
+    if (this.#stopLoading) return;
+    this.#notLoaded(error);
+    if (!this.isStopped) this.#load();
+  };
 
   readonly #loaded = (): void => {
     this.#stopLoading = undefined;
@@ -90,10 +101,12 @@ export class MessageSubscription extends Subscription<QueueEvent> {
     this.parts.log.write('error', 'load', aboutChannel(this.channel, text));
   };
 
-  // Rust reads nothing before the first fill.
-  protected readonly fill = (): void => {
-    if (!this.#stopLoading) this.native.fill(this.idleIfGiven(), this.#start);
-  };
+  protected readonly fill = (): void => this.native.fill(this.idleIfGiven(), this.#start);
+
+  /** A handler that is loading counts as busy, so nothing is read, and what has been is released. */
+  protected override idleIfGiven(): (() => boolean) | undefined {
+    return this.#stopLoading ? () => false : super.idleIfGiven();
+  }
 
   override stop(): void {
     this.#stopLoading?.();
@@ -133,7 +146,15 @@ export class MessageSubscription extends Subscription<QueueEvent> {
     const signal = new LazySignal(countOr(queueOptions.timeout, this.#defaultTimeout));
     const progress = (value: unknown): void => this.progress(attempt, value);
     const retried = countOr(queueOptions.retried, 0);
-    const running = new RunningAttempt(attempt, this.#host, signal, wantsResult, messageId ?? id, retried);
+    const running = new RunningAttempt(
+      attempt,
+      this.#host,
+      signal,
+      wantsResult,
+      messageId ?? id,
+      retried,
+      this.#loadAgain,
+    );
     const context = (running.context = new Context(
       this.parts.channel,
       id,

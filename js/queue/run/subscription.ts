@@ -49,7 +49,7 @@ export abstract class Subscription<Handler extends AnyEvent = AnyEvent> {
   protected readonly running = new Map<AttemptId, LazySignal>();
   /** Asks `idle`, and starts handlers in the free slots. */
   protected abstract readonly fill: () => void;
-  #isStopped = false;
+  protected isStopped = false;
   #hasIdleFailed = false;
 
   constructor(parts: SubscriptionParts<Handler>) {
@@ -93,7 +93,7 @@ export abstract class Subscription<Handler extends AnyEvent = AnyEvent> {
   }
 
   stop(): void {
-    this.#isStopped = true;
+    this.isStopped = true;
     this.native.stop();
     if (this.running.size === 0) this.parts.ended();
   }
@@ -138,6 +138,6 @@ export abstract class Subscription<Handler extends AnyEvent = AnyEvent> {
   }
 
   protected forget(attempt: AttemptId): void {
-    if (this.running.delete(attempt) && this.#isStopped && this.running.size === 0) this.parts.ended();
+    if (this.running.delete(attempt) && this.isStopped && this.running.size === 0) this.parts.ended();
   }
 }
