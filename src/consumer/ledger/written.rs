@@ -27,6 +27,11 @@ impl Ledger {
         self.outbox.next_successes()
     }
 
+    /// Many more are on their way, but so evenly that each would get a script of its own, unless they may gather.
+    pub fn successes_trickle(&self) -> bool {
+        self.active.read_ahead_count() >= 32 && self.outbox.successes().len() < 8
+    }
+
     pub fn acknowledged(&mut self, count: usize) {
         for success in self.outbox.take_successes(count) {
             relay_after(self.active.remove(success.id), &mut self.chores);

@@ -2,12 +2,15 @@
 //! for nothing.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::log::log_moves;
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::model::Destination;
 use crate::store::Receipt;
+
+const GATHERING: Duration = Duration::from_millis(1);
 
 pub async fn acknowledge(state: Arc<State>) {
     loop {
@@ -16,6 +19,9 @@ pub async fn acknowledge(state: Arc<State>) {
         state.persist(|| state.store().acknowledge(state.holder(), &batch)).await;
         state.metrics.done.add(batch.len());
         state.change(|ledger| ledger.acknowledged(batch.len()));
+        if state.read(Ledger::successes_trickle) {
+            tokio::time::sleep(GATHERING).await;
+        }
     }
 }
 
