@@ -1,6 +1,7 @@
 // What goes into a batch, and when it starts.
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
+import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { channelsForFile, ONE_SERVER } from '../support/channel.mjs';
 import { range } from '../support/lists.mjs';
 import { monitorLines } from '../support/monitor.mjs';
@@ -170,6 +171,58 @@ describe('wait', { concurrency: true }, () => {
     }
   }
 
+  it(
+    'still notices more of a group after a long time, and sends no request until then',
+    ONE_SERVER,
+    async (t) => {
+      const { url, channel } = await open(t);
+      const lines = await monitorLines(t, url);
+      const ofChannel = () => lines.filter((line) => line.includes(channel.name) && !line.includes(' lua] '));
+      const calls = recordBatches(channel, { size: 2, wait: HOUR });
+      await publishGrouped(channel, ['a0']);
+      const isSurvey = (line) => line.includes('depth');
+      await until(() => {
+        const all = ofChannel();
+        return (
+          all.slice(all.findLastIndex((line) => line.includes('turn_length'))).filter(isSurvey).length >= 4
+        );
+      }, 'four surveys with no request for turns');
+      await publishGrouped(channel, ['a1']);
+      await untilCalls(calls, 1);
+      assert.deepEqual(calls, [['a0', 'a1']]);
+    },
+  );
+
+  it("gives back what has gathered at another consumer's rest of the channel", async (t) => {
+    const { channel, connect } = await open(t);
+    const { opened, open: finish } = gate();
+    const other = (await connect()).channel;
+    await channel.publish('first');
+    await new Promise((started) =>
+      other.subscribe({
+        async process() {
+          await (started(), opened);
+          throw new RetryLater(HOUR, { scope: 'channel' });
+        },
+      }),
+    );
+    const stopped = other.unsubscribe();
+    const calls = recordBatches(channel, { size: 3, wait: HOUR });
+    await channel.publish('gathers');
+    await untilActive(channel, 2);
+    await (finish(), stopped);
+    await untilActive(channel, 0);
+    assert.deepEqual(calls, []);
+  });
+
+  it('is left out with maxDeliveries: 1, where a crash would kill what waits', async (t) => {
+    const { channel } = await open(t, {}, { maxDeliveries: 1 });
+    await channel.publish('a');
+    const calls = recordBatches(channel, { size: 3, wait: HOUR });
+    await untilCalls(calls, 1);
+    assert.deepEqual(calls, [['a']]);
+  });
+
   it('by group keeps no full group behind those that gather', async (t) => {
     const { channel } = await open(t);
     const calls = recordBatches(channel, { size: 3, wait: HOUR, by: 'group' });
@@ -198,16 +251,14 @@ describe('wait', { concurrency: true }, () => {
 });
 
 describe('limits count messages', { concurrency: true }, () => {
-  for (const publish of [publishEach, publishGrouped]) {
-    it(`the channel's concurrency, for ${publish.name}`, async (t) => {
-      const { channel, nothingLeft } = await open(t);
-      await channel.configure({ concurrency: 4 });
-      await publish(channel, namesIn('a', 12));
-      const calls = recordBatches(channel, { size: 10, concurrency: 3 });
+  for (const [publish, by] of [[publishEach], [publishGrouped], [publishGrouped, 'group']]) {
+    it(`the channel's concurrency, which a batch does not wait beyond, for ${publish.name} by ${by}`, async (t) => {
+      const { channel } = await open(t);
+      await channel.configure({ concurrency: 600 });
+      await publish(channel, namesIn('a', 1800));
+      const calls = recordBatches(channel, { size: 2000, wait: HOUR, by });
       await channel.settled(SOON);
-      assert.deepEqual([sizesOf(calls), calls.flat()], [[4, 4, 4], namesIn('a', 12)]);
-      await channel.configure({ concurrency: null });
-      await nothingLeft();
+      assert.deepEqual([sizesOf(calls), calls.flat()], [[600, 600, 600], namesIn('a', 1800)]);
     });
   }
 

@@ -5,12 +5,22 @@ import { PermanentError, RetryLater } from 'digiforce-plugin-queue-adapter-redis
 import { z } from 'zod';
 import { channelsForFile } from '../support/channel.mjs';
 import { fail } from '../support/handlers.mjs';
+import { untilDead } from '../support/inspect.mjs';
 import { range } from '../support/lists.mjs';
 import { seriesOf } from '../support/prometheus.mjs';
 import { publishGrouped, queueError } from '../support/queue.mjs';
 import { HOUR } from '../support/times.mjs';
 import { aborted, gate, until } from '../support/wait.mjs';
-import { deadContents, namesIn, ofGroup, publishEach, recordBatches, SOON, untilCalls } from './support.mjs';
+import {
+  deadContents,
+  namesIn,
+  ofGroup,
+  publishEach,
+  recordBatches,
+  sizesOf,
+  SOON,
+  untilCalls,
+} from './support.mjs';
 
 const open = await channelsForFile();
 
@@ -121,6 +131,18 @@ describe('verdicts', { concurrency: true }, () => {
     await channel.replay({ all: true });
     await untilCalls(calls, 2);
     assert.deepEqual(calls, [namesIn('a', 3), namesIn('a', 3)]);
+  });
+
+  it('a group that keeps failing gets smaller batches, until a call succeeds', async (t) => {
+    const { channel } = await open(t);
+    await publishGrouped(channel, namesIn('a', 300));
+    const calls = recordBatches(channel, {
+      size: 200,
+      wait: HOUR,
+      process: (batch, _, call) => call < 9 && fail(),
+    });
+    await untilCalls(calls, 10);
+    assert.deepEqual(sizesOf(calls), [200, 200, 200, 200, 100, 50, 32, 32, 32, 200]);
   });
 
   it('one that comes after the call changes nothing', async (t) => {
@@ -285,6 +307,20 @@ describe('what can not be read', { concurrency: true }, () => {
     });
   }
 
+  it('does not hide another message with its id', async (t) => {
+    const { queue, channel } = await open(t);
+    await channel.configure({ groups: { onDead: 'hold' } });
+    await channel.publish('old', { id: 'x', group: 'a' });
+    channel.subscribe({ process: fail });
+    await untilDead(queue, channel.name, 1);
+    await channel.unsubscribe();
+    await channel.publish('new', { id: 'x', group: 'b' });
+    await channel.replay({ all: true });
+    const calls = recordBatches(queue.channel(channel.name, { schema: z.literal('new') }), { size: 10 });
+    await untilCalls(calls, 1);
+    assert.deepEqual(calls, [['new']]);
+  });
+
   it('as JSON is a dead letter by itself', async (t) => {
     const { channel, call } = await open(t);
     await channel.publish(1);
@@ -338,6 +374,21 @@ describe("onError: 'split'", { concurrency: true }, () => {
       [namesIn('a', 40), namesIn('b', 40).toSpliced(9, 1)],
     );
     assert.deepEqual(await deadContents(channel), ['b9']);
+  });
+
+  it("gives the halves back at their group's pause", async (t) => {
+    const { channel } = await open(t);
+    await publishGrouped(channel, namesIn('a', 4));
+    const { opened, open: finish } = gate();
+    const calls = recordBatches(channel, {
+      size: 4,
+      onError: 'split',
+      process: (batch, _, call) => (call === 1 ? fail() : opened),
+    });
+    await untilCalls(calls, 2);
+    await channel.pause({ group: 'a' });
+    await until(async () => (await channel.stats()).waiting === 2, 'the second half is back').finally(finish);
+    assert.deepEqual(calls, [namesIn('a', 4), namesIn('a', 2)]);
   });
 
   it('does not halve for a RetryLater, and starts no half after a stop', async (t) => {

@@ -27,7 +27,7 @@ impl JsValuesTupleIntoVec for BatchArguments {
 }
 
 /// All but the contents, as one JSON text, since each value that crosses by itself costs as much as parsing a row.
-/// `Row` in `js/queue/run/batches.ts` is the other side.
+/// `Row` in `js/queue/run/batch.ts` is the other side.
 fn rows_of(messages: &[Arc<Message>], now_ms: u64) -> String {
     let rows = messages.iter().map(|message| {
         let (key, options) = (message.key.as_deref(), message.options_if_any());

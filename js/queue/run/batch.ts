@@ -25,8 +25,8 @@ export class Batch {
   readonly #attempt: AttemptId;
   /** In Rust's order. A handler may change its own list, and its items. */
   readonly items: BatchItem[];
-  /** Of the items that have failed by themselves. */
-  readonly errors = new Map<string, unknown>();
+  /** By index, since two messages may have one `messageId`: the errors of those that have failed by themselves. */
+  readonly errors = new Map<number, unknown>();
   /** The shortest of the messages, or 0. */
   timeout = 0;
   #isOver = false;
@@ -74,9 +74,8 @@ export class Batch {
   }
 
   #fail(index: number, error: unknown, failure: Failure): void {
-    const [messageId] = this.rows[index]!;
     if (this.#isOver) return;
-    if (!this.errors.has(messageId)) this.errors.set(messageId, error);
+    if (!this.errors.has(index)) this.errors.set(index, error);
     this.#native.failItem(this.#attempt, index, failure);
   }
 
@@ -84,7 +83,7 @@ export class Batch {
   async fit(schema: Schema): Promise<void> {
     const checks: Promise<unknown>[] = [];
     for (const [index, item] of this.items.entries()) {
-      if (this.errors.has(item.messageId)) continue;
+      if (this.errors.has(index)) continue;
       const fits = ({ value }: { value: unknown }): void => void (item.message = value);
       const fails = (thrown: unknown): void => this.#fail(index, thrown, failureOf(thrown, false));
       try {
@@ -102,9 +101,9 @@ export class Batch {
   enter(): number[] {
     const stopped = new Set<string | undefined>();
     return [...this.items.keys()].filter((index) => {
-      const { messageId, group } = this.items[index]!;
+      const { group } = this.items[index]!;
       if (this.errors.size === 0) return true;
-      if (this.errors.has(messageId)) stopped.add(group);
+      if (this.errors.has(index)) stopped.add(group);
       else if (group !== undefined && stopped.has(group)) this.#native.failItem(this.#attempt, index);
       else return true;
       return false;

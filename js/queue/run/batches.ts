@@ -82,7 +82,7 @@ export class BatchSubscription extends Subscription<BatchEvent> {
       const { messageId, retried } = batch.items[index]!;
       this.tellFailed(
         messageId,
-        batch.errors.has(messageId) ? batch.errors.get(messageId) : error,
+        batch.errors.has(index) ? batch.errors.get(index) : error,
         retried,
         willRetry,
       );
@@ -94,9 +94,12 @@ export class BatchSubscription extends Subscription<BatchEvent> {
 
   override pastDeadline(event: Extract<Event, { type: 'pastDeadline' }>): void {
     const { messageId, retried, willRetry } = event;
-    const own = [...this.#batches.values()].find(({ errors }) => errors.has(messageId));
-    if (own) this.tellFailed(messageId, own.errors.get(messageId), retried, willRetry);
-    else super.pastDeadline(event);
+    for (const { errors, rows } of this.#batches.values()) {
+      for (const [index, error] of errors) {
+        if (rows[index]![0] === messageId) return this.tellFailed(messageId, error, retried, willRetry);
+      }
+    }
+    super.pastDeadline(event);
   }
 
   protected override forget(attempt: AttemptId): void {

@@ -94,6 +94,9 @@ impl Ledger {
         }
         let is_suspect = is_suspect(message.deliveries(), self.options.max_deliveries);
         let permit = is_suspect.then(|| permit.take().or_else(|| self.options.permits.take())).flatten();
+        if self.options.batching.is_some() {
+            self.caution.arrived(is_suspect, permit.is_some(), now);
+        }
         let refusal = self.refusal(&message, sent, is_suspect, permit.is_some());
         self.active.add(Active::new(message, self.turns.join(id), permit, sent, now));
         match refusal {

@@ -53,7 +53,8 @@ impl Ledger {
         if (ahead > enough && ahead >= free) || settling >= MAX_SETTLING || !self.gate.may_take() {
             return 0;
         }
-        (free + window).saturating_sub(ahead).min(self.fitting()).min(MAX_ENTRIES_PER_READ)
+        let most = self.caution.most(|| self.options.permits.has_free()).min(MAX_ENTRIES_PER_READ);
+        (free + window).saturating_sub(ahead).min(self.fitting()).min(most)
     }
 
     /// For how many messages there is a place in the free slots, and in the read-ahead.

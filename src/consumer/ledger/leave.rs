@@ -2,7 +2,7 @@
 //! message at any stage.
 
 use super::Ledger;
-use super::parts::active::{Active, Ownership, Stage};
+use super::parts::active::{Active, Ownership};
 use crate::model::{Destination, EntryId, Move, Scope, Settlement};
 
 pub const TO_TAIL: Move = Move::Release { wait_ms: 0 };
@@ -51,12 +51,9 @@ impl Ledger {
 
     /// For messages that are read ahead.
     pub(super) fn release_all(&mut self, ids: Vec<EntryId>) {
-        for id in ids {
-            // It may have followed an earlier message of its group.
-            if self.active.get(id).is_some_and(|active| active.stage() == Stage::ReadAhead) {
-                self.release(id);
-            }
-        }
+        // All leave the queue first, so that none searches it for the rest of its group.
+        ids.iter().for_each(|id| _ = self.active.begin_settling(*id));
+        ids.into_iter().for_each(|id| self.release(id));
     }
 
     pub(super) fn release_if_gate_is_closed(&mut self) {

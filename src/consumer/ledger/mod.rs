@@ -55,6 +55,7 @@ pub use self::needs::Need;
 pub use self::outcome::AttemptEnd;
 use self::parts::active::{Active, ActiveMessages};
 use self::parts::attempts::Attempts;
+use self::parts::caution::Caution;
 use self::parts::chores::Chores;
 pub use self::parts::chores::{Chore, Sweeping};
 use self::parts::clearing::Clearing;
@@ -88,6 +89,7 @@ pub struct Ledger {
     outbox: Outbox,
     turns: Turns,
 
+    caution: Caution,
     gate: Gate,
     gathering: Gathering,
     lateness: Lateness,
@@ -159,6 +161,7 @@ impl Ledger {
             verdicts: FxHashMap::default(),
             outbox: Outbox::default(),
             turns: Turns::default(),
+            caution: Caution::default(),
             gate: Gate::new(options.interval),
             gathering: Gathering::default(),
             lateness: Lateness::default(),

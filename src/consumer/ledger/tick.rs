@@ -27,6 +27,7 @@ impl Ledger {
             self.attempts.next_detach_at(),
             self.runs.timer(),
             self.gathering.wake_at(),
+            self.caution.wake_at(),
         ];
         times.into_iter().flatten().min()
     }
@@ -40,6 +41,7 @@ impl Ledger {
             ticked.past_deadline = self.end_past_deadline(now);
         }
         self.runs.tick(now);
+        self.caution.tick(now);
         let has_freed_slot = self.detach_hung(now) || !ticked.past_deadline.is_empty();
         let is_batch_due = self.gathering.take_wake_up(now);
         if self.gate.take_ask(now) || is_batch_due || ticked.has_released || has_freed_slot {

@@ -16,6 +16,7 @@ impl Ledger {
         self.set_paused(survey.paused);
         self.findings.set_settings(survey.settings);
         self.findings.note_peers(peers);
+        self.review_batches(survey);
         if let Some(cutoff) = survey.cleared {
             self.clear(cutoff, now);
         }

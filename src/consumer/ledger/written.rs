@@ -14,6 +14,9 @@ use crate::context::mailbox::AttemptId;
 use crate::model::{Destination, EntryId, Move, NewProgress, Settlement, Success};
 use crate::store::{Confirmation, Moved, budget};
 
+const MANY_AHEAD: usize = 32;
+const FEW_SUCCESSES: usize = 8;
+
 /// The end of a child, or of a message with children, leaves errands.
 fn relay_after(ended: Option<Active>, chores: &mut Chores) {
     if ended.is_some_and(|active| active.has_children || active.message().is_child) {
@@ -29,7 +32,7 @@ impl Ledger {
 
     /// Many more are on their way, but so evenly that each would get a script of its own, unless they may gather.
     pub fn successes_trickle(&self) -> bool {
-        self.active.read_ahead_count() >= 32 && self.outbox.successes().len() < 8
+        self.active.read_ahead_count() >= MANY_AHEAD && self.outbox.successes().len() < FEW_SUCCESSES
     }
 
     pub fn acknowledged(&mut self, count: usize) {

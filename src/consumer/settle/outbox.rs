@@ -1,16 +1,14 @@
 //! One task for each queue of the outbox. A batch goes as soon as the one before has returned, so a lone message waits
-//! for nothing.
+//! for nothing. Only on a backlog may a few successes wait for more.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::log::log_moves;
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
+use crate::consumer::timers::TRICKLE_PAUSE;
 use crate::model::Destination;
 use crate::store::Receipt;
-
-const GATHERING: Duration = Duration::from_millis(1);
 
 pub async fn acknowledge(state: Arc<State>) {
     loop {
@@ -20,7 +18,7 @@ pub async fn acknowledge(state: Arc<State>) {
         state.metrics.done.add(batch.len());
         state.change(|ledger| ledger.acknowledged(batch.len()));
         if state.read(Ledger::successes_trickle) {
-            tokio::time::sleep(GATHERING).await;
+            tokio::time::sleep(TRICKLE_PAUSE).await;
         }
     }
 }

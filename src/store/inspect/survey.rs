@@ -35,6 +35,10 @@ pub struct Survey {
     pub cleared: Option<Cutoff>,
     /// As it is stored. It changes with all that happens to a channel that uses turns.
     pub state: Option<ByteBuf>,
+    /// See `Admission`.
+    pub revision: u64,
+    /// A handler has asked the channel to rest, and no request for turns has found that over.
+    pub has_rest: bool,
     pub uses_turns: bool,
     /// A sweep has something to remove.
     pub is_untidy: bool,

@@ -9,7 +9,7 @@
 --   held           groups of which it has too few: each with the count of those, and the id and key of the last
 
 -- A consumer with other options may take over, so a group that gathers is looked at again after this long.
-local MAX_GATHER_MS = 5000
+local MAX_GATHER_MS = 60000
 
 -- Whether the consumer still has all of the group's active messages, and nothing stops the group.
 function Batches.may_add(line, held)
@@ -24,7 +24,8 @@ function Batches.gathers_until(line, member, batch)
   local left = math.min(Ids.time(sub(member, #line + 2)) + batch.wait_ms - math.max(Clock.now(), state.ms or 0), MAX_GATHER_MS)
   -- Delayed messages have the places of their due times.
   local later = 'w' .. math.max(Clock.now(), state.ms or 0) + 1
-  return left > 0 and Lines.count(line, 'w', later) < batch.size and Clock.monotonic() + left or nil
+  local size = math.min(batch.size, Limits.of(Lines.CHANNEL).concurrency or math.huge)
+  return left > 0 and Lines.count(line, 'w', later) < size and Clock.monotonic() + left or nil
 end
 
 -- A suspect runs alone, so it would be a waste to give any message with it.

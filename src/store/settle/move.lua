@@ -26,6 +26,8 @@ local function wait_again(message, move)
   if resting then
     Turns.rest(resting, Clock.monotonic() + 1 + move.wait_ms)
     Writes.commit()
+    -- A commit of its own costs as much as several moves.
+    Budget.spend_entries(7)
   end
 end
 

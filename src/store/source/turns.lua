@@ -328,5 +328,6 @@ end
 Writes.commit()
 
 admission.is_limited, admission.is_plains_turn = is_limited, is_plains_turn
+admission.is_at_limit = channel.concurrency and active + #lengths >= channel.concurrency
 admission.lengths, admission.start_within = lengths, start_within
 return { cmsgpack.pack(admission), tickets, bodies, entries }

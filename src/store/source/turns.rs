@@ -60,6 +60,8 @@ pub struct Admission {
     pub revision: u64,
     /// A limit counts what is given, so nothing may be read ahead.
     pub is_limited: bool,
+    /// The channel's concurrency allows no more.
+    pub is_at_limit: bool,
     pub is_plains_turn: bool,
     /// Asking again at once may bring more.
     pub has_more: bool,

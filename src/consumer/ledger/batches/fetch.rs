@@ -5,7 +5,7 @@ use crate::consumer::ledger::parts::active::Active;
 use crate::consumer::ledger::{Ledger, suspect_deliveries};
 use crate::consumer::timers::in_ms;
 use crate::model::{EntryId, Message};
-use crate::store::{Admission, BatchRequest};
+use crate::store::{Admission, BatchRequest, Survey};
 
 impl Ledger {
     pub(in crate::consumer::ledger) fn is_gathering(&self) -> bool {
@@ -42,8 +42,8 @@ impl Ledger {
     /// Whether a fetch is about to tell that there are more messages, or that there are none.
     pub(super) fn expects_more(&self) -> bool {
         let requests = &self.turn_requests;
-        self.gathering.is_cut_short
-            && (!requests.uses_turns() || requests.is_due() || requests.is_under_way())
+        let will_ask = requests.is_due() || requests.is_under_way() || self.turns.has_unwritten();
+        self.gathering.is_cut_short && (will_ask || !requests.uses_turns())
     }
 
     pub(in crate::consumer::ledger) fn expect_no_more(&mut self) {
@@ -57,12 +57,13 @@ impl Ledger {
         let batching = self.options.batching?;
         let (free, window) = self.places();
         let taken = self.active.groups.totals().free + self.pooled_count() / batching.size;
+        let size = self.caution.group_size(batching.size);
         Some(BatchRequest {
-            size: batching.size,
+            size,
             most: batching.is_by_group.then(|| ((free + window) / batching.size).saturating_sub(taken)),
             wait_ms: Some(in_ms(batching.wait)).filter(|ms| *ms > 0 && batching.is_by_group),
             suspects_from: *suspect_deliveries(self.options.max_deliveries).start(),
-            held: if count > 0 { self.active.groups.begin_asking(batching.size) } else { Vec::new() },
+            held: if count > 0 { self.active.groups.begin_asking(size) } else { Vec::new() },
         })
     }
 
@@ -100,12 +101,34 @@ impl Ledger {
         }
         self.ask_for_open_groups();
         let is_ungrouped = |id: &EntryId| self.active.get(*id).is_some_and(|it| it.message().group.is_none());
-        self.gathering.is_cut_short =
-            admission.has_more && (asked.most.is_none() || given.iter().any(is_ungrouped));
-        self.gathering.is_hurried |= has_rates;
+        // At the channel's limit, our own successes may be about to make room.
+        let has_more = admission.has_more || (admission.is_at_limit && self.turns.has_unwritten());
+        self.gathering.is_cut_short = has_more && (asked.most.is_none() || given.iter().any(is_ungrouped));
+        let is_bounded = has_rates || admission.is_at_limit || asked.size < self.options.batch_size();
+        self.gathering.is_hurried |= is_bounded && self.is_gathering();
     }
 
-    pub(super) fn ask_for_open_groups(&mut self) {
+    /// A batch may wait here for long, so it must learn what has happened to the channel meanwhile.
+    pub(in crate::consumer::ledger) fn review_batches(&mut self, survey: &Survey) {
+        let Some(batching) = self.options.batching else { return };
+        let seen = (survey.revision, survey.state.clone());
+        let (revision, state) = std::mem::replace(&mut self.gathering.surveyed, seen);
+        // A pause of a group changes the revision, and does not tell which group it is.
+        let may_be_paused = |active: &Active| active.half.is_some() && active.id().is_in_turn();
+        self.release_read_ahead(|active| {
+            survey.has_rest || (revision != survey.revision && may_be_paused(active))
+        });
+        if state != survey.state && !batching.is_by_group {
+            self.look_for_more();
+        }
+    }
+
+    pub(super) fn look_for_more(&mut self) {
+        self.active.groups.open_all(self.caution.group_size(self.options.batch_size()));
+        self.ask_for_open_groups();
+    }
+
+    fn ask_for_open_groups(&mut self) {
         if self.active.groups.has_any_to_ask() {
             self.turn_requests.ask();
         }

@@ -49,6 +49,8 @@ impl Ledger {
             self.as_trusted(end)
         };
         let is_split = self.split(&mut messages, &end);
+        let has_success =
+            messages.iter().any(|(_, verdict)| verdict.as_ref().is_some_and(AttemptEnd::is_success));
         let mut failed_groups = HashSet::new();
         let end_one = |(id, verdict): (EntryId, Option<AttemptEnd>)| {
             let end = match verdict {
@@ -63,7 +65,11 @@ impl Ledger {
             };
             self.end_message(id, end, Ran(run.started, now))
         };
-        messages.into_iter().map(end_one).collect()
+        let finished = messages.into_iter().map(end_one).collect();
+        if !is_split {
+            self.caution.call_ended(!has_success && !failed_groups.is_empty());
+        }
+        finished
     }
 
     /// Lets the messages with no verdict start again, in two halves. Returns whether it did.

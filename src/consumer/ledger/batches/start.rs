@@ -39,14 +39,15 @@ impl Ledger {
         let Some((arrived, message)) = pooled.next().map(|first| (first.arrived, first.message())) else {
             return false;
         };
+        // Its wait goes on through a release, which gives an entry of the stream a new id.
         let waited = Duration::from_millis(now_ms.saturating_sub(message.place.unwrap_or(message.id).ms));
-        let due =
-            if self.gathering.is_hurried { arrived } else { due_time(batching.wait, waited, arrived, now) };
+        // With one delivery, a crash would kill every message that waits here.
+        let is_hurried = self.gathering.is_hurried || self.options.max_deliveries == 1;
+        let due = if is_hurried { arrived } else { due_time(batching.wait, waited, arrived, now) };
         drop(pooled);
         let has_groups = !batching.is_by_group && self.active.groups.totals().free > 0;
         if self.gathering.must_look(arrived, due, has_groups, now) {
-            self.active.groups.open_all(batching.size);
-            self.ask_for_open_groups();
+            self.look_for_more();
         }
         now >= due && !self.expects_more() && !(has_groups && self.active.groups.totals().open > 0)
     }

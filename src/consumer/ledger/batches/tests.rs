@@ -104,6 +104,21 @@ fn a_suspect_neither_overtakes_its_group_nor_runs_with_it() {
 }
 
 #[test]
+fn suspects_are_fetched_one_by_one_unless_one_takes_long() {
+    let mut bench = batching(500, 0);
+    bench.deliver_as(1, 3, "{}");
+    let attempt = bench.start_batch().unwrap().0;
+    assert_eq!(bench.ledger.wanted(), 0);
+    bench.wait(1000);
+    bench.ledger.tick(bench.now, Duration::ZERO);
+    assert_eq!(bench.ledger.wanted(), 500);
+    bench.ledger.finish_batch(attempt, AttemptEnd::Succeeded(Ok(None)), bench.now);
+    bench.ledger.acknowledged(1);
+    bench.start_batch();
+    assert_eq!(bench.ledger.wanted(), 1);
+}
+
+#[test]
 fn a_batch_that_gathers_is_not_given_to_a_peer_and_looks_for_more_ever_less_often() {
     let mut bench = batching(5, 900);
     bench.set_live_peer(true);

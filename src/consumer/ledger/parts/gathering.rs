@@ -2,25 +2,30 @@
 
 use std::time::{Duration, Instant};
 
+use serde_bytes::ByteBuf;
+
 use crate::consumer::timers::{MIN_LOOK_INTERVAL, UPKEEP_INTERVAL};
 
 #[derive(Default)]
 pub struct Gathering {
     /// Redis had more to give than its last answer could bring.
     pub is_cut_short: bool,
-    /// A message under a rate has arrived. Its start is counted already, so it can not wait for others.
+    /// To wait would not help, or would make a message late for its rate.
     pub is_hurried: bool,
+    /// The channel's revision and state at the last survey.
+    pub surveyed: (u64, Option<ByteBuf>),
     looked_at: Option<Instant>,
     wake_at: Option<Instant>,
 }
 
 impl Gathering {
-    /// Nobody is told when a group that we hold gets more messages, so we must look: ever less often, and a last time
-    /// when the batch is `due`. Returns whether to look now. Without `has_groups` it only waits for that time.
+    /// Nobody is told when a group that we hold gets more messages, so we must look: ever less often until surveys take
+    /// over, and a last time when the batch is `due`. Returns whether to look now. Without `has_groups` it only waits for that time.
     pub fn must_look(&mut self, arrived: Instant, due: Instant, has_groups: bool, now: Instant) -> bool {
         let after = |last: Instant| {
-            let pause = ((last - arrived) / 2).clamp(MIN_LOOK_INTERVAL, UPKEEP_INTERVAL);
-            (last < due).then(|| if has_groups { due.min(last + pause) } else { due })
+            let pause = ((last - arrived) / 2).max(MIN_LOOK_INTERVAL);
+            (last < due)
+                .then(|| if has_groups && pause < UPKEEP_INTERVAL { due.min(last + pause) } else { due })
         };
         let next = after(self.looked_at.map_or(arrived, |at| at.max(arrived)));
         let is_time = next.is_some_and(|at| at <= now);

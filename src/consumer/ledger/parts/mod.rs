@@ -8,6 +8,7 @@ pub mod outbox;
 pub mod turns;
 
 // Whether to take messages, which, and how many.
+pub mod caution;
 pub mod gate;
 pub mod gathering;
 pub mod lateness;
