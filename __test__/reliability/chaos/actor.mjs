@@ -30,7 +30,10 @@ export class Actor {
   async start() {
     const name = `${this.place}.${this.#generation}`;
     const options = { ...this.#settings.options, instanceId: `${this.place}/${this.#generation++ >> 1}` };
-    const child = fork(PROGRAM, [JSON.stringify({ ...this.#settings, name, options })], { execArgv: [] });
+    const settings = JSON.stringify({ ...this.#settings, name, options });
+    // Its children share this pipe, so `close` comes only once they have gone too.
+    const child = fork(PROGRAM, [settings], { execArgv: [], stdio: ['ignore', 'pipe', 'inherit', 'ipc'] });
+    child.stdout.on('data', (output) => process.stdout.write(output));
     child.on('message', ({ id, workedAt, cue }) => {
       if (cue) this.#onCue(cue);
       if (workedAt) this.workedAt = workedAt;

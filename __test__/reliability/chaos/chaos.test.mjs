@@ -19,13 +19,14 @@ function chaos(args) {
 
 describe('the chaos run', () => {
   it('loses nothing under one fault of each kind', async () => {
-    const { exitCode, output, faults, published, done, dead, ordered } = await chaos(
+    const { exitCode, output, faults, published, done, dead, ordered, largest, exited, spun } = await chaos(
       '--seed 1 --messages 6000 --faults 14',
     );
 
     assert.equal(exitCode, 0, output);
     assert.deepEqual([faults, done + dead], [14, published]);
     assert.ok(published >= 6000 && dead > 0 && ordered > 0, output);
+    assert.ok(largest > 256 && exited > 0 && spun > 0, output);
   });
 
   describe('in small', { concurrency: true }, () => {

@@ -70,10 +70,11 @@ function lostItsLease(run, faults, beats) {
 
 /**
  * Whether a fault explains that `again` ran the same attempt as `run`. Either `run` lost its lease, and the new
- * delivery was counted; or a failover struck then.
+ * delivery was counted; or a failover struck then. A batch that throws after it has lost one lease gives back the items
+ * that it still has, and that is not counted.
  */
 export function isExplained(run, again, faults, beats) {
   if (touchesFailover(run, faults)) return true;
-  if (again.messageId !== run.messageId || again.deliveries <= run.deliveries) return false;
+  if (again.messageId !== run.messageId || (again.deliveries <= run.deliveries && !run.byThrow)) return false;
   return lostItsLease(run, faults, beats[run.actor]);
 }

@@ -29,7 +29,7 @@ export class Feeder {
   }
 
   async #handOut(producer, another) {
-    const { command, tickMs, isSentTwice } = this.#load;
+    const { command, tickMs, isSentTwice = () => false } = this.#load;
     if (this.isHeld || this.inFlight > MOST_IN_FLIGHT) return;
     // Never none: a fault that lasts longer than its round's messages still meets some.
     const length = Math.max(

@@ -9,6 +9,31 @@ export const CHANNELS = ['a', 'b', 'c'];
 export const [GROUPED_CHANNEL, LIMITED_CHANNEL, PRIORITISED_CHANNEL] = CHANNELS;
 /** It has one consumer, at concurrency 1. */
 export const ORDERED_CHANNEL = 'ordered';
+/** The channels with batch handlers, and their settings. They share the slots of the first three. */
+export const BATCHES = {
+  '{a}mixed': { size: 25, wait: 20, concurrency: 4 },
+  '{b}by-group': { size: 500, wait: 250, concurrency: 4, by: 'group' },
+  '{c}split': { size: 16, concurrency: 4, onError: 'split' },
+};
+export const ISOLATED_CHANNEL = '{a}isolated';
+/** These get their messages in bursts, since a trickle would make batches of one. */
+export const BURST_CHANNELS = [...Object.keys(BATCHES), ISOLATED_CHANNEL];
+
+/** The numbers of the bursts' messages start here, and each burst has a span of its own. */
+const [FIRST_OF_BURSTS, BURST_SPAN] = [1e10, 1000];
+const BURST_GROUPS = 20;
+
+/** One in five of the channel with `by: 'group'`: more of one group than a request brings. */
+const isLarge = (burst) => burst % (5 * BURST_CHANNELS.length) === 1;
+const channelOf = (burst) => BURST_CHANNELS[burst % BURST_CHANNELS.length];
+
+/** The numbers of a burst's messages. */
+export function burstOf({ seed }, burst) {
+  const [size] = draw(seed, 'burst', burst);
+  const most = channelOf(burst) === ISOLATED_CHANNEL ? 10 : 40;
+  const length = Math.ceil(isLarge(burst) ? 300 + size * 300 : size * most);
+  return Array.from({ length }, (_, index) => FIRST_OF_BURSTS + burst * BURST_SPAN + index);
+}
 
 /** The settings of the limited channel. They are about what a round brings, so that they bind and the run still ends. */
 export function limitsOf({ messages, faults }) {
@@ -31,11 +56,35 @@ function placeOf(groups, share, pick) {
 
 /** `runMs` is how long the handler takes, and `failures` how many of its attempts fail. */
 export function planOf({ seed, groups }, number) {
+  if (number >= FIRST_OF_BURSTS) return planInBurst(seed, number);
   const [kind, size, share, pick] = draw(seed, number);
   const { channel, ...rules } =
     groups > 0 ? placeOf(groups, share, pick) : { channel: CHANNELS[number % CHANNELS.length] };
   const { runMs = 0, failures = 0, options } = behaviourOf(number, kind, size);
   return { channel, runMs, failures, options: { ...options, ...rules } };
+}
+
+/** A failure in a batch `throws`, or else is the item's verdict. That of a child may have another `ending` than a throw. */
+function planInBurst(seed, number) {
+  const [kind, size, share, pick] = draw(seed, number);
+  const burst = Math.floor((number - FIRST_OF_BURSTS) / BURST_SPAN);
+  const channel = channelOf(burst);
+  // Each throw gives back the rest of a large batch, so few of its messages are special.
+  const { runMs = 0, failures = 0, options } = behaviourOf(number, isLarge(burst) ? kind * 25 : kind, size);
+  // A burst has three groups and some plain messages, unless it is large.
+  const place = isLarge(burst) ? 0 : Math.floor(share * 4);
+  const group =
+    place < 3 ? `g${(Math.floor(burst / BURST_CHANNELS.length) + place) % BURST_GROUPS}` : undefined;
+  // A throw also fails the items beside the culprit, so most have retries.
+  const plan = { channel, runMs, failures, options: { maxRetries: size < 0.9 ? 3 : 0, ...options, group } };
+  if (channel !== ISOLATED_CHANNEL) return { ...plan, throws: pick < 0.5 };
+  // By turns and not by chance, so that even a short run has both.
+  const turn = number % BURST_SPAN === 0 && Math.floor(burst / BURST_CHANNELS.length) % 5;
+  if (turn === 0) return { ...plan, ending: 'exit', failures: 1, options: { maxRetries: 1, group } };
+  // No retry, since a slow machine may kill the child before it has written that it began.
+  if (turn === 1)
+    return { ...plan, ending: 'spin', failures: Infinity, options: { timeout: LEASE / 2, group } };
+  return plan;
 }
 
 /** A tenth of the messages fail. */

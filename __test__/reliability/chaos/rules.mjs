@@ -1,10 +1,12 @@
-// The verdict on groups and limits. Runs are compared by `from` and `to`, which are finer than a millisecond.
+// The verdict on groups, limits and batches. Runs are compared by `from` and `to`, which are finer than a millisecond.
 // A run is `isVoid` when its lease was lost: it may then start late and overlap others, but never start early.
 import { touchesFailover } from './explain.mjs';
 import { groupBy } from './group-by.mjs';
-import { LIMITED_CHANNEL } from './plan.mjs';
+import { BATCHES, LIMITED_CHANNEL } from './plan.mjs';
 
 const THAW_MS = 50;
+/** From this delivery on, a message has been recovered more than once. */
+const SUSPECT_DELIVERIES = 3;
 
 const byStart = (a, b) => a.from - b.from;
 
@@ -14,13 +16,25 @@ function inStoredOrder(runs) {
   return keyed.sort((a, b) => a[0] - b[0] || a[1] - b[1]).map(([, , run]) => run);
 }
 
-/** Pairs of a run, and a run of an earlier message that had not ended when it began. */
+/** Pairs of a run, and a run of an earlier message that had not ended when it began and is not ahead of it in its batch. */
 function overtakings(runs) {
   const pairs = [];
+  const later = (one, other) => (!other || other.isVoid || other.to < one?.to ? one : other);
+  /** Of each message so far, the run that ended last. */
+  const ends = [];
+  /** Of each call, its last run so far, and where the messages behind that begin in `ends`. */
+  const calls = new Map();
   let last;
   for (const own of groupBy(runs, ({ number }) => number).values()) {
-    for (const run of own) if (run.from < last?.to) pairs.push([run, last]);
-    for (const run of own) if (!run.isVoid && !(run.to < last?.to)) last = run;
+    for (const run of own) {
+      const ahead = calls.get(run.call);
+      const rival = ahead ? ends.slice(ahead.next).reduce(later, undefined) : last;
+      if (run.from < rival?.to) pairs.push([run, rival]);
+      else if (run.from < ahead?.run.from) pairs.push([run, ahead.run]);
+      if (run.call) calls.set(run.call, { run, next: ends.length + 1 });
+    }
+    ends.push(own.reduce(later, undefined));
+    last = later(last, ends.at(-1));
   }
   return pairs;
 }
@@ -34,6 +48,12 @@ function orderBreaks(runs) {
   const pairs = [inStoredOrder(undelayed), ...called].flatMap(overtakings);
   return [...new Map(pairs)];
 }
+
+/** A group's items in one call count as one run, which is void if any of them is. */
+const asCalls = (runs) =>
+  [...groupBy(runs, (run) => run.call ?? run).values()].map(
+    (own) => own.find(({ isVoid }) => isVoid) ?? own[0],
+  );
 
 /** For each run, all that were running once it had begun, itself first. */
 function* crowds(runs) {
@@ -60,6 +80,31 @@ function beganAtThaw({ actor, startedAt }, faults) {
   return faults.some((fault) => isItsFreeze(fault) && Math.abs(startedAt - fault.endedAt) <= THAW_MS);
 }
 
+/** What is wrong with the items that a call was given together, if anything. No fault excuses it. */
+function batchProblem(items, { size, by }) {
+  if (items.length > size) return 'went over its size';
+  if (by && items.some(({ group }) => group !== items[0].group)) return 'mixed groups';
+  if (items.length > 1 && items.some(({ deliveries }) => deliveries >= SUSPECT_DELIVERIES))
+    return 'had a suspect among others';
+}
+
+/** `largest` is the most messages of one group in a call. */
+export function judgeBatches(runs) {
+  const calls = groupBy(
+    runs.filter(({ call }) => call),
+    ({ call }) => call,
+  );
+  const counts = { batches: calls.size, largest: 0 };
+  const problems = [];
+  for (const [call, items] of calls) {
+    const problem = batchProblem(items, BATCHES[items[0].channel]);
+    if (problem) problems.push({ subject: `batch ${call}`, problem, evidence: items });
+    for (const [group, { length }] of groupBy(items, (item) => item.group))
+      if (group !== undefined) counts.largest = Math.max(counts.largest, length);
+  }
+  return { counts, problems };
+}
+
 /** A failover can lose the last writes, and with them an admission or the end of a message. */
 export function judgeRules(runs, faults, limits) {
   const counts = { misordered: 0, overlapped: 0, excessive: 0 };
@@ -82,14 +127,14 @@ export function judgeRules(runs, faults, limits) {
   }
 
   for (const [channel, ofChannel] of groupBy(runs, (run) => run.channel)) {
-    const isLimited = channel === LIMITED_CHANNEL;
+    const isLimited = limits && channel === LIMITED_CHANNEL;
     for (const [group, own] of groupBy(ofChannel, (run) => run.group)) {
       if (group === undefined) continue;
       const subject = `group ${group} of channel ${channel}`;
       for (const pair of orderBreaks(own)) {
         if (!isExcused(pair[0])) report('misordered', subject, 'ran out of order', pair);
       }
-      for (const crowd of crowds(own)) {
+      for (const crowd of crowds(asCalls(own))) {
         if (crowd.length > 1 && !crowd.some(isExcused))
           report('overlapped', subject, 'ran two at once', crowd);
       }

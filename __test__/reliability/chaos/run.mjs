@@ -16,7 +16,7 @@ import { judge } from './verdict.mjs';
 const PROBLEMS_SHOWN = 5;
 const USAGE = `Usage: npm run chaos -- [options]
   --seed N       decides the faults and each message's behaviour; random by default
-  --messages N   at least this many are published; 100000 by default
+  --messages N   at least this many, and bursts for batch and isolated handlers beside them; 100000 by default
   --faults N     20 by default
   --groups N     the channels have this many groups each, with limits and priorities; none by default
   --flows N      at least this many sagas and nested maps run beside the messages; none by default

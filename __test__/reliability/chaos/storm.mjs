@@ -13,7 +13,7 @@ import { Feeder } from './feeder.mjs';
 import { FLOW_CHANNELS } from './flow-plan.mjs';
 import { openLedger } from './ledger.mjs';
 import { keysLeft, openReceipts } from './leftovers.mjs';
-import { CHANNELS, LEASE, LIMITED_CHANNEL, planOf } from './plan.mjs';
+import { BURST_CHANNELS, CHANNELS, LEASE, LIMITED_CHANNEL, planOf } from './plan.mjs';
 
 const FLEET = { producer: 2, worker: 3, 'lone-worker': 1 };
 const DURABLE = ['--appendonly', 'yes', '--appendfsync', 'always'];
@@ -25,6 +25,8 @@ const SERVERS = {
 const LONG_WAIT = { timeout: 120_000, interval: 100 };
 /** A round waits while the flows' channels have more waiting messages than this. */
 const MOST_WAITING = 2000;
+const MESSAGES_PER_BURST = 200;
+const MESSAGE_CHANNELS = [...CHANNELS, ...BURST_CHANNELS];
 
 async function hire(role, { servers, settings, ledgerDir, onCrash, cues, cleanUps }) {
   const standalone = settings.topology === 'standalone';
@@ -117,9 +119,11 @@ async function letFlowsCatchUp(operator, feeder) {
 
 function startFeeders(settings, producers) {
   const isSentTwice = (number) => planOf(settings, number).options.dedupe;
-  const loads = [{ total: settings.messages, command: 'publish', tickMs: 10, isSentTwice }];
-  if (settings.flows > 0)
-    loads.push({ total: settings.flows, command: 'publishFlows', tickMs: 50, isSentTwice: () => false });
+  const loads = [
+    { total: settings.messages, command: 'publish', tickMs: 10, isSentTwice },
+    { total: Math.ceil(settings.messages / MESSAGES_PER_BURST), command: 'publishBursts', tickMs: 250 },
+  ];
+  if (settings.flows > 0) loads.push({ total: settings.flows, command: 'publishFlows', tickMs: 50 });
   return loads.map((load) => new Feeder(producers, load));
 }
 
@@ -162,7 +166,7 @@ async function play(stage, onFault) {
       'publishes',
       LONG_WAIT,
     );
-    if (settings.flows > 0) await letFlowsCatchUp(operator, feeders[1]);
+    if (settings.flows > 0) await letFlowsCatchUp(operator, feeders.at(-1));
     for (const feeder of feeders) feeder.target = (feeder.total * (index + 1)) / rounds.length;
     await sleep(200 + random.below(LEASE / 2));
     await Promise.all(round.map(inflict));
@@ -176,13 +180,13 @@ async function play(stage, onFault) {
   stopFeeding();
   await until(() => feeders.every(({ inFlight }) => inFlight === 0), 'every publish is confirmed', LONG_WAIT);
 
-  await untilEmpty(operator, CHANNELS);
+  await untilEmpty(operator, MESSAGE_CHANNELS);
   const stuck = settings.flows > 0 ? await stuckFlows(operator) : [];
   await until(() => cues.inFlight === 0, 'every cue is acted on', LONG_WAIT);
-  const left = await Promise.all(CHANNELS.map((channel) => readDeadLetters(operator, channel)));
+  const left = await Promise.all(MESSAGE_CHANNELS.map((channel) => readDeadLetters(operator, channel)));
   const letters = [...faults.flatMap(({ purged = [] }) => purged), ...left.flat()];
   const deadLetters = letters.map(({ content, reason }) => ({ number: content.number, reason }));
-  const channels = settings.flows > 0 ? [...CHANNELS, ...FLOW_CHANNELS] : CHANNELS;
+  const channels = settings.flows > 0 ? [...MESSAGE_CHANNELS, ...FLOW_CHANNELS] : MESSAGE_CHANNELS;
   const keys = await keysLeft({ servers, operator, channels });
   const receipts = await openReceipts({ servers, channels });
   // A close would wait for a handler that is stuck.

@@ -1,7 +1,9 @@
 import { isExplained, repeatsAmong, ROUNDING_MS, stallsAmong } from './explain.mjs';
 import { judgeFlows } from './flow-verdict.mjs';
 import { groupBy } from './group-by.mjs';
-import { judgeRules } from './rules.mjs';
+import { GIVEN_BACK } from './ledger.mjs';
+import { ISOLATED_CHANNEL } from './plan.mjs';
+import { judgeBatches, judgeRules } from './rules.mjs';
 
 /** What is wrong with the moment at which a run began, if anything. */
 function timingProblem(run, runs, { delay = 0, backoff }) {
@@ -15,11 +17,13 @@ function timingProblem(run, runs, { delay = 0, backoff }) {
   return run.startedAt + ROUNDING_MS < dueAt ? 'was retried before its backoff was over' : undefined;
 }
 
-function deathProblem(deaths, { failures }) {
+/** A batch that throws can spend the retries of a message that is not planned to fail. */
+function deathProblem(deaths, { failures, options: { maxRetries = 0 } }, runs = []) {
   if (deaths.length > 1) return 'became a dead letter twice';
-  const deserved = deaths.every(
-    ({ reason }) => reason === 'crashed' || (reason === 'failed' && failures === Infinity),
-  );
+  const isSpent =
+    failures === Infinity ||
+    runs.some(({ byThrow, succeeded, retried }) => byThrow && succeeded === false && retried === maxRetries);
+  const deserved = deaths.every(({ reason }) => reason === 'crashed' || (reason === 'failed' && isSpent));
   return deserved ? undefined : `became a dead letter as ${deaths[0].reason}`;
 }
 
@@ -41,7 +45,7 @@ const countProblems = (changes) =>
  * confirmed; one that was in flight when its producer was killed may run or not, but is checked like any other.
  */
 export function judge({ planOf, flowPlanOf, limits, ...facts }) {
-  const { confirmations, runs, orderedRuns, beats, deadLetters, keysLeft } = facts;
+  const { confirmations, runs, orderedRuns, orphans, beats, deadLetters, keysLeft } = facts;
   const stalls = stallsAmong(beats, facts.faults);
   const faults = [...facts.faults, ...stalls];
   const byNumber = (items) => groupBy(items, ({ number }) => number);
@@ -54,6 +58,7 @@ export function judge({ planOf, flowPlanOf, limits, ...facts }) {
     ),
     ...countProblems(faults.flatMap(({ changes = [] }) => changes)),
     ...keysLeft.map((key) => ({ subject: `key ${key}`, problem: 'was left behind' })),
+    ...orphans.map((actor) => ({ subject: `a child of ${actor}`, problem: 'outlived its parent' })),
   ];
   const report = (number, problem, evidence) =>
     problem && problems.push({ subject: `message ${number}`, problem, evidence });
@@ -64,20 +69,24 @@ export function judge({ planOf, flowPlanOf, limits, ...facts }) {
     if (fate === 'lost') report(number, 'is lost', ran.get(number));
     if (answers.filter(({ duplicate }) => !duplicate).length > 1) report(number, 'got past its dedupe key');
   }
-  for (const [number, deaths] of died) report(number, deathProblem(deaths, planOf(number)), ran.get(number));
-  let grouped = 0;
+  for (const [number, deaths] of died)
+    report(number, deathProblem(deaths, planOf(number), ran.get(number)), ran.get(number));
+  const kinds = { grouped: 0, isolated: 0, exited: 0, spun: 0 };
   for (const [number, own] of ran) {
-    const { channel, options } = planOf(number);
+    const { channel, options, ending } = planOf(number);
     const hasCrashed = died.get(number)?.[0].reason === 'crashed';
     for (const run of own) {
       const isVoid = hasCrashed || run.endedAt === undefined;
       Object.assign(run, { channel, group: options.group, isDelayed: options.delay > 0, isVoid });
     }
-    if (options.group !== undefined && confirmed.has(number)) grouped += 1;
+    if (options.group !== undefined && confirmed.has(number)) kinds.grouped += 1;
+    if (channel === ISOLATED_CHANNEL) kinds.isolated += 1;
+    if (ending) kinds[ending === 'exit' ? 'exited' : 'spun'] += 1;
     for (const run of own) report(number, timingProblem(run, own, options), own);
     for (const [run, again] of repeatsAmong(own)) {
-      counts.repeated += 1;
       run.isVoid = isExplained(run, again, faults, beats);
+      if (run.succeeded === GIVEN_BACK) continue;
+      counts.repeated += 1;
       if (run.isVoid) continue;
       counts.unexplained += 1;
       report(number, 'was repeated, and no fault explains it', own);
@@ -89,11 +98,11 @@ export function judge({ planOf, flowPlanOf, limits, ...facts }) {
     Object.assign(counts, flows.counts);
     for (const problem of flows.problems) problems.push(problem);
   }
-  if (!limits) return { counts, problems };
+  const batches = judgeBatches(runs);
   const rules = judgeRules(runs, faults, limits);
   return {
-    counts: { ...counts, grouped, ...rules.counts },
+    counts: { ...counts, ...kinds, ...batches.counts, ...rules.counts },
     peaks: rules.peaks,
-    problems: [...problems, ...rules.problems],
+    problems: [...problems, ...batches.problems, ...rules.problems],
   };
 }

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
-import { LIMITED_CHANNEL } from './plan.mjs';
-import { judgeRules } from './rules.mjs';
+import { GIVEN_BACK } from './ledger.mjs';
+import { BATCHES, LIMITED_CHANNEL } from './plan.mjs';
+import { judgeBatches, judgeRules } from './rules.mjs';
 import { judge } from './verdict.mjs';
 
 const FIRST = {
@@ -22,14 +23,15 @@ const STORED = { number: 0, duplicate: false };
 const beatsEvery = (ms, from = 0, to = 30_000) =>
   Array.from({ length: (to - from) / ms }, (_, index) => from + index * ms);
 
-function problemsOf({ options = {}, failures = 0, beats = beatsEvery(25), ...facts }) {
+function problemsOf({ channel, options = {}, failures = 0, beats = beatsEvery(25), ...facts }) {
   const defaults = { confirmations: [STORED], runs: [FIRST], orderedRuns: [], deadLetters: [], faults: [] };
   const { problems } = judge({
     ...defaults,
     keysLeft: [],
+    orphans: [],
     ...facts,
     beats: { worker: beats },
-    planOf: () => ({ options, failures }),
+    planOf: () => ({ channel, options, failures }),
   });
   return problems.map(({ problem }) => problem);
 }
@@ -49,6 +51,7 @@ describe('the verdict', () => {
       options: { backoff: { delay: 10_000 } },
     },
     'became a dead letter twice': { runs: [FAILED], deadLetters: [failed, failed], failures: Infinity },
+    'outlived its parent': { orphans: ['worker'] },
     'was left behind': { keysLeft: ['{a}:queue-lines'] },
     'became a dead letter as failed': { deadLetters: [failed] },
   };
@@ -106,6 +109,106 @@ describe('the verdict', () => {
     it(`refuses a repeat after ${cause}`, () =>
       assert.deepEqual(withRepeat(facts), ['was repeated, and no fault explains it']));
   }
+});
+
+describe('the verdict on batches', () => {
+  const [MIXED, BY_GROUP] = Object.keys(BATCHES);
+  const ENDS = {
+    '': { succeeded: true },
+    f: { succeeded: false },
+    t: { succeeded: false, byThrow: true },
+    b: { succeeded: GIVEN_BACK, byThrow: true },
+  };
+  /** An item is its number, a `'` for each retry, and its end: `f` fails, `t` fails by the throw, `b` goes back. */
+  const call = (startedAt, items, more) =>
+    items.split(' ').map((item, index) => {
+      const [, number, retries, end] = /^(\d+)('*)([ftb]?)$/.exec(item);
+      const endedAt = startedAt + 10;
+      return {
+        ...FIRST,
+        ...ENDS[end],
+        call: `${startedAt}`,
+        number: Number(number),
+        messageId: `${number}-0`,
+        retried: retries.length,
+        startedAt,
+        endedAt,
+        from: startedAt + index / 100,
+        to: endedAt,
+        ...more,
+      };
+    });
+  const inTurn = (...calls) => calls.flatMap((items, index) => call(10_000 + 20 * index, items));
+  const recovered = (items, deliveries = 2) => call(20_000, items, { actor: 'rival', deliveries });
+  const killed = [fault('death', 10_040, 10_200, 'worker')];
+  const dead = (number) => [{ number, reason: 'failed' }];
+  const [ORDER, REPEAT] = ['ran out of order', 'was repeated, and no fault explains it'];
+  const UNDESERVED = 'became a dead letter as failed';
+  const overSize = Array.from({ length: BATCHES[MIXED].size + 1 }, (_, number) => number).join(' ');
+  const cases = {
+    'batches in order': [{ runs: inTurn('1 2', '3 4') }],
+    'a swap within a batch': [{ runs: inTurn('2 1') }, ORDER],
+    'a batch that skips a message': [{ runs: inTurn('1 3', '2') }, ORDER],
+    'a batch that starts behind a waiting message': [{ runs: inTurn('2', '1 3') }, ORDER],
+    'successes behind a failed item': [{ runs: inTurn('1f 2', "1' 3") }],
+    'a batch that passes a failed item': [{ runs: inTurn('1f 2', '3', "1'") }, ORDER],
+    'items that go back behind a throw': [{ runs: inTurn('1 2t 3b', "2' 3") }],
+    'an item that goes back ahead of the one that threw': [{ runs: inTurn('1t 2b', '2', "1'") }, ORDER],
+    'an item that goes back and spends a retry': [
+      { runs: inTurn('1t 2b', "1' 2'") },
+      'was retried without a failure',
+    ],
+    'an item that goes back and never runs': [
+      { runs: inTurn('1t 0b', "1'"), options: {}, confirmations: [STORED] },
+      'is lost',
+    ],
+    'a throw that spends no retry': [{ runs: inTurn('1t', '1') }, REPEAT],
+    'a success that runs again after a throw': [{ runs: inTurn('1 2t', "1 2'") }, REPEAT],
+    'a split': [{ runs: inTurn('1b 2b 3b', '1', '2b 3b', '2t', "2' 3") }],
+    'a death by the throw of the last attempt': [{ runs: inTurn('1t'), deadLetters: dead(1) }],
+    'a death by a throw with retries left': [
+      { runs: inTurn('1t'), deadLetters: dead(1), options: { maxRetries: 1 } },
+      UNDESERVED,
+    ],
+    'a death of an item that went back': [{ runs: inTurn('1b'), deadLetters: dead(1) }, UNDESERVED],
+    'a group in two calls at once': [
+      { runs: [...call(10_000, '1b 2b'), ...call(10_005, '1 2')] },
+      'ran two at once',
+    ],
+    'a crash that repeats one batch': [
+      { runs: [...inTurn('1', '2 3'), ...recovered('2 3')], faults: killed },
+    ],
+    'a crash that repeats two batches': [
+      { runs: [...inTurn('1', '2 3'), ...recovered('1 2 3')], faults: killed },
+      ORDER,
+    ],
+    'a throw that gives its items back after a lost lease': [
+      {
+        runs: [...inTurn('1t'), ...recovered('1', 1)],
+        faults: [fault('isolation', 10_005, 12_000, 'worker')],
+      },
+    ],
+    'a suspect alone': [{ runs: recovered('1', 3) }],
+    'a suspect among others': [{ runs: recovered('1 2', 3) }, 'had a suspect among others'],
+    'a batch over its size': [{ runs: inTurn(overSize) }, 'went over its size'],
+  };
+  for (const [name, [facts, ...expected]] of Object.entries(cases)) {
+    it(`${expected.length > 0 ? 'finds' : 'accepts'} ${name}`, () =>
+      assert.deepEqual(
+        problemsOf({ channel: MIXED, options: { group: 'g' }, confirmations: [], ...facts }),
+        expected,
+      ));
+  }
+
+  it('finds two groups in a batch only where it is by group', () => {
+    const problemsIn = (channel) =>
+      judgeBatches(inTurn('1 2').map((run) => ({ ...run, channel, group: `g${run.number}` }))).problems;
+    assert.deepEqual(problemsIn(MIXED), []);
+    assert.deepEqual(
+      problemsIn(BY_GROUP).map(({ problem }) => problem),
+      ['mixed groups'],
+    );
+  });
 });
 
 describe('the verdict on groups and limits', () => {
