@@ -1,5 +1,6 @@
 // One attempt in the child, and the context that its handler gets.
 import { QueueError } from '../../errors';
+import { refusedSteps } from '../../steps/refused';
 import type { IsolatedContext } from '../../types/isolated';
 import { toJson } from '../../values/json';
 import type { Facts } from '../protocol';
@@ -8,11 +9,8 @@ import { reply } from './reply';
 /** The core's limit. It is checked here, since `progress` throws at once. */
 const MAX_PROGRESS_BYTES = 16 << 10;
 
-const NO_STEPS =
-  'an isolated handler has no steps: use them in an ordinary handler, and call this channel with step.call';
-const refuseStep = (): Promise<never> => Promise.reject(new QueueError('INVALID_ARGUMENT', NO_STEPS));
-const step = Object.fromEntries(
-  ['run', 'sleep', 'waitFor', 'call', 'map', 'publish'].map((name) => [name, refuseStep]),
+const step = refusedSteps(
+  'an isolated handler has no steps: use them in an ordinary handler, and call this channel with step.call',
 );
 
 export class Attempt {
