@@ -4,6 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { range } from '../support/lists.mjs';
 import { queueError } from '../support/queue.mjs';
+import { blockEventLoop, until } from '../support/wait.mjs';
 import { actorsForFile, isRunning, newNotes, untilGone } from './helpers.mjs';
 
 const open = await actorsForFile();
@@ -80,3 +81,23 @@ for (const [act, timeout] of [
     await untilGone(notes.read()[0].pid);
   });
 }
+
+test('an attempt that starts just as its child is given up does not fail', async (t) => {
+  const { queue, channel, errors, publish, ask } = await open(t);
+  const notes = newNotes(t);
+  const [unblock, file] = [`${notes.file}.unblock`, `${notes.file}.go`];
+  await ask({ act: 'leaveBlock', file: unblock });
+  let sentAt;
+  queue.use((_, next) => ((sentAt = performance.now()), next()));
+  const id = await publish({ act: 'wait', file, notes: notes.file });
+  // The parent's timer for the kill comes due, and then the child starts, while the parent can see neither.
+  await until(() => performance.now() > sentAt + 700, 'most of the time for a start');
+  blockEventLoop(600);
+  writeFileSync(unblock, '');
+  for (let turn = 0; turn < 200 && notes.read().length === 0; turn++) blockEventLoop(10);
+  await notes.at(0);
+  await channel.stats();
+  writeFileSync(file, '');
+  await channel.result(id);
+  assert.deepEqual(errors, []);
+});

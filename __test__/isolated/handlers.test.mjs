@@ -99,6 +99,12 @@ test('inner errors, a cycle of causes, and values that are no errors cross too',
   }
 });
 
+test('an error in a field of another keeps its code too', async (t) => {
+  const { errorOf } = await open(t);
+  const { original, cause } = await errorOf({ act: 'throwWrapped' });
+  assert.deepEqual([original.code, cause.code], ['23505', '23505']);
+});
+
 test('a PermanentError of any name skips the retries', async (t) => {
   const { channel, errors, errorOf } = await open(t, { channelOptions: { maxRetries: 5 } });
   const error = await errorOf({ act: 'permanent' });

@@ -1,5 +1,6 @@
 // Channels whose handler is modules/acts.mjs, and ways to look at its processes.
 import { spawnSync } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isolated } from 'digiforce-plugin-queue-adapter-redis';
 import { channelsForFile } from '../support/channel.mjs';
@@ -9,6 +10,12 @@ import { readNotes } from './notes.mjs';
 
 export const ACTS = new URL('modules/acts.mjs', import.meta.url);
 export const KEEP = { keep: 600_000 };
+
+export function moduleOf(source, name = 'handler #1.mjs') {
+  const file = join(newFolder(), name);
+  writeFileSync(file, source);
+  return file;
+}
 
 /** An orphan that has ended stays listed until the system gets to it. */
 export function isRunning(pid) {

@@ -90,6 +90,17 @@ test("the child's output goes where the parent's does, and its process.send nowh
   assert.equal(parent.stderr, 'to stderr\n');
 });
 
+test('output that fills a pipe is not lost when the parent exits at once', async (t) => {
+  const bytes = 4 * 2 ** 20;
+  const parent = startParent(t, { message: { act: 'printMuch', bytes } });
+  // The reader lags: it takes nothing until the result is known, and then a part every few milliseconds.
+  const stderr = parent.child.stderr.pause();
+  await until(() => parent.stdout.includes('printed'), 'the result');
+  stderr.on('data', () => (stderr.pause(), setTimeout(() => stderr.resume(), 5))).resume();
+  await printedBy(parent);
+  assert.equal(parent.stderr.length, bytes);
+});
+
 test('under fake timers a spin is still killed, and a new child holds no async context', async (t) => {
   const message = [
     { act: 'spin', notes: newNotes(t).file },

@@ -1,6 +1,7 @@
 // When children start and leave, and which modules they load.
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { pathToFileURL } from 'node:url';
@@ -11,18 +12,12 @@ import { logged } from '../support/logs.mjs';
 import { newFolder } from '../support/project.mjs';
 import { queueError } from '../support/queue.mjs';
 import { until } from '../support/wait.mjs';
-import { actorsForFile, newNotes, untilGone } from './helpers.mjs';
+import { actorsForFile, moduleOf, newNotes, untilGone } from './helpers.mjs';
 
 const open = await actorsForFile();
 const openChannel = await channelsForFile();
 const WORKING = 'export default () => process.pid;';
 const SLOW = `await new Promise((resolve) => setTimeout(resolve, 1000)); ${WORKING}`;
-
-function moduleOf(source, name = 'handler #1.mjs') {
-  const file = join(newFolder(), name);
-  writeFileSync(file, source);
-  return file;
-}
 
 /** The start of a module that notes each of its loads. */
 const noting = ({ file }) =>
@@ -115,23 +110,15 @@ test('a module may take longer to load than a child stays idle', async (t) => {
   await ask({});
 });
 
-test('a timeout that passes while a new child loads costs the message nothing', async (t) => {
-  const { errors, ask } = await open(t, { module: moduleOf(SLOW) });
-  process.kill(await ask({}), 'SIGKILL');
-  await ask({}, { timeout: 500 });
-  assert.deepEqual(errors, []);
-});
-
-test('a cancel while a new child loads ends the message, which never runs', async (t) => {
-  const notes = newNotes(t);
-  const module = moduleOf(WORKING);
-  const { channel, publish, ask } = await open(t, { module });
-  const pid = await ask({});
-  writeFileSync(module, `${noting(notes)} await new Promise(() => {});`);
-  process.kill(pid, 'SIGKILL');
-  const id = await publish({});
-  await notes.at(0);
-  await channel.cancel(id);
-  await channel.settled({ timeout: 20_000 });
-  assert.equal((await channel.status(id)).state, 'cancelled');
+test('a module that subscribes its own handler is reported', async (t) => {
+  const { url } = await openChannel(t);
+  // It does not connect, so that a failure of this test starts no chain either.
+  const entry = createRequire(import.meta.url).resolve('digiforce-plugin-queue-adapter-redis');
+  const module = moduleOf(
+    `const { isolated, RedisQueueAdapter } = require(${JSON.stringify(entry)});
+    new RedisQueueAdapter({ url: ${JSON.stringify(url)} }).channel('own').subscribe({ process: isolated(__filename) });
+    module.exports = () => {};`,
+    'both.cjs',
+  );
+  await untilReported((await open(t, { module })).queue, /subscribe in the parent/);
 });

@@ -35,6 +35,12 @@ test('after a deadline, the slot and the group are free only once the child has 
   assert.match(errors[0].message, /past its deadline/);
 });
 
+test('a deadline ends a spin even when middleware has replaced the signal', async (t) => {
+  const { queue, errorOf } = await open(t, { options, adapterOptions: { deadline: 1000 } });
+  queue.use((context, next) => ((context.signal = new AbortController().signal), next()));
+  assert.match((await errorOf({ act: 'spin', notes: newNotes(t).file })).message, /past its deadline/);
+});
+
 test('a cancel ends a spin', async (t) => {
   const { channel, publish } = await open(t, { options });
   const notes = newNotes(t);

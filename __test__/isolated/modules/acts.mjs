@@ -49,6 +49,7 @@ const ACTS = {
     process.send?.({ type: 'returned', json: '"not the result"' });
     return 'printed';
   },
+  printMuch: ({ bytes }) => (process.stderr.write('x'.repeat(bytes)), 'printed'),
   async wait({ file }) {
     await until(() => existsSync(file), 'the file');
     return process.pid;
@@ -82,6 +83,10 @@ const ACTS = {
   throwMany() {
     const error = new AggregateError([new Error('first'), 'second'], 'both');
     throw Object.assign(error, { cause: error });
+  },
+  throwWrapped() {
+    const original = Object.assign(new Error('duplicate key'), { code: '23505' });
+    throw Object.assign(new Error('the query failed', { cause: original }), { original });
   },
   throwValue: ({ value }) => Promise.reject(value),
   permanent: () => Promise.reject(new Refused('never')),
@@ -124,6 +129,11 @@ const ACTS = {
   leaveThrow: () => whenNextRuns(() => JSON.parse('left over')),
   leaveExit: () => whenNextRuns(() => process.exit(0)),
   leaveSpin: () => void setImmediate(spin),
+  leaveBlock({ file }) {
+    setImmediate(() => {
+      while (!existsSync(file)) blockEventLoop(5);
+    });
+  },
   leaveCrash() {
     setImmediate(() => {
       // Meanwhile the parent sends the next attempt.

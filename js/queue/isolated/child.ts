@@ -21,6 +21,8 @@ export type Outcome = Answer | { type: 'ended'; error: Error; isInnocent: boolea
 
 interface Attempt {
   hasStarted: boolean;
+  /** Its child was killed for being slow to start it. Word of a start may still come. */
+  isGivenUp?: true;
   progress(value: unknown): void;
   end(outcome: Outcome): void;
 }
@@ -77,7 +79,7 @@ export class Child {
     });
   }
 
-  /** Only while an attempt waits for it does a child keep its parent alive. */
+  /** A child keeps its parent alive only while an attempt waits for it, or while it has output to write. */
   setAwaited(isAwaited: boolean): void {
     if (isAwaited) this.#process.ref();
     else this.#process.unref();
@@ -86,10 +88,14 @@ export class Child {
   /** `request` is a line. With `mustStart`, a child that does not get to it is killed. */
   run(request: string, progress: Attempt['progress'], mustStart: boolean): Promise<Outcome> {
     return new Promise((end) => {
-      this.#attempt = { hasStarted: false, progress, end };
+      const attempt: Attempt = (this.#attempt = { hasStarted: false, progress, end });
+      const giveUp = (): void => {
+        attempt.isGivenUp = true;
+        this.#kill();
+      };
       this.#pipes[REQUESTS]!.write(request);
       // In two steps, so that a parent whose event loop was blocked first reads what has come.
-      if (mustStart) this.#after(START_MS, () => this.#after(START_MS, () => this.#kill()));
+      if (mustStart) this.#after(START_MS, () => this.#after(START_MS, giveUp));
     });
   }
 
@@ -129,6 +135,10 @@ export class Child {
         return this.isUsable ? clearTimer(this.#timer) : undefined;
       case 'progress':
         return this.#attempt!.progress(JSON.parse(reply.json));
+      case 'writing':
+        return void this.#pipes[LIFELINE]!.ref();
+      case 'written':
+        return void (this.isUsable && this.#pipes[LIFELINE]!.unref());
       case 'outOfMemory':
         this.#ending.isOutOfMemory = true;
         return this.#kill();
@@ -151,7 +161,8 @@ export class Child {
     clearTimer(this.#timer);
     if (!this.isLoaded) return this.#loading.reject(endOfLoading(ending, this.#settings));
     if (!this.#attempt) return;
-    const isInnocent = !this.#attempt.hasStarted || ending.lastWords?.isLeftover === true;
+    const { hasStarted, isGivenUp } = this.#attempt;
+    const isInnocent = !hasStarted || isGivenUp || ending.lastWords?.isLeftover === true;
     this.#finish(ending.answer ?? { type: 'ended', error: endError(ending, this.#settings), isInnocent });
   }
 

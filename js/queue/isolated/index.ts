@@ -3,7 +3,7 @@ import { loaders } from '../run/hosted-work';
 import type { MessageContext } from '../types/adapter';
 import type { IsolatedOptions } from '../types/isolated';
 import { Pool } from './pool';
-import { checkFiles, settingsOf } from './settings';
+import { checkLoadable, settingsOf } from './settings';
 
 /**
  * Gives a handler that runs the default export of `module` in child processes, one attempt in each at a time.
@@ -17,6 +17,6 @@ export function isolated<Message = unknown, Result = unknown>(
   const pool = new Pool(settings);
   const handler = (message: Message, context: MessageContext) =>
     pool.run(message, context) as Promise<Result>;
-  loaders.set(handler, { check: () => checkFiles(settings), load: () => pool.load() });
+  loaders.set(handler, { check: () => checkLoadable(settings), load: () => pool.load() });
   return handler;
 }

@@ -16,9 +16,15 @@ interface PackedError {
   isPermanent: boolean;
   /** Its name, message and stack. */
   texts: Record<string, string>;
-  fields: Record<string, Packed>;
+  fields: Record<string, PackedThrown>;
   cause?: PackedThrown;
   errors?: PackedThrown[];
+}
+
+interface Walk {
+  /** The errors that lead to this one. */
+  path: Error[];
+  budget: { left: number };
 }
 
 const MAX_PLAIN_DEPTH = 64;
@@ -59,18 +65,25 @@ function isPlain(value: unknown, depth: number): boolean {
 }
 
 /** It never throws: what can not cross is described. */
-export function packThrown(thrown: unknown, seen = new Set<unknown>()): PackedThrown {
+export function packThrown(
+  thrown: unknown,
+  walk: Walk = { path: [], budget: { left: MAX_ERRORS } },
+): PackedThrown {
   try {
-    const isError = types.isNativeError(thrown) || thrown instanceof Error;
-    if (!isError) return { value: pack(thrown) };
-    if (!seen.has(thrown) && seen.size < MAX_ERRORS) return packError(thrown, seen.add(thrown));
+    if (!isError(thrown)) return { value: pack(thrown) };
+    if (!walk.path.includes(thrown) && walk.budget.left-- > 0)
+      return packError(thrown, { ...walk, path: [...walk.path, thrown] });
   } catch {
     // It holds a function, or a getter that throws.
   }
   return { value: [describeThrown(thrown)] };
 }
 
-function packError(error: Error, seen: Set<unknown>): PackedError {
+function isError(value: unknown): value is Error {
+  return types.isNativeError(value) || value instanceof Error;
+}
+
+function packError(error: Error, walk: Walk): PackedError {
   const [cause, errors] = [read(error, 'cause'), read(error, 'errors')];
   const texts = ['name', 'message', 'stack'].map((key) => [key, read(error, key)]);
   // A class may have its code from a getter.
@@ -81,9 +94,9 @@ function packError(error: Error, seen: Set<unknown>): PackedError {
     base: asRetryLater(error) ? 'RetryLater' : baseOf(error),
     isPermanent: isPermanentError(error),
     texts: Object.fromEntries(texts.filter(([, text]) => typeof text === 'string')),
-    fields: Object.fromEntries([...keys].flatMap((key) => packField(key, read(error, key)))),
-    cause: cause === undefined ? undefined : packThrown(cause, seen),
-    errors: Array.isArray(errors) ? errors.map((each) => packThrown(each, seen)) : undefined,
+    cause: cause === undefined ? undefined : packThrown(cause, walk),
+    errors: Array.isArray(errors) ? errors.map((each) => packThrown(each, walk)) : undefined,
+    fields: Object.fromEntries([...keys].flatMap((key) => packField(key, read(error, key), walk))),
   };
 }
 
@@ -92,9 +105,11 @@ function baseOf(error: Error): string {
 }
 
 /** One that can not be cloned, such as an HTTP client's socket, is left out. */
-function packField(key: string, value: unknown): [string, Packed][] {
+function packField(key: string, value: unknown, walk: Walk): [string, PackedThrown][] {
   try {
-    return value === undefined ? [] : [[key, pack(value)]];
+    if (value === undefined) return [];
+    // A structured clone of an error has no code or other fields.
+    return [[key, isError(value) ? packThrown(value, walk) : { value: pack(value) }]];
   } catch {
     return [];
   }
@@ -108,7 +123,7 @@ export function unpackThrown(packed: PackedThrown): unknown {
   const define = (key: string, value: unknown, enumerable = false): unknown =>
     Object.defineProperty(error, key, { value, enumerable, writable: true, configurable: true });
   for (const [key, text] of Object.entries(texts)) define(key, text);
-  for (const [key, field] of Object.entries(fields)) define(key, unpack(field), true);
+  for (const [key, field] of Object.entries(fields)) define(key, unpackThrown(field), true);
   if (cause) define('cause', unpackThrown(cause));
   if (errors) define('errors', errors.map(unpackThrown));
   if (isPermanent) permanentErrors.add(error);

@@ -2,15 +2,15 @@
 import { QueueError, RetryLater } from '../errors';
 import { inCleanContext } from '../guest/async-context';
 import { now, setTimer } from '../guest/clock';
-import { onAbort } from '../guest/on-abort';
-import { holdAttempt, reportNotLoaded } from '../run/hosted-work';
+import { reportNotLoaded } from '../run/hosted-work';
 import type { MessageContext } from '../types/adapter';
 import { ResultWithoutJson } from '../values/json';
 import { summarizeThrown } from '../values/thrown';
+import { Allowance } from './allowance';
 import { Child } from './child';
 import type { Outcome } from './child';
 import { pack, unpackThrown } from './packing';
-import { toLine } from './protocol';
+import { FACTS, toLine } from './protocol';
 import type { Facts } from './protocol';
 import type { Settings } from './settings';
 
@@ -35,39 +35,44 @@ export class Pool {
   }
 
   async run(message: unknown, context: MessageContext): Promise<unknown> {
-    const { signal } = context;
     const request = requestOf(message, context);
-    signal.throwIfAborted();
-    let outcome = await this.#attempt(request, context, false);
-    if (outcome.type === 'ended' && outcome.isInnocent) outcome = await this.#attempt(request, context, true);
-    if (outcome.type === 'ended') throw signal.aborted ? signal.reason : outcome.error;
+    const allowance = new Allowance(context);
+    let outcome: Outcome;
+    try {
+      outcome = await this.#try(request, context, allowance, false);
+      if (outcome.type === 'ended' && outcome.isInnocent && allowance.renew())
+        outcome = await this.#try(request, context, allowance, true);
+    } finally {
+      allowance.end();
+    }
+    if (outcome.type === 'ended') throw allowance.stop ? allowance.stop.reason : outcome.error;
     if (outcome.type === 'threw') throw unpackThrown(outcome.thrown);
     if (outcome.problem !== undefined) return new ResultWithoutJson(outcome.problem);
     return outcome.json === undefined ? undefined : JSON.parse(outcome.json);
   }
 
   /** A second try has a new child, in which nothing is left over. */
-  async #attempt(request: string, context: MessageContext, isSecondTry: boolean): Promise<Outcome> {
-    const { signal, progress } = context;
-    const release = holdAttempt(context);
-    let child: Child | undefined;
-    let unwatch: (() => void) | undefined;
+  async #try(
+    request: string,
+    context: MessageContext,
+    allowance: Allowance,
+    isSecond: boolean,
+  ): Promise<Outcome> {
+    let child: Child;
     try {
-      child = isSecondTry ? this.#start() : this.#take();
+      child = isSecond ? this.#start() : this.#take();
       child.setAwaited(true);
-      if (!child.isLoaded && !signal.aborted) await untilLoaded(child, signal);
-      // The handler has not run, so the message spends nothing, and finds this child when it is back.
-      if (signal.aborted) throw new RetryLater(0);
-      unwatch = onAbort(signal, () => child?.abort(signal.reason));
-      return await child.run(request, progress, !isSecondTry);
+      if (!child.isLoaded) await allowance.waitFor(child.loaded);
     } catch (thrown) {
-      if (thrown instanceof RetryLater) throw thrown;
       reportNotLoaded(context, thrown);
       throw new RetryLater(LOAD_RETRY_MS);
+    }
+    try {
+      if (allowance.stop) throw allowance.stop.reason;
+      allowance.onStop = () => child.abort(allowance.stop?.reason);
+      return await child.run(request, context.progress, !isSecond);
     } finally {
-      unwatch?.();
-      if (child) this.#putBack(child);
-      release();
+      this.#putBack(child);
     }
   }
 
@@ -108,29 +113,8 @@ export class Pool {
   };
 }
 
-/** Also resolves when the signal aborts. */
-function untilLoaded(child: Child, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const unwatch = onAbort(signal, resolve);
-    child.loaded.then(resolve, reject).finally(unwatch);
-  });
-}
-
 function requestOf(message: unknown, context: MessageContext): string {
-  const { channel, id, messageId, key, retried, deliveries, group, priority, scheduledAt, queueOptions } =
-    context;
-  const facts: Facts = {
-    channel,
-    id,
-    messageId,
-    key,
-    retried,
-    deliveries,
-    group,
-    priority,
-    scheduledAt,
-    queueOptions,
-  };
+  const facts = Object.fromEntries(FACTS.map((name) => [name, context[name]])) as Facts;
   try {
     return toLine({ type: 'run', message: pack(message), facts });
   } catch (cause) {

@@ -10,7 +10,21 @@ export const REPLIES = 4;
 /** It closes when the parent has gone. The child's watch writes to it only when it kills the child for its memory. */
 export const LIFELINE = 5;
 
-export type Facts = Omit<IsolatedContext, 'signal' | 'progress'>;
+/** The parts of a context that are copied to the child. */
+export const FACTS = [
+  'channel',
+  'id',
+  'messageId',
+  'key',
+  'retried',
+  'deliveries',
+  'group',
+  'priority',
+  'scheduledAt',
+  'queueOptions',
+] as const;
+
+export type Facts = Pick<IsolatedContext, (typeof FACTS)[number]>;
 
 /** None names its attempt: a child has one at a time, and gets no other after an abort. */
 export type Request =
@@ -30,6 +44,8 @@ export type Reply =
   | { type: 'loaded' }
   | { type: 'started' }
   | { type: 'progress'; json: string }
+  | { type: 'writing' }
+  | { type: 'written' }
   | { type: 'outOfMemory' }
   | Answer
   | Exiting;

@@ -47,7 +47,14 @@ function fileOf(module: unknown): string {
   }
 }
 
-export function checkFiles(settings: Settings): void {
+/** Throws what `subscribe` can know at once. */
+export function checkLoadable(settings: Settings): void {
+  // Each child would start one more, without end.
+  if (process.argv[1] === PROGRAM)
+    throw loadError(
+      settings,
+      "this is an isolated handler's process: subscribe in the parent, in a file that the handler does not import",
+    );
   const { file } = settings;
   // TypeScript's sources name each other by what they compile to, and its loaders follow that.
   const source = file.replace(/\.([cm]?)js$/, '.$1ts');

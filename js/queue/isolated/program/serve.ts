@@ -12,6 +12,7 @@ import type { Reply, Request } from '../protocol';
 import { Attempt } from './attempt';
 import { loadHandler } from './load';
 import type { MemoryLimit } from './memory';
+import { exitOnceWritten, reportOutput } from './output';
 import { reply } from './reply';
 
 /** The attempt that began the work which is running now. */
@@ -34,13 +35,14 @@ export async function serve(file: string, memory: MemoryLimit): Promise<void> {
   const requests = new Socket({ fd: REQUESTS, writable: false }).on('error', () => {});
   readLines(requests, (line) => {
     const request = JSON.parse(line) as Request;
-    if (request.type === 'leave') process.exit(0);
+    if (request.type === 'leave') return void exitOnceWritten();
     if (request.type === 'abort') return attempt?.controller.abort(unpackThrown(request.reason));
     const begun = (attempt = new Attempt());
     reply({ type: 'started' });
     const call = (): unknown => handler(unpack(request.message), begun.contextWith(request.facts));
     void answerOf(() => origin.run(begun, call), memory).then((answer) => {
       begun.isOver = true;
+      reportOutput();
       reply(answer);
     });
   });
