@@ -64,6 +64,12 @@ test('subscribe throws for a file that is not there', async (t) => {
   );
 });
 
+test('subscribe refuses a concurrency without a limit', async (t) => {
+  const { channel } = await openChannel(t);
+  const event = { concurrency: 0, process: isolated(moduleOf(WORKING)) };
+  assert.throws(() => channel.subscribe(event), queueError('INVALID_OPTION', 'at least 1'));
+});
+
 const BROKEN = {
   'has a syntax error': ['export default (', /SyntaxError/],
   'imports what is missing': [`import 'not-installed';`, /not-installed/],

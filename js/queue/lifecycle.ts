@@ -202,6 +202,12 @@ function checkEvent(event: AnyEvent, typing: Typing | undefined): void {
       'an isolated handler takes one message at a time: use subscribe',
     );
   }
+  if (event.concurrency === 0 && loaders.has(event.process)) {
+    throw new QueueError(
+      'INVALID_OPTION',
+      'concurrency must be at least 1 for an isolated handler, or each waiting message starts a process',
+    );
+  }
   const mistake = eventMistake(event, isStrict);
   if (mistake) throw new QueueError('INVALID_ARGUMENT', mistake);
 }
