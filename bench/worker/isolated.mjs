@@ -45,9 +45,11 @@ export async function timeKills({ channel: name, count, deadline, grace }) {
   await channel.configure({ deadline });
   channel.subscribe({
     async process(message, context) {
-      const dueAt = now() + deadline;
-      let pid = NaN;
-      await spin(message, { ...context, progress: (value) => (pid = Number(value)) }).catch(() => {});
+      let [pid, dueAt] = [NaN, NaN];
+      // The deadline does not count a new child's start-up.
+      const progress = (/** @type {unknown} */ value) =>
+        void ([pid, dueAt] = [Number(value), now() + deadline]);
+      await spin(message, { ...context, progress }).catch(() => {});
       kills.push({ pid, isThere: exists(pid), ms: now() - dueAt });
     },
   });

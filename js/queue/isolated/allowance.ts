@@ -3,6 +3,7 @@
 import { clearTimer, now, setTimer } from '../guest/clock';
 import type { Timer } from '../guest/clock';
 import { onAbort } from '../guest/on-abort';
+import { Context } from '../run/context';
 import { holdAttempt } from '../run/hosted-work';
 import type { MessageContext } from '../types/adapter';
 import { read } from '../values/thrown';
@@ -12,7 +13,7 @@ export class Allowance {
   stop: { reason: unknown } | undefined;
   /** Called then. */
   onStop: (() => void) | undefined;
-  readonly #unwatch: () => void;
+  readonly #unwatch: (() => void) | undefined;
   readonly #release: (until: number) => void;
   readonly #startedAt = now();
   /** How much later than the attempt its handler has begun. Undefined while it waits for a child. */
@@ -24,13 +25,14 @@ export class Allowance {
 
   /** Throws the reason if the attempt has been aborted already. */
   constructor(context: MessageContext) {
-    const { signal } = context;
-    signal.throwIfAborted();
+    // The hold hears of Rust's aborts, and to make a signal would be a tenth of the work.
+    const signal = Context.isAbortedOnlyByRust(context) ? undefined : context.signal;
+    signal?.throwIfAborted();
     this.#release = holdAttempt(context, (reason) => {
       if (isTimeLimit(reason)) this.#deadlineAt = now();
       this.#aborted(reason);
     });
-    this.#unwatch = onAbort(signal, () => this.#aborted(signal.reason));
+    this.#unwatch = signal && onAbort(signal, () => this.#aborted(signal.reason));
   }
 
   /** Waits for a child to load, or until the attempt must stop. The handler then has all its time before it. */
@@ -55,7 +57,7 @@ export class Allowance {
   }
 
   end(): void {
-    this.#unwatch();
+    this.#unwatch?.();
     clearTimer(this.#timer);
     // Rust's deadline knows nothing of the delay, and would fail an attempt whose outcome is on its way.
     this.#release((this.#deadlineAt ?? now()) + (this.#delay ?? 0));

@@ -45,6 +45,12 @@ export class Context implements MessageContext {
     },
   };
 
+  /** Whether nobody has replaced its signal, and that has no timeout. Then only Rust can abort it. */
+  static isAbortedOnlyByRust(context: object): boolean {
+    const isOwn = Object.getOwnPropertyDescriptor(context, 'signal')?.get === Context.#SIGNAL.get;
+    return isOwn && attemptOf(context)?.signal.timeoutAt === Infinity;
+  }
+
   constructor(
     channel: string,
     id: string,
