@@ -3,7 +3,7 @@ import { inCleanContext } from '../guest/async-context';
 import { clearTimer, now, setTimer } from '../guest/clock';
 import type { Timer } from '../guest/clock';
 import { attemptOf } from './context';
-import { LazySignal } from './signal';
+import type { Follower } from './signal';
 
 const FIRST_RELOAD_MS = 1000;
 const MAX_RELOAD_MS = 60_000;
@@ -17,47 +17,13 @@ export interface Loader {
 /** By handler. Its subscription takes no message until it has loaded. */
 export const loaders = new WeakMap<object, Loader>();
 
-type Listener = (reason: unknown) => void;
-
-/** An `AbortSignal` tells only of its first abort, and a middleware can replace it. This tells of each one from Rust. */
-export class FollowedSignal extends LazySignal {
-  #listeners: Set<Listener> | undefined;
-  #reason: unknown;
-  #whenUnfollowed: (() => void) | undefined;
-
-  override abort(reason: unknown): void {
-    this.#reason = reason;
-    this.#listeners?.forEach((listener) => listener(reason));
-    super.abort(reason);
-  }
-
-  /** Throws the reason of an abort that it has missed. Returns what removes the listener. */
-  follow(listener: Listener): () => void {
-    if (this.#reason) throw this.#reason;
-    const listeners = (this.#listeners ??= new Set()).add(listener);
-    return () => {
-      if (!listeners.delete(listener) || listeners.size > 0) return;
-      this.#listeners = undefined;
-      this.#whenUnfollowed?.();
-    };
-  }
-
-  get isFollowed(): boolean {
-    return this.#listeners !== undefined;
-  }
-
-  whenUnfollowed(act: () => void): void {
-    this.#whenUnfollowed = act;
-  }
-}
-
 /**
  * A deadline, a cancel, a lost lease and a stop each call `aborted`, and the slot and the group stay taken. So it is
  * only for work that is sure to end then. Returns what to call at its end, with the time until which the hold lasts.
  */
-export function holdAttempt(context: object, aborted: Listener): (until: number) => void {
+export function holdAttempt(context: object, aborted: Follower): (until: number) => void {
   const attempt = attemptOf(context);
-  if (!attempt?.hold || !(attempt.signal instanceof FollowedSignal)) return () => {};
+  if (!attempt?.hold) return () => {};
   const [unfollow, letGo] = [attempt.signal.follow(aborted), attempt.hold()];
   return (until) => {
     unfollow();

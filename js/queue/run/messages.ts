@@ -6,11 +6,11 @@ import { Context, countOr, parseOptions } from './context';
 import { encodeResult } from '../values/json';
 import { aboutChannel } from '../report/logger';
 import { failureOf, malformed } from './failure';
-import { FollowedSignal, keepLoading, loaders } from './hosted-work';
+import { keepLoading, loaders } from './hosted-work';
 import { runThrough } from './middleware';
 import { resultMistake } from './mistakes';
 import { parse } from '../values/schema';
-import type { LazySignal } from './signal';
+import { LazySignal } from './signal';
 import { Subscription } from './subscription';
 import type { SubscriptionParts } from './subscription';
 import { describeThrown } from '../values/thrown';
@@ -143,7 +143,7 @@ export class MessageSubscription extends Subscription<QueueEvent> {
       this.tellFailed(messageId ?? id, error, countOr(queueOptions?.retried, 0), willRetry);
       return mayGoOn(this.fill);
     }
-    const signal = new FollowedSignal(countOr(queueOptions.timeout, this.#defaultTimeout));
+    const signal = new LazySignal(countOr(queueOptions.timeout, this.#defaultTimeout));
     const progress = (value: unknown): void => this.progress(attempt, value);
     const retried = countOr(queueOptions.retried, 0);
     const running = new RunningAttempt(
@@ -253,9 +253,6 @@ export class MessageSubscription extends Subscription<QueueEvent> {
   }
 
   protected override forget(attempt: AttemptId): void {
-    const signal = this.running.get(attempt) as FollowedSignal | undefined;
-    // A held attempt outlasts its deadline, and must still hear of a cancel or a stop.
-    if (signal?.isFollowed) return signal.whenUnfollowed(() => this.forget(attempt));
     const withSteps = this.#withSteps.size > 0 && this.#withSteps.get(attempt);
     if (withSteps && this.#withSteps.delete(attempt)) withSteps.steps = undefined;
     super.forget(attempt);

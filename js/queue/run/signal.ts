@@ -10,6 +10,8 @@ import type { SignalOwner } from './late-signal';
 /** Most handlers return sooner than this, and so never need a timer of their own. */
 const TIMER_DELAY_MS = 100;
 
+export type Follower = (reason: unknown) => void;
+
 export class LazySignal implements SignalOwner {
   static readonly #withoutTimer = new Set<LazySignal>();
   static #isTimerDue = false;
@@ -18,6 +20,7 @@ export class LazySignal implements SignalOwner {
   readonly #timeout: number;
   #controller: AbortController | undefined;
   #timer: Timer | undefined;
+  #followers: Set<Follower> | undefined;
 
   constructor(timeout: number) {
     this.#timeout = timeout;
@@ -35,7 +38,22 @@ export class LazySignal implements SignalOwner {
     return signal;
   }
 
+  /**
+   * An `AbortSignal` tells only of its first abort, and a middleware can replace it. A follower hears each one from Rust.
+   * This throws the reason of one that it has missed, and returns what removes it.
+   */
+  follow(follower: Follower): () => void {
+    this.#controller?.signal.throwIfAborted();
+    const followers = (this.#followers ??= new Set()).add(follower);
+    return () => void followers.delete(follower);
+  }
+
+  get isFollowed(): boolean {
+    return Boolean(this.#followers?.size);
+  }
+
   abort(reason: unknown): void {
+    this.#followers?.forEach((follower) => follower(reason));
     inCleanContext(() => (this.#controller ??= new AbortController()).abort(reason));
     this.#clearTimer();
   }

@@ -67,10 +67,11 @@ export abstract class Subscription<Handler extends AnyEvent = AnyEvent> {
 
   abort({ attempts, reason, deadlineMs }: Extract<Event, { type: 'abort' }>): void {
     for (const attempt of attempts) {
-      this.running.get(attempt)?.abort(ABORT_REASONS[reason](deadlineMs));
+      const signal = this.running.get(attempt);
+      signal?.abort(ABORT_REASONS[reason](deadlineMs));
       this.advance([attempt]);
-      // Rust has ended these, and their handlers may never return.
-      if (reason === 'deadline' || reason === 'closed') this.forget(attempt);
+      // Rust has ended these, and their handlers may never return. But a held attempt goes on, and must hear of a cancel.
+      if ((reason === 'deadline' || reason === 'closed') && !signal?.isFollowed) this.forget(attempt);
     }
   }
 

@@ -26,10 +26,13 @@ impl Ledger {
             needs_check.then_some(self.next_check),
             self.attempts.next_detach_at(),
             self.runs.timer(),
-            self.gathering.wake_at(),
-            self.caution.wake_at(),
         ];
-        times.into_iter().flatten().min()
+        let next = times.into_iter().flatten().min();
+        // This is asked at every change, so only batches pay for their times.
+        match self.options.batching {
+            Some(_) => [next, self.gathering.wake_at(), self.caution.wake_at()].into_iter().flatten().min(),
+            None => next,
+        }
     }
 
     /// `blocked_for` is how long the event loop has not answered.

@@ -4,6 +4,7 @@
 //! the queue, its byte count and the counts of the groups are always right.
 
 use std::collections::VecDeque;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -20,6 +21,7 @@ pub struct ActiveMessages {
     all: FxHashMap<EntryId, Active>,
     queue: Queue,
     pub groups: HeldGroups,
+    last_half: NonZeroU32,
 }
 
 #[derive(Default)]
@@ -47,8 +49,8 @@ pub struct Active {
     /// Only a message under a rate has one.
     pub start_by: Option<StartBy>,
     pub turn: TurnShare,
-    /// After its batch was split: the first message of its half.
-    pub half: Option<EntryId>,
+    /// After its batch was split: the number of its half.
+    pub half: Option<NonZeroU32>,
     /// JSON text.
     pub progress: Option<Arc<str>>,
     pub ran: Option<Ran>,
@@ -81,7 +83,12 @@ impl Stage {
 
 impl ActiveMessages {
     pub fn new(takes_batches: bool) -> Self {
-        Self { all: FxHashMap::default(), queue: Queue::default(), groups: HeldGroups::new(takes_batches) }
+        Self {
+            all: FxHashMap::default(),
+            queue: Queue::default(),
+            groups: HeldGroups::new(takes_batches),
+            last_half: NonZeroU32::MIN,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -174,12 +181,13 @@ impl ActiveMessages {
 
     /// Puts running messages at the front of the queue, to start again by themselves.
     pub fn put_back(&mut self, half: &[EntryId]) {
+        self.last_half = self.last_half.checked_add(1).unwrap_or(NonZeroU32::MIN);
         for id in half.iter().rev() {
             let Some(active) = self.all.get_mut(id) else { continue };
             self.queue.ids.push_front(*id);
             self.queue.bytes += active.message.size();
             active.set_stage(Stage::ReadAhead, &mut self.groups);
-            (active.half, active.start_by) = (half.first().copied(), None);
+            (active.half, active.start_by) = (Some(self.last_half), None);
         }
     }
 
