@@ -19,6 +19,8 @@ const SHORT_RACES = [
 /** These start a Cluster when TEST_CLUSTER is set. */
 const RACES = [
   ...SHORT_RACES,
+  'batches',
+  'isolated/stopping',
   'channels/status',
   'channels/settings',
   'groups/limits',
