@@ -33,11 +33,11 @@ const READERS = {
   },
 };
 
-/** Every key of a server that nobody writes to. */
-export async function readKeys(client) {
+/** Every key of a server, or the chosen ones. Nobody may write to those meanwhile. */
+export async function readKeys(client, isChosen = () => true) {
   const send = sender(client);
   const keys = [];
-  for (const key of (await send('KEYS', '*')).toSorted()) {
+  for (const key of (await send('KEYS', '*')).filter(isChosen).toSorted()) {
     const [type, ttl] = [await send('TYPE', key), await send('PTTL', key)];
     keys.push({ key, type, ...(ttl >= 0 && { ttl }), ...(await READERS[type](send, key)) });
   }

@@ -77,7 +77,7 @@ describe('while an older release consumes a channel', { concurrency: true }, () 
         );
       const older = async () => {
         const names = await olderKeys(client);
-        return (await readKeys(client)).filter(({ key }) => names.includes(key) && key.includes(`{${name}}`));
+        return readKeys(client, (key) => names.includes(key) && key.includes(`{${name}}`));
       };
       const refusals = () => logged(queue.logs, 'error');
       async function untilFurtherLooks() {
