@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { range } from '../support/lists.mjs';
-import { linesSoFar, monitorLines } from '../support/monitor.mjs';
+import { linesSoFar, monitorLines, requestsWith } from '../support/monitor.mjs';
 import { proxyForTest } from '../support/proxy.mjs';
 import { connectQueue, queueError } from '../support/queue.mjs';
 import { redisForTest, serverConnections } from '../support/redis.mjs';
@@ -18,13 +18,8 @@ it("a plain message runs the same commands through a typed channel as through th
     await jobs.publish('payload');
     jobs.subscribe({ process: () => void (hasRun = true) });
     await until(async () => hasRun && (await client.xLen(name)) === 0, 'the message is done');
-    const scripts = [];
-    for (const line of (await linesSoFar(client, lines)).filter((each) => each.includes(name))) {
-      const [, command, key] = /\] "(\w+)" "([^"]*)"/.exec(line);
-      if (line.includes(' lua] ')) scripts.at(-1).push(`${command} ${key.replace(name, '')}`);
-      else scripts.push([]);
-    }
-    return scripts.filter((commands) => commands.some((command) => /^X(ADD|ACK)/.test(command)));
+    const scripts = requestsWith(new RegExp(`^X(ADD|ACK) ${name}$`), await linesSoFar(client, lines));
+    return scripts.map((commands) => commands.map((command) => command.replace(name, '')));
   }
 
   const host = await commandsOf('by-host', {

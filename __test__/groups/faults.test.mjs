@@ -4,7 +4,7 @@ import { describe, it } from 'node:test';
 import { callFor, ONE_SERVER, serverForFile } from '../support/channel.mjs';
 import { fail, recordStarts, untilAttempts } from '../support/handlers.mjs';
 import { untilPlain } from '../support/leftovers.mjs';
-import { linesSoFar, monitorLines } from '../support/monitor.mjs';
+import { linesSoFar, monitorLines, requestsWith } from '../support/monitor.mjs';
 import { proxyForTest } from '../support/proxy.mjs';
 import { connectQueue, openChannels, publishGrouped } from '../support/queue.mjs';
 import { blockedReaders, GROUP, keyOf, redisForTest } from '../support/redis.mjs';
@@ -191,7 +191,7 @@ describe('groups through faults', { concurrency: true }, () => {
       const lines = await monitorLines(t, server.url);
       const starts = recordStarts([channel]);
 
-      /** The commands that write or read messages, while one passes. Upkeep's, which come at any time, are none. */
+      /** The commands that write or read messages, in the requests that move one. */
       async function commandsOf(message) {
         await until(() => blockedReaders(server.client), 'a read blocks');
         const from = (await linesSoFar(server.client, lines)).length;
@@ -200,25 +200,20 @@ describe('groups through faults', { concurrency: true }, () => {
           async () => starts.includes(message) && (await server.client.xLen('jobs')) === 0,
           'the end',
         );
-        const commands = (await linesSoFar(server.client, lines))
-          .slice(from)
-          .map((line) => /\] "(\w+)" ?("[^"]*")?/.exec(line));
-        return commands
-          .map(([, name, key]) => `${name.toUpperCase()} ${key}`)
+        const during = (await linesSoFar(server.client, lines)).slice(from);
+        return requestsWith(/^X(ADD|ACK|DEL|CLAIM) jobs$/, during)
+          .flat()
           .filter((command) => /^(X(ADD|ACK|DEL|CLAIM|GROUP)|Z(?!CARD)|PUBLISH)/.test(command))
-          .filter((command) => !/channel-registry|schedule-times|queue-(clock|expiries)/.test(command));
+          .filter((command) => !/queue-(clock|expiries)/.test(command));
       }
 
-      const plain = ['XADD "jobs"', 'XACK "jobs"', 'XDEL "jobs"'];
-      await until(
-        () => lines.some((line) => /"PUBLISH" .*"echo /.test(line)),
-        'the adapter tries its notices',
-      );
+      const plain = ['XADD jobs', 'XACK jobs', 'XDEL jobs'];
       assert.deepEqual(await commandsOf('before'), plain);
       await channel.configure({ concurrency: 5, groups: { rate: { max: 100, per: 1000 } } });
       await publishGrouped(channel, ['a1', 'a2']);
       await channel.publish('urgent', { priority: 1 });
       await untilAttempts(starts, 4);
+      assert.ok((await commandsOf('limited')).includes('XCLAIM jobs'));
       await channel.configure({ concurrency: null });
       await until(
         async () => (await server.client.exists(keyOf('jobs', 'queue-state'))) === 0,

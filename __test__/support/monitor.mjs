@@ -20,6 +20,20 @@ export async function linesSoFar(client, lines) {
 }
 
 /**
+ * For each request that has run one of the `wanted` commands, all the commands that it ran, as `XADD jobs`. So a test
+ * need not know upkeep's scripts, which come at any time.
+ */
+export function requestsWith(wanted, lines) {
+  const requests = [[]];
+  for (const line of lines) {
+    const [, name, key] = /\] "(\w+)" ?"?([^"]*)/.exec(line);
+    if (!line.includes(' lua] ')) requests.push([]);
+    if (!/^EVAL/i.test(name)) requests.at(-1).push(`${name.toUpperCase()} ${key}`);
+  }
+  return requests.filter((commands) => commands.some((command) => wanted.test(command)));
+}
+
+/**
  * Gives `of(channel)`: the commands so far that name the channel, those inside scripts too, as
  * `{ name, isInScript }`. And `untilLooks(channel, count)`, which waits for so many more looks at a quiet channel.
  * In place of the channel, that also takes the `instanceId` of one consumer.
