@@ -139,8 +139,8 @@ impl Subscription {
     }
 
     #[napi(catch_unwind)]
-    pub fn progress(&self, attempt: AttemptId, json: String) -> napi::Result<()> {
-        Ok(self.consumer.runner.set_progress(attempt, &json)?)
+    pub fn progress(&self, attempt: AttemptId, json: String) {
+        self.consumer.runner.set_progress(attempt, &json);
     }
 
     /// `succeed`, then `fill`: a busy consumer crosses the boundary once a message.

@@ -2,10 +2,9 @@
 // message at a time, or with batches.
 import type { AbortReason, AttemptId, Event, Subscription as NativeSubscription } from '../native/addon';
 import { inCleanContext } from '../guest/async-context';
-import { callNative } from '../native/calls';
 import type { Schema } from '../types/schema';
 import { QueueError } from '../errors';
-import { toJson } from '../values/json';
+import { encodeProgress } from '../values/json';
 import { aboutChannel, guarded } from '../report/logger';
 import { idleMistake } from './mistakes';
 import type { Hooks } from '../hooks';
@@ -129,8 +128,7 @@ export abstract class Subscription<Handler extends AnyEvent = AnyEvent> {
   };
 
   protected progress(attempt: AttemptId, value: unknown): void {
-    const json = toJson(value, 'INVALID_ARGUMENT', 'the progress');
-    callNative(() => this.native.progress(attempt, json));
+    this.native.progress(attempt, encodeProgress(value));
   }
 
   protected end(attempt: AttemptId, signal: LazySignal): void {

@@ -12,6 +12,7 @@ interface Loss {
 }
 
 const MAX_PATH_LENGTH = 200;
+const MAX_PROGRESS_BYTES = 16 << 10;
 
 /** `what` names the value in the error. */
 export function toJson(value: unknown, code: QueueErrorCode, what: string): string {
@@ -49,6 +50,14 @@ export function encodeResult(result: unknown): [json: string | undefined, proble
   } catch (error) {
     return [undefined, (error as QueueError).message];
   }
+}
+
+export function encodeProgress(value: unknown): string {
+  const json = toJson(value, 'INVALID_ARGUMENT', 'the progress');
+  const bytes = Buffer.byteLength(json);
+  if (bytes <= MAX_PROGRESS_BYTES) return json;
+  const message = `the progress has ${bytes} bytes of JSON, and the limit is ${MAX_PROGRESS_BYTES}`;
+  throw new QueueError('INVALID_ARGUMENT', message);
 }
 
 /** Others may have stored any text. */

@@ -8,11 +8,8 @@ use tracing::warn;
 use crate::consumer::ledger::{AttemptEnd, Finished, Ledger};
 use crate::consumer::state::State;
 use crate::context::mailbox::AttemptId;
-use crate::error::{Error, Result};
 use crate::model::Message;
 use crate::text::counted;
-
-const MAX_PROGRESS_BYTES: usize = 16 << 10;
 
 pub struct Runner(pub(super) Arc<State>);
 
@@ -48,15 +45,8 @@ impl Runner {
         })
     }
 
-    pub fn set_progress(&self, attempt: AttemptId, json: &str) -> Result<()> {
-        if json.len() > MAX_PROGRESS_BYTES {
-            let bytes = json.len();
-            return Err(Error::argument(format!(
-                "the progress has {bytes} bytes of JSON, and the limit is {MAX_PROGRESS_BYTES}"
-            )));
-        }
+    pub fn set_progress(&self, attempt: AttemptId, json: &str) {
         self.0.change(|ledger| ledger.set_progress(attempt, json));
-        Ok(())
     }
 
     /// For a failure that counts, returns whether the message will be retried.

@@ -1,13 +1,9 @@
 // One attempt in the child, and the context that its handler gets.
-import { QueueError } from '../../errors';
 import { refusedSteps } from '../../steps/refused';
 import type { IsolatedContext } from '../../types/isolated';
-import { toJson } from '../../values/json';
+import { encodeProgress } from '../../values/json';
 import type { Facts } from '../protocol';
 import { reply } from './reply';
-
-/** The core's limit. It is checked here, since `progress` throws at once. */
-const MAX_PROGRESS_BYTES = 16 << 10;
 
 const step = refusedSteps(
   'an isolated handler has no steps: use them in an ordinary handler, and call this channel with step.call',
@@ -39,12 +35,7 @@ export class Attempt {
   }
 
   #progress(value: unknown): void {
-    const json = toJson(value, 'INVALID_ARGUMENT', 'the progress');
-    const bytes = Buffer.byteLength(json);
-    if (bytes > MAX_PROGRESS_BYTES) {
-      const message = `the progress has ${bytes} bytes of JSON, and the limit is ${MAX_PROGRESS_BYTES}`;
-      throw new QueueError('INVALID_ARGUMENT', message);
-    }
+    const json = encodeProgress(value);
     if (!this.isOver) reply({ type: 'progress', json });
   }
 }
