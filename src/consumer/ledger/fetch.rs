@@ -64,6 +64,11 @@ impl Ledger {
         (self.attempts.free_slots().min(MAX_ENTRIES_PER_READ) * size, window * size)
     }
 
+    /// The places in free slots that what is read ahead will not fill.
+    pub(super) fn unfilled_places(&self) -> usize {
+        self.places().0.saturating_sub(self.places_in_batches().unwrap_or(self.active.read_ahead_count()))
+    }
+
     pub(super) fn fitting(&self) -> usize {
         self.reply_size.fitting(self.bytes_ahead())
     }
@@ -104,7 +109,7 @@ impl Ledger {
             false
         } else if self.may_claim_suspect() {
             // Nothing else is fetched meanwhile, or a busy channel would never have a slot for the suspect.
-            self.places().0 > self.places_in_batches().unwrap_or(self.active.read_ahead_count())
+            self.unfilled_places() > 0
         } else {
             let can_wait_for_new = self.turn_requests.waits_for_bell() || !self.turn_requests.uses_turns();
             self.orphans.has_confirmed() || (can_wait_for_new && !self.orphans.delays_reading())

@@ -50,10 +50,9 @@ impl Ledger {
     pub fn begin_exchange(&mut self) -> Exchange {
         let writes = if self.writes_turns_apart() { TurnWrites::default() } else { self.begin_turn_writes() };
         let ends_a_turn = writes.successes.iter().any(|success| success.next.is_none());
-        let ahead = self.places_in_batches().unwrap_or(self.active.read_ahead_count());
         let request =
             self.turn_requests.begin(self.wanted_in_turns(), ends_a_turn).map(|request| TurnRequest {
-                free: self.places().0.saturating_sub(ahead).min(request.count),
+                free: self.unfilled_places().min(request.count),
                 batch: self.begin_batch_request(request.count),
                 turn_length: self.turns.best_length(self.pace.window() + 1),
                 max_bytes: self.room(),

@@ -113,11 +113,12 @@ impl Ledger {
         let Some(batching) = self.options.batching else { return };
         let seen = (survey.revision, survey.state.clone());
         let (revision, state) = std::mem::replace(&mut self.gathering.surveyed, seen);
-        // A pause of a group changes the revision, and does not tell which group it is.
-        let may_be_paused = |active: &Active| active.half.is_some() && active.id().is_in_turn();
-        self.release_read_ahead(|active| {
-            survey.has_rest || (revision != survey.revision && may_be_paused(active))
-        });
+        if survey.has_rest {
+            self.release_read_ahead(|_| true);
+        } else if revision != survey.revision {
+            // A pause of a group changes the revision, and does not tell which group it is.
+            self.release_read_ahead(|active| active.half.is_some() && active.id().is_in_turn());
+        }
         if state != survey.state && !batching.is_by_group {
             self.look_for_more();
         }
