@@ -66,6 +66,15 @@ async function site(t) {
   };
 }
 
+/** Gives a function that puts the files back. Each appears whole, since a running adapter may take it at once. */
+function copyOf(folder) {
+  const copy = `${folder}-copy`;
+  fs.cpSync(folder, copy, { recursive: true });
+  return () => {
+    for (const file of fs.readdirSync(copy).sort()) fs.renameSync(join(copy, file), join(folder, file));
+  };
+}
+
 describe('a publish under the plugin', { concurrency: true }, () => {
   it('is sent only under the prefix that it was kept under', async (t) => {
     const { redis, link, start, stored } = await site(t);
@@ -162,14 +171,14 @@ describe('a publish under the plugin', { concurrency: true }, () => {
     link.refuse();
     for (const number of range(100)) await hosted.publish(CHANNEL, number);
     await hosted.close();
-    fs.cpSync(folder, `${folder}-copy`, { recursive: true });
+    const putBack = copyOf(folder);
 
     await start({ url: redis.url, name: 'shop' });
     await Promise.all(range(3).map(() => start({ url: redis.url })));
     await allSent();
     assert.deepEqual(await stored(), range(100));
 
-    fs.cpSync(`${folder}-copy`, folder, { recursive: true });
+    putBack();
     await start({ url: redis.url });
     await allSent();
     assert.deepEqual(await stored(), range(100));
@@ -368,11 +377,11 @@ describe('a publish under the plugin', { concurrency: true }, () => {
     await publishAll(hosted, CHANNEL, range(20));
     await hosted.close();
     assert.ok(!(await stored()).includes(19), 'a part is left');
-    fs.cpSync(folder, `${folder}-copy`, { recursive: true });
+    const putBack = copyOf(folder);
 
     await Promise.all(range(3).map(() => start({ url: redis.url, ...bounded })));
     await allSent();
-    fs.cpSync(`${folder}-copy`, folder, { recursive: true });
+    putBack();
     const { queue } = await start({ url: redis.url, ...bounded });
     await allSent();
     assert.deepEqual([await stored(), (await queue.stats(CHANNEL)).dead], [range(20), 20]);
