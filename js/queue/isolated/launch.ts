@@ -1,4 +1,4 @@
-// Starts a child's process, and kills it.
+// Starts a child's process.
 import { spawn } from 'node:child_process';
 import type { ChildProcess } from 'node:child_process';
 import { PROGRAM } from './settings';

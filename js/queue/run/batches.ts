@@ -9,7 +9,7 @@ import type { Row } from './batch';
 import { Context, parseOptions } from './context';
 import { failureOf } from './failure';
 import { runThrough } from './middleware';
-import { resultMistake } from './mistakes';
+import { checkResult } from './mistakes';
 import { LazySignal } from './signal';
 import { Subscription } from './subscription';
 
@@ -71,8 +71,7 @@ export class BatchSubscription extends Subscription<BatchEvent> {
     let failure: Failure | undefined;
     try {
       if (typing?.schema) await inCleanContext(() => batch.fit(typing.schema!));
-      const mistake = resultMistake(await inCleanContext(call));
-      if (mistake) throw new TypeError(mistake);
+      checkResult(await inCleanContext(call));
     } catch (thrown) {
       [error, failure] = [thrown, failureOf(thrown, true)];
     }

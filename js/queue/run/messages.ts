@@ -8,7 +8,7 @@ import { aboutChannel } from '../report/logger';
 import { failureOf, malformed } from './failure';
 import { keepLoading, loaders } from './hosted-work';
 import { runThrough } from './middleware';
-import { resultMistake } from './mistakes';
+import { checkResult } from './mistakes';
 import { parse } from '../values/schema';
 import { LazySignal } from './signal';
 import { Subscription } from './subscription';
@@ -197,8 +197,7 @@ export class MessageSubscription extends Subscription<QueueEvent> {
           ? () => telemetry.process(channel, context, traceparent ?? undefined, waitedMs, process)
           : process,
       );
-      const mistake = resultMistake(result);
-      if (mistake) throw new TypeError(mistake);
+      checkResult(result);
     } catch (thrown) {
       // A handler that throws at once is still inside `fill`, which would refill its slot without asking `idle`.
       await Promise.resolve();

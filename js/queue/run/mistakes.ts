@@ -1,5 +1,5 @@
-// Uses that are accepted, yet can not do what their author meant. Each check gives the mistake with its remedy, or
-// undefined; its caller decides whether to warn or to refuse.
+// Uses that are accepted, yet can not do what their author meant. A check that does not throw gives the mistake with its
+// remedy, or undefined; its caller decides whether to warn or to refuse.
 import { types } from 'node:util';
 
 export const SECOND_SUBSCRIBE =
@@ -20,8 +20,8 @@ export function eventMistake(
 }
 
 /** A generator that is bound or wrapped shows only in what it returns. */
-export function resultMistake(result: unknown): string | undefined {
-  return typeof result === 'object' && types.isGeneratorObject(result) ? GENERATOR : undefined;
+export function checkResult(result: unknown): void {
+  if (typeof result === 'object' && types.isGeneratorObject(result)) throw new TypeError(GENERATOR);
 }
 
 export function idleMistake(answer: unknown): string | undefined {

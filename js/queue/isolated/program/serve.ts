@@ -2,7 +2,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { Socket } from 'node:net';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { resultMistake } from '../../run/mistakes';
+import { checkResult } from '../../run/mistakes';
 import type { IsolatedHandler } from '../../types/isolated';
 import { encodeResult } from '../../values/json';
 import { packThrown, unpack, unpackThrown } from '../packing';
@@ -53,8 +53,7 @@ async function answerOf(call: () => unknown, memory: MemoryLimit): Promise<Reply
   let end;
   try {
     const result = await call();
-    const mistake = resultMistake(result);
-    if (mistake) throw new TypeError(mistake);
+    checkResult(result);
     const [json, problem] = encodeResult(result);
     end = { type: 'returned', json, problem } as const;
   } catch (thrown) {
