@@ -8,5 +8,5 @@ return Receipts.once(function()
   local last = (is_dead or request.state == 'waiting') and call('XREVRANGE', stream, '+', '-', 'COUNT', '1')[1]
   last = last and (is_dead and Ids.shown_dead(last[1]) or last[1]) or NO_ID
   local count = is_dead and call('XLEN', keys.dead_letters) or call('ZCARD', request.state == 'parked' and keys.parked or keys.due)
-  return cmsgpack.pack({ { last, state.count or 0, math.max(Clock.now(), state.ms or 0, Ids.time(last)) }, count })
+  return cmsgpack.pack({ { last, state.count or 0, math.max(Ids.now(), Ids.time(last)) }, count })
 end)

@@ -21,9 +21,9 @@ end
 -- The time, by the monotonic clock, until which a group with this first member waits for more messages.
 function Batches.gathers_until(line, member, batch)
   if not (batch.wait_ms and member and Lines.is_group(line)) then return nil end
-  local left = math.min(Ids.time(sub(member, #line + 2)) + batch.wait_ms - math.max(Clock.now(), state.ms or 0), MAX_GATHER_MS)
+  local left = math.min(Ids.time(sub(member, #line + 2)) + batch.wait_ms - Ids.now(), MAX_GATHER_MS)
   -- Delayed messages have the places of their due times.
-  local later = 'w' .. math.max(Clock.now(), state.ms or 0) + 1
+  local later = 'w' .. Ids.now() + 1
   local size = math.min(batch.size, Limits.of(Lines.CHANNEL).concurrency or math.huge)
   return left > 0 and Lines.count(line, 'w', later) < size and Clock.monotonic() + left or nil
 end

@@ -47,12 +47,17 @@ local function next_count()
   return state.count
 end
 
+-- The time of a new place. It stands still while a clock that was set back catches up.
+function Ids.now()
+  return math.max(Clock.now(), state.ms or 0)
+end
+
 local present
 
 -- A place behind all earlier ones, even if the clock has been set back.
 function Ids.new_place()
   if not present then
-    state.ms = math.max(Clock.now(), state.ms or 0)
+    state.ms = Ids.now()
     present = state.ms .. '-'
   end
   return Ids.with_digits(present, next_count())

@@ -183,7 +183,7 @@ function Moves.end_delay(message)
   if record.is_overdue then return Moves.delay(message, Ids.new_due_in(OVERDUE_WAIT_MS)) end
   record.after = nil
   if not record.line then Messages.change_fields(message, { 'waitedAs', record.due }) end
-  Moves.enqueue(message, place and Ids.time(place) <= math.max(Clock.now(), state.ms or 0) and place or nil)
+  Moves.enqueue(message, place and Ids.time(place) <= Ids.now() and place or nil)
 end
 
 -- Parks an active message until `waits.wake_at`, if it has that, or until there is news. In a group it goes on taking

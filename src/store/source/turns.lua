@@ -125,12 +125,13 @@ end
 -- A ready line's first message has another priority than `ready` says. The line is woken anew, and the choice ends here.
 local has_changed_priority = false
 
--- Matches the ticket of a waiting message with this priority, and gives the ticket, its place, its size and any key.
+-- Matches the ticket of a waiting message with this priority, or with any. Gives the ticket, its place, its size and any key.
 local function pattern_for(priority)
-  return '^((' .. string.rep('.', Ids.LENGTH) .. ')w' .. (priority < 0 and '%' or '') .. priority .. ' (%d+) (.*))'
+  local wanted = priority and (priority < 0 and '%' or '') .. priority or '%S+'
+  return '^((' .. string.rep('.', Ids.LENGTH) .. ')w' .. wanted .. ' (%d+) (.*))'
 end
 
-local ANY_TICKET = '^((' .. string.rep('.', Ids.LENGTH) .. ')w%S+ (%d+) (.*))'
+local ANY_TICKET = batch and pattern_for(nil)
 
 -- Gives a turn. Returns whether the line may have another at once.
 local function give_turn(open, priority, pattern)
