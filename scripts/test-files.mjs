@@ -32,6 +32,8 @@ export const QUICK = [
   'schedules',
   'steps',
   'batches',
+  'autoscaling',
+  'inbox',
   'isolated/handlers',
   'channels/*',
   'deployment',

@@ -20,7 +20,7 @@ import { until } from '../support/wait.mjs';
 import { nodesOf } from './pages.mjs';
 
 const COMPILED = ['ts', 'js'];
-const NOT_CODE = ['sh', 'text', 'yaml', 'dockerfile'];
+const NOT_CODE = ['sh', 'python', 'text', 'yaml', 'dockerfile'];
 /** In a sample, it stands for the test's server. */
 const LOCAL_URL = 'redis://localhost:6379';
 

@@ -42,12 +42,12 @@ async function quietChannel(t, { before, options, event } = {}) {
 describe('idleness:', { concurrency: true }, () => {
   describe('a quiet channel', () => {
     for (const [title, before, allowed] of [
-      ['that is plain', undefined, ['HSET', 'XLEN', 'XREADGROUP']],
-      ['with a nightly schedule and a message for tomorrow', withTimes, ['HSET', 'XLEN', 'XREADGROUP']],
+      ['that is plain', undefined, ['HSET', 'XREAD', 'XREADGROUP']],
+      ['with a nightly schedule and a message for tomorrow', withTimes, ['HSET', 'XREAD', 'XREADGROUP']],
       [
         'with a limit',
         (channel) => channel.configure({ concurrency: 5 }),
-        ['HSET', 'GET', 'XLEN', 'XREAD', 'XREADGROUP'],
+        ['HSET', 'GET', 'XREAD', 'XREADGROUP'],
       ],
     ]) {
       test(`${title} runs no script, and its consumer stays live`, async (t) => {
@@ -80,6 +80,33 @@ describe('idleness:', { concurrency: true }, () => {
         const { other, ran } = await quietChannel(t);
         await add(other);
         await ran();
+      });
+    }
+
+    for (const [kind, settings] of [
+      ['plain', {}],
+      ['limited', { concurrency: 5 }],
+    ]) {
+      test(`that is ${kind} notices a new inbox, and then needs no script to watch it`, async (t) => {
+        const before = (channel) => channel.configure(settings);
+        const { client, name, monitor, ran } = await quietChannel(t, {
+          before,
+          options: { lease: LONG_LEASE },
+        });
+        await addEntry(client, keyOf(name, 'inbox'), { content: '1' });
+        await ran();
+        await monitor.untilLooks(name);
+        const start = monitor.of(name).length;
+        await monitor.untilLooks(name);
+        assert.deepEqual(
+          monitor
+            .of(name)
+            .slice(start)
+            .filter(({ isInScript }) => isInScript),
+          [],
+        );
+        await addEntry(client, keyOf(name, 'inbox'), { content: '2' });
+        await ran(2);
       });
     }
 

@@ -5,7 +5,8 @@ import { HOUR } from './times.mjs';
 import { until } from './wait.mjs';
 
 /** They stay while the channel does. */
-export const LASTING = /^[^{]|\}:(deadletter|leases|held-since|work-history|queue-(format|era|era-changes))$/;
+export const LASTING =
+  /^[^{]|\}:(deadletter|inbox|leases|held-since|work-history|queue-(format|era|era-changes))$/;
 
 /** A consumer removes them soon after their last use. */
 const LINGERING = /\}:queue-(state|turns|bell)$/;

@@ -75,6 +75,7 @@ pub async fn clear(on: &Operator, counted: Option<Counted>) -> Result<u64> {
         let scan = Scan::for_ids(store, place, &all, None, Some(cutoff))?;
         Result::Ok(apply_to_scan(on, Action::Delete, place, scan).await?.moved)
     };
+    let inbox = store.clear_inbox(cutoff).await?;
     // The waiting ones first, or those behind a delayed retry would start.
     let waiting = delete_all(Place::Waiting, cutoff).await?;
     let delayed = match counted {
@@ -84,7 +85,7 @@ pub async fn clear(on: &Operator, counted: Option<Counted>) -> Result<u64> {
     let read_ahead = clear_read_ahead(store, cutoff).await?;
     // Some may have fallen due meanwhile, or been handed back before their holder heard.
     let cutoff = cutoff.reaching(store.now_ms().await?);
-    Ok(waiting + delayed + read_ahead + delete_all(Place::Waiting, cutoff).await?)
+    Ok(inbox + waiting + delayed + read_ahead + delete_all(Place::Waiting, cutoff).await?)
 }
 
 /// A holder that does not answer in time deletes them when it hears, uncounted.

@@ -73,6 +73,8 @@ async fn gauges(context: &Context, channels: &[Channel]) -> Vec<(String, Gauges)
             dead: stats.dead,
             held_groups: stats.held_groups,
             is_paused: stats.paused,
+            runnable: stats.demand.runnable,
+            limited_by: stats.demand.limited_by,
             oldest_waiting_ms: stats.oldest_waiting_ms,
             oldest_active_ms: stats.oldest_active_ms,
             schedules,

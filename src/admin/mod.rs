@@ -18,6 +18,7 @@ mod schedules;
 mod settings;
 mod stats;
 
+mod runnable;
 mod steps;
 
 // Their arguments, and the search for the messages that those name.

@@ -11,7 +11,6 @@ use crate::context::registrar::register_now;
 use crate::error::{Code, Error, Result};
 use crate::model::schedule::{Schedule, check_id};
 use crate::model::{Outgoing, random_token, scheduled_id};
-use crate::publisher::check_size;
 use crate::runtime::compute;
 use crate::store::{Fired, Firing, Receipt, ScheduleRow, Store};
 use crate::text::shorten;
@@ -42,7 +41,7 @@ pub async fn set_schedule(
     Timing(timing): Timing,
     message: Outgoing,
 ) -> Result<()> {
-    check_size(&message, on.context().config.max_message_size)?;
+    message.check_size(on.context().config.max_message_size)?;
     let (store, id, schedule) = (on.store(), check_id(&id)?, Schedule::check(&timing)?);
     let now = store.now_ms().await?;
     let (next_at, schedule) = compute(move || Ok((schedule.first_time(now)?, schedule))).await?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::operator::Operator;
+use super::runnable::{Demand, demand};
 use crate::consumer::Roster;
 use crate::context::Context;
 use crate::error::Result;
@@ -19,6 +20,9 @@ const PAGE: usize = 1000;
 #[serde(rename_all = "camelCase")]
 pub struct Stats {
     pub waiting: u64,
+    /// Those of the waiting that no consumer has moved in yet.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub inbox: u64,
     pub active: u64,
     pub delayed: u64,
     pub parked: u64,
@@ -26,6 +30,8 @@ pub struct Stats {
     #[serde(skip_serializing_if = "is_zero")]
     pub held_groups: u64,
     pub paused: bool,
+    #[serde(flatten)]
+    pub demand: Demand,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rest: Option<Rest>,
     pub oldest_waiting_ms: u64,
@@ -60,23 +66,29 @@ pub(super) async fn gather(context: &Context, store: Store<'_>) -> Reply<Stats> 
 
 pub(super) async fn stats_from(context: &Context, store: Store<'_>, roster: &Roster<'_>) -> Reply<Stats> {
     let Roster { survey, now_ms } = roster;
-    let waiting = match survey.waiting {
-        Some(waiting) => waiting,
-        None => (survey.length + count_trimmed(store, survey).await?).saturating_sub(survey.active),
-    };
+    let inbox = survey.inbox.unwrap_or(0);
+    let waiting = inbox
+        + match survey.waiting {
+            Some(waiting) => waiting,
+            None => (survey.length + count_trimmed(store, survey).await?).saturating_sub(survey.active),
+        };
     let age = |id: Option<EntryId>| id.map_or(0, |id| now_ms.saturating_sub(id.ms));
+    let consumers = consumers(roster, context.config.foreign_lease);
+    let orphans = consumers.iter().filter(|consumer| !consumer.live).map(|consumer| consumer.active).sum();
     Ok(Stats {
         waiting,
+        inbox,
         active: survey.active,
         delayed: survey.delayed,
         parked: survey.parked,
         dead: survey.dead,
         held_groups: survey.holds,
         paused: survey.paused,
+        demand: demand(store, roster, waiting, orphans).await?,
         rest: survey.rest.clone().filter(|rest| rest.until > *now_ms),
         oldest_waiting_ms: age(survey.first_unread),
         oldest_active_ms: age(survey.first_active),
-        consumers: consumers(roster, context.config.foreign_lease),
+        consumers,
         first_scheduled: survey.first_scheduled,
     })
 }

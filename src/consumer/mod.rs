@@ -157,6 +157,7 @@ async fn run_tasks(state: Arc<State>, finished: CancellationToken) {
     keep_running(&others, &state, runner::debounced::run);
     keep_running(&others, &state, runner::progress::run);
     keep_running(&others, &state, runner::steps::run);
+    keep_running(&others, &state, upkeep::inbox::run);
     keep_running(&others, &state, upkeep::promotion::run);
     keep_running(&relay, &state, upkeep::relaying::run);
     keep_running(&others, &state, upkeep::sweeping::run);

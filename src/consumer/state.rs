@@ -3,10 +3,12 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Poll, Waker};
 use std::time::Instant;
 
 use parking_lot::Mutex;
+use tracing::warn;
 
 use super::ledger::{Ledger, Need, Notification, Options, SuspectPermits};
 use super::restorer::Restorer;
@@ -16,9 +18,9 @@ use crate::context::Context;
 use crate::context::health::FaultTracker;
 use crate::context::mailbox::{Event, SubscriptionId};
 use crate::context::metrics::ChannelMetrics;
-use crate::model::retried;
+use crate::model::{Message, misplaced_option, retried};
 use crate::redis::{Link, Reply};
-use crate::store::{Channel, Holder, RedisClock, Store};
+use crate::store::{Channel, Holder, Key, RedisClock, Store};
 
 pub struct State {
     pub context: Arc<Context>,
@@ -29,6 +31,7 @@ pub struct State {
     pub metrics: Arc<ChannelMetrics>,
     pub redis_clock: RedisClock,
     pub restorer: Restorer,
+    has_warned_of_options: AtomicBool,
     subscription: SubscriptionId,
     guarded: Mutex<Guarded>,
 }
@@ -67,6 +70,7 @@ impl State {
             timers,
             redis_clock: RedisClock::new(),
             restorer: Restorer::default(),
+            has_warned_of_options: AtomicBool::new(false),
             subscription,
             guarded: Mutex::new(Guarded {
                 ledger: Ledger::new(options, Instant::now()),
@@ -150,6 +154,23 @@ impl State {
     pub fn end_fault_unless(&self, need: Need, faults: &mut FaultTracker) {
         if faults.is_failing() && !self.read(|ledger| ledger.has(need)) {
             faults.succeeded();
+        }
+    }
+
+    /// Warns once of a message whose publisher has put into the stream what belongs in the inbox.
+    pub fn check_options<'a>(&self, messages: impl Iterator<Item = &'a Message>) {
+        if self.has_warned_of_options.load(Relaxed) {
+            return;
+        }
+        let plain = messages.filter(|message| !message.id.is_in_turn());
+        if let Some(option) = misplaced_option(plain.filter_map(Message::options_if_any)) {
+            self.has_warned_of_options.store(true, Relaxed);
+            warn!(
+                "redis queue channel ({}): an entry of the stream has {option} in its options, where that has no effect: \
+                 add such entries to {} instead, or publish them with queue.channel(name).publish",
+                self.channel.name,
+                self.channel.keys.get(Key::Inbox)
+            );
         }
     }
 

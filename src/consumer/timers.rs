@@ -1,7 +1,7 @@
 //! The consumer's intervals and timeouts.
 
 use std::ops::RangeInclusive;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
@@ -47,8 +47,6 @@ impl Timers {
 pub const RECENT_ARRIVAL: Duration = ms(1000);
 /// On a busy channel a read returns by itself this soon, which is safer than to hang up on it.
 pub const READ_GRACE: Duration = ms(25);
-/// The shortest time between two polls of a stream that the watcher does not cover. The longest is upkeep's.
-pub const MIN_POLL: Duration = ms(5);
 /// For Redis to end a read on which we have hung up.
 pub const HANG_UP_TIMEOUT: Duration = ms(800);
 /// Between two warnings that messages are being recovered.
@@ -98,6 +96,8 @@ pub const PROMOTION_HORIZON: Duration = ms(1500);
 pub const MAX_SCHEDULE_LATENESS: Duration = ms(60_000);
 /// Before looking again at schedules that another instance has fired.
 pub const SCHEDULE_GIVE_WAY: Duration = ms(10);
+/// Before looking again at an inbox that another instance is moving in, or whose channel is full.
+pub const INBOX_GIVE_WAY: Duration = ms(50);
 /// A consumer without a heartbeat that keeps a message for this long is worth a warning.
 pub const FOREIGN_WARNING_AGE: Duration = ms(60_000);
 /// A heartbeat covers the entries that were touched up to this long after it. Later ones must belong to a foreign
@@ -107,6 +107,11 @@ pub const HEARTBEAT_REACH: Duration = ms(120_000);
 pub const HISTORY_INTERVAL: Duration = ms(3000);
 /// For the last of the history and of the errands, and for removing our heartbeat. Other consumers do what is left.
 pub const LAST_WRITE_TIMEOUT: Duration = ms(500);
+
+/// The time between two polls of a stream that the watcher does not cover.
+pub fn poll_interval(last_arrival: Option<Instant>) -> Duration {
+    last_arrival.map_or(UPKEEP_INTERVAL, |at| (at.elapsed() / 4).clamp(ms(5), UPKEEP_INTERVAL))
+}
 
 pub const fn in_ms(time: Duration) -> u64 {
     time.as_millis() as u64

@@ -4,6 +4,7 @@ pub mod health;
 mod logging;
 pub mod mailbox;
 pub mod metrics;
+pub mod overflow;
 mod rankings;
 pub mod registrar;
 pub mod tasks;

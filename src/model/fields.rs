@@ -71,6 +71,10 @@ impl<'a> Fields<'a> {
         Self::new(format!("{}{name}.", self.prefix), value, known, self.environment)
     }
 
+    pub fn into_given(self) -> Map<String, Value> {
+        self.given
+    }
+
     pub fn given(&self, name: &str) -> Option<&Value> {
         self.given.get(name).filter(|value| !value.is_null())
     }

@@ -29,3 +29,12 @@ pub fn inert_option(name: &str) -> Option<String> {
     };
     Some(format!("the publish option {name} is stored as data, and has no effect: {remedy}"))
 }
+
+/// An option that only a publish can act on, if it is in a stored entry's `options`. Only the first that may have one
+/// is parsed, since data may have such a word too.
+pub fn misplaced_option<'a>(mut all_options: impl Iterator<Item = &'a str>) -> Option<&'static str> {
+    let options =
+        all_options.find(|options| options.contains("\"group\"") || options.contains("\"priority\""))?;
+    let options: serde_json::Value = serde_json::from_str(options).ok()?;
+    ["group", "priority"].into_iter().find(|name| options.get(name).is_some_and(|value| !value.is_null()))
+}

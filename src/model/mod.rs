@@ -6,6 +6,7 @@ mod entry_id;
 mod fields;
 mod group;
 mod inert_option;
+mod limited_by;
 mod message;
 mod message_id;
 mod outcome;
@@ -28,13 +29,14 @@ pub use self::batching::{Batching, MAX_BATCH_BYTES};
 pub use self::entry_id::EntryId;
 pub use self::fields::{Environment, Fields, MAX_COUNT, MAX_WAIT_MS, NO_VARIABLE};
 pub use self::group::{check_group, stored_priority};
-pub use self::inert_option::inert_option;
+pub use self::inert_option::{inert_option, misplaced_option};
+pub use self::limited_by::LimitedBy;
 pub use self::message::{DeadReason, Message};
 pub use self::message_id::{is_delayed_id, readings_of, scheduled_id};
 pub use self::outcome::{
     Destination, KeptOutcome, Move, NewProgress, Next, Ran, Returned, Scope, Settlement, Success,
 };
-pub use self::outgoing::Outgoing;
+pub use self::outgoing::{Outgoing, check_size};
 pub use self::policy::{Overflow, Policy};
 pub use self::prefix::{Prefix, glob_for};
 pub use self::publish_options::{Dedupe, OptionKind, OptionsOf, PublishExtras};

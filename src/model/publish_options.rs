@@ -215,6 +215,10 @@ pub(super) fn is_extra(name: &str) -> bool {
     OPTIONS.iter().any(|option| option.name == name && option.kind == OptionKind::Extra)
 }
 
+pub(super) fn is_stored(name: &str) -> bool {
+    OPTIONS.iter().any(|option| option.name == name && option.kind != OptionKind::Extra)
+}
+
 impl PublishExtras {
     /// Checks every option in a JSON object, the stored ones too.
     pub fn parse(json: &str) -> Result<Self> {

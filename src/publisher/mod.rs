@@ -3,7 +3,6 @@
 //! Each channel has a `sender`, which sends what has gathered as one flush. Under the plugin, a sender writes a flush
 //! that Redis does not take to the `spool`. The spool knows nothing of senders.
 
-mod overflow;
 mod sender;
 mod spool;
 
@@ -103,7 +102,7 @@ impl Publisher {
         wants_id: bool,
     ) -> Result<()> {
         let config = &self.context.config;
-        check_size(&message, config.max_message_size)?;
+        message.check_size(config.max_message_size)?;
         let deadline = Instant::now() + config.publish_timeout;
         let publish = Publish { call, wants_id, deadline, message: Arc::new(message) };
 
@@ -215,18 +214,4 @@ impl Publisher {
         }
         is_empty
     }
-}
-
-pub fn check_size(message: &Outgoing, limit: usize) -> Result<()> {
-    /// So that a small limit, which is meant for content, leaves room for ordinary options.
-    const OPTIONS_ALLOWANCE: usize = 64 << 10;
-    let (part, size) = match (message.content.len(), message.options.len()) {
-        (size, _) if size > limit => ("message is", size),
-        (_, size) if size > limit.max(OPTIONS_ALLOWANCE) => ("message's options are", size),
-        _ => return Ok(()),
-    };
-    Err(Error::new(
-        Code::MessageTooLarge,
-        format!("the {part} {size} bytes of JSON, and maxMessageSize is {limit}"),
-    ))
 }

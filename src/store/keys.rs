@@ -32,6 +32,7 @@ macro_rules! keys {
 keys! {
     Stream:             "stream",               "";
     DeadLetters:        "dead_letters",         "deadletter";
+    Inbox:              "inbox",                "inbox";
     Format:             "format",               "queue-format";
     State:              "state",                "queue-state";
     Clock:              "clock",                "queue-clock";

@@ -6,6 +6,7 @@
 
 mod admin;
 mod history;
+mod inbox;
 mod inspect;
 mod lease;
 mod message;
@@ -36,8 +37,9 @@ pub use self::call::Receipt;
 pub use self::channel::Channel;
 pub use self::clock::RedisClock;
 pub use self::history::Minute;
+pub use self::inbox::InboxEntry;
 pub use self::inspect::{
-    Depth, Discovery, GroupConsumer, GroupRow, Registry, Rest, Row, StoredHeartbeat, Survey,
+    Depth, Discovery, GroupConsumer, GroupRow, Registry, Rest, Row, Startable, StoredHeartbeat, Survey,
 };
 pub use self::keys::{FORMAT, Key, Keys};
 pub use self::lease::{ActiveNote, ActiveStage, Delivery, Heartbeat, Renewed};

@@ -58,6 +58,8 @@ macro_rules! scripts {
 scripts! {
     PUBLISH:         "publish/publish.lua",     Receipt,    Format;
     PUBLISH_PLAIN:   "publish/plain.lua",       Receipt,    None;
+    READ_INBOX:      "inbox/read.lua",          ReadsOnly,  None;
+    ADMIT:           "inbox/admit.lua",         Idempotent, Format;
     CREATE_GROUP:    "source/create_group.lua", Idempotent, None;
     MEASURE:         "source/measure.lua",      ReadsOnly,  None;
     CLAIM:           "source/claim.lua",        Never,      None;
@@ -94,6 +96,7 @@ scripts! {
     WRITE_BACK:      "restore/write_back.lua",  Idempotent, None;
     ADD_WORK:        "history/add.lua",         Receipt,    None;
     SURVEY:          "inspect/survey.lua",      ReadsOnly,  Format;
+    STARTABLE:       "inspect/startable.lua",   ReadsOnly,  Format;
     IS_CHANNEL:      "inspect/is_channel.lua",  ReadsOnly,  None;
     LIST:            "inspect/list.lua",        ReadsOnly,  Format;
     LIST_GROUPS:     "inspect/groups.lua",      ReadsOnly,  Format;
@@ -146,6 +149,7 @@ const LIBRARY: &[Module] = &[
     ("Parking", include_str!("library/parking.lua")),
     ("Families", include_str!("library/families.lua")),
     ("Room", include_str!("library/room.lua")),
+    ("Publishing", include_str!("library/publishing.lua")),
     ("Format", include_str!("migration/format.lua")),
 ];
 

@@ -28,6 +28,7 @@ describe('stats', { concurrency: true }, () => {
       parked: 0,
       dead: 0,
       paused: false,
+      runnable: 0,
       oldestWaitingMs: 0,
       oldestActiveMs: 0,
       consumers: [],

@@ -7,6 +7,7 @@ import { untilNoMessages, untilStats } from '../../support/inspect.mjs';
 import { range } from '../../support/lists.mjs';
 import { logged } from '../../support/logs.mjs';
 import { connectQueue, publishAll, queueError } from '../../support/queue.mjs';
+import { connectClient, keyOf } from '../../support/redis.mjs';
 import { HOUR } from '../../support/times.mjs';
 import { aborted, gate, until } from '../../support/wait.mjs';
 import { startWorker } from '../../support/worker.mjs';
@@ -53,6 +54,22 @@ const FEATURES = {
     assert.deepEqual(await parents.result(id), [0, 1, 2, 'yes', 'CANCELLED']);
     assert.equal((await parents.status(id)).steps.length, 7);
     await untilNoMessages(queue, children.name);
+  },
+
+  async 'the inbox, and what could run'({ t, url, connect, channel: name }) {
+    if (!url.startsWith('redis://')) return t.skip('the raw client needs one server');
+    const [queue, client] = [await connect(), await connectClient(t, url)];
+    const channel = queue.channel(name);
+    await Promise.all(range(70).map((number) => channel.publish(number, { group: `g${number % 66}` })));
+    for (const options of ['{"group":"g1"}', '{}', '{"wrong":1}']) {
+      await client.xAdd(keyOf(name, 'inbox'), '*', { content: '1', options });
+    }
+    assert.equal((await channel.stats()).runnable, 69);
+    const attempts = record(queue, name);
+    await untilStats(queue, name, { waiting: 0, active: 0, dead: 1 });
+    await channel.unsubscribe();
+    await channel.replay({ all: true });
+    assert.deepEqual([attempts.length, await channel.clear()], [72, 1]);
   },
 
   async 'batches of a group'({ connect, channel: name }) {

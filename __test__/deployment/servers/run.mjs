@@ -13,12 +13,14 @@ const SHORT_RACES = [
   'channels/id-and-debounce',
   'deployment/shared-reads',
   'groups/order',
+  'inbox/inbox',
   'steps/cancel',
   'steps/children',
 ];
 /** These start a Cluster when TEST_CLUSTER is set. */
 const RACES = [
   ...SHORT_RACES,
+  'autoscaling/runnable',
   'batches',
   'isolated/stopping',
   'channels/status',

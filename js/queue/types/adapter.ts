@@ -242,6 +242,8 @@ export interface ConsumerStats {
 
 export interface ChannelStats {
   waiting: number;
+  /** Those of the waiting that are still in the inbox, and so in no list; left out when there is none. */
+  inbox?: number;
   /** Given to a consumer: running, or read ahead. */
   active: number;
   delayed: number;
@@ -251,6 +253,10 @@ export interface ChannelStats {
   /** Dead letters that hold their groups; left out when there is none. */
   heldGroups?: number;
   paused: boolean;
+  /** How many more messages could be running now, given workers enough. Scale on this plus `active`. */
+  runnable: number;
+  /** What holds back the other messages that wait or are due; left out when nothing does. */
+  limitedBy?: 'paused' | 'resting' | 'rate' | 'concurrency' | 'groups';
   /** While the whole channel waits for a `RetryLater` or its rate. */
   rest?: Rest;
   /** Time since the oldest waiting message took its place; 0 when there is none. */

@@ -33,6 +33,9 @@ impl Ledger {
         if is_near(survey.first_due) {
             self.notice(Notice::Due);
         }
+        if survey.inbox.is_some() {
+            self.chores.ask(Chore::Inbox);
+        }
         if is_near(survey.first_errand) {
             self.chores.ask(Chore::Relay);
         }

@@ -7,7 +7,7 @@ use tokio::time::sleep;
 
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
-use crate::consumer::timers::{MIN_POLL, UPKEEP_INTERVAL};
+use crate::consumer::timers::{UPKEEP_INTERVAL, poll_interval};
 use crate::context::watcher::Watch;
 use crate::model::{EntryId, Message};
 use crate::redis::Reply;
@@ -58,9 +58,7 @@ impl SharedReader {
             None => state.store().last_read(self.stream).await?,
         };
         self.last_read = Some(after);
-        let poll = self
-            .last_arrival
-            .map_or(UPKEEP_INTERVAL, |at| (at.elapsed() / 4).clamp(MIN_POLL, UPKEEP_INTERVAL));
+        let poll = poll_interval(self.last_arrival);
         // The watcher sees only new entries, and not those that another consumer has released to the head.
         let may_be_released = async {
             state.until(Need::NotQuiet).await;

@@ -89,6 +89,7 @@ impl Fetcher<'_> {
         let now = Instant::now();
         if !arrival.messages.is_empty() {
             self.reader.note_arrival(now);
+            state.check_options(arrival.messages.iter());
         }
         state.change(|ledger| {
             ledger.fetch_ended();

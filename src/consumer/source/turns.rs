@@ -72,6 +72,7 @@ async fn send(state: &State, store: Store<'_>, exchange: &Exchange, sent: Instan
         let Some(request) = &exchange.request else { return Reply::Ok(false) };
         let (admission, turns) = store.take_turns(state.name(), request).await?;
         let got_nothing = turns.is_empty() && request.count > 0;
+        state.check_options(turns.iter().map(|turn| &turn.message));
         state.change(|ledger| ledger.admit_turns(request, &admission, turns, sent, Instant::now()));
         Ok(got_nothing)
     };

@@ -6,6 +6,7 @@ pub mod survey;
 
 // Tasks of their own.
 pub mod history;
+pub mod inbox;
 pub mod promotion;
 pub mod relaying;
 pub mod schedules;

@@ -6,6 +6,7 @@ use std::future::pending;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use futures_util::future::select_all;
 use serde_bytes::ByteBuf;
 use tokio::time::sleep_until;
 
@@ -30,8 +31,8 @@ pub struct Quiet<'a> {
     /// The share of an interval before the first look. It is random, to spread out channels that start together.
     first_share: f64,
     /// On a channel that uses turns no read is blocked on the stream, and the original adapter rings no bell when it
-    /// publishes. So the stream watcher must notice its messages.
-    watch: Option<Watch>,
+    /// publishes. So the stream watcher must notice its messages, and the first entry of an inbox.
+    watches: Option<[Watch; 2]>,
 }
 
 struct Plan {
@@ -43,7 +44,7 @@ struct Plan {
 
 /// What shows that something has happened.
 enum Look {
-    /// The stream has entries.
+    /// The stream or the inbox has entries.
     Entries,
     /// The channel's stored state differs from this.
     State(Option<ByteBuf>),
@@ -58,7 +59,7 @@ impl<'a> Quiet<'a> {
             is_any_active: false,
             plan: None,
             first_share: fastrand::f64(),
-            watch: None,
+            watches: None,
         }
     }
 
@@ -93,9 +94,10 @@ impl<'a> Quiet<'a> {
             Plan { interval, end: end.and_then(|end| Instant::now().checked_add(end)), look }
         });
         if !survey.uses_turns || survey.stream_length > 0 {
-            self.watch = None;
+            self.watches = None;
         } else if self.plan.is_some() {
-            self.watch.get_or_insert_with(|| state.context.watcher.watch(&state.channel, Key::Stream));
+            let watch = |key| state.context.watcher.watch(&state.channel, key);
+            self.watches.get_or_insert_with(|| [Key::Stream, Key::Inbox].map(watch));
         }
     }
 
@@ -129,8 +131,9 @@ impl<'a> Quiet<'a> {
     }
 
     async fn until_entry(&self) {
-        let Some(watch) = &self.watch else { return pending().await };
-        while !watch.until_entry(EntryId::default(), UPKEEP_INTERVAL).await {
+        let Some(watches) = &self.watches else { return pending().await };
+        let wait = |watch| Box::pin(Watch::until_entry(watch, EntryId::default(), UPKEEP_INTERVAL));
+        while !select_all(watches.iter().map(wait)).await.0 {
             if !matches!(self.state.store().has_entries().await, Ok(false)) {
                 return;
             }

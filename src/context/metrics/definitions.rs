@@ -2,7 +2,7 @@
 //! so that one set of alert rules serves both.
 
 use super::{ChannelMetrics, Counter, Gauges, Histogram, ScheduleGauges, Snapshot};
-use crate::model::DeadReason;
+use crate::model::{DeadReason, LimitedBy};
 
 pub struct Definition {
     suffix: &'static str,
@@ -14,15 +14,16 @@ pub(super) enum Source {
     AdapterGauge(fn(&Snapshot) -> f64),
     AdapterCounter(fn(&Snapshot) -> u64),
     Gauge(fn(&Gauges) -> f64),
+    /// A label's name, and a figure for each of its values.
+    GaugeBy(&'static str, fn(&Gauges) -> Counts),
     ScheduleCount,
     BySchedule(fn(&ScheduleGauges) -> Option<f64>),
     Counter(fn(&ChannelMetrics) -> &Counter),
-    /// A label's name, and a count for each of its values.
     CounterBy(&'static str, fn(&ChannelMetrics) -> Counts),
     Histogram(fn(&ChannelMetrics) -> &Histogram),
 }
 
-type Counts = Vec<(&'static str, u64)>;
+pub(super) type Counts = Vec<(&'static str, u64)>;
 
 impl Definition {
     pub fn name(&self) -> String {
@@ -31,9 +32,11 @@ impl Definition {
 
     pub fn kind(&self) -> &'static str {
         match self.source {
-            Source::AdapterGauge(_) | Source::Gauge(_) | Source::ScheduleCount | Source::BySchedule(_) => {
-                "gauge"
-            }
+            Source::AdapterGauge(_)
+            | Source::Gauge(_)
+            | Source::GaugeBy(..)
+            | Source::ScheduleCount
+            | Source::BySchedule(_) => "gauge",
             Source::AdapterCounter(_) | Source::Counter(_) | Source::CounterBy(..) => "counter",
             Source::Histogram(_) => "histogram",
         }
@@ -94,6 +97,12 @@ pub const DEFINITIONS: &[Definition] = &[
         Source::CounterBy("reason", dead_reasons),
     ),
     define("waiting", "Messages that nobody has read.", Source::Gauge(|channel| channel.waiting as f64)),
+    define(
+        "runnable",
+        "Further messages that could be running, given workers enough.",
+        Source::Gauge(|channel| channel.runnable as f64),
+    ),
+    define("limited", "Whether this holds back the other messages.", Source::GaugeBy("by", limits)),
     define("active", "Messages that consumers hold.", Source::Gauge(|channel| channel.active as f64)),
     define("delayed", "Messages that are not due yet.", Source::Gauge(|channel| channel.delayed as f64)),
     define("parked", "Messages whose steps wait.", Source::Gauge(|channel| channel.parked as f64)),
@@ -152,6 +161,10 @@ fn outcomes(channel: &ChannelMetrics) -> Counts {
         ("parked", channel.parked.get()),
         ("dead", dead),
     ]
+}
+
+fn limits(channel: &Gauges) -> Counts {
+    LimitedBy::ALL.map(|cause| (cause.into(), u64::from(channel.limited_by == Some(cause)))).into()
 }
 
 fn dead_reasons(channel: &ChannelMetrics) -> Counts {

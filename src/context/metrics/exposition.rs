@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::definitions::{DEFINITIONS, Source};
+use super::definitions::{Counts, DEFINITIONS, Source};
 use super::{ChannelMetrics, Histogram, bucket_seconds};
+use crate::model::LimitedBy;
 use crate::text::is_steering;
 
 pub struct Snapshot {
@@ -27,6 +28,8 @@ pub struct Gauges {
     pub dead: u64,
     pub held_groups: u64,
     pub is_paused: bool,
+    pub runnable: u64,
+    pub limited_by: Option<LimitedBy>,
     pub oldest_waiting_ms: u64,
     pub oldest_active_ms: u64,
     /// None when no schedule of the channel has a run to come.
@@ -87,6 +90,7 @@ impl Snapshot {
             Source::AdapterGauge(read) => vec![point(&[], read(self))],
             Source::AdapterCounter(read) => vec![point(&[], read(self) as f64)],
             Source::Gauge(read) => by_channel(&self.gauges, |gauges| vec![point(&[], read(gauges))]),
+            Source::GaugeBy(label, read) => by_channel(&self.gauges, |gauges| by_label(label, read(gauges))),
             Source::ScheduleCount => by_channel(&self.gauges, |gauges| {
                 gauges.schedules.iter().map(|schedules| point(&[], schedules.count as f64)).collect()
             }),
@@ -97,9 +101,9 @@ impl Snapshot {
             Source::Counter(read) => {
                 by_channel(&self.channels, |metrics| vec![point(&[], read(metrics).get() as f64)])
             }
-            Source::CounterBy(label, read) => by_channel(&self.channels, |metrics| {
-                read(metrics).into_iter().map(|(text, count)| point(&[(label, text)], count as f64)).collect()
-            }),
+            Source::CounterBy(label, read) => {
+                by_channel(&self.channels, |metrics| by_label(label, read(metrics)))
+            }
             Source::Histogram(read) => by_channel(&self.channels, |metrics| buckets(read(metrics))),
         }
     }
@@ -113,6 +117,10 @@ fn by_channel<T>(channels: &[(String, T)], read: impl Fn(&T) -> Vec<Point>) -> V
         })
     });
     points.collect()
+}
+
+fn by_label(label: &'static str, counts: Counts) -> Vec<Point> {
+    counts.into_iter().map(|(text, count)| point(&[(label, text)], count as f64)).collect()
 }
 
 fn point(labels: &[(&'static str, &str)], value: f64) -> Point {

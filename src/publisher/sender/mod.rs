@@ -13,11 +13,11 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout, timeout_at};
 use tracing::error;
 
-use super::overflow::OverflowReport;
 use super::{Publish, Publisher};
 use crate::context::health::FaultTracker;
 use crate::context::mailbox::Event;
 use crate::context::metrics::ChannelMetrics;
+use crate::context::overflow::OverflowReport;
 use crate::error::{Code, Error};
 use crate::model::{Overflow, Policy};
 use crate::redis::{Fault, Reply};

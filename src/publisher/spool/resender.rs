@@ -12,7 +12,7 @@ use super::Spool;
 use super::files::FileName;
 use super::flush::{SpooledFlush, is_refused, now_ms};
 use crate::context::health::FaultTracker;
-use crate::publisher::overflow::OverflowReport;
+use crate::context::overflow::OverflowReport;
 use crate::redis::{Fault, FaultKind, Reply};
 use crate::store::{Channel, Flush, Flushed, PublishHints, Published, Store};
 use crate::text::counted;

@@ -25,8 +25,17 @@ function actions.requeue(message)
   Moves.release(message, { 'crashes', crashes > 0 and crashes .. '', 'queueAvoid', avoid })
 end
 
+-- Its options have never acted, so it must be checked again. The last six fields are those of a dead letter.
+local function return_to_inbox(letter)
+  Writes.check('XDEL', keys.inbox)
+  Moves.finish(letter)
+  Writes.commit()
+  call('XADD', keys.inbox, '*', unpack(letter.fields, 1, #letter.fields - 6))
+end
+
 function actions.replay(message, at)
   local record = message.record
+  if record.is_refused then return return_to_inbox(message) end
   -- One that holds its group is replayed anyway, since the message that has its id now may wait behind it.
   if record.name and not record.holds and Find.is_id_in_use(record.name) then
     progress.id_in_use = progress.id_in_use + 1

@@ -16,7 +16,8 @@ use crate::store::{Channel, Key, Store, budget, scripts};
 const EARLY_KEYS: [Key; 4] = [Key::Due, Key::Paused, Key::Schedules, OLDER_EARLY_KEY];
 /// Fits the ends of them all, so that one scan finds them.
 const EARLY_KEY_END: &str = ":[qpsd][uace][euhl]*";
-const STREAM_KEYS: [Key; 5] = [Key::DeadLetters, Key::Turns, Key::Bell, OLDER_STREAM_KEY, Key::Stream];
+const STREAM_KEYS: [Key; 6] =
+    [Key::Inbox, Key::DeadLetters, Key::Turns, Key::Bell, OLDER_STREAM_KEY, Key::Stream];
 
 pub struct Discovery<'a> {
     pub link: &'a Link,
@@ -119,8 +120,17 @@ impl Store<'_> {
             Ok(Value::Int(1)) => Ok(true),
             Err(fault) if fault.kind != FaultKind::WrongType => Err(fault),
             _ => {
-                self.has_any([Key::DeadLetters, Key::Turns, OLDER_STREAM_KEY].iter().chain(&EARLY_KEYS)).await
+                let others = [Key::DeadLetters, Key::Turns, OLDER_STREAM_KEY];
+                Ok(self.has_any(others.iter().chain(&EARLY_KEYS)).await? || self.has_inbox_message().await?)
             }
+        }
+    }
+
+    /// Another application may have a key that is named like an inbox.
+    async fn has_inbox_message(self) -> Reply<bool> {
+        match self.read_inbox().await {
+            Err(fault) if fault.kind == FaultKind::WrongType => Ok(false),
+            entries => Ok(entries?.iter().any(|entry| entry.content_size > 0)),
         }
     }
 

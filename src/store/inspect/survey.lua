@@ -71,7 +71,7 @@ local function add_lines()
   turns, active = Streams.consumer_group(keys.turns), call('HLEN', keys.active)
   survey.uses_turns, survey.holds, survey.leases = true, Lines.count(Lines.CHANNEL, '', '~'), turns.active
   survey.length, survey.active = length + waiting + active, group.active + active
-  survey.waiting = survey.waiting and survey.waiting + waiting
+  survey.waiting, survey.in_lines = survey.waiting and survey.waiting + waiting, waiting
   survey.is_retry_awaited = survey.delayed > 0 and call('ZLEXCOUNT', keys.names, '[k', '(l') > 0
   local start = Limits.next_start(survey.first_unread, survey.active)
   survey.next_start = start and math.max(start - skew, 0)
@@ -89,6 +89,10 @@ local function add_lines()
 end
 
 if state.uses_turns then add_lines() end
+survey.inbox = call('EXISTS', keys.inbox) == 1 and size('XLEN', keys.inbox) or nil
+if (survey.inbox or 0) > 0 then
+  survey.first_unread = earlier(survey.first_unread, Streams.entry_after(keys.inbox, NO_ID)[1])
+end
 if depth == 'full' then survey.has_lines = survey.length > length or call('EXISTS', keys.group_settings) == 1 end
 survey.is_untidy = size('HLEN', keys.records) > survey.length + survey.delayed + survey.parked + survey.dead
   or active > 0 and turns.active == 0

@@ -62,6 +62,11 @@ pub struct Survey {
     pub length: u64,
     /// None when it was too much work to count.
     pub waiting: Option<u64>,
+    /// Of the waiting ones, those with a group or priority.
+    pub in_lines: u64,
+    /// How many entries the inbox has, if there is one. They are no part of `length` and `waiting`.
+    #[serde(deserialize_with = "optional_number")]
+    pub inbox: Option<u64>,
     pub active: u64,
     pub delayed: u64,
     pub parked: u64,
@@ -73,6 +78,7 @@ pub struct Survey {
     pub first_due: Option<u64>,
     #[serde(deserialize_with = "optional_number")]
     pub first_scheduled: Option<u64>,
+    /// The oldest waiting message, or entry of the inbox.
     pub first_unread: Option<EntryId>,
     pub first_active: Option<EntryId>,
     pub first_entry: Option<EntryId>,

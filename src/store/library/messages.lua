@@ -17,6 +17,7 @@
 --   published, died       times; the first only if it is not that of the key
 --   attempts, progress    what has become of it so far
 --   holds                 it is a dead letter that holds its group
+--   is_refused            it is a dead letter that has come straight from the inbox
 --   debounce, latest      its debounce key, and the end of its maxWait
 --   is_started            it is debounced and active, and its consumer has been allowed to start it
 --   after, is_overdue     the key of the debounced message that it must not overlap; it waits only for that one

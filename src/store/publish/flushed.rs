@@ -30,8 +30,8 @@ pub(in crate::store) enum Answer {
     Full {
         full: Bound,
     },
-    /// The flush had no message at this index.
-    LeftOut(#[allow(dead_code, reason = "Lua has no nil in a list")] bool),
+    /// The flush had no message at this index. `inbox/admit.lua` gives true for one that it has refused.
+    LeftOut(bool),
     #[serde(skip)]
     TooLarge,
 }

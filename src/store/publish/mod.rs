@@ -66,7 +66,7 @@ pub(super) struct PublishRequest<'a> {
     /// By index: the ids of the messages that some are known to duplicate.
     pub duplicates: BTreeMap<usize, String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub was_spooled: bool,
+    pub is_lenient: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_until: Option<u64>,
 }
@@ -131,7 +131,7 @@ impl Store<'_> {
         }
         let duplicates = self.older_duplicates(flush.messages, &mut hints.was_never_migrated).await?;
         let request =
-            PublishRequest { duplicates, was_spooled: flush.was_spooled, ..PublishRequest::default() };
+            PublishRequest { duplicates, is_lenient: flush.was_spooled, ..PublishRequest::default() };
         let request = self.publish_request(self.receipt_of(flush, config), flush.messages, request);
         unpack(self.send_and_await_replicas(request, config).await?)
     }

@@ -21,8 +21,11 @@ impl Store<'_> {
         Ok(EntryId::default())
     }
 
+    /// In the stream or the inbox. It is one command, since hosted Redis charges for each.
     pub async fn has_entries(self) -> Reply<bool> {
-        Ok(reply::number(self.send(&command!("XLEN", &self.channel.keys.stream)).await?)? > 0)
+        let keys = &self.channel.keys;
+        let request = command!("XREAD", "COUNT", 1, "STREAMS", &keys.stream, keys.get(Key::Inbox), 0, 0);
+        Ok(self.link.send_for_frame(keys.slot, &request).await?.cursor().array()? > 0)
     }
 
     /// Whether the channel's state is no longer what a survey found.

@@ -10,6 +10,8 @@ pub enum Chore {
     AskToStart,
     /// Carry errands to other channels.
     Relay,
+    /// Move the inbox's entries in.
+    Inbox,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]

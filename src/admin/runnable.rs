@@ -1,0 +1,44 @@
+//! How many more messages could be running if there were workers enough, and what holds back the rest.
+
+use serde::Serialize;
+
+use crate::consumer::Roster;
+use crate::model::LimitedBy;
+use crate::redis::Reply;
+use crate::store::{Startable, Store};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Demand {
+    pub runnable: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limited_by: Option<LimitedBy>,
+}
+
+/// `orphans` are the active messages of consumers that have gone.
+pub async fn demand(store: Store<'_>, roster: &Roster<'_>, waiting: u64, orphans: u64) -> Reply<Demand> {
+    let Roster { survey, now_ms } = roster;
+    let is_due = |time: Option<u64>| time.is_some_and(|at| at <= *now_ms);
+    let is_plain = !(survey.uses_turns || is_due(survey.first_due) || is_due(survey.first_scheduled));
+    let startable = if is_plain { Startable::default() } else { store.startable(*now_ms).await? };
+
+    let wanted = waiting + orphans + startable.due + startable.schedules;
+    let running = survey.active.saturating_sub(orphans);
+    let behind_in_lines = survey.in_lines.saturating_sub(startable.in_lines);
+    let bounds = [
+        (LimitedBy::Paused, survey.paused.then_some(0)),
+        (LimitedBy::Resting, startable.is_resting.then_some(0)),
+        (LimitedBy::Concurrency, startable.concurrency.map(|most| most.saturating_sub(running))),
+        (LimitedBy::Groups, Some(wanted.saturating_sub(behind_in_lines))),
+        (LimitedBy::Rate, startable.by_rate),
+    ];
+    let bounds = bounds.into_iter().filter_map(|(cause, most)| Some((cause, most?)));
+    let tightest = bounds.filter(|(_, most)| *most < wanted).min_by_key(|(_, most)| *most);
+
+    // No limit holds these back, and only a consumer does them.
+    let has_chores = is_due(survey.first_errand) || (startable.schedules > 0 && !survey.paused);
+    Ok(Demand {
+        runnable: tightest.map_or(wanted, |(_, most)| most).max(has_chores.into()),
+        limited_by: tightest.map(|(cause, _)| cause),
+    })
+}
