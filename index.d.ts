@@ -6,17 +6,17 @@ export interface BatchEvent<Message = unknown, Result = unknown> {
   /** Most messages in a call, up to 10,000. A batch also ends at 64 MiB. */
   size: number;
   /** How long a message may wait for others. 0 by default. */
-  wait?: number;
+  wait?: number | undefined;
   /** Calls that run at once in this process; 0 is unlimited. 1 by default. */
-  concurrency?: number;
+  concurrency?: number | undefined;
   /** All of a batch's messages have one group. */
-  by?: 'group';
+  by?: 'group' | undefined;
   /** `split` halves a batch that throws until each culprit is alone. It is for handlers that do all or nothing. */
-  onError?: 'fail' | 'split';
+  onError?: 'fail' | 'split' | undefined;
   /** While it returns false or throws, nothing starts. It must not be async. */
-  idle?(): boolean;
+  idle?: (() => boolean) | undefined;
   /** How long `idle` may be false before messages already read are released. 250 by default. */
-  interval?: number;
+  interval?: number | undefined;
 }
 
 /** One message of a batch. Its first verdict counts, and takes effect when the call ends. */
@@ -106,45 +106,63 @@ export interface Backoff {
   type: 'fixed' | 'exponential';
   delay: number;
   /** The longest wait. */
-  max?: number;
+  max?: number | undefined;
   /** From 0 to 1: a random share of up to this much is taken off each wait. */
-  jitter?: number;
+  jitter?: number | undefined;
 }
 
 /** The options of a publish that a channel can have defaults for. Times are in milliseconds. */
 export interface PublishDefaults {
   /** Retries after the first attempt. 0 by default. */
-  maxRetries?: number;
+  maxRetries?: number | undefined;
   /** When the handler's `signal` aborts, counted from its start; 0 is never, and the default. */
-  timeout?: number;
-  backoff?: Backoff;
+  timeout?: number | undefined;
+  backoff?: Backoff | undefined;
   /** How long the outcome stays for `status` and `result` after the message has ended. 0 by default. */
-  keep?: number;
+  keep?: number | undefined;
   /** A whole number from -1,000 to 1,000; higher runs sooner. 0 by default. */
-  priority?: number;
+  priority?: number | undefined;
 }
 
-export interface ChannelPublishOptions extends PublishDefaults {
-  /** Milliseconds before the message may run, by Redis's clock. */
-  delay?: number;
+/** The options that go with any other. */
+export interface CommonPublishOptions extends PublishDefaults {
   /** Up to 1,024 bytes. A group's messages run one at a time, in order, and groups take turns. */
-  group?: string;
-  /** Your own `messageId`, of up to 1,024 bytes. Until that message has ended, another publish is a duplicate. */
-  id?: string;
-  /** Publishes with this key within `ttl` milliseconds store one message. */
-  dedupe?: {
-    key: string;
-    ttl: number;
-  };
-  /** Publishes with this key become one message, with the last payload: `wait` after the last, and at most `maxWait` after the first. */
-  debounce?: {
-    key: string;
-    wait: number;
-    maxWait?: number;
-  };
+  group?: string | undefined;
   /** What the handler finds in `queueOptions`, beside the standard keys. */
-  data?: Record<string, unknown>;
+  data?: Record<string, unknown> | undefined;
 }
+
+export interface UndebouncedOptions extends CommonPublishOptions {
+  /** Milliseconds before the message may run, by Redis's clock. */
+  delay?: number | undefined;
+  /** Your own `messageId`, of up to 1,024 bytes. Until that message has ended, another publish is a duplicate. */
+  id?: string | undefined;
+  /** Publishes with this key within `ttl` milliseconds store one message. */
+  dedupe?:
+    | {
+        key: string;
+        ttl: number;
+      }
+    | undefined;
+  debounce?: undefined;
+}
+
+export interface DebouncedOptions extends CommonPublishOptions {
+  /** Publishes with this key become one message, with the last payload: `wait` after the last, and at most `maxWait` after the first. */
+  debounce?:
+    | {
+        key: string;
+        wait: number;
+        maxWait?: number | undefined;
+      }
+    | undefined;
+  delay?: undefined;
+  id?: undefined;
+  dedupe?: undefined;
+}
+
+/** `debounce` decides which publishes are one message and when that runs, so it excludes `id`, `dedupe` and `delay`. */
+export type ChannelPublishOptions = UndebouncedOptions | DebouncedOptions;
 type Json =
   | string
   | number
@@ -177,29 +195,31 @@ export type ScheduleTiming = (
   | {
       /** Five fields, or six with seconds first. */
       cron: string;
-      every?: never;
+      every?: undefined;
     }
   | {
       /** Milliseconds, at least 100. They count from `startAt`, or else from when the schedule was first stored. */
       every: number;
-      cron?: never;
+      cron?: undefined;
     }
 ) & {
   /** An IANA name, for `cron`. UTC by default. */
-  timeZone?: string;
+  timeZone?: string | undefined;
   /** After a time with no subscriber, or paused: run `once` (the default), or `skip` all that were missed. */
-  missed?: 'once' | 'skip';
+  missed?: 'once' | 'skip' | undefined;
   /** While the last run has not ended: `skip` (the default) or `allow`. */
-  overlap?: 'skip' | 'allow';
+  overlap?: 'skip' | 'allow' | undefined;
   /** A number is milliseconds since 1970. */
-  startAt?: Date | number;
-  endAt?: Date | number;
+  startAt?: Date | number | undefined;
+  endAt?: Date | number | undefined;
 };
 
 export type ScheduleDefinition<Message = unknown> = ScheduleTiming & {
   message: Message;
   /** Over the channel's defaults. */
-  options?: Pick<ChannelPublishOptions, 'maxRetries' | 'backoff' | 'timeout' | 'group' | 'priority' | 'keep'>;
+  options?:
+    | Pick<CommonPublishOptions, 'maxRetries' | 'backoff' | 'timeout' | 'group' | 'priority' | 'keep'>
+    | undefined;
 };
 
 /** Times are milliseconds since 1970, by Redis's clock. */
@@ -287,7 +307,7 @@ export interface Steps {
     channel: ChildChannel<Message, Result>,
     messages: readonly Uninferred<Message>[],
     options?: MapOptions<Message> & {
-      settled?: false;
+      settled?: false | undefined;
     },
   ): Promise<Received<Result>[]>;
   /** For a `settled` that is known only at run time. */
@@ -296,7 +316,7 @@ export interface Steps {
     channel: ChildChannel<Message, Result>,
     messages: readonly Uninferred<Message>[],
     options?: MapOptions<Message> & {
-      settled?: boolean;
+      settled?: boolean | undefined;
     },
   ): Promise<Received<Result>[] | PromiseSettledResult<Received<Result>>[]>;
   /** Publishes a message once, and resolves when it is stored. */
@@ -330,33 +350,32 @@ export interface StepContext {
 
 export interface StepOptions {
   /** Retries of this step, which spend none of the message's. 0 by default. */
-  maxRetries?: number;
+  maxRetries?: number | undefined;
   /** The message is parked meanwhile. By default it is the one that a retry of the message would have. */
-  backoff?: Backoff;
+  backoff?: Backoff | undefined;
   /** When the step's `signal` aborts, counted from the start of each try; 0 is never, and the default. */
-  timeout?: number;
+  timeout?: number | undefined;
 }
 
 export interface WaitOptions<Value = unknown> {
   /** The step's name by default. */
-  event?: string;
+  event?: string | undefined;
   /** After so many milliseconds it rejects with `TIMEOUT`. Without it, the wait has no end of its own. */
-  timeout?: number;
+  timeout?: number | undefined;
   /** A value that does not fit fails the step with `INVALID_MESSAGE`. The output is stored, and so passes through JSON. */
-  schema?: Schema<unknown, Value>;
+  schema?: Schema<unknown, Value> | undefined;
 }
 
 /** The options of a publish, but for those that could name another message. */
-export interface ChildOptions extends Omit<ChannelPublishOptions, 'id' | 'dedupe' | 'debounce'> {
-  id?: never;
-  dedupe?: never;
-  debounce?: never;
+export interface ChildOptions extends UndebouncedOptions {
+  id?: undefined;
+  dedupe?: undefined;
 }
 
 export interface MapOptions<Message = unknown> {
   /** Most children that are published and have not ended. All of them by default. */
-  concurrency?: number;
-  options?: ChildOptions | ((message: Message, index: number) => ChildOptions | undefined);
+  concurrency?: number | undefined;
+  options?: ChildOptions | ((message: Message, index: number) => ChildOptions | undefined) | undefined;
 }
 
 export type StepKind = 'run' | 'sleep' | 'waitFor' | 'call' | 'map' | 'publish';
@@ -393,10 +412,10 @@ export interface StepStatus {
 
 /** Where the adapter writes its log lines. A level that is missing is skipped. */
 export interface Logger {
-  debug?(message: string): unknown;
-  info?(message: string): unknown;
-  warn?(message: string): unknown;
-  error?(message: string): unknown;
+  debug?: ((message: string) => unknown) | undefined;
+  info?: ((message: string) => unknown) | undefined;
+  warn?: ((message: string) => unknown) | undefined;
+  error?: ((message: string) => unknown) | undefined;
 }
 
 /** PEM text. */
@@ -404,15 +423,15 @@ export type Pem = string | Uint8Array | (string | Uint8Array)[];
 
 export interface TlsOptions {
   /** Trusted in place of Node's and the system's roots. `QUEUE_TLS_CA_FILE` */
-  ca?: Pem;
+  ca?: Pem | undefined;
   /** The client's certificate chain. `QUEUE_TLS_CERT_FILE` */
-  cert?: Pem;
+  cert?: Pem | undefined;
   /** The client's private key. `QUEUE_TLS_KEY_FILE` */
-  key?: Pem;
+  key?: Pem | undefined;
   /** The name that every node's certificate must have, in place of its host. `QUEUE_TLS_SERVERNAME` */
-  servername?: string;
+  servername?: string | undefined;
   /** False accepts any certificate, with a warning. `QUEUE_TLS_REJECT_UNAUTHORIZED`, true */
-  rejectUnauthorized?: boolean;
+  rejectUnauthorized?: boolean | undefined;
 }
 
 export interface Credentials {
@@ -424,107 +443,111 @@ export interface Credentials {
 /** A subscribed channel that goes above one of these raises an `alert` event and a warning. 0 is off. */
 export interface AlertThresholds {
   /** Active messages. `QUEUE_ALERT_PENDING`, 10,000 */
-  pending?: number;
+  pending?: number | undefined;
   /** Age of the oldest waiting message. `QUEUE_ALERT_OLDEST_WAITING_MS`, 900,000 */
-  oldestWaitingMs?: number;
+  oldestWaitingMs?: number | undefined;
   /** Dead letters. `QUEUE_ALERT_DEAD`, 1,000 */
-  dead?: number;
+  dead?: number | undefined;
 }
 
 /** OpenTelemetry objects from `@opentelemetry/api`. Either may be left out. */
 export interface TelemetryOptions {
-  meter?: object | null;
-  tracer?: object | null;
+  meter?: object | null | undefined;
+  tracer?: object | null | undefined;
 }
 
 /** Each scalar option falls back to its environment variable, then to its default. Times are in milliseconds. */
 export interface AdapterOptions {
   /** `QUEUE_ADAPTER_REDIS_URL`, required */
-  url?: string;
+  url?: string | undefined;
   /** Goes before every key and topic. Adapters with different prefixes never see each other. `QUEUE_PREFIX`, none */
-  prefix?: string;
+  prefix?: string | undefined;
   /** The consumer's name in the group. Random by default. */
-  instanceId?: string | number;
+  instanceId?: string | number | undefined;
   /** By default, warnings and errors go to stderr. */
-  logger?: Logger;
+  logger?: Logger | undefined;
   /** Retries after the first try of `connect()`. `QUEUE_CONNECTION_RETRY_MAX_ATTEMPTS`, 20 */
-  connectionRetryMaxAttempts?: number;
+  connectionRetryMaxAttempts?: number | undefined;
   /** `QUEUE_CONNECTION_RETRY_DELAY`, 200 */
-  connectionRetryDelay?: number;
+  connectionRetryDelay?: number | undefined;
   /** Most messages read ahead beyond the free slots; 0 is off. `QUEUE_READ_AHEAD`, 512 */
-  readAhead?: number;
+  readAhead?: number | undefined;
   /** Whether each subscription reads on a connection of its own, or all share 12. `QUEUE_READ_CONNECTIONS`, `'own'` */
-  readConnections?: 'own' | 'shared';
+  readConnections?: 'own' | 'shared' | undefined;
   /** How long a publish waits through an outage. `QUEUE_PUBLISH_TIMEOUT`, 60,000 */
-  publishTimeout?: number;
+  publishTimeout?: number | undefined;
   /** In bytes. `QUEUE_MAX_MESSAGE_SIZE`, 16 MiB */
-  maxMessageSize?: number;
+  maxMessageSize?: number | undefined;
   /** Silence after which an instance counts as dead; at least 1,000. `QUEUE_LEASE`, 10,000 */
-  lease?: number;
+  lease?: number | undefined;
   /** The same for consumers that renew nothing, such as the original adapter. `QUEUE_FOREIGN_LEASE`, 3,600,000 */
-  foreignLease?: number;
+  foreignLease?: number | undefined;
   /** Renewal stops when the event loop is blocked this long. `QUEUE_MAX_STALL`, 600,000 */
-  maxStall?: number;
+  maxStall?: number | undefined;
   /** An attempt still running then has failed, and frees its slot; 0 is off. `QUEUE_DEADLINE`, off */
-  deadline?: number;
+  deadline?: number | undefined;
   /** The `timeout` of a `drain` or `close` that is given none; 0 is off. `QUEUE_STOP_TIMEOUT`, off */
-  stopTimeout?: number;
+  stopTimeout?: number | undefined;
   /** Deliveries that may end in a crash before the message is dead. `QUEUE_MAX_DELIVERIES`, 5 */
-  maxDeliveries?: number;
+  maxDeliveries?: number | undefined;
   /** Bound on a stream, and on a channel's delayed messages. `QUEUE_MAX_LEN`, 1,000,000 */
-  maxLen?: number;
+  maxLen?: number | undefined;
   /** What a publish to a full stream does. `QUEUE_OVERFLOW`, `reject` */
-  overflow?: 'dead-letter' | 'reject' | 'drop';
+  overflow?: 'dead-letter' | 'reject' | 'drop' | undefined;
   /** Past this, each new dead letter deletes the oldest. `QUEUE_DEAD_LETTER_MAX_LEN`, none */
-  deadLetterMaxLen?: number;
+  deadLetterMaxLen?: number | undefined;
   /** Replicas that must have a message before `publish` resolves. `QUEUE_WAIT_REPLICAS`, 0 */
-  waitReplicas?: number;
+  waitReplicas?: number | undefined;
   /** For messages published without one. `QUEUE_BACKOFF_TYPE`, `QUEUE_BACKOFF_DELAY`; none by default */
-  backoff?: Backoff;
-  tls?: TlsOptions;
+  backoff?: Backoff | undefined;
+  tls?: TlsOptions | undefined;
   /** For the Sentinels, in place of `tls`. Its variables start with `QUEUE_SENTINEL_TLS_`. */
-  sentinelTls?: TlsOptions;
+  sentinelTls?: TlsOptions | undefined;
   /** For credentials that expire. It is asked at each dial; while it is late or fails, its last answer is used. */
-  credentials?: () => Credentials | PromiseLike<Credentials>;
+  credentials?: (() => Credentials | PromiseLike<Credentials>) | undefined;
   /** Only a host name's IPv4 or IPv6 addresses are used; 0 is both. `QUEUE_FAMILY`, 0 */
-  family?: 0 | 4 | 6;
+  family?: 0 | 4 | 6 | undefined;
   /** Where to reach a node that Sentinel or Cluster announces as `host:port`. `QUEUE_NODE_ADDRESS_MAP` */
-  nodeAddressMap?: Record<
-    string,
-    | string
-    | {
-        host: string;
-        port: number;
-      }
-  >;
-  alerts?: AlertThresholds;
+  nodeAddressMap?:
+    | Record<
+        string,
+        | string
+        | {
+            host: string;
+            port: number;
+          }
+      >
+    | undefined;
+  alerts?: AlertThresholds | undefined;
   /** Whether subscribers add their work to each channel's history in Redis. `QUEUE_HISTORY`, true */
-  history?: boolean;
-  telemetry?: TelemetryOptions;
+  history?: boolean | undefined;
+  telemetry?: TelemetryOptions | undefined;
 }
 
 /** The options that are stored with a message. Unknown keys are kept. */
 export interface QueueOptions {
   /** When the handler's `signal` aborts, counted from its start; 0 is never. 15,000 by default, unless the handler is a typed channel's. */
-  timeout?: number;
+  timeout?: number | undefined;
   /** Retries after the first attempt. 0 by default. */
-  maxRetries?: number;
+  maxRetries?: number | undefined;
   /** Retries already spent. */
-  retried?: number;
-  timestamp?: number;
+  retried?: number | undefined;
+  timestamp?: number | undefined;
   /** Without it, and without a default on the adapter, a retry is immediate. */
-  backoff?: Backoff;
+  backoff?: Backoff | undefined;
   [key: string]: unknown;
 }
 
 export interface PublishOptions extends QueueOptions {
   /** Milliseconds before the message may run, by Redis's clock. */
-  delay?: number;
+  delay?: number | undefined;
   /** Publishes with this key on this channel within `ttl` milliseconds store one message. */
-  dedupe?: {
-    key: string;
-    ttl: number;
-  };
+  dedupe?:
+    | {
+        key: string;
+        ttl: number;
+      }
+    | undefined;
 }
 
 export interface Enqueued {
@@ -547,7 +570,7 @@ export interface MessageContext {
   deliveries: number;
   group: string | undefined;
   /** For a schedule's message: its due time, in milliseconds since 1970. */
-  scheduledAt?: number;
+  scheduledAt?: number | undefined;
   /** 0 for a message that has none. */
   priority: number;
   /** Aborts after `timeout`, at the `deadline`, on `cancel` unless it has steps, when the lease is lost and when `drain` or `close` times out. */
@@ -558,7 +581,7 @@ export interface MessageContext {
   /** For work that takes several steps, waits, or has children. */
   step: Steps;
   /** For middleware around a batch handler: the call's items. The other fields are then those of the first. */
-  batch?: readonly BatchItem[];
+  batch?: readonly BatchItem[] | undefined;
 }
 
 /** Wraps an attempt. `next` runs the rest. The handler's result or error stands, unless the middleware throws its own. */
@@ -580,11 +603,11 @@ export interface QueueEvent<Message = unknown> {
   /** The handler. The attempt has failed when it throws or rejects. */
   process(message: Message, context: MessageContext): unknown;
   /** While it returns false or throws, nothing starts. It must not be async. */
-  idle?(): boolean;
+  idle?: (() => boolean) | undefined;
   /** Handlers that run at once; 0 is unlimited. 1 by default. */
-  concurrency?: number;
+  concurrency?: number | undefined;
   /** How long `idle` may be false before messages already read are released. 250 by default. */
-  interval?: number;
+  interval?: number | undefined;
 }
 
 /** For `drain` and `close`. */
@@ -593,42 +616,45 @@ export interface CloseOptions {
    * Handlers still running then have their signals aborted, and a second to clean up. Their messages are released.
    * The adapter's `stopTimeout` by default.
    */
-  timeout?: number;
+  timeout?: number | undefined;
 }
 
 /** Lists are oldest first. An empty page is the end. */
 export interface Page {
   /** The `id` of the last item of the page before. */
-  after?: string;
+  after?: string | undefined;
   /** From 1 to 1,000; 100 by default. A page also ends once it holds 64 MiB. */
-  limit?: number;
+  limit?: number | undefined;
 }
 
 export interface SearchPage extends Page {
   /** Only those with this text in their payload, ids, group or error, in any case. It must not be empty. */
-  search?: string;
+  search?: string | undefined;
 }
 
 export interface ContentPage extends SearchPage {
   /** A longer `content` comes as its first bytes of JSON text, with `truncated: true`. */
-  maxContentBytes?: number;
+  maxContentBytes?: number | undefined;
 }
 
 export interface DeadLetterPage extends ContentPage {
   /** Only those with this `error` of `deadErrors`. */
-  error?: string;
+  error?: string | undefined;
 }
 
 /** The messages that a list gives for the same `search` and `error`. */
-export type DeadLetterFilter =
+export type DeadLetterFilter = (
   | {
       search: string;
-      error?: string;
+      error?: string | undefined;
     }
   | {
-      search?: string;
+      search?: string | undefined;
       error: string;
-    };
+    }
+) & {
+  all?: undefined;
+};
 
 export interface ConsumerStats {
   /** The consumer's `instanceId`. */
@@ -752,7 +778,7 @@ export interface DelayedMessage<Message = unknown> extends GroupAndPriority {
 
 export interface ReplayOptions {
   /** Forgets the messages' steps, which then run again with new keys. Without it they resume at the one that failed. */
-  restart?: boolean;
+  restart?: boolean | undefined;
 }
 
 export interface ReplayResult {
@@ -789,18 +815,18 @@ export interface Alert {
 
 export interface ChannelOptions<Input = unknown, Output = Input> extends PublishDefaults {
   /** Checks each message when it is published, and again before its handler, which gets the schema's output. */
-  schema?: Schema<Input, Output>;
+  schema?: Schema<Input, Output> | undefined;
 }
 
 export interface ChannelEvent<Message = unknown, Result = unknown> {
   /** The handler. The attempt has failed when it throws or rejects. */
   process: (message: Message, context: MessageContext) => Result | PromiseLike<Result>;
   /** While it returns false or throws, nothing starts. It must not be async. */
-  idle?(): boolean;
+  idle?: (() => boolean) | undefined;
   /** Handlers that run at once in this process; 0 is unlimited. 1 by default. */
-  concurrency?: number;
+  concurrency?: number | undefined;
   /** How long `idle` may be false before messages already read are released. 250 by default. */
-  interval?: number;
+  interval?: number | undefined;
 }
 
 /** Starts are evenly spaced: no window of `per` milliseconds has more than `max + burst`. */
@@ -808,39 +834,41 @@ export interface Rate {
   max: number;
   per: number;
   /** 1 by default. */
-  burst?: number;
+  burst?: number | undefined;
 }
 
 export interface GroupSettings {
   /** Most messages of the group that run at once. 1 by default. */
-  concurrency?: number;
-  rate?: Rate;
+  concurrency?: number | undefined;
+  rate?: Rate | undefined;
   /** Most messages that may be waiting or delayed in the group. */
-  maxLen?: number;
+  maxLen?: number | undefined;
 }
 
 /** Stored in Redis. They hold on every instance, for every message of the channel. */
 export interface ChannelSettings {
   /** Most messages running, over all instances. */
-  concurrency?: number;
+  concurrency?: number | undefined;
   /** Starts over all instances, retries included. */
-  rate?: Rate;
+  rate?: Rate | undefined;
   /** For each group. */
-  groups?: GroupSettings & {
-    onDead?: 'continue' | 'hold';
-  };
+  groups?:
+    | (GroupSettings & {
+        onDead?: 'continue' | 'hold' | undefined;
+      })
+    | undefined;
   /** This and the rest override the adapter's options. */
-  maxLen?: number;
-  overflow?: 'dead-letter' | 'reject' | 'drop';
-  deadLetterMaxLen?: number;
-  deadline?: number;
-  backoff?: Backoff;
+  maxLen?: number | undefined;
+  overflow?: 'dead-letter' | 'reject' | 'drop' | undefined;
+  deadLetterMaxLen?: number | undefined;
+  deadline?: number | undefined;
+  backoff?: Backoff | undefined;
 }
 
 /** Only the keys that are given change, and null removes one. */
 export type SettingsChange<Settings> = {
   [Key in keyof Settings]?:
-    (Key extends 'groups' ? SettingsChange<NonNullable<Settings[Key]>> : Settings[Key]) | null;
+    (Key extends 'groups' ? SettingsChange<NonNullable<Settings[Key]>> : Settings[Key]) | null | undefined;
 };
 
 export interface GroupOption {
@@ -856,9 +884,8 @@ export interface Attempt {
   error?: string;
 }
 
-export interface MessageStatus<Result = unknown> extends GroupAndPriority {
-  /** `active` is running, or read ahead. `done` and `cancelled` are seen only while the outcome is kept. */
-  state: 'waiting' | 'delayed' | 'active' | 'parked' | 'dead' | 'done' | 'cancelled';
+/** What a status has in any state. */
+export interface CommonStatus extends GroupAndPriority {
   /** As its handler gets it. Only an outcome that an earlier release has kept lacks this and the times. */
   key: string;
   /** This and all other times are milliseconds since 1970, by Redis's clock. */
@@ -873,7 +900,6 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   putOff?: number;
   /** The latest value given to `context.progress`. */
   progress?: unknown;
-  result?: Received<Result>;
   /** Why it is dead, or why its result could not be kept. */
   error?: string;
   /** For a delayed message, and a parked one that wakes at some time. */
@@ -890,8 +916,28 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   };
 }
 
-export interface MessageDetails<Message = unknown, Result = unknown>
-  extends MessageStatus<Result>, Partial<Pick<PendingMessage, 'consumer' | 'deliveries' | 'stage' | 'hung'>> {
+/** It is seen only while the outcome is kept. */
+export interface DoneStatus<Result = unknown> extends CommonStatus {
+  state: 'done';
+  /** What the handler returned. If that could not be stored, it is missing, and `error` says why. */
+  result: Received<Result>;
+}
+
+export interface NotDoneStatus extends CommonStatus {
+  /** `active` is running, or read ahead. `cancelled` is seen only while the outcome is kept. */
+  state: 'waiting' | 'delayed' | 'active' | 'parked' | 'dead' | 'cancelled';
+  result?: undefined;
+}
+
+export type MessageStatus<Result = unknown> = DoneStatus<Result> | NotDoneStatus;
+
+export type MessageDetails<Message = unknown, Result = unknown> = MessageStatus<Result> &
+  StoredMessage<Message>;
+
+/** What `message` gives beside the status. */
+export interface StoredMessage<Message = unknown> extends Partial<
+  Pick<PendingMessage, 'consumer' | 'deliveries' | 'stage' | 'hung'>
+> {
   messageId: string;
   /** Its id in the list of its state. One that is `done` or `cancelled` has neither this nor `content`. */
   id?: string;
@@ -903,10 +949,14 @@ export interface MessageDetails<Message = unknown, Result = unknown>
 
 export interface ResultOptions {
   /** Without it, the wait has no end of its own. */
-  timeout?: number;
+  timeout?: number | undefined;
   /** Ends the wait, not the message. */
-  signal?: AbortSignal;
-  onProgress?(progress: unknown): unknown;
+  signal?: AbortSignal | undefined;
+  onProgress?:
+    | {
+        listener(progress: unknown): unknown;
+      }['listener']
+    | undefined;
 }
 
 export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
@@ -952,7 +1002,7 @@ export interface GroupStats {
 
 export interface GroupPage extends SearchPage {
   /** `backlog`, the default, looks at every group. By `name`, shorter names first, a page costs only a page. */
-  order?: 'backlog' | 'name';
+  order?: 'backlog' | 'name' | undefined;
 }
 
 /** Messages by `messageId` or `id`, or all of them. */
@@ -960,7 +1010,17 @@ type Selection$1 =
   | readonly string[]
   | {
       all: true;
+      search?: never;
+      error?: never;
     };
+
+/** The messages that a list gives for the same `search`. */
+export interface SearchFilter {
+  search: string;
+  all?: undefined;
+  /** Only dead letters have one. */
+  error?: undefined;
+}
 
 /**
  * A named queue. `Message` is what is published, `Result` what its handler returns, and `Parsed` what its handler
@@ -990,11 +1050,11 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
     event: string,
     value?: unknown,
     options?: {
-      key?: string;
+      key?: string | undefined;
     },
   ): Promise<void>;
   /** Resolves when nothing is waiting or running. Parked and delayed messages that are not due yet do not count; a group's retry does. */
-  settled(options?: { timeout?: number }): Promise<void>;
+  settled(options?: { timeout?: number | undefined }): Promise<void>;
   /** Changes the stored settings, and gives them as they are now. */
   configure(settings: SettingsChange<ChannelSettings>): Promise<ChannelSettings>;
   configure(settings: SettingsChange<GroupSettings>, scope: GroupOption): Promise<GroupSettings>;
@@ -1032,31 +1092,13 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   /** A page of delayed messages, in due order. */
   delayed(page?: ContentPage): Promise<DelayedMessage<Message>[]>;
   /** Makes delayed messages wait no longer, and gives their number. */
-  runDelayed(
-    ids:
-      | Selection$1
-      | {
-          search: string;
-        },
-  ): Promise<number>;
+  runDelayed(ids: Selection$1 | SearchFilter): Promise<number>;
   /** Deletes delayed messages, and gives their number. */
-  removeDelayed(
-    ids:
-      | Selection$1
-      | {
-          search: string;
-        },
-  ): Promise<number>;
+  removeDelayed(ids: Selection$1 | SearchFilter): Promise<number>;
   /** A page of parked messages, in the order in which they wake. */
   parked(page?: ContentPage): Promise<ParkedMessage<Message>[]>;
   /** Ends the sleeps and backoffs of parked messages, and gives the number of those that had any. */
-  wake(
-    ids:
-      | Selection$1
-      | {
-          search: string;
-        },
-  ): Promise<number>;
+  wake(ids: Selection$1 | SearchFilter): Promise<number>;
   /** A page of the groups, longest backlog first. `after` is the last `group` of the page before. */
   groups(page?: GroupPage): Promise<GroupStats[]>;
   /** Within a second no instance starts a message of the channel, or of the one group. Publishing goes on. */
@@ -1139,23 +1181,9 @@ export declare class RedisQueueAdapter {
   /** A page of delayed messages, in due order. */
   delayed<Message = unknown>(channel: string, page?: ContentPage): Promise<DelayedMessage<Message>[]>;
   /** Moves delayed messages to the stream now, and gives their number. */
-  runDelayed(
-    channel: string,
-    ids:
-      | Selection$1
-      | {
-          search: string;
-        },
-  ): Promise<number>;
+  runDelayed(channel: string, ids: Selection$1 | SearchFilter): Promise<number>;
   /** Deletes delayed messages, and gives their number. */
-  removeDelayed(
-    channel: string,
-    ids:
-      | Selection$1
-      | {
-          search: string;
-        },
-  ): Promise<number>;
+  removeDelayed(channel: string, ids: Selection$1 | SearchFilter): Promise<number>;
   /** Within a second no instance of this package starts a message of the channel. Publishing goes on. */
   pause(channel: string): Promise<void>;
   /** Ends a pause. */
@@ -1237,7 +1265,7 @@ export declare class RetryLater extends Error {
   constructor(
     ms: number,
     options?: {
-      scope?: RetryLater['scope'];
+      scope?: RetryLater['scope'] | undefined;
     },
   );
   get name(): string;
@@ -1248,13 +1276,13 @@ export interface IsolatedOptions {
    * A child is killed when its resident memory, heap and buffers alike, has grown by this many MiB since before it
    * loaded the module. At least 16. There is no limit by default.
    */
-  maxMemoryMb?: number;
+  maxMemoryMb?: number | undefined;
   /** How long a child has from the abort of its `signal` until it is killed. 1,000 by default. */
-  grace?: number;
+  grace?: number | undefined;
   /** How long a child without work stays. 30,000 by default. */
-  idleTimeout?: number;
+  idleTimeout?: number | undefined;
   /** How long a child may take to load the module. 60,000 by default. */
-  loadTimeout?: number;
+  loadTimeout?: number | undefined;
 }
 
 /** What a handler gets in a child process. */

@@ -4,7 +4,7 @@ import type { Ask, MetricsSample, Operate } from './native/calls';
 import { TypedChannel } from './channel';
 import { ChannelOperations } from './operations';
 import type { Operations } from './operations';
-import type { Channel, ChannelOptions, Selection } from './types/channel';
+import type { Channel, ChannelOptions, SearchFilter, Selection } from './types/channel';
 import type { PublishDefaults } from './types/publish';
 import { QueueError } from './errors';
 import type { Hooks } from './hooks';
@@ -262,12 +262,12 @@ export class RedisQueueAdapter {
   }
 
   /** Moves delayed messages to the stream now, and gives their number. */
-  runDelayed(channel: string, ids: Selection | { search: string }): Promise<number> {
+  runDelayed(channel: string, ids: Selection | SearchFilter): Promise<number> {
     return this.#operations(channel).runDelayed(ids);
   }
 
   /** Deletes delayed messages, and gives their number. */
-  removeDelayed(channel: string, ids: Selection | { search: string }): Promise<number> {
+  removeDelayed(channel: string, ids: Selection | SearchFilter): Promise<number> {
     return this.#operations(channel).removeDelayed(ids);
   }
 

@@ -101,7 +101,7 @@ export class RetryLater extends Error {
   /** With `group` or `channel`, all of that rests until then, on every instance. */
   readonly scope: 'message' | 'group' | 'channel';
 
-  constructor(ms: number, options?: { scope?: RetryLater['scope'] }) {
+  constructor(ms: number, options?: { scope?: RetryLater['scope'] | undefined }) {
     super(`the message is to run again in ${typeof ms === 'number' ? ms : '?'} ms`);
     if (typeof ms !== 'number' || !(ms >= 0 && ms <= MAX_WAIT_MS)) {
       throw new QueueError(

@@ -379,3 +379,54 @@ export function batching() {
   // @ts-expect-error
   counts.subscribeBatch({ process() {} });
 }
+
+export async function narrowing() {
+  const status = await mail.status('a');
+  if (status?.state === 'done') typeOf(status.result).is<Receipt>(true);
+  else if (status) typeOf(status.result).is<undefined>(true);
+  const details = await mail.message('a');
+  if (details?.state === 'done') typeOf(details.result).is<Receipt>(true);
+  const { state, result } = status!;
+  if (state === 'done') typeOf(result).is<Receipt>(true);
+}
+
+export function excluding(step: Steps, id: string | undefined, debounce: { key: string; wait: number }) {
+  const message = { to: 'a' };
+  void mail.publish(message, { debounce, group: 'a', priority: 1, keep: 1, data: {} });
+  void mail.publish(message, { debounce: id ? debounce : undefined, id: undefined });
+  void mail.publish(message, { id, delay: 5, dedupe: { key: 'a', ttl: 1 }, debounce: undefined });
+  void mail.publish(message, id ? { id } : { debounce });
+  void mail.schedule('a', { cron: '@daily', every: undefined, message });
+  void mail.purge({ search: 'a', error: id });
+  void mail.result('a', { onProgress: (percent: number) => percent });
+
+  // @ts-expect-error
+  void mail.publish(message, { debounce, id: 'a' });
+  // @ts-expect-error
+  void mail.publish(message, { debounce, delay: 5 });
+  // @ts-expect-error
+  void mail.publish(message, { debounce, dedupe: { key: 'a', ttl: 1 } });
+  // The compiler looks for unknown keys only in a literal, so these come from variables.
+  const [both, allOfSearch] = [{ debounce, id }, { all: true, search: 'a' } as const];
+  const [allOfError, searchAndError] = [{ all: true, error: 'a' } as const, { search: 'a', error: 'a' }];
+  // @ts-expect-error
+  void mail.publish(message, both);
+  // @ts-expect-error
+  void step.publish('a', mail, message, both);
+  // @ts-expect-error
+  void step.call('a', mail, message, { debounce });
+  // @ts-expect-error
+  void mail.purge(allOfSearch);
+  // @ts-expect-error
+  void mail.replay(allOfError);
+  // @ts-expect-error
+  void mail.requeue(allOfSearch);
+  // @ts-expect-error
+  void mail.wake(allOfSearch);
+  // @ts-expect-error
+  void queue.removeDelayed('mail', allOfSearch);
+  // @ts-expect-error
+  void mail.runDelayed(searchAndError);
+  // @ts-expect-error
+  mail.subscribeBatch({ size: 1, process: isolated(new URL('file:///a.js')) });
+}

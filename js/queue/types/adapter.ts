@@ -5,10 +5,10 @@ import type { Steps } from './steps';
 
 /** Where the adapter writes its log lines. A level that is missing is skipped. */
 export interface Logger {
-  debug?(message: string): unknown;
-  info?(message: string): unknown;
-  warn?(message: string): unknown;
-  error?(message: string): unknown;
+  debug?: ((message: string) => unknown) | undefined;
+  info?: ((message: string) => unknown) | undefined;
+  warn?: ((message: string) => unknown) | undefined;
+  error?: ((message: string) => unknown) | undefined;
 }
 
 /** PEM text. */
@@ -16,15 +16,15 @@ export type Pem = string | Uint8Array | (string | Uint8Array)[];
 
 export interface TlsOptions {
   /** Trusted in place of Node's and the system's roots. `QUEUE_TLS_CA_FILE` */
-  ca?: Pem;
+  ca?: Pem | undefined;
   /** The client's certificate chain. `QUEUE_TLS_CERT_FILE` */
-  cert?: Pem;
+  cert?: Pem | undefined;
   /** The client's private key. `QUEUE_TLS_KEY_FILE` */
-  key?: Pem;
+  key?: Pem | undefined;
   /** The name that every node's certificate must have, in place of its host. `QUEUE_TLS_SERVERNAME` */
-  servername?: string;
+  servername?: string | undefined;
   /** False accepts any certificate, with a warning. `QUEUE_TLS_REJECT_UNAUTHORIZED`, true */
-  rejectUnauthorized?: boolean;
+  rejectUnauthorized?: boolean | undefined;
 }
 
 export interface Credentials {
@@ -36,97 +36,97 @@ export interface Credentials {
 /** A subscribed channel that goes above one of these raises an `alert` event and a warning. 0 is off. */
 export interface AlertThresholds {
   /** Active messages. `QUEUE_ALERT_PENDING`, 10,000 */
-  pending?: number;
+  pending?: number | undefined;
   /** Age of the oldest waiting message. `QUEUE_ALERT_OLDEST_WAITING_MS`, 900,000 */
-  oldestWaitingMs?: number;
+  oldestWaitingMs?: number | undefined;
   /** Dead letters. `QUEUE_ALERT_DEAD`, 1,000 */
-  dead?: number;
+  dead?: number | undefined;
 }
 
 /** OpenTelemetry objects from `@opentelemetry/api`. Either may be left out. */
 export interface TelemetryOptions {
-  meter?: object | null;
-  tracer?: object | null;
+  meter?: object | null | undefined;
+  tracer?: object | null | undefined;
 }
 
 /** Each scalar option falls back to its environment variable, then to its default. Times are in milliseconds. */
 export interface AdapterOptions {
   /** `QUEUE_ADAPTER_REDIS_URL`, required */
-  url?: string;
+  url?: string | undefined;
   /** Goes before every key and topic. Adapters with different prefixes never see each other. `QUEUE_PREFIX`, none */
-  prefix?: string;
+  prefix?: string | undefined;
   /** The consumer's name in the group. Random by default. */
-  instanceId?: string | number;
+  instanceId?: string | number | undefined;
   /** By default, warnings and errors go to stderr. */
-  logger?: Logger;
+  logger?: Logger | undefined;
   /** Retries after the first try of `connect()`. `QUEUE_CONNECTION_RETRY_MAX_ATTEMPTS`, 20 */
-  connectionRetryMaxAttempts?: number;
+  connectionRetryMaxAttempts?: number | undefined;
   /** `QUEUE_CONNECTION_RETRY_DELAY`, 200 */
-  connectionRetryDelay?: number;
+  connectionRetryDelay?: number | undefined;
   /** Most messages read ahead beyond the free slots; 0 is off. `QUEUE_READ_AHEAD`, 512 */
-  readAhead?: number;
+  readAhead?: number | undefined;
   /** Whether each subscription reads on a connection of its own, or all share 12. `QUEUE_READ_CONNECTIONS`, `'own'` */
-  readConnections?: 'own' | 'shared';
+  readConnections?: 'own' | 'shared' | undefined;
   /** How long a publish waits through an outage. `QUEUE_PUBLISH_TIMEOUT`, 60,000 */
-  publishTimeout?: number;
+  publishTimeout?: number | undefined;
   /** In bytes. `QUEUE_MAX_MESSAGE_SIZE`, 16 MiB */
-  maxMessageSize?: number;
+  maxMessageSize?: number | undefined;
   /** Silence after which an instance counts as dead; at least 1,000. `QUEUE_LEASE`, 10,000 */
-  lease?: number;
+  lease?: number | undefined;
   /** The same for consumers that renew nothing, such as the original adapter. `QUEUE_FOREIGN_LEASE`, 3,600,000 */
-  foreignLease?: number;
+  foreignLease?: number | undefined;
   /** Renewal stops when the event loop is blocked this long. `QUEUE_MAX_STALL`, 600,000 */
-  maxStall?: number;
+  maxStall?: number | undefined;
   /** An attempt still running then has failed, and frees its slot; 0 is off. `QUEUE_DEADLINE`, off */
-  deadline?: number;
+  deadline?: number | undefined;
   /** The `timeout` of a `drain` or `close` that is given none; 0 is off. `QUEUE_STOP_TIMEOUT`, off */
-  stopTimeout?: number;
+  stopTimeout?: number | undefined;
   /** Deliveries that may end in a crash before the message is dead. `QUEUE_MAX_DELIVERIES`, 5 */
-  maxDeliveries?: number;
+  maxDeliveries?: number | undefined;
   /** Bound on a stream, and on a channel's delayed messages. `QUEUE_MAX_LEN`, 1,000,000 */
-  maxLen?: number;
+  maxLen?: number | undefined;
   /** What a publish to a full stream does. `QUEUE_OVERFLOW`, `reject` */
-  overflow?: 'dead-letter' | 'reject' | 'drop';
+  overflow?: 'dead-letter' | 'reject' | 'drop' | undefined;
   /** Past this, each new dead letter deletes the oldest. `QUEUE_DEAD_LETTER_MAX_LEN`, none */
-  deadLetterMaxLen?: number;
+  deadLetterMaxLen?: number | undefined;
   /** Replicas that must have a message before `publish` resolves. `QUEUE_WAIT_REPLICAS`, 0 */
-  waitReplicas?: number;
+  waitReplicas?: number | undefined;
   /** For messages published without one. `QUEUE_BACKOFF_TYPE`, `QUEUE_BACKOFF_DELAY`; none by default */
-  backoff?: Backoff;
-  tls?: TlsOptions;
+  backoff?: Backoff | undefined;
+  tls?: TlsOptions | undefined;
   /** For the Sentinels, in place of `tls`. Its variables start with `QUEUE_SENTINEL_TLS_`. */
-  sentinelTls?: TlsOptions;
+  sentinelTls?: TlsOptions | undefined;
   /** For credentials that expire. It is asked at each dial; while it is late or fails, its last answer is used. */
-  credentials?: () => Credentials | PromiseLike<Credentials>;
+  credentials?: (() => Credentials | PromiseLike<Credentials>) | undefined;
   /** Only a host name's IPv4 or IPv6 addresses are used; 0 is both. `QUEUE_FAMILY`, 0 */
-  family?: 0 | 4 | 6;
+  family?: 0 | 4 | 6 | undefined;
   /** Where to reach a node that Sentinel or Cluster announces as `host:port`. `QUEUE_NODE_ADDRESS_MAP` */
-  nodeAddressMap?: Record<string, string | { host: string; port: number }>;
-  alerts?: AlertThresholds;
+  nodeAddressMap?: Record<string, string | { host: string; port: number }> | undefined;
+  alerts?: AlertThresholds | undefined;
   /** Whether subscribers add their work to each channel's history in Redis. `QUEUE_HISTORY`, true */
-  history?: boolean;
-  telemetry?: TelemetryOptions;
+  history?: boolean | undefined;
+  telemetry?: TelemetryOptions | undefined;
 }
 
 /** The options that are stored with a message. Unknown keys are kept. */
 export interface QueueOptions {
   /** When the handler's `signal` aborts, counted from its start; 0 is never. 15,000 by default, unless the handler is a typed channel's. */
-  timeout?: number;
+  timeout?: number | undefined;
   /** Retries after the first attempt. 0 by default. */
-  maxRetries?: number;
+  maxRetries?: number | undefined;
   /** Retries already spent. */
-  retried?: number;
-  timestamp?: number;
+  retried?: number | undefined;
+  timestamp?: number | undefined;
   /** Without it, and without a default on the adapter, a retry is immediate. */
-  backoff?: Backoff;
+  backoff?: Backoff | undefined;
   [key: string]: unknown;
 }
 
 export interface PublishOptions extends QueueOptions {
   /** Milliseconds before the message may run, by Redis's clock. */
-  delay?: number;
+  delay?: number | undefined;
   /** Publishes with this key on this channel within `ttl` milliseconds store one message. */
-  dedupe?: { key: string; ttl: number };
+  dedupe?: { key: string; ttl: number } | undefined;
 }
 
 export interface Enqueued {
@@ -149,7 +149,7 @@ export interface MessageContext {
   deliveries: number;
   group: string | undefined;
   /** For a schedule's message: its due time, in milliseconds since 1970. */
-  scheduledAt?: number;
+  scheduledAt?: number | undefined;
   /** 0 for a message that has none. */
   priority: number;
   /** Aborts after `timeout`, at the `deadline`, on `cancel` unless it has steps, when the lease is lost and when `drain` or `close` times out. */
@@ -160,7 +160,7 @@ export interface MessageContext {
   /** For work that takes several steps, waits, or has children. */
   step: Steps;
   /** For middleware around a batch handler: the call's items. The other fields are then those of the first. */
-  batch?: readonly BatchItem[];
+  batch?: readonly BatchItem[] | undefined;
 }
 
 /** Wraps an attempt. `next` runs the rest. The handler's result or error stands, unless the middleware throws its own. */
@@ -182,11 +182,11 @@ export interface QueueEvent<Message = unknown> {
   /** The handler. The attempt has failed when it throws or rejects. */
   process(message: Message, context: MessageContext): unknown;
   /** While it returns false or throws, nothing starts. It must not be async. */
-  idle?(): boolean;
+  idle?: (() => boolean) | undefined;
   /** Handlers that run at once; 0 is unlimited. 1 by default. */
-  concurrency?: number;
+  concurrency?: number | undefined;
   /** How long `idle` may be false before messages already read are released. 250 by default. */
-  interval?: number;
+  interval?: number | undefined;
 }
 
 /** For `drain` and `close`. */
@@ -195,34 +195,36 @@ export interface CloseOptions {
    * Handlers still running then have their signals aborted, and a second to clean up. Their messages are released.
    * The adapter's `stopTimeout` by default.
    */
-  timeout?: number;
+  timeout?: number | undefined;
 }
 
 /** Lists are oldest first. An empty page is the end. */
 export interface Page {
   /** The `id` of the last item of the page before. */
-  after?: string;
+  after?: string | undefined;
   /** From 1 to 1,000; 100 by default. A page also ends once it holds 64 MiB. */
-  limit?: number;
+  limit?: number | undefined;
 }
 
 export interface SearchPage extends Page {
   /** Only those with this text in their payload, ids, group or error, in any case. It must not be empty. */
-  search?: string;
+  search?: string | undefined;
 }
 
 export interface ContentPage extends SearchPage {
   /** A longer `content` comes as its first bytes of JSON text, with `truncated: true`. */
-  maxContentBytes?: number;
+  maxContentBytes?: number | undefined;
 }
 
 export interface DeadLetterPage extends ContentPage {
   /** Only those with this `error` of `deadErrors`. */
-  error?: string;
+  error?: string | undefined;
 }
 
 /** The messages that a list gives for the same `search` and `error`. */
-export type DeadLetterFilter = { search: string; error?: string } | { search?: string; error: string };
+export type DeadLetterFilter = (
+  { search: string; error?: string | undefined } | { search?: string | undefined; error: string }
+) & { all?: undefined };
 
 export interface ConsumerStats {
   /** The consumer's `instanceId`. */
@@ -346,7 +348,7 @@ export interface DelayedMessage<Message = unknown> extends GroupAndPriority {
 
 export interface ReplayOptions {
   /** Forgets the messages' steps, which then run again with new keys. Without it they resume at the one that failed. */
-  restart?: boolean;
+  restart?: boolean | undefined;
 }
 
 export interface ReplayResult {

@@ -6,17 +6,17 @@ export interface BatchEvent<Message = unknown, Result = unknown> {
   /** Most messages in a call, up to 10,000. A batch also ends at 64 MiB. */
   size: number;
   /** How long a message may wait for others. 0 by default. */
-  wait?: number;
+  wait?: number | undefined;
   /** Calls that run at once in this process; 0 is unlimited. 1 by default. */
-  concurrency?: number;
+  concurrency?: number | undefined;
   /** All of a batch's messages have one group. */
-  by?: 'group';
+  by?: 'group' | undefined;
   /** `split` halves a batch that throws until each culprit is alone. It is for handlers that do all or nothing. */
-  onError?: 'fail' | 'split';
+  onError?: 'fail' | 'split' | undefined;
   /** While it returns false or throws, nothing starts. It must not be async. */
-  idle?(): boolean;
+  idle?: (() => boolean) | undefined;
   /** How long `idle` may be false before messages already read are released. 250 by default. */
-  interval?: number;
+  interval?: number | undefined;
 }
 
 /** One message of a batch. Its first verdict counts, and takes effect when the call ends. */

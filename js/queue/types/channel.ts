@@ -28,18 +28,18 @@ import type {
 
 export interface ChannelOptions<Input = unknown, Output = Input> extends PublishDefaults {
   /** Checks each message when it is published, and again before its handler, which gets the schema's output. */
-  schema?: Schema<Input, Output>;
+  schema?: Schema<Input, Output> | undefined;
 }
 
 export interface ChannelEvent<Message = unknown, Result = unknown> {
   /** The handler. The attempt has failed when it throws or rejects. */
   process: (message: Message, context: MessageContext) => Result | PromiseLike<Result>;
   /** While it returns false or throws, nothing starts. It must not be async. */
-  idle?(): boolean;
+  idle?: (() => boolean) | undefined;
   /** Handlers that run at once in this process; 0 is unlimited. 1 by default. */
-  concurrency?: number;
+  concurrency?: number | undefined;
   /** How long `idle` may be false before messages already read are released. 250 by default. */
-  interval?: number;
+  interval?: number | undefined;
 }
 
 /** Starts are evenly spaced: no window of `per` milliseconds has more than `max + burst`. */
@@ -47,37 +47,37 @@ export interface Rate {
   max: number;
   per: number;
   /** 1 by default. */
-  burst?: number;
+  burst?: number | undefined;
 }
 
 export interface GroupSettings {
   /** Most messages of the group that run at once. 1 by default. */
-  concurrency?: number;
-  rate?: Rate;
+  concurrency?: number | undefined;
+  rate?: Rate | undefined;
   /** Most messages that may be waiting or delayed in the group. */
-  maxLen?: number;
+  maxLen?: number | undefined;
 }
 
 /** Stored in Redis. They hold on every instance, for every message of the channel. */
 export interface ChannelSettings {
   /** Most messages running, over all instances. */
-  concurrency?: number;
+  concurrency?: number | undefined;
   /** Starts over all instances, retries included. */
-  rate?: Rate;
+  rate?: Rate | undefined;
   /** For each group. */
-  groups?: GroupSettings & { onDead?: 'continue' | 'hold' };
+  groups?: (GroupSettings & { onDead?: 'continue' | 'hold' | undefined }) | undefined;
   /** This and the rest override the adapter's options. */
-  maxLen?: number;
-  overflow?: 'dead-letter' | 'reject' | 'drop';
-  deadLetterMaxLen?: number;
-  deadline?: number;
-  backoff?: Backoff;
+  maxLen?: number | undefined;
+  overflow?: 'dead-letter' | 'reject' | 'drop' | undefined;
+  deadLetterMaxLen?: number | undefined;
+  deadline?: number | undefined;
+  backoff?: Backoff | undefined;
 }
 
 /** Only the keys that are given change, and null removes one. */
 export type SettingsChange<Settings> = {
   [Key in keyof Settings]?:
-    (Key extends 'groups' ? SettingsChange<NonNullable<Settings[Key]>> : Settings[Key]) | null;
+    (Key extends 'groups' ? SettingsChange<NonNullable<Settings[Key]>> : Settings[Key]) | null | undefined;
 };
 
 export interface GroupOption {
@@ -93,9 +93,8 @@ export interface Attempt {
   error?: string;
 }
 
-export interface MessageStatus<Result = unknown> extends GroupAndPriority {
-  /** `active` is running, or read ahead. `done` and `cancelled` are seen only while the outcome is kept. */
-  state: 'waiting' | 'delayed' | 'active' | 'parked' | 'dead' | 'done' | 'cancelled';
+/** What a status has in any state. */
+export interface CommonStatus extends GroupAndPriority {
   /** As its handler gets it. Only an outcome that an earlier release has kept lacks this and the times. */
   key: string;
   /** This and all other times are milliseconds since 1970, by Redis's clock. */
@@ -110,7 +109,6 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   putOff?: number;
   /** The latest value given to `context.progress`. */
   progress?: unknown;
-  result?: Received<Result>;
   /** Why it is dead, or why its result could not be kept. */
   error?: string;
   /** For a delayed message, and a parked one that wakes at some time. */
@@ -123,8 +121,28 @@ export interface MessageStatus<Result = unknown> extends GroupAndPriority {
   parent?: { channel: string; messageId: string; step: string };
 }
 
-export interface MessageDetails<Message = unknown, Result = unknown>
-  extends MessageStatus<Result>, Partial<Pick<PendingMessage, 'consumer' | 'deliveries' | 'stage' | 'hung'>> {
+/** It is seen only while the outcome is kept. */
+export interface DoneStatus<Result = unknown> extends CommonStatus {
+  state: 'done';
+  /** What the handler returned. If that could not be stored, it is missing, and `error` says why. */
+  result: Received<Result>;
+}
+
+export interface NotDoneStatus extends CommonStatus {
+  /** `active` is running, or read ahead. `cancelled` is seen only while the outcome is kept. */
+  state: 'waiting' | 'delayed' | 'active' | 'parked' | 'dead' | 'cancelled';
+  result?: undefined;
+}
+
+export type MessageStatus<Result = unknown> = DoneStatus<Result> | NotDoneStatus;
+
+export type MessageDetails<Message = unknown, Result = unknown> = MessageStatus<Result> &
+  StoredMessage<Message>;
+
+/** What `message` gives beside the status. */
+export interface StoredMessage<Message = unknown> extends Partial<
+  Pick<PendingMessage, 'consumer' | 'deliveries' | 'stage' | 'hung'>
+> {
   messageId: string;
   /** Its id in the list of its state. One that is `done` or `cancelled` has neither this nor `content`. */
   id?: string;
@@ -136,10 +154,11 @@ export interface MessageDetails<Message = unknown, Result = unknown>
 
 export interface ResultOptions {
   /** Without it, the wait has no end of its own. */
-  timeout?: number;
+  timeout?: number | undefined;
   /** Ends the wait, not the message. */
-  signal?: AbortSignal;
-  onProgress?(progress: unknown): unknown;
+  signal?: AbortSignal | undefined;
+  // A method's type, so that a listener may declare which progress it expects.
+  onProgress?: { listener(progress: unknown): unknown }['listener'] | undefined;
 }
 
 export interface WaitingMessage<Message = unknown> extends GroupAndPriority {
@@ -185,11 +204,19 @@ export interface GroupStats {
 
 export interface GroupPage extends SearchPage {
   /** `backlog`, the default, looks at every group. By `name`, shorter names first, a page costs only a page. */
-  order?: 'backlog' | 'name';
+  order?: 'backlog' | 'name' | undefined;
 }
 
 /** Messages by `messageId` or `id`, or all of them. */
-export type Selection = readonly string[] | { all: true };
+export type Selection = readonly string[] | { all: true; search?: never; error?: never };
+
+/** The messages that a list gives for the same `search`. */
+export interface SearchFilter {
+  search: string;
+  all?: undefined;
+  /** Only dead letters have one. */
+  error?: undefined;
+}
 
 /**
  * A named queue. `Message` is what is published, `Result` what its handler returns, and `Parsed` what its handler
@@ -215,9 +242,9 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   /** `removed`: it never starts. `signalled`: its signal aborts, and it is not retried; with steps, its waits reject. `finished`: it had ended. */
   cancel(id: string): Promise<'removed' | 'signalled' | 'finished' | 'unknown'>;
   /** Gives a value to the message's `step.waitFor`, now or later. One with a `key` that the message has had is dropped. */
-  notify(id: string, event: string, value?: unknown, options?: { key?: string }): Promise<void>;
+  notify(id: string, event: string, value?: unknown, options?: { key?: string | undefined }): Promise<void>;
   /** Resolves when nothing is waiting or running. Parked and delayed messages that are not due yet do not count; a group's retry does. */
-  settled(options?: { timeout?: number }): Promise<void>;
+  settled(options?: { timeout?: number | undefined }): Promise<void>;
 
   /** Changes the stored settings, and gives them as they are now. */
   configure(settings: SettingsChange<ChannelSettings>): Promise<ChannelSettings>;
@@ -258,13 +285,13 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   /** A page of delayed messages, in due order. */
   delayed(page?: ContentPage): Promise<DelayedMessage<Message>[]>;
   /** Makes delayed messages wait no longer, and gives their number. */
-  runDelayed(ids: Selection | { search: string }): Promise<number>;
+  runDelayed(ids: Selection | SearchFilter): Promise<number>;
   /** Deletes delayed messages, and gives their number. */
-  removeDelayed(ids: Selection | { search: string }): Promise<number>;
+  removeDelayed(ids: Selection | SearchFilter): Promise<number>;
   /** A page of parked messages, in the order in which they wake. */
   parked(page?: ContentPage): Promise<ParkedMessage<Message>[]>;
   /** Ends the sleeps and backoffs of parked messages, and gives the number of those that had any. */
-  wake(ids: Selection | { search: string }): Promise<number>;
+  wake(ids: Selection | SearchFilter): Promise<number>;
   /** A page of the groups, longest backlog first. `after` is the last `group` of the page before. */
   groups(page?: GroupPage): Promise<GroupStats[]>;
   /** Within a second no instance starts a message of the channel, or of the one group. Publishing goes on. */

@@ -1,5 +1,5 @@
 // The public types of steps.
-import type { Backoff, ChannelPublishOptions } from './publish';
+import type { Backoff, ChannelPublishOptions, UndebouncedOptions } from './publish';
 import type { Received, Uninferred } from './received';
 import type { Schema } from './schema';
 
@@ -38,14 +38,14 @@ export interface Steps {
     name: string,
     channel: ChildChannel<Message, Result>,
     messages: readonly Uninferred<Message>[],
-    options?: MapOptions<Message> & { settled?: false },
+    options?: MapOptions<Message> & { settled?: false | undefined },
   ): Promise<Received<Result>[]>;
   /** For a `settled` that is known only at run time. */
   map<Message = unknown, Result = unknown>(
     name: string,
     channel: ChildChannel<Message, Result>,
     messages: readonly Uninferred<Message>[],
-    options?: MapOptions<Message> & { settled?: boolean },
+    options?: MapOptions<Message> & { settled?: boolean | undefined },
   ): Promise<Received<Result>[] | PromiseSettledResult<Received<Result>>[]>;
   /** Publishes a message once, and resolves when it is stored. */
   publish<Message = unknown>(
@@ -76,33 +76,32 @@ export interface StepContext {
 
 export interface StepOptions {
   /** Retries of this step, which spend none of the message's. 0 by default. */
-  maxRetries?: number;
+  maxRetries?: number | undefined;
   /** The message is parked meanwhile. By default it is the one that a retry of the message would have. */
-  backoff?: Backoff;
+  backoff?: Backoff | undefined;
   /** When the step's `signal` aborts, counted from the start of each try; 0 is never, and the default. */
-  timeout?: number;
+  timeout?: number | undefined;
 }
 
 export interface WaitOptions<Value = unknown> {
   /** The step's name by default. */
-  event?: string;
+  event?: string | undefined;
   /** After so many milliseconds it rejects with `TIMEOUT`. Without it, the wait has no end of its own. */
-  timeout?: number;
+  timeout?: number | undefined;
   /** A value that does not fit fails the step with `INVALID_MESSAGE`. The output is stored, and so passes through JSON. */
-  schema?: Schema<unknown, Value>;
+  schema?: Schema<unknown, Value> | undefined;
 }
 
 /** The options of a publish, but for those that could name another message. */
-export interface ChildOptions extends Omit<ChannelPublishOptions, 'id' | 'dedupe' | 'debounce'> {
-  id?: never;
-  dedupe?: never;
-  debounce?: never;
+export interface ChildOptions extends UndebouncedOptions {
+  id?: undefined;
+  dedupe?: undefined;
 }
 
 export interface MapOptions<Message = unknown> {
   /** Most children that are published and have not ended. All of them by default. */
-  concurrency?: number;
-  options?: ChildOptions | ((message: Message, index: number) => ChildOptions | undefined);
+  concurrency?: number | undefined;
+  options?: ChildOptions | ((message: Message, index: number) => ChildOptions | undefined) | undefined;
 }
 
 export type StepKind = 'run' | 'sleep' | 'waitFor' | 'call' | 'map' | 'publish';
