@@ -1109,6 +1109,25 @@ export interface Channel<Message = unknown, Result = unknown, Parsed = Received<
   changes(): Promise<LoggedChange[]>;
 }
 
+/** Somebody who may use the dashboard. */
+export interface DashboardUser {
+  /** The name that changes are logged under. The client's address by default. */
+  user?: string | number | null | undefined;
+  /** The server refuses every change, and the page offers none. False by default. */
+  readOnly?: boolean | undefined;
+}
+
+/** A falsy answer refuses the request. `true` is the same as `{}`. */
+export type DashboardAccess = DashboardUser | boolean | '' | 0 | null | undefined;
+
+export interface DashboardOptions<Request = any> {
+  /** Asked for every request, with the object that the handler was given. A throw refuses it too. */
+  authorize: (request: Request) => DashboardAccess | PromiseLike<DashboardAccess>;
+}
+
+/** Takes the request and response of `node:http` or Express, or the request and reply of Fastify. It never rejects. */
+export type DashboardHandler<Request = any> = (request: Request, response: object) => Promise<void>;
+
 /** A job queue on Redis Streams. Every message is delivered at least once, to one instance at a time. */
 export declare class RedisQueueAdapter {
   #private;
@@ -1159,6 +1178,8 @@ export declare class RedisQueueAdapter {
   health(): Promise<Health>;
   /** Prometheus text. The gauges are for `channels`, or else for those that this adapter has used. */
   metrics(channels?: string[]): Promise<string>;
+  /** The dashboard, as a request handler for any path of your own server. */
+  dashboard<Request = any>(options: DashboardOptions<Request>): DashboardHandler<Request>;
   /** Who holds what, for how long, and on which delivery. */
   pending<Message = unknown>(channel: string, page?: ContentPage): Promise<PendingMessage<Message>[]>;
   /**

@@ -5,6 +5,7 @@ export { isolated } from './queue/isolated';
 export { default } from './plugin';
 export type * from './queue/types/batches';
 export type * from './queue/types/channel';
+export type * from './queue/types/dashboard';
 export type * from './queue/types/isolated';
 export type * from './queue/types/overview';
 export type * from './queue/types/publish';

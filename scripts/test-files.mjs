@@ -61,6 +61,7 @@ function filesOf(name) {
   if (!existsSync(folder)) return [];
   return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
     if (entry.name.endsWith(SUFFIX)) return join(folder, entry.name);
+    if (entry.name === 'node_modules') return [];
     const inner = posix.join(name, entry.name);
     return entry.isDirectory() && !name.endsWith('*') && !SEPARATE.includes(inner) ? filesOf(inner) : [];
   });

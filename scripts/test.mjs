@@ -9,6 +9,13 @@ import { findRedisServer } from './redis.mjs';
 import { fail, run } from './run.mjs';
 import { QUICK, runTestFiles, testFiles } from './test-files.mjs';
 
+/** The packages whose dependencies a test file needs. The manual's samples use BullMQ, a peer in the benchmarks. */
+const PACKAGES_OF_TESTS = {
+  'docs/samples': ['bench', '__test__/frameworks'],
+  'frameworks/dashboard': ['__test__/frameworks'],
+  'examples/nestjs': ['examples/nestjs'],
+};
+
 const { values, positionals } = parseArgs({
   options: { quick: { type: 'boolean' } },
   allowPositionals: true,
@@ -18,8 +25,10 @@ const files = named.filter((name) => name !== 'rust').flatMap(testFiles);
 
 if (values.quick) process.env.DIGIFORCE_QUEUE_DEBUG_BUILD = '1';
 await import('./setup.mjs');
-// The manual's samples use BullMQ, which is among the benchmarks' peers.
-if (files.includes(join(root, '__test__/docs/samples.test.mjs'))) ensureDependencies(join(root, 'bench'));
+for (const [name, packages] of Object.entries(PACKAGES_OF_TESTS)) {
+  if (!files.includes(testFiles(name)[0])) continue;
+  for (const folder of packages) ensureDependencies(join(root, folder));
+}
 process.env.REDIS_SERVER = await findRedisServer().catch((error) => fail(error.message));
 
 // It compiles, so it comes before the tests that have leases to renew.

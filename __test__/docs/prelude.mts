@@ -29,6 +29,8 @@ export const warehouse = {
     [] as { index: number; reason: string }[],
 };
 export const reportError = (_error: unknown) => {};
+export const currentUser = async (_request: { headers: object }) =>
+  undefined as { email: string; isAdmin: boolean } | undefined;
 export const makeToken = async () => 'token';
 
 const transaction = { query: async (_sql: string, _values: unknown[]) => ({ rowCount: 1 }) };

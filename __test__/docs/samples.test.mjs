@@ -28,9 +28,12 @@ const LOCAL_URL = 'redis://localhost:6379';
 const PACKAGES = {
   'digiforce-plugin-queue-adapter-redis': root,
   bullmq: join(root, 'bench/node_modules/bullmq'),
+  express: join(root, '__test__/frameworks/node_modules/express'),
+  fastify: join(root, '__test__/frameworks/node_modules/fastify'),
   zod: join(root, 'node_modules/zod'),
   '@opentelemetry': join(root, 'node_modules/@opentelemetry'),
-  '@types': join(root, 'node_modules/@types'),
+  '@types/node': join(root, 'node_modules/@types/node'),
+  '@types/express': join(root, '__test__/frameworks/node_modules/@types/express'),
 };
 
 const server = await redisForFile();
@@ -58,7 +61,7 @@ async function node(...args) {
 const write = (file, text) => writeFileSync(join(project, file), text);
 
 function writeProject() {
-  mkdirSync(join(project, 'node_modules'));
+  mkdirSync(join(project, 'node_modules/@types'), { recursive: true });
   for (const [name, folder] of Object.entries(PACKAGES)) {
     symlinkSync(folder, join(project, 'node_modules', name));
   }

@@ -13,9 +13,9 @@ export const CHROMIUM = findTool('CHROMIUM', [
 ]);
 
 /** One browser for a whole file: await it at the top level. There is none when its tests are to be skipped. */
-export async function browserForFile() {
+export async function browserForFile(flags = []) {
   if (CHROMIUM.skip) return undefined;
-  const args = ['--disable-gpu', '--disable-quic'];
+  const args = ['--disable-gpu', '--disable-quic', ...flags];
   const browser = await chromium.launch({ executablePath: CHROMIUM.path, args });
   after(() => browser.close());
   return browser;
@@ -75,7 +75,7 @@ export async function openPage(t, browser, { fakeClock = false } = {}) {
     sent: (action) => requests.filter((request) => request.action === action),
     /** Hands the requests that `matches` picks to `handle`, and lets the others through. */
     intercept: (matches, handle) =>
-      page.route('**/api', (route) =>
+      page.route(/\?part=api$/, (route) =>
         matches(route.request().postDataJSON()) ? handle(route) : route.fallback(),
       ),
   };

@@ -1,10 +1,10 @@
 // Answers the page. An action is a row of the table in src/admin/table.rs, or one of the few here that span channels.
-import { OPERATE } from '../queue/adapter';
-import type { RedisQueueAdapter } from '../queue/adapter';
 import { QueueError } from '../queue/errors';
 import type { Access } from '../queue/native/addon';
+import type { Operate } from '../queue/native/calls';
 import { loadNative } from '../queue/native/load';
-import type { Actions, DashboardReply } from './protocol';
+import type { ChannelStats } from '../queue/types/adapter';
+import type { Actions, DashboardReply, SummaryRow } from './protocol';
 
 /** How much of a channel the asker may see. Changing it takes `all`. */
 export type Sight = 'all' | 'counts' | 'none';
@@ -13,7 +13,7 @@ export interface Asker {
   /** Who it is, for the log of changes. */
   by: string;
   sight(channel: string): Sight;
-  isReadOnly?: boolean;
+  isReadOnly: boolean;
 }
 
 /** A request may hold any JSON. */
@@ -21,7 +21,7 @@ type Fields = Record<string, unknown>;
 
 type OwnActions = {
   [Name in 'channels' | 'summaries' | 'health' | 'stats']: (
-    queue: RedisQueueAdapter,
+    operate: Operate,
     fields: Fields,
     asker: Asker,
   ) => Promise<Actions[Name]['result']>;
@@ -30,15 +30,15 @@ type OwnActions = {
 const MAX_SUMMARIES = 500;
 
 const OWN_ACTIONS: OwnActions = {
-  async channels(queue, { scan }, { sight }) {
-    const names = await queue[OPERATE]<string[]>({
+  async channels(operate, { scan }, { sight }) {
+    const names = await operate<string[]>({
       name: scan === true ? 'channels' : 'registeredChannels',
       arguments: {},
     });
     return { names: names.filter((name) => sight(name) !== 'none') };
   },
 
-  async summaries(queue, { channels }, { sight }) {
+  async summaries(operate, { channels }, { sight }) {
     if (
       !Array.isArray(channels) ||
       channels.length > MAX_SUMMARIES ||
@@ -46,37 +46,46 @@ const OWN_ACTIONS: OwnActions = {
     ) {
       throw invalid(`channels must have up to ${MAX_SUMMARIES} names`);
     }
-    return { rows: await queue.overview(channels.filter((name) => sight(name) !== 'none')) };
+    return {
+      rows: await overview(
+        operate,
+        channels.filter((name) => sight(name) !== 'none'),
+      ),
+    };
   },
 
-  health: (queue) => queue[OPERATE]({ name: 'service', arguments: {} }),
+  health: (operate) => operate({ name: 'service', arguments: {} }),
 
-  async stats(queue, fields, asker) {
+  async stats(operate, fields, asker) {
     const channel = allowedChannel(fields.channel, 'counts', asker);
-    const [stats, [summary]] = await Promise.all([queue.stats(channel), queue.overview([channel])]);
+    const [stats, [summary]] = await Promise.all([
+      operate<ChannelStats>({ name: 'stats', channel, arguments: {} }),
+      overview(operate, [channel]),
+    ]);
     if (!summary || 'error' in summary) throw new QueueError('UNAVAILABLE', summary?.error ?? 'no summary');
-    return { ...stats, summary, sight: asker.sight(channel) === 'all' ? 'all' : 'counts' };
+    const sight = asker.sight(channel) === 'all' ? 'all' : 'counts';
+    return { ...stats, summary, sight, mayChange: !whyRefused(channel, 'changes', asker) };
   },
 };
 
 /** Answers one request of the page, and never rejects. The caller has checked who is asking. */
 export async function callDashboard(
-  queue: RedisQueueAdapter,
+  operate: Operate,
   request: unknown,
   asker: Asker,
 ): Promise<DashboardReply> {
   try {
     if (typeof request !== 'object' || request === null) throw invalid('the request must be a JSON object');
-    return { result: await answer(queue, request as Fields, asker) };
+    return { result: await answer(operate, request as Fields, asker) };
   } catch (error) {
     const code = error instanceof QueueError ? error.code : 'INTERNAL';
     return { error: { code, message: (error as Error).message } };
   }
 }
 
-function answer(queue: RedisQueueAdapter, { action, ...fields }: Fields, asker: Asker): Promise<unknown> {
+function answer(operate: Operate, { action, ...fields }: Fields, asker: Asker): Promise<unknown> {
   const own = Object.entries(OWN_ACTIONS).find(([name]) => name === action);
-  if (own) return own[1](queue, fields, asker);
+  if (own) return own[1](operate, fields, asker);
 
   const rows = loadNative()
     .operations()
@@ -87,7 +96,7 @@ function answer(queue: RedisQueueAdapter, { action, ...fields }: Fields, asker: 
       `action must be one of ${[...Object.keys(OWN_ACTIONS), ...rows.map(({ name }) => name)].join(', ')}`,
     );
   const { channel, ...given } = fields;
-  return queue[OPERATE]({
+  return operate({
     name: row.name,
     channel: allowedChannel(channel, row.access, asker),
     arguments: given,
@@ -95,17 +104,23 @@ function answer(queue: RedisQueueAdapter, { action, ...fields }: Fields, asker: 
   });
 }
 
-function allowedChannel(channel: unknown, access: Access, { sight, isReadOnly }: Asker): string {
+function overview(operate: Operate, channels: string[]): Promise<SummaryRow[]> {
+  return operate({ name: 'overview', arguments: { channels } });
+}
+
+function allowedChannel(channel: unknown, access: Access, asker: Asker): string {
   if (typeof channel !== 'string' || !channel) throw invalid('channel is required, as a string');
-  if (sight(channel) === 'none') throw denied('this channel is not yours to see');
-  if (sight(channel) === 'counts' && access !== 'counts') {
-    throw denied(
-      "other apps share this channel, so only the main app's dashboard reads and changes its messages",
-    );
-  }
-  if (isReadOnly && access === 'changes') throw denied('this dashboard is read-only');
+  const why = whyRefused(channel, access, asker);
+  if (why) throw new QueueError('PERMISSION_DENIED', why);
   return channel;
 }
 
+function whyRefused(channel: string, access: Access, { sight, isReadOnly }: Asker): string | undefined {
+  if (sight(channel) === 'none') return 'this channel is not yours to see';
+  if (sight(channel) === 'counts' && access !== 'counts') {
+    return "other apps share this channel, so only the main app's dashboard reads and changes its messages";
+  }
+  return isReadOnly && access === 'changes' ? 'this dashboard is read-only' : undefined;
+}
+
 const invalid = (message: string): QueueError => new QueueError('INVALID_ARGUMENT', message);
-const denied = (message: string): QueueError => new QueueError('PERMISSION_DENIED', message);

@@ -1,4 +1,4 @@
-import { copyFile, readFile } from 'node:fs/promises';
+import { copyFile, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -25,13 +25,15 @@ export async function bundlePage(entry, outfile) {
 }
 
 /**
- * Builds the standalone dashboard's page.
+ * Builds the page that the command and `queue.dashboard()` serve.
  * @param {string} outDir
  */
 export default async function buildDashboard(outDir) {
   const output = join(outDir, 'dashboard');
-  await bundlePage(join(source, 'standalone.ts'), join(output, 'page.js'));
+  await bundlePage(join(source, 'start.ts'), join(output, 'page.js'));
   for (const name of ['index.html', 'page.css', 'icon.svg']) {
     await copyFile(join(source, name), join(output, name));
   }
+  const html = await readFile(join(source, 'index.html'), 'utf8');
+  await writeFile(join(output, 'mounted.html'), html.replace(/\s*<form.*<\/form>/s, ''));
 }

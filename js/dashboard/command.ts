@@ -4,8 +4,7 @@ import type { Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { RedisQueueAdapter } from '../queue/adapter';
 import { QueueError } from '../queue/errors';
-import { isLoopback } from './request-checks';
-import { createDashboardServer } from './server';
+import { createDashboardServer, isLoopback } from './standalone';
 
 export interface DashboardSettings {
   url: string;

@@ -1,4 +1,4 @@
-// What the page and the server say to each other, in the standalone dashboard and in the host alike.
+// What the page and the server say to each other, wherever the dashboard is served.
 // Times are milliseconds, by Redis's clock.
 import type {
   ChannelSettings,
@@ -82,7 +82,7 @@ export interface Actions {
   health: { params: object; result: { now: number; latencyMs: number; warning: string | null } };
   stats: {
     params: { channel: string };
-    result: ChannelStats & { summary: ChannelSummary; sight: 'all' | 'counts' };
+    result: ChannelStats & { summary: ChannelSummary; sight: 'all' | 'counts'; mayChange: boolean };
   };
 
   history: { params: { channel: string }; result: HistoryMinute[] };

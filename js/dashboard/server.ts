@@ -1,29 +1,45 @@
+// The dashboard's HTTP server. Who may use it is left to a `Door`: standalone.ts has one, and mounted.ts the other.
+// The page names its parts in the query, as `?part=api`, so it works at any path without knowing which.
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import type { IncomingMessage, OutgoingHttpHeaders, Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
-import type { RedisQueueAdapter } from '../queue/adapter';
-import type { QueueError } from '../queue/errors';
-import { hasToken, isCrossOrigin, isLoopback, namesLoopback } from './request-checks';
+import type { Operate } from '../queue/native/calls';
 import { callDashboard } from './actions';
+import type { Asker } from './actions';
+import { readJson } from './body';
+import { Refusal } from './refusal';
+import { isCrossOrigin } from './request-checks';
 
-interface Reply {
-  status: number;
+/** One request. */
+export interface Exchange {
+  request: IncomingMessage;
+  response: ServerResponse;
+  /** The request as a framework has it, with the user and the parsed body. Often it is the same object. */
+  given: object;
+}
+
+export type Visitor = Omit<Asker, 'sight'>;
+
+export interface Content {
   type: string;
   body: string | Buffer;
-  headers?: OutgoingHttpHeaders;
 }
 
-interface Route {
+export interface Part {
   method: 'GET' | 'POST';
-  /** The page's own files hold no data, and must load before it can ask for the token. */
-  public?: true;
-  answer(request: IncomingMessage): Reply | Promise<Reply>;
+  /** The page's own files hold no data, so a link from another site may lead to them. */
+  isFile?: true;
+  answer(exchange: Exchange, visitor: Visitor): Content | Promise<Content>;
 }
 
-const MAX_BODY_BYTES = 1024 * 1024;
+export interface Door {
+  /** The parts that only this door has, `page` among them. */
+  parts: Record<string, Part>;
+  /** The name of the part that is asked for. */
+  partOf(request: IncomingMessage): string;
+  /** Throws a `Refusal` for somebody who may not have the part. */
+  admit(exchange: Exchange, part: Part): Visitor | Promise<Visitor>;
+}
 
 const SECURITY_HEADERS = {
   'content-security-policy':
@@ -36,76 +52,65 @@ const SECURITY_HEADERS = {
   'cache-control': 'no-store',
 };
 
-/** The standalone dashboard: its page, `POST /api` and `GET /metrics`. */
-export function createDashboardServer(queue: RedisQueueAdapter, token: string, isReadOnly: boolean): Server {
-  const routes = new Map<string, Route>([
-    ['/', asset('index.html', 'text/html')],
-    ['/page.js', asset('page.js', 'text/javascript')],
-    ['/page.css', asset('page.css', 'text/css')],
-    ['/icon.svg', asset('icon.svg', 'image/svg+xml')],
-    ['/api', { method: 'POST', answer: (request) => answerApi(queue, request, isReadOnly) }],
-    ['/metrics', { method: 'GET', answer: () => answerMetrics(queue) }],
+/** Gives the function that answers a request, which never rejects. */
+export function createResponder(operate: Operate, door: Door): (exchange: Exchange) => Promise<void> {
+  const parts = new Map<string, Part>([
+    ['script', file('page.js', 'text/javascript')],
+    ['styles', file('page.css', 'text/css')],
+    ['icon', file('icon.svg', 'image/svg+xml')],
+    ['api', api(operate)],
+    ...Object.entries(door.parts),
   ]);
-  let loopbackOnly = true;
 
-  async function answer(request: IncomingMessage): Promise<Reply> {
-    const { headers, method, url = '' } = request;
-    if (loopbackOnly && !namesLoopback(headers)) {
-      return refusal(403, 'FORBIDDEN', 'The Host header must be localhost or a loopback address.');
+  async function answer(exchange: Exchange): Promise<Content> {
+    const { request } = exchange;
+    const part = parts.get(door.partOf(request));
+    if (!part) throw new Refusal(404, 'There is no such page.');
+    if (!part.isFile && isCrossOrigin(request.headers)) {
+      throw new Refusal(403, 'Requests from other origins are refused.');
     }
-    const route = routes.get(url.replace(/\?.*/, ''));
-    if (!route) return refusal(404, 'NOT_FOUND', 'There is no such page.');
-    if (!route.public && isCrossOrigin(headers)) {
-      return refusal(403, 'FORBIDDEN', 'Requests from other origins are refused.');
-    }
-    if (method !== route.method) {
-      return refusal(405, 'METHOD_NOT_ALLOWED', `Use ${route.method}.`, { allow: route.method });
-    }
-    if (!route.public && !hasToken(headers, token)) {
-      return refusal(401, 'UNAUTHORIZED', 'The token is missing or wrong.', { 'www-authenticate': 'Bearer' });
-    }
-    return route.answer(request);
+    const visitor = await door.admit(exchange, part);
+    const method = request.method === 'HEAD' ? 'GET' : request.method;
+    if (method !== part.method) throw new Refusal(405, `Use ${part.method}.`, { allow: part.method });
+    return part.answer(exchange, visitor);
   }
 
-  const server = createServer(async (request, response) => {
-    const reply = await answer(request).catch((error: Error) => refusal(500, 'INTERNAL', error.message));
-    const type = `${reply.type}; charset=utf-8`;
-    response.writeHead(reply.status, { ...SECURITY_HEADERS, ...reply.headers, 'content-type': type });
-    response.end(reply.body);
-  });
-  return server.on('listening', () => (loopbackOnly = isLoopback((server.address() as AddressInfo).address)));
+  return async (exchange) => {
+    const { status, type, body, headers } = await answer(exchange).then(
+      (content) => ({ ...content, status: 200, headers: {} }),
+      (error: Error) => (error instanceof Refusal ? error : new Refusal(500, error.message)),
+    );
+    const { response } = exchange;
+    // The app may have answered meanwhile, with its login or a timeout.
+    if (response.headersSent) return;
+    response.writeHead(status, { ...SECURITY_HEADERS, ...headers, 'content-type': `${type}; charset=utf-8` });
+    response.end(body);
+  };
 }
 
-function asset(name: string, type: string): Route {
-  const body = readFileSync(join(__dirname, 'dashboard', name));
-  return { method: 'GET', public: true, answer: () => ({ status: 200, type, body }) };
+export function partInQuery({ url = '' }: IncomingMessage): string {
+  return new URLSearchParams(/\?.*/s.exec(url)?.[0]).get('part') ?? 'page';
 }
 
-async function answerApi(
-  queue: RedisQueueAdapter,
-  request: IncomingMessage,
-  isReadOnly: boolean,
-): Promise<Reply> {
-  // A client can write any X-Forwarded-For, so that is not taken.
-  const by = `${request.socket.remoteAddress} (dashboard)`;
-  const length = request.headers['content-length'];
-  if (length === undefined) return refusal(411, 'INVALID_ARGUMENT', 'The request needs a Content-Length.');
-  if (Number(length) > MAX_BODY_BYTES) return refusal(413, 'INVALID_ARGUMENT', 'The request is over 1 MiB.');
-  const body = await json(request).catch(() => undefined);
-  if (body === undefined) return refusal(400, 'INVALID_ARGUMENT', 'The request is not JSON.');
-  const reply = await callDashboard(queue, body, { by, sight: () => 'all', isReadOnly });
-  return { status: 200, type: 'application/json', body: JSON.stringify(reply) };
+/** It is read when it is first asked for. */
+export function file(name: string, type: string): Part {
+  let body: Buffer | undefined;
+  const read = (): Buffer => (body ??= readFileSync(join(__dirname, 'dashboard', name)));
+  return { method: 'GET', isFile: true, answer: () => ({ type, body: read() }) };
 }
 
-async function answerMetrics(queue: RedisQueueAdapter): Promise<Reply> {
-  // With Redis down, the scrape must still succeed: it is what reports `digiforce_queue_up 0`.
-  const channels = await queue.channels().catch((error: QueueError) => {
-    if (error.code === 'UNAVAILABLE') return [];
-    throw error;
-  });
-  return { status: 200, type: 'text/plain; version=0.0.4', body: await queue.metrics(channels) };
+/** A client can write any X-Forwarded-For, so that is not taken. */
+export function byAddress({ socket }: IncomingMessage): string {
+  return `${socket.remoteAddress} (dashboard)`;
 }
 
-function refusal(status: number, code: string, message: string, headers?: OutgoingHttpHeaders): Reply {
-  return { status, type: 'application/json', body: JSON.stringify({ error: { code, message } }), headers };
+function api(operate: Operate): Part {
+  return {
+    method: 'POST',
+    async answer({ request, given }, visitor) {
+      const asker: Asker = { ...visitor, sight: () => 'all' };
+      const reply = await callDashboard(operate, await readJson(request, given), asker);
+      return { type: 'application/json', body: JSON.stringify(reply) };
+    },
+  };
 }

@@ -31,6 +31,8 @@ export interface HostRequest {
   readonly request: { body?: unknown };
   readonly ip?: string;
   readonly state?: {
+    currentRole?: string;
+    currentRoles?: string[];
     currentUser?: { id: number | string; username?: string; email?: string; nickname?: string };
   };
   body: unknown;
@@ -73,7 +75,11 @@ export interface HostApp {
   readonly resourceManager: {
     define(resource: { name: string; actions: Record<string, HostAction>; only: string[] }): unknown;
   };
-  readonly acl: { registerSnippet(snippet: { name: string; actions: string[] }): void };
+  readonly acl: {
+    registerSnippet(snippet: { name: string; actions: string[] }): void;
+    can(question: { role: string; resource: string; action: string }): object | null;
+    getRole(name: string): { effectiveSnippets(): { rejected: string[] } };
+  };
   readonly db: { getCollection(name: string): { model: HostModel } | undefined };
   readonly pm: { get(name: string): Unknown | undefined };
   readonly container?: { get(name: string): Unknown | undefined };

@@ -1,9 +1,12 @@
 // The plugin's HTTP actions, each behind a permission of its own.
 import { callDashboard } from '../dashboard/actions';
 import type { Sight } from '../dashboard/actions';
+import { OPERATE } from '../queue/adapter';
 import type { HostAction, HostApp, HostRequest } from './host';
 import type { HostedQueue } from './hosted-queue';
 import { RESOURCE, SETTINGS } from './names';
+
+const WRITE = `pm.${SETTINGS}.write`;
 
 const SWITCHED_OFF =
   'The Redis queue is off: set QUEUE_ADAPTER=redis and QUEUE_ADAPTER_REDIS_URL, and restart.';
@@ -21,7 +24,11 @@ export function defineRoutes(app: HostApp, hosted: HostedQueue | undefined): voi
     async dashboard(context, next) {
       if (context.method !== 'POST') context.throw(405, 'Use POST');
       context.body = queue
-        ? await callDashboard(queue, context.request.body, { by: userOf(context), sight })
+        ? await callDashboard(queue[OPERATE], context.request.body, {
+            by: userOf(context),
+            sight,
+            isReadOnly: isReadOnly(app, context),
+          })
         : { error: { code: 'NOT_CONNECTED', message: SWITCHED_OFF, switchedOff: true } };
       await next();
     },
@@ -39,6 +46,18 @@ export function defineRoutes(app: HostApp, hosted: HostedQueue | undefined): voi
   for (const action of Object.keys(actions)) {
     app.acl.registerSnippet({ name: `pm.${SETTINGS}.${action}`, actions: [`${RESOURCE}:${action}`] });
   }
+  app.acl.registerSnippet({ name: WRITE, actions: [] });
+}
+
+/**
+ * The role editor stores only what a role is denied, so a new permission to read would go to roles that have been
+ * denied the dashboard. Hence a role that has the dashboard is made read-only, by denying it `WRITE`.
+ */
+function isReadOnly({ acl }: HostApp, { state }: HostRequest): boolean {
+  const roles = state?.currentRoles ?? (state?.currentRole ? [state.currentRole] : []);
+  const admitted = roles.filter((role) => acl.can({ role, resource: RESOURCE, action: 'dashboard' }));
+  const isDenied = (role: string): boolean => acl.getRole(role).effectiveSnippets().rejected.includes(WRITE);
+  return admitted.length > 0 && admitted.every(isDenied);
 }
 
 /** A user may change their name, so the id goes with it. */

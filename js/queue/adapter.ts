@@ -1,3 +1,5 @@
+// oxlint-disable-next-line no-restricted-imports -- The one way from the queue to the dashboard, which knows no adapter.
+import { mountedDashboard } from '../dashboard/mounted';
 import type { Adapter as NativeAdapter, Call, OperationRequest } from './native/addon';
 import { callNative, settingsJson } from './native/calls';
 import type { Ask, MetricsSample, Operate } from './native/calls';
@@ -5,6 +7,7 @@ import { TypedChannel } from './channel';
 import { ChannelOperations } from './operations';
 import type { Operations } from './operations';
 import type { Channel, ChannelOptions, SearchFilter, Selection } from './types/channel';
+import type { DashboardHandler, DashboardOptions } from './types/dashboard';
 import type { PublishDefaults } from './types/publish';
 import { QueueError } from './errors';
 import type { Hooks } from './hooks';
@@ -221,6 +224,11 @@ export class RedisQueueAdapter {
   /** Prometheus text. The gauges are for `channels`, or else for those that this adapter has used. */
   metrics(channels?: string[]): Promise<string> {
     return this.#operate({ name: 'metrics', arguments: { channels } });
+  }
+
+  /** The dashboard, as a request handler for any path of your own server. */
+  dashboard<Request = any>(options: DashboardOptions<Request>): DashboardHandler<Request> {
+    return mountedDashboard(this.#operate, this.#hooks.log, options);
   }
 
   /** Who holds what, for how long, and on which delivery. */

@@ -18,6 +18,7 @@ const site = await createSite(redis.url, {
 after(() => site.dispose());
 let host;
 let tokens;
+let readers;
 
 function request(path, { token, body, method = body ? 'POST' : 'GET' } = {}) {
   const headers = { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) };
@@ -56,6 +57,10 @@ before(async () => {
     scraper: await signIn('scraper', ['pm.redis-queue.metrics']),
     operator: await signIn('operator', ['pm.redis-queue.dashboard']),
     admin: await signIn('admin'),
+  };
+  readers = {
+    named: await signIn('reader', ['pm.redis-queue.dashboard', '!pm.redis-queue.write']),
+    unticked: await signIn('support', ['pm', 'pm.*', '!pm.redis-queue.write']),
   };
 });
 
@@ -104,6 +109,49 @@ test('a refused request changes nothing, and neither does a GET', async () => {
   const query = new URLSearchParams(body);
   assert.equal((await request(`redisQueue:dashboard?${query}`, { token: tokens.admin })).status, 405);
   assert.equal((await stats()).paused, false);
+});
+
+test('a role that is denied `write` reads the dashboard, and changes nothing', async () => {
+  const ask = async (token, action, more) => {
+    const body = { action, channel: 'main.guarded', ...more };
+    return (await (await request('redisQueue:dashboard', { token, body })).json()).data;
+  };
+  await makeDeadLetters(redis.url, 'main.guarded', ['a secret']);
+  // The second is what the role editor stores.
+  for (const token of [readers.named, readers.unticked]) {
+    assert.match((await ask(token, 'purge', { messages: { all: true } })).error.message, /read-only/);
+    assert.equal((await ask(token, 'browse', { place: 'dead' })).result.items[0].content, '"a secret"');
+    assert.equal((await ask(token, 'stats')).result.mayChange, false);
+  }
+  for (const token of [tokens.operator, tokens.admin]) {
+    assert.deepEqual(await ask(token, 'resume'), { result: null });
+  }
+});
+
+test('of several roles at once, one that has the dashboard and `write` allows changes', async () => {
+  const mayChange = (...roles) =>
+    host.run(async (app, _, currentRoles) => {
+      const body = { action: 'stats', channel: 'main.guarded' };
+      const context = { method: 'POST', request: { body }, state: { currentRoles } };
+      await app.resourceManager.getAction('redisQueue', 'dashboard').getHandler()(context, async () => {});
+      return context.body.result.mayChange;
+    }, roles);
+  assert.equal(await mayChange('reader', 'operator'), true);
+  assert.equal(await mayChange('reader', 'editor'), false);
+  assert.equal(await mayChange('root'), true);
+});
+
+test('the page offers a read-only role no change', IN_BROWSER, async (t) => {
+  const { page, row, button } = await openPage(t, browser);
+  for (const [token, count] of [
+    [readers.unticked, 0],
+    [tokens.operator, 1],
+  ]) {
+    await openSettings(page, host, 'dashboard#channel=main.guarded', { token });
+    await button('Details', row('a secret')).waitFor();
+    for (const name of ['Pause', 'Replay', 'Purge all'])
+      assert.equal(await button(name).count(), count, name);
+  }
 });
 
 test('an operator finds a dead letter and replays it', async () => {

@@ -15,7 +15,8 @@ import { wordsFor } from './words/languages';
 
 export interface AppProps {
   send: Send;
-  scrape: Scrape;
+  /** A mounted dashboard has none: the app around it serves the metrics. */
+  scrape?: Scrape;
   /** Such as `zh-CN`. English by default. */
   locale?: string;
   /** The host has a second page, with only the history and the address to scrape. */

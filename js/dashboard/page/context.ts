@@ -22,7 +22,7 @@ export interface Scrape {
 export interface Page extends Router {
   words: Words;
   format: Format;
-  scrape: Scrape;
+  scrape?: Scrape;
   call: Call;
   /** Redis's clock, which the browser's may differ from. */
   clock: { aheadMs: number };

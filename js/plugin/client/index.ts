@@ -10,11 +10,13 @@ const ICON = 'UnorderedListOutlined';
 
 function addSettings({ apiClient, pluginSettingsManager: settings }: WebApp, react: React, antd: Antd): void {
   const titles = wordsFor(apiClient.auth.locale).host;
-  const tabs = (['dashboard', 'metrics'] as const).map((key) => ({
-    key,
-    title: titles[key],
-    Component: createPage(key, react, antd, apiClient),
-  }));
+  const page = (view: 'dashboard' | 'metrics') => createPage(view, react, antd, apiClient);
+  const tabs = [
+    { key: 'dashboard', title: titles.dashboard, Component: page('dashboard') },
+    { key: 'metrics', title: titles.metrics, Component: page('metrics') },
+    // The role editor offers only the permissions of pages.
+    { key: 'write', title: titles.write, Component: page('dashboard'), hidden: true },
+  ];
 
   if ('addMenuItem' in settings) {
     settings.addMenuItem({ key: SETTINGS, title: titles.menu, icon: ICON });

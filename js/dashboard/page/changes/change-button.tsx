@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import { usePage } from '../context';
 import type { Change } from './change';
+import { useMayChange } from './may-change';
 
 /** Covers a double tap and a bouncing key, which browsers do not count as they do clicks. */
 const REST_MS = 1000;
@@ -20,6 +21,7 @@ interface Props {
 export function ChangeButton({ change, disabled = false, class: look, children }: Props) {
   const { perform } = usePage();
   const [busy, setBusy] = useState(false);
+  if (!useMayChange()) return null;
 
   async function press(event: MouseEvent): Promise<void> {
     if (busy || disabled || isRepeatedClick(event)) return;

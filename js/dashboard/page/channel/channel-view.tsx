@@ -1,3 +1,4 @@
+import { MayChange } from '../changes/may-change';
 import { PauseButtons } from '../changes/pause-buttons';
 import { usePage } from '../context';
 import { RecentHistory } from '../history/history';
@@ -19,7 +20,7 @@ export function ChannelView({ channel }: { channel: string }) {
   const { value: stats, problem } = usePoll([channel], (call) => call('stats', { channel }));
   const worst = stats?.summary.states[0];
   return (
-    <>
+    <MayChange.Provider value={stats?.mayChange ?? false}>
       <div class="channel-heading">
         <div class="channel-name">
           <Link to={{}}>{words.overview.channels}</Link>
@@ -40,7 +41,7 @@ export function ChannelView({ channel }: { channel: string }) {
           <Unread problem={problem} />
         </div>
       )}
-    </>
+    </MayChange.Provider>
   );
 }
 

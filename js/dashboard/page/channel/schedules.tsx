@@ -1,6 +1,7 @@
 import type { StoredSchedule } from '../../../queue/types/schedule';
 import type { Change } from '../changes/change';
 import { ChangeButton } from '../changes/change-button';
+import { useMayChange } from '../changes/may-change';
 import { usePage } from '../context';
 import { Due } from '../messages/cells';
 import { MergedList } from '../parts/merged-list';
@@ -11,6 +12,7 @@ import type { ChannelProps } from '../parts/channel-props';
 export function Schedules({ channel }: ChannelProps) {
   const { words, format } = usePage();
   const { columns, schedules } = words;
+  const mayChange = useMayChange();
 
   const runNow = (id: string): Change => ({
     channel,
@@ -49,7 +51,11 @@ export function Schedules({ channel }: ChannelProps) {
         },
         { title: columns.skipped, size: 'number', cell: ({ skipped }) => format.count(skipped) },
       ]}
-      actions={({ id }) => <ChangeButton change={runNow(id)}>{words.verbs.runNow}</ChangeButton>}
+      actions={
+        mayChange
+          ? ({ id }) => <ChangeButton change={runNow(id)}>{words.verbs.runNow}</ChangeButton>
+          : undefined
+      }
     />
   );
 }

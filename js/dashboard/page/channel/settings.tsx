@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks';
 import type { Change } from '../changes/change';
 import { ChangeButton } from '../changes/change-button';
+import { useMayChange } from '../changes/may-change';
 import { usePage } from '../context';
 import { Unread } from '../parts/problem';
 import type { ParamsOf } from '../reading/client';
@@ -23,6 +24,7 @@ export function Settings({ channel }: ChannelProps) {
 function SettingsForm({ subject, stored }: { subject: Subject; stored: object }) {
   const { words } = usePage();
   const { settings } = words;
+  const mayChange = useMayChange();
   const [channel, group] = [subject.channel, subject.scope?.group];
   const [edits, setEdits] = useState<Record<string, string | undefined>>({});
   const sections = group === undefined ? CHANNEL_FIELDS : GROUP_FIELDS;
@@ -61,7 +63,7 @@ function SettingsForm({ subject, stored }: { subject: Subject; stored: object })
       </div>
       <div class="settings">
         {Object.entries(sections).map(([section, itsFields]) => (
-          <fieldset key={section}>
+          <fieldset key={section} disabled={!mayChange}>
             <legend>{settings.sections[section as keyof Sections]}</legend>
             {itsFields.map((field) => (
               <Input
@@ -74,14 +76,16 @@ function SettingsForm({ subject, stored }: { subject: Subject; stored: object })
           </fieldset>
         ))}
       </div>
-      <div class="toolbar">
-        <button type="button" aria-disabled={changed.length === 0} onClick={() => setEdits({})}>
-          {words.verbs.undo}
-        </button>
-        <ChangeButton change={save} class="primary" disabled={changed.length === 0}>
-          {words.verbs.save}
-        </ChangeButton>
-      </div>
+      {mayChange && (
+        <div class="toolbar">
+          <button type="button" aria-disabled={changed.length === 0} onClick={() => setEdits({})}>
+            {words.verbs.undo}
+          </button>
+          <ChangeButton change={save} class="primary" disabled={changed.length === 0}>
+            {words.verbs.save}
+          </ChangeButton>
+        </div>
+      )}
     </div>
   );
 }

@@ -120,6 +120,7 @@ export function HistoryCharts({ channel }: { channel: string }) {
 
 export function ScrapeAddress() {
   const { words, scrape } = usePage();
+  if (!scrape) return null;
   return (
     <div class="scrape">
       <p>

@@ -2,6 +2,7 @@ import type { DeadError } from '../../../queue/types/adapter';
 import { ChangeButton } from '../changes/change-button';
 import { changeOf } from '../changes/message-changes';
 import type { ChannelProps } from '../parts/channel-props';
+import { useMayChange } from '../changes/may-change';
 import { usePage } from '../context';
 import { Link } from '../parts/link';
 import { MergedList } from '../parts/merged-list';
@@ -12,6 +13,13 @@ import { line } from '../words/text';
 export function DeadErrors({ channel, stats }: ChannelProps) {
   const { words, format } = usePage();
   const { columns } = words;
+  const mayChange = useMayChange();
+  const changes = ({ error }: { error: string }) =>
+    (['replay', 'purge'] as const).map((verb) => (
+      <ChangeButton key={verb} change={changeOf(words, verb, channel, { error })}>
+        {words.verbs[verb]}
+      </ChangeButton>
+    ));
   return (
     <MergedList<DeadError>
       read={(call, after) => call('browseErrors', { channel, after })}
@@ -40,13 +48,7 @@ export function DeadErrors({ channel, stats }: ChannelProps) {
         { title: columns.first, size: 'time', cell: ({ firstAt }) => <When at={firstAt} /> },
         { title: columns.last, size: 'time', cell: ({ lastAt }) => <When at={lastAt} /> },
       ]}
-      actions={({ error }) =>
-        (['replay', 'purge'] as const).map((verb) => (
-          <ChangeButton key={verb} change={changeOf(words, verb, channel, { error })}>
-            {words.verbs[verb]}
-          </ChangeButton>
-        ))
-      }
+      actions={mayChange ? changes : undefined}
     />
   );
 }

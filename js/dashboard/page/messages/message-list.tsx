@@ -3,6 +3,7 @@ import type { Place } from '../../protocol';
 import { ChangeButton } from '../changes/change-button';
 import { changeOf } from '../changes/message-changes';
 import type { OneMessage, Target, Verb } from '../changes/message-changes';
+import { useMayChange } from '../changes/may-change';
 import { usePage } from '../context';
 import { Link } from '../parts/link';
 import { CursorPager } from '../parts/pager';
@@ -32,7 +33,8 @@ interface Props<Item> {
 
 /** A page of messages, with their search, their changes and their details. */
 export function MessageList<Item extends OneMessage & { content?: string | null }>(props: Props<Item>) {
-  const { channel, place, scan, total, verbs = [], actions } = props;
+  const { channel, place, scan, total, actions } = props;
+  const verbs = (useMayChange() && props.verbs) || [];
   const { words, amend } = usePage();
   const { found, filter } = scan;
   const items = found?.items ?? [];

@@ -10,7 +10,12 @@ const pair = (first: string, second: string): [string, string] => [first, second
 export const en = {
   locale: 'en',
   queues: 'Queues',
-  host: { menu: 'Redis queue', dashboard: 'Dashboard', metrics: 'History and metrics' },
+  host: {
+    menu: 'Redis queue',
+    dashboard: 'Dashboard',
+    metrics: 'History and metrics',
+    write: 'Changes from the dashboard',
+  },
   time: {
     units: { ms: 'ms', s: 's', min: 'min', h: 'h', d: 'd' },
     now: 'now',

@@ -6,7 +6,12 @@ const n = new Intl.NumberFormat('vi-VN').format;
 export const vi: Words = {
   locale: 'vi-VN',
   queues: 'Hàng đợi',
-  host: { menu: 'Hàng đợi Redis', dashboard: 'Bảng điều khiển', metrics: 'Lịch sử và số liệu' },
+  host: {
+    menu: 'Hàng đợi Redis',
+    dashboard: 'Bảng điều khiển',
+    metrics: 'Lịch sử và số liệu',
+    write: 'Thay đổi từ bảng điều khiển',
+  },
   time: {
     units: { ms: 'ms', s: 'giây', min: 'phút', h: 'giờ', d: 'ngày' },
     now: 'bây giờ',

@@ -6,7 +6,7 @@ const n = new Intl.NumberFormat('zh-CN').format;
 export const zh: Words = {
   locale: 'zh-CN',
   queues: '队列',
-  host: { menu: 'Redis 队列', dashboard: '仪表盘', metrics: '历史与指标' },
+  host: { menu: 'Redis 队列', dashboard: '仪表盘', metrics: '历史与指标', write: '通过仪表盘进行更改' },
   time: {
     units: { ms: '毫秒', s: '秒', min: '分钟', h: '小时', d: '天' },
     now: '现在',
