@@ -37,10 +37,13 @@ async function measure(count, readConnections) {
   await queues[0].channel('mail').settled();
   const rate = (BACKLOG / (now() - start)) * 1000;
 
+  /** @type {number[]} */
   const waits = [];
   for (const n of range(LONE_ENTRIES)) {
     await sleep(n % 20 === 0 ? 2000 : n % 100);
-    const [started, sent] = [new Promise((resolve) => (onStart = () => resolve(now()))), now()];
+    /** @type {Promise<number>} */
+    const started = new Promise((resolve) => (onStart = () => resolve(now())));
+    const sent = now();
     await add(n);
     waits.push((await started) - sent);
   }
