@@ -37,6 +37,19 @@ const SHARED_ERRORS = {
   },
 };
 
+/**
+ * The tools for tests use the adapter of the main entry, and not a copy.
+ * @type {import('esbuild').Plugin}
+ */
+const SHARED_API = {
+  name: 'shared api',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\.\/index$/ }, ({ resolveDir }) =>
+      resolveDir === join(sources, 'testing') ? { path: './index.js', external: true } : null,
+    );
+  },
+};
+
 /** @param {string} outDir */
 async function bundleProgram(outDir) {
   const { metafile } = await build({
@@ -46,8 +59,9 @@ async function bundleProgram(outDir) {
       command: 'js/command.ts',
       errors: 'js/queue/errors.ts',
       isolated: 'js/queue/isolated/program/main.ts',
+      testing: 'js/testing/index.ts',
     },
-    plugins: [SHARED_ERRORS],
+    plugins: [SHARED_ERRORS, SHARED_API],
     outdir: outDir,
   });
   await build({
@@ -74,6 +88,22 @@ function copyLicences(inputs, outDir) {
 }
 
 /**
+ * But for the default.
+ * @param {string} entry
+ */
+async function namesExportedBy(entry) {
+  const { metafile } = await build({
+    ...NODE_BUNDLE,
+    entryPoints: [entry],
+    format: 'esm',
+    write: false,
+    logLevel: 'error',
+  });
+  const exported = Object.values(metafile.outputs).flatMap((output) => output.exports);
+  return exported.filter((name) => name !== 'default').join(', ');
+}
+
+/**
  * `import` gets the very objects that `require` does, so that `instanceof` holds across the two.
  * The default import of index.js would be all its exports in Node, and the plugin in Bun. A named import of a
  * file between the two means the same everywhere.
@@ -81,15 +111,7 @@ function copyLicences(inputs, outDir) {
  * @param {string} outDir
  */
 async function writeEsmWrapper(outDir) {
-  const { metafile } = await build({
-    ...NODE_BUNDLE,
-    entryPoints: ['js/index.ts'],
-    format: 'esm',
-    write: false,
-    logLevel: 'error',
-  });
-  const exported = Object.values(metafile.outputs).flatMap((output) => output.exports);
-  const names = exported.filter((name) => name !== 'default').join(', ');
+  const names = await namesExportedBy('js/index.ts');
   /** @param {string} file @param {string[]} lines */
   const write = (file, ...lines) => fs.writeFileSync(join(outDir, file), `${lines.join('\n')}\n`);
   write('required.js', `exports.api = require('./index.js');`);
@@ -106,6 +128,8 @@ async function writeEsmWrapper(outDir) {
     `export * from '../index.js';`,
     `export default api.default;`,
   );
+  write('testing.mjs', `export { ${await namesExportedBy('js/testing/index.ts')} } from './testing.js';`);
+  write('testing.d.mts', `export * from '../testing.js';`);
 }
 
 /**

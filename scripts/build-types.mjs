@@ -1,10 +1,12 @@
-// Generates js/queue/native/addon.d.ts from the `#[napi]` items of src/, and index.d.ts from js/index.ts.
+// Generates js/queue/native/addon.d.ts from the `#[napi]` items of src/, index.d.ts from js/index.ts, and
+// testing.d.ts from js/testing/.
 // With --check, fails instead when a committed file has drifted. With --addon, makes only the first.
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { generateTypeDef } from '@napi-rs/cli';
 import { generateDtsBundle } from 'dts-bundle-generator';
 import * as prettier from 'prettier';
+import ts from 'typescript';
 import { cache, root } from './paths.mjs';
 import { fail, run } from './run.mjs';
 
@@ -38,6 +40,15 @@ function packageTypes() {
   return declarations;
 }
 
+/** They import the package's types. A copy of the adapter's class would be another type, for its private fields. */
+function testingTypes() {
+  const files = ['queue.ts', 'context.ts'].map((name) => {
+    const source = fs.readFileSync(join(root, 'js/testing', name), 'utf8');
+    return ts.transpileDeclaration(source, { compilerOptions: { stripInternal: true } }).outputText;
+  });
+  return files.join('').replaceAll("'../index'", "'./index.js'");
+}
+
 /**
  * @param {string} name
  * @param {string} source
@@ -61,4 +72,7 @@ async function emit(name, source, declarations) {
 }
 
 await emit('js/queue/native/addon.d.ts', 'src/', await addonTypes());
-if (!process.argv.includes('--addon')) await emit('index.d.ts', 'js/index.ts', packageTypes());
+if (!process.argv.includes('--addon')) {
+  await emit('index.d.ts', 'js/index.ts', packageTypes());
+  await emit('testing.d.ts', 'js/testing/', testingTypes());
+}

@@ -13,6 +13,7 @@ import { join } from 'node:path';
 import { after, test } from 'node:test';
 import { promisify } from 'node:util';
 import { root } from '../../scripts/paths.mjs';
+import { findRedisServer } from '../../scripts/redis.mjs';
 import { record } from '../support/handlers.mjs';
 import { connectQueue } from '../support/queue.mjs';
 import { redisForFile } from '../support/redis.mjs';
@@ -37,7 +38,11 @@ const PACKAGES = {
 };
 
 const server = await redisForFile();
-const env = { PATH: process.env.PATH, QUEUE_ADAPTER_REDIS_URL: server.url };
+const env = {
+  PATH: process.env.PATH,
+  REDIS_SERVER: await findRedisServer(),
+  QUEUE_ADAPTER_REDIS_URL: server.url,
+};
 const project = mkdtempSync(join(tmpdir(), 'queue-manual-'));
 after(() => rmSync(project, { recursive: true }));
 

@@ -51,6 +51,18 @@ test('import and require give the same classes', async () => {
   });
 });
 
+test('the tools for tests share the classes and types of the main entry, however they are imported', async () => {
+  const tsc = join(root, 'node_modules/typescript/bin/tsc');
+  const check = (...args) =>
+    run(project, process.execPath, [tsc, '--strict', '--target', 'es2022', '--skipDefaultLibCheck', ...args]);
+  for (const end of ['cts', 'mts']) cpSync(join(project, 'testing.ts'), join(project, `testing.${end}`));
+  await check('--module', 'node16', 'testing.cts', 'testing.mts');
+  await check('--noEmit', '--module', 'commonjs', '--moduleResolution', 'node10', 'testing.ts');
+  for (const file of ['testing.cjs', 'testing.mjs']) {
+    assert.deepEqual(JSON.parse(await run(project, process.execPath, [file, url])), [true, true, true]);
+  }
+});
+
 test('the host can read the manifest', async () => {
   const name = await run(project, process.execPath, ['-p', `require('${PACKAGE}/package.json').name`]);
   assert.equal(name.trim(), PACKAGE);

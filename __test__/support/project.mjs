@@ -40,7 +40,7 @@ export async function projectWith(installArgs, env) {
 /** Puts the built package in a project as an install would. To pack it takes seconds, which only tests of the tarball need spend. */
 export function projectWithCopy(project = newProject()) {
   const modules = join(project, 'node_modules');
-  for (const file of ['package.json', 'index.d.ts', 'dist', binaryName(currentPlatform())]) {
+  for (const file of ['package.json', 'index.d.ts', 'testing.d.ts', 'dist', binaryName(currentPlatform())]) {
     cpSync(join(root, file), join(modules, PACKAGE, file), { recursive: true });
   }
   mkdirSync(join(modules, '.bin'), { recursive: true });

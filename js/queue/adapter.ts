@@ -1,7 +1,7 @@
 // oxlint-disable-next-line no-restricted-imports -- The one way from the queue to the dashboard, which knows no adapter.
 import { mountedDashboard } from '../dashboard/mounted';
 import type { Adapter as NativeAdapter, Call, OperationRequest } from './native/addon';
-import { callNative, settingsJson } from './native/calls';
+import { ASK, callNative, settingsJson } from './native/calls';
 import type { Ask, MetricsSample, Operate } from './native/calls';
 import { TypedChannel } from './channel';
 import { ChannelOperations } from './operations';
@@ -56,12 +56,17 @@ export const AROUND_OPERATION = Symbol('aroundOperation');
 /** @internal */
 export const PUBLISH_ONCE = Symbol('publishOnce');
 
+/** A program that makes up channel names must not grow without end. */
+const MAX_NAMED = 10_000;
+
 /** A job queue on Redis Streams. Every message is delivered at least once, to one instance at a time. */
 export class RedisQueueAdapter {
   readonly #native: NativeAdapter;
   readonly #hooks: Hooks;
   readonly #lifecycle: Lifecycle;
   readonly #publishing: Publishing;
+  /** The names that `channel` was given. */
+  readonly #named = new Set<string>();
   /** @internal Wraps each operation, from either interface and from the dashboard. */
   declare [AROUND_OPERATION]?: <Answer>(
     request: OperationRequest,
@@ -118,7 +123,9 @@ export class RedisQueueAdapter {
       ask: this.#ask,
       operate: this.#operate,
     };
-    return new TypedChannel<Message, Result, Parsed>(name, options, parts);
+    const channel = new TypedChannel<Message, Result, Parsed>(name, options, parts);
+    if (this.#named.size < MAX_NAMED) this.#named.add(name);
+    return channel;
   }
 
   /** Wraps every attempt of this adapter. The first to be added is the outermost. */
@@ -173,6 +180,11 @@ export class RedisQueueAdapter {
   /** The same as `publish`, but it also gives the message's id. */
   enqueue<Message = unknown>(channel: string, message: Message, options?: PublishOptions): Promise<Enqueued> {
     return this.#publishing.forHost(channel, message, options, true);
+  }
+
+  /** As `channel.settled`, for all channels that this adapter has named or used, at one moment. */
+  async settled(options?: { timeout?: number }): Promise<void> {
+    await this.#ask({ type: 'settled', named: [...this.#named], options });
   }
 
   /** Stops reading, releases what has not started, and waits for handlers. Publishing still works. */
@@ -309,6 +321,11 @@ export class RedisQueueAdapter {
   /** @internal For the dashboard and the plugin, which have operations of its own. */
   get [OPERATE](): Operate {
     return this.#operate;
+  }
+
+  /** @internal */
+  get [ASK](): Ask {
+    return this.#ask;
   }
 
   #session(): Session {

@@ -8,7 +8,6 @@ import type { BatchEvent } from './types/batches';
 import type { Channel, ChannelEvent, ChannelOptions, ResultOptions } from './types/channel';
 import type { Schema } from './types/schema';
 import type { ChannelPublishOptions, PublishDefaults } from './types/publish';
-import { endsWithin, now } from './guest/clock';
 import { QueueError } from './errors';
 import { parsedOrRaw, toJson } from './values/json';
 import type { Lifecycle } from './lifecycle';
@@ -123,16 +122,7 @@ export class TypedChannel<Message, Result, Parsed>
   }
 
   async settled(options?: { timeout?: number }): Promise<void> {
-    const { publishing, ask } = this.#parts;
-    const [sent, start] = [publishing.sentFor(this.name), now()];
-    await ask({ type: 'settled', channel: this.name, options });
-    if (!sent) return;
-    // Rust knew nothing of the publishes that stood behind an asynchronous schema.
-    const timeout = options?.timeout ?? undefined;
-    if (timeout === undefined) return sent.then(() => this.settled());
-    const left = (): number => Math.max(0, start + timeout - now());
-    if (await endsWithin(sent, left())) return this.settled({ timeout: left() });
-    throw new QueueError('TIMEOUT', `a publish was still being checked by its schema after ${timeout} ms`);
+    await this.#parts.ask({ type: 'settled', channel: this.name, options });
   }
 }
 

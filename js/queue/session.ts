@@ -73,6 +73,12 @@ export class Session {
     return new Promise((resolve, reject) => this.#waiters.set(call, { resolve, reject }));
   }
 
+  /** Keeps the channel from counting as settled, until the function that it gives is called. */
+  announcePublish(channel: string): () => void {
+    this.#native.announcePublishes(channel, 1);
+    return () => this.#native.announcePublishes(channel, -1);
+  }
+
   subscribe(channel: string, event: AnyEvent, settings: string, typing: Typing | undefined): Subscription {
     const id = ++this.#lastId;
     const native = callNative(() => this.#native.subscribe(id, channel, settings));

@@ -82,7 +82,7 @@ pub async fn service(Session { context, .. }: &Session) -> Result<Service> {
         .await?;
     let primary = shards.answering.first().ok_or_else(Fault::unexpected_reply)?;
     Ok(Service {
-        now: context.commands.now_ms_at(primary).await?,
+        now: context.commands.now_ms_at(primary).await? + context.config.clock_offset.load(Relaxed),
         latency_ms: shards.latency.as_micros() as f64 / 1000.0,
         warning: shards.missing.or_else(|| context.health.problem()),
     })

@@ -94,7 +94,7 @@ async fn row(context: &Context, name: &str, clocks: &HashMap<&Address, u64>) -> 
         let channel = context.channel(name)?;
         let primary = context.server.primary(channel.keys.slot)?;
         let is_down = || Fault::new(FaultKind::Disconnected, format!("its shard at {primary} is down"));
-        let now_ms = *clocks.get(&primary).ok_or_else(is_down)?;
+        let now_ms = clocks.get(&primary).ok_or_else(is_down)? + channel.clock_offset_ms();
         Ok::<_, Error>(summary(context, context.store(&channel), now_ms).await?)
     };
     let read = read.await;

@@ -3,6 +3,8 @@
 mod dialling;
 mod tls;
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -52,6 +54,8 @@ pub struct Config {
     pub backoff: Option<Backoff>,
     pub alerts: AlertThresholds,
     pub has_history: bool,
+    /// How many milliseconds a test has moved the queue's clock. See `store/clock.rs`.
+    pub clock_offset: Arc<AtomicU64>,
 }
 
 /// `logger` and `telemetry` stay in JavaScript; they are listed for the sake of the error message.
@@ -148,6 +152,7 @@ impl Config {
             backoff: Backoff::read(&fields)?,
             alerts: alerts(&fields.nested("alerts", &["pending", "oldestWaitingMs", "dead"])?)?,
             has_history: fields.switch("history", "QUEUE_HISTORY")?.unwrap_or(true),
+            clock_offset: Arc::default(),
         })
     }
 }

@@ -98,6 +98,20 @@ impl Consumer {
         self.state.change(|ledger| ledger.notice(notice));
     }
 
+    pub fn clock_moved(&self) {
+        self.state.change(Ledger::clock_moved);
+    }
+
+    /// See `Ledger::gathering`.
+    pub fn gathering(&self) -> Option<(u64, u64)> {
+        self.state.read(Ledger::gathering)
+    }
+
+    /// Whether it has yet to take its first survey.
+    pub fn is_starting(&self) -> bool {
+        self.state.read(|ledger| !ledger.has(Need::Surveyed) && !ledger.has(Need::Stop))
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.state.read(|ledger| ledger.has(Need::Stop))
     }

@@ -12,7 +12,8 @@ use crate::admin::{self, Argument, Prepared, Request, to_json};
 use crate::context::mailbox::{CallId, Event};
 use crate::error::{Code, Error, Result};
 use crate::model::{Fields, MAX_WAIT_MS, NO_VARIABLE};
-use crate::session::Session;
+use crate::session::{Scope, Session};
+use crate::store::remove_keys;
 use crate::text::shorten;
 
 #[napi(discriminant_case = "camelCase", object_from_js = false, object_to_js = false)]
@@ -43,11 +44,21 @@ pub enum Call {
         options: Option<Value>,
         wants_progress: bool,
     },
+    /// Without a `channel` it is for all that the adapter has used, and those that it has only `named`.
     Settled {
-        channel: String,
+        channel: Option<String>,
+        named: Option<Vec<String>>,
         #[napi(ts_type = "unknown")]
         options: Option<Value>,
     },
+    /// Moves a test's clock.
+    Advance {
+        ms: f64,
+        #[napi(ts_type = "unknown")]
+        options: Option<Value>,
+    },
+    /// Removes all that a test has stored under its prefix.
+    RemoveKeys,
     /// A row of the table in `admin`.
     Operation {
         #[napi(ts_type = "OperationRequest")]
@@ -111,11 +122,15 @@ impl Call {
                     || format!("channel {:?}: message {:?} has not ended", channel.name, shorten(&id, 100));
                 to_json(within(timeout, late, session.results.result(context, &channel, &id, tell)).await?)
             }),
-            Self::Settled { channel, options } => Box::pin(async move {
-                let (channel, timeout) =
-                    (session.context.channel(&channel)?, timeout_in(options, &["timeout"])?);
-                let late = || format!("channel {:?} has not settled", channel.name);
-                to_json(within(timeout, late, session.settled(session.context.store(&channel))).await?)
+            Self::Settled { channel, named, options } => Box::pin(async move {
+                let scope = channel.map_or_else(|| Scope::Adapter(named.unwrap_or_default()), Scope::Channel);
+                to_json(session.settled(&scope, timeout_in(options, &["timeout"])?).await?)
+            }),
+            Self::Advance { ms, options } => Box::pin(async move {
+                to_json(session.advance(ms.ceil() as u64, timeout_in(options, &["timeout"])?).await?)
+            }),
+            Self::RemoveKeys => Box::pin(async move {
+                to_json(remove_keys(&session.context.commands, &session.context.config.prefix).await?)
             }),
         })
     }

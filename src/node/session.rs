@@ -98,6 +98,12 @@ impl Session {
         Ok(self.inner.publisher.publish(call, &channel, Outgoing { content, options, extras }, wants_id)?)
     }
 
+    /// Changes the number of publishes that stand behind an asynchronous schema.
+    #[napi(catch_unwind)]
+    pub fn announce_publishes(&self, channel: String, change: i32) {
+        self.inner.announce_publishes(channel, change);
+    }
+
     #[napi(catch_unwind)]
     pub fn subscribe(
         &self,

@@ -1,16 +1,19 @@
 //! An adapter from `connect` to `close`.
 
+mod advancing;
 mod connecting;
 mod listening;
 mod results;
 mod settled;
 mod stopping;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use self::results::Results;
+pub use self::settled::Scope;
 use crate::config::SubscriptionSettings;
 use crate::consumer::Consumer;
 use crate::context::Context;
@@ -24,6 +27,8 @@ pub struct Session {
     pub results: Results,
     /// With those that were stopped and have not finished.
     consumers: Mutex<Vec<Arc<Consumer>>>,
+    /// By channel: how many publishes JavaScript has yet to hand over.
+    announced: Mutex<HashMap<String, i32>>,
     listening: std::sync::Once,
     /// When a stop last gave up on Redis.
     gave_up_at: Mutex<Option<std::time::Instant>>,
@@ -38,6 +43,7 @@ impl Session {
             publisher,
             results: Results::default(),
             consumers: Mutex::default(),
+            announced: Mutex::default(),
             listening: std::sync::Once::new(),
             gave_up_at: Mutex::default(),
         })

@@ -19,6 +19,7 @@ pub(super) struct Call {
     request: Request,
     policy: Policy,
     prefix: Prefix,
+    clock_offset_ms: u64,
     receipt: Option<Receipt>,
     attachments: usize,
 }
@@ -55,7 +56,8 @@ impl Store<'_> {
             _ => true,
         };
         let prefix = self.channel.keys.prefix.clone();
-        Call { request, policy: self.channel.policy, prefix, receipt, attachments: 0 }
+        let clock_offset_ms = self.channel.clock_offset_ms();
+        Call { request, policy: self.channel.policy, prefix, clock_offset_ms, receipt, attachments: 0 }
     }
 
     pub(super) fn keys_of(self, script: &'static Script) -> Vec<String> {
@@ -89,9 +91,10 @@ impl Call {
         let mut packed = Vec::new();
         let mut packer = rmp_serde::Serializer::new(&mut packed).with_struct_map();
         // Plain data into memory does not fail.
-        let _ = match self.prefix.as_str() {
-            "" => (self.policy, &self.receipt, fields).serialize(&mut packer),
-            prefix => (self.policy, &self.receipt, fields, prefix).serialize(&mut packer),
+        let _ = match (self.prefix.as_str(), self.clock_offset_ms) {
+            ("", 0) => (self.policy, &self.receipt, fields).serialize(&mut packer),
+            (prefix, 0) => (self.policy, &self.receipt, fields, prefix).serialize(&mut packer),
+            (prefix, offset) => (self.policy, &self.receipt, fields, prefix, offset).serialize(&mut packer),
         };
         self.request.arg(packed);
         self.request

@@ -1,5 +1,8 @@
 //! A channel: its name, keys and policy. It is made once, and passed to all that acts on it.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
 use super::keys::{Keys, Owner};
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -13,6 +16,7 @@ pub struct Channel {
     pub name: String,
     pub keys: Keys,
     pub policy: Policy,
+    pub(super) clock_offset: Arc<AtomicU64>,
 }
 
 impl Channel {
@@ -33,7 +37,12 @@ impl Channel {
                 "the channel {name:?} has a }} but no valid hash tag, so on Cluster its keys can not share a slot"
             )));
         }
-        Ok(Self { name: name.to_owned(), keys, policy: config.policy })
+        Ok(Self {
+            name: name.to_owned(),
+            keys,
+            policy: config.policy,
+            clock_offset: config.clock_offset.clone(),
+        })
     }
 
     /// Names the channel in an error.

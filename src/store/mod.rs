@@ -27,6 +27,7 @@ mod clock;
 mod keys;
 mod linking;
 mod notices;
+mod removal;
 mod scripts;
 
 use ::redis::Value;
@@ -47,7 +48,8 @@ pub use self::message::{Attempt, CancelAnswer, Cancelling, MessageDetails, Messa
 pub use self::migration::older_release;
 pub use self::notices::{Heard, Notice, listen, send_echo};
 pub use self::publish::{Bound, Flush, Flushed, PublishHints, Published};
-pub use self::relay::{ERRAND_LIFE_MS, EndedChild, Errands, Report, Visit, Way};
+pub use self::relay::{ERRAND_LIFE_MS, EndedChild, Errands, Report, Unrelayed, Visit, Way};
+pub use self::removal::remove_keys;
 pub use self::restore::{Looked, Snapshot, generation_in};
 pub use self::schedules::{DueSchedule, Fired, Firing, ScheduleRow};
 pub use self::settle::{Confirmation, Holder, Moved};
@@ -85,7 +87,7 @@ pub enum Place {
 impl Store<'_> {
     /// Redis's clock, rounded down. A script that writes has it from `library/clock.lua`.
     pub async fn now_ms(self) -> Reply<u64> {
-        reply::time_ms(self.send(&command!("TIME")).await?)
+        Ok(reply::time_ms(self.send(&command!("TIME")).await?)? + self.channel.clock_offset_ms())
     }
 
     /// Migrates the channel first, if the script's guard asks for that.

@@ -87,6 +87,7 @@ scripts! {
     OFFER:           "relay/offer.lua",         Idempotent, Format;
     LOOK:            "relay/look.lua",          Idempotent, Format;
     REPORT:          "relay/report.lua",        Idempotent, None;
+    UNRELAYED:       "relay/unrelayed.lua",     ReadsOnly,  None;
     SET_SCHEDULE:    "schedules/set.lua",       Idempotent, None;
     REMOVE_SCHEDULE: "schedules/remove.lua",    Receipt,    None;
     DUE_SCHEDULES:   "schedules/due.lua",       ReadsOnly,  None;

@@ -37,6 +37,8 @@ export declare class Session {
     wantsId: boolean,
     extras?: string | undefined | null,
   ): void;
+  /** Changes the number of publishes that stand behind an asynchronous schema. */
+  announcePublishes(channel: string, change: number): void;
   subscribe(id: SubscriptionId, channel: string, settings: string): Subscription;
   end(): void;
 }
@@ -169,7 +171,9 @@ export type Call =
   | { type: 'close'; options?: unknown }
   | { type: 'unsubscribed'; channel: string }
   | { type: 'result'; channel: string; id?: string; options?: unknown; wantsProgress: boolean }
-  | { type: 'settled'; channel: string; options?: unknown }
+  | { type: 'settled'; channel?: string; named?: Array<string>; options?: unknown }
+  | { type: 'advance'; ms: number; options?: unknown }
+  | { type: 'removeKeys' }
   | { type: 'operation'; request: OperationRequest };
 
 /** Names a call or a publish until it is answered. JavaScript chooses it. */

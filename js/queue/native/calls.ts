@@ -12,6 +12,9 @@ export interface Watch {
 /** Makes a call of the session, and resolves to its answer. */
 export type Ask = <Answer>(call: Call, watch?: Watch) => Promise<Answer>;
 
+/** Names an adapter's `Ask`. It is registered, since the tools for tests are a bundle of their own. */
+export const ASK = Symbol.for('digiforce-queue.ask');
+
 /** Runs an operation of the table, and resolves to its answer. */
 export type Operate = <Answer>(request: OperationRequest) => Promise<Answer>;
 

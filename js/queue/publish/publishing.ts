@@ -76,18 +76,13 @@ export class Publishing {
       : endsWithin(Promise.all(this.#behindSchema.values()), CLOSE_WAIT_MS);
   }
 
-  /** Resolves when Rust has the channel's publishes so far; undefined when it has them already. */
-  sentFor(channel: string): Promise<void> | undefined {
-    return this.#behindSchema.size === 0 ? undefined : this.#behindSchema.get(channel);
-  }
-
   #send<T>(
     channel: string,
     encoded: Encoded,
     wantsId: boolean,
     checking: Promise<unknown> | undefined,
   ): Promise<T> {
-    const before = this.sentFor(channel);
+    const before = this.#behindSchema.size === 0 ? undefined : this.#behindSchema.get(channel);
     if (!before && !checking) return this.#session().publish(channel, encoded, wantsId);
     // The promise is wrapped in an array, so that the next publish waits only for Rust and not for Redis.
     const sendInOrder = async (): Promise<[Promise<T>]> => {
@@ -95,7 +90,8 @@ export class Publishing {
       if (checked.status === 'rejected') throw checked.reason;
       return [this.#session().publish<T>(channel, encoded, wantsId)];
     };
-    const sent = sendInOrder();
+    const arrived = this.#session().announcePublish(channel);
+    const sent = sendInOrder().finally(arrived);
     const forget = (): void =>
       void (this.#behindSchema.get(channel) === last && this.#behindSchema.delete(channel));
     const last: Promise<void> = sent.then(forget, forget);

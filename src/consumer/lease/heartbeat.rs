@@ -89,7 +89,7 @@ impl HeartbeatWriter {
         let seen = state.redis_clock.ms_at(sent);
         let heartbeat = self.as_seen_at(state, seen, &state.read(|ledger| ledger.report(sent)));
         if state.store().refresh_heartbeat(&self.token, &heartbeat).await? {
-            self.last_seen.store(seen, Relaxed);
+            self.last_seen.store(heartbeat.seen, Relaxed);
             let mut last = self.last_write.lock();
             // A doubt that arose meanwhile stays.
             (last.tried, last.stored) = (last.tried.and(Some(sent)), last.stored.and(Some(sent)));
@@ -104,7 +104,8 @@ impl HeartbeatWriter {
         Heartbeat {
             name: state.name().to_owned(),
             lease: in_ms(state.timers.lease),
-            seen,
+            // A survey adds the offset as it is by then, so the time that a test skips is no silence.
+            seen: seen.saturating_sub(state.channel.clock_offset_ms()),
             format: Some(FORMAT),
             cleared: report.cleared,
             since: Some(*self.first_seen.get_or_init(|| seen)),
@@ -126,7 +127,7 @@ impl HeartbeatWriter {
         // that overtake each other.
         let expected = self.last_seen.load(Relaxed).saturating_sub(in_ms(state.timers.max_interruption));
         let result = store.store_heartbeat(&self.token, &heartbeat, &notes).await.map(|before| {
-            self.last_seen.store(seen, Relaxed);
+            self.last_seen.store(heartbeat.seen, Relaxed);
             self.has_found_data_loss.fetch_or(before.map_or(0, |before| before.seen) < expected, Relaxed);
         });
         let mut last = self.last_write.lock();

@@ -26,6 +26,7 @@ mod leave;
 mod outcome;
 
 // What else can happen to a message: a pause, cancel or stop, its lease, the passing of time, and upkeep's news.
+mod clock;
 mod interrupt;
 mod leases;
 mod tick;

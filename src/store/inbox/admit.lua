@@ -21,7 +21,9 @@ local function admit(at)
   if entry.refusal then return refuse(entry, fields) end
   local content, extras = Fields.get(fields, 'content'), entry.extras
   local body = extras and cmsgpack.pack({ 'content', content, 'options', entry.options, unpack(entry.fields) }) or content
-  local answer = Publishing.store(body, entry.options, extras, extras and math.max(Clock.now() - Ids.time(entry.id), 0))
+  -- Other clients choose the ids here, and know nothing of a test's offset.
+  local age_ms = extras and math.max(Clock.now() - clock_offset - Ids.time(entry.id), 0)
+  local answer = Publishing.store(body, entry.options, extras, age_ms)
   if not answer.full then return answer end
 end
 

@@ -58,6 +58,7 @@ if survey.delayed > 0 then survey.first_due = Ids.time((first_of(keys.due))) end
 local first_wake = survey.parked > 0 and Ids.time((first_of(keys.parked))) or Ids.NEVER
 if first_wake < (survey.first_due or Ids.NEVER) then survey.first_due = first_wake end
 if depth == 'full' and group.active > 0 then survey.first_active = call('XPENDING', stream, GROUP, '-', '+', '1')[1][1] end
+if depth ~= 'brief' then survey.mark = group.last_read .. ' ' .. (state.count or '') .. ' ' .. (state.place or '') end
 if depth == 'full' and length > 0 then survey.first_entry = call('XRANGE', stream, '-', '+', 'COUNT', '1')[1][1] end
 
 local function earlier(id, other)
@@ -91,7 +92,8 @@ end
 if state.uses_turns then add_lines() end
 survey.inbox = call('EXISTS', keys.inbox) == 1 and size('XLEN', keys.inbox) or nil
 if (survey.inbox or 0) > 0 then
-  survey.first_unread = earlier(survey.first_unread, Streams.entry_after(keys.inbox, NO_ID)[1])
+  local id = Streams.entry_after(keys.inbox, NO_ID)[1]
+  survey.first_unread = earlier(survey.first_unread, clock_offset > 0 and Ids.time(id) + clock_offset .. '-0' or id)
 end
 if depth == 'full' then survey.has_lines = survey.length > length or call('EXISTS', keys.group_settings) == 1 end
 survey.is_untidy = size('HLEN', keys.records) > survey.length + survey.delayed + survey.parked + survey.dead

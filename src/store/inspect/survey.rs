@@ -35,6 +35,8 @@ pub struct Survey {
     pub cleared: Option<Cutoff>,
     /// As it is stored. It changes with all that happens to a channel that uses turns.
     pub state: Option<ByteBuf>,
+    /// It changes when a message is given out, or stored outside the stream. Not known at `Depth::Brief`.
+    pub mark: String,
     /// See `Admission`.
     pub revision: u64,
     /// A handler has asked the channel to rest, and no request for turns has found that over.
@@ -105,7 +107,11 @@ pub struct GroupConsumer {
 
 impl Store<'_> {
     pub async fn survey(self, depth: Depth) -> Reply<Survey> {
-        unpack(self.run(&scripts::SURVEY, &json!({ "depth": depth })).await?)
+        let mut survey: Survey = unpack(self.run(&scripts::SURVEY, &json!({ "depth": depth })).await?)?;
+        for StoredHeartbeat { heartbeat, .. } in &mut survey.heartbeats {
+            heartbeat.seen = heartbeat.seen.saturating_add(self.channel.clock_offset_ms());
+        }
+        Ok(survey)
     }
 }
 

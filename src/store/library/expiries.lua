@@ -26,7 +26,7 @@ end
 
 -- The real end may be later than `expiries` says: a receipt may have been prolonged, or a rate lowered.
 local function ending_of(kind, name)
-  if kind == 'r' then return Ids.time(call('HGET', keys.receipts, name) or '0') end
+  if kind == 'r' then return (Ids.time(call('HGET', keys.receipts, name) or '') or 0) + clock_offset end
   local rate = kind == 'l' and Limits.of(name).rate
   return rate and math.ceil(Limits.pace(name, rate).next_start - (state.skew or 0))
 end

@@ -16,6 +16,8 @@
 -- in the form that `errands.lua` gives. The counts change only with those fields, so an end may be told twice.
 
 local FIRST_CHECK_MS, LAST_CHECK_MS = 5000, 3600000
+-- The longest time between two offers to a channel that is full.
+Families.MAX_RETRY_MS = 10000
 
 function Families.cancel(family)
   if family.state == 'staging' then family.state = 'closed' end

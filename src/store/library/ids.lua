@@ -33,7 +33,7 @@ end
 
 -- It follows the clock, so that a state which is made anew counts on from behind the last one.
 function Ids.first_count()
-  return FIRST_COUNT + Clock.now() % 7e9 * 100
+  return FIRST_COUNT + (Clock.now() - clock_offset) % 7e9 * 100
 end
 
 -- Appends a large number to a text. This is twice as quick as `..`, and `%d` may have only 32 bits.

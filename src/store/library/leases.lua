@@ -6,7 +6,7 @@
 function Leases.create(consumer, message_keys)
   -- Claims nothing, so that the script fails before it adds an entry that it could not claim.
   call('XCLAIM', keys.turns, GROUP, consumer, '0', NO_ID, 'JUSTID')
-  local lease = call('XADD', keys.turns, '*', 'keys', cmsgpack.pack(message_keys))
+  local lease = Clock.add_entry(keys.turns, 'keys', cmsgpack.pack(message_keys))
   call('XCLAIM', keys.turns, GROUP, consumer, '0', lease, 'RETRYCOUNT', '1', 'FORCE', 'JUSTID')
   return lease
 end

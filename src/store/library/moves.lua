@@ -98,7 +98,7 @@ local function store_entry(message, where, further)
   if message.has_body then Writes.add('HDEL', keys.bodies, key) end
   if record.name or record.debounce then Names.write(true, key, record) end
   Writes.add_late('HSET', keys.records, key, function()
-    record[where] = call('XADD', where == 'dead' and keys.dead_letters or keys.stream, '*', unpack(fields))
+    record[where] = Clock.add_entry(where == 'dead' and keys.dead_letters or keys.stream, unpack(fields))
     return cmsgpack.pack(record)
   end)
 end

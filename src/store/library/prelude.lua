@@ -27,9 +27,12 @@ end
 --   attachments  long or binary values, which travel beside the request so that Lua copies them only once
 --   receipt      for a script that must not run twice: token, life_ms, sequence and adds_data
 --   prefix       of the keys and the pub/sub topic, if there is one
+--   clock_offset how far a test has moved the queue's clock
 --   skips_guard  the call ends with an empty argument, which lets it past `migration/guard.lua`
 local attachments, skips_guard = ARGV, ARGV[#ARGV] == ''
-local callers_policy, receipt, request, prefix = unpack(cmsgpack.unpack(ARGV[#ARGV - (skips_guard and 1 or 0)]), 1, 4)
+local callers_policy, receipt, request, prefix, sent_offset =
+  unpack(cmsgpack.unpack(ARGV[#ARGV - (skips_guard and 1 or 0)]), 1, 5)
+local clock_offset = sent_offset or 0
 
 -- The texts of these keys when the script began, or false. A script that uses nothing from here on does not read them.
 local stored_settings, stored_state, stored_format, stored_generation =

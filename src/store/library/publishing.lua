@@ -47,7 +47,7 @@ end
 local function append(fields)
   if not is_behind then
     if Writes.has_any() then Writes.commit() end
-    local id = call('XADD', keys.stream, '*', unpack(fields))
+    local id = Clock.add_entry(keys.stream, unpack(fields))
     Bell.ring()
     return id
   end

@@ -167,6 +167,10 @@ impl Store<'_> {
 
     /// None unless the flush has messages, and all are plain.
     fn plain_request(self, config: &Config, flush: &Flush) -> Option<Request> {
+        // Its script knows only Redis's own clock.
+        if self.channel.clock_offset_ms() > 0 {
+            return None;
+        }
         let messages =
             flush.messages.iter().map(|message| message.as_ref().filter(|message| message.extras.is_none()));
         let bytes = messages

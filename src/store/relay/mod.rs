@@ -1,5 +1,7 @@
 //! The scripts by which a relay carries errands from one channel to another. `library/errands.lua` says what they are.
 
+mod unrelayed;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -7,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use serde_json::json;
 
+pub use self::unrelayed::Unrelayed;
 use super::call::{optional_number, text, unpack};
 use super::publish::PublishRequest;
 use super::{Flushed, Receipt, Store, scripts};

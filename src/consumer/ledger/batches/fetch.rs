@@ -124,7 +124,7 @@ impl Ledger {
         }
     }
 
-    pub(super) fn look_for_more(&mut self) {
+    pub(in crate::consumer::ledger) fn look_for_more(&mut self) {
         self.active.groups.open_all(self.caution.group_size(self.options.batch_size()));
         self.ask_for_open_groups();
     }

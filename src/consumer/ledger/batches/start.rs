@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 use crate::consumer::ledger::Ledger;
 use crate::consumer::ledger::parts::active::Active;
 use crate::consumer::ledger::parts::gathering::due_time;
+use crate::consumer::timers::in_ms;
 use crate::context::mailbox::AttemptId;
 use crate::model::{Batching, EntryId, MAX_BATCH_BYTES, Message};
 
 impl Ledger {
     /// `now_ms` is the same time as `now`, by Redis's clock.
     pub fn start_batch(&mut self, now: Instant, now_ms: u64) -> Option<(AttemptId, Vec<Arc<Message>>)> {
+        self.gathering.waiting = None;
         let batching = self.first_to_start().and(self.options.batching)?;
         let is_crowded = self.active.read_ahead_bytes() >= MAX_BATCH_BYTES || self.fitting() == 0;
         let is_pool_ready =
@@ -45,6 +47,8 @@ impl Ledger {
         let is_hurried = self.gathering.is_hurried || self.options.max_deliveries == 1;
         let due = if is_hurried { arrived } else { due_time(batching.wait, waited, arrived, now) };
         drop(pooled);
+        let until = now_ms + in_ms(batching.wait.saturating_sub(waited));
+        self.gathering.waiting = (now < due).then_some((self.active.read_ahead_count(), until));
         let has_groups = !batching.is_by_group && self.active.groups.totals().free > 0;
         if self.gathering.must_look(arrived, due, has_groups, now) {
             self.look_for_more();

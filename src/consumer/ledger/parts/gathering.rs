@@ -14,6 +14,8 @@ pub struct Gathering {
     pub is_hurried: bool,
     /// The channel's revision and state at the last survey.
     pub surveyed: (u64, Option<ByteBuf>),
+    /// How many messages wait for their batch's time, and that time by Redis's clock.
+    pub waiting: Option<(usize, u64)>,
     looked_at: Option<Instant>,
     wake_at: Option<Instant>,
 }

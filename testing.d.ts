@@ -1,0 +1,60 @@
+// Generated from js/testing/ by `npm run build:types`. Do not edit.
+
+import { RedisQueueAdapter } from './index.js';
+import type { AdapterOptions } from './index.js';
+
+export interface TestQueue {
+  /** It is connected. */
+  queue: RedisQueueAdapter;
+  /**
+   * Moves this queue's clock, and runs what falls due on the way, in order. It resolves to the queue's new time, in
+   * milliseconds since 1970. `timeout` is in real time.
+   */
+  advance: (
+    ms: number,
+    options?: {
+      timeout?: number;
+    },
+  ) => Promise<number>;
+  /** Closes the queue, and ends its server or removes its keys. It can be called twice. */
+  stop: () => Promise<void>;
+  /** With `prefix`, this lets another client reach the same channels. That client's clock does not move. */
+  url: string;
+  prefix: string;
+}
+
+/**
+ * A queue for one test, on a private Redis. With `url` it uses that server, under a prefix of its own, which begins with
+ * `prefix` if that is given. The other options are the adapter's. Without a `logger` it logs nothing.
+ */
+export declare function startTestQueue(options?: AdapterOptions): Promise<TestQueue>;
+import type { MessageContext, StepKind } from './index.js';
+
+export interface TestContextOptions extends Partial<MessageContext> {
+  /**
+   * By a step's name, what it gives. `waitFor`, `call` and `map` need one, and a `run` that has one skips its work. An
+   * `Error` fails the step. A function is called for the answer: for `call` and `map`, with each message and its index.
+   */
+  answers?: Record<string, unknown>;
+}
+
+/** A step that the handler has called. */
+export interface CalledStep {
+  name: string;
+  kind: StepKind;
+  /** For a `sleep`. */
+  time?: number | Date;
+  /** For a `call`, `map` or `publish`: the channel's name, and the messages as their handler would get them. */
+  channel?: string;
+  messages?: unknown[];
+}
+
+export interface TestContext extends MessageContext {
+  /** In the order of their calls. */
+  steps: CalledStep[];
+  /** What the handler has given to `progress`. */
+  reported: unknown[];
+}
+
+/** A context for one direct call of a handler, with no Redis. Its steps run at once. */
+export declare function testContext(overrides?: TestContextOptions): TestContext;
