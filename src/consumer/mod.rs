@@ -98,20 +98,6 @@ impl Consumer {
         self.state.change(|ledger| ledger.notice(notice));
     }
 
-    pub fn clock_moved(&self) {
-        self.state.change(Ledger::clock_moved);
-    }
-
-    /// See `Ledger::gathering`.
-    pub fn gathering(&self) -> Option<(u64, u64)> {
-        self.state.read(Ledger::gathering)
-    }
-
-    /// Whether it has yet to take its first survey.
-    pub fn is_starting(&self) -> bool {
-        self.state.read(|ledger| !ledger.has(Need::Surveyed) && !ledger.has(Need::Stop))
-    }
-
     pub fn is_stopped(&self) -> bool {
         self.state.read(|ledger| ledger.has(Need::Stop))
     }
@@ -149,6 +135,23 @@ impl Consumer {
     /// Lets the other consumers of this process run a suspect.
     pub fn give_up_permits(&self) {
         self.state.change(Ledger::give_up_permits);
+    }
+}
+
+// For a test that moves the clock.
+impl Consumer {
+    pub fn clock_moved(&self) {
+        self.state.change(Ledger::clock_moved);
+    }
+
+    /// See `Ledger::gathering`.
+    pub fn gathering(&self) -> Option<(u64, u64)> {
+        self.state.read(Ledger::gathering)
+    }
+
+    /// Whether it has yet to take its first survey.
+    pub fn is_starting(&self) -> bool {
+        self.state.read(|ledger| !ledger.has(Need::Surveyed) && !ledger.has(Need::Stop))
     }
 }
 

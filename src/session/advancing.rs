@@ -83,8 +83,7 @@ impl Session {
         let gathering: u64 =
             consumers.iter().filter_map(|each| each.gathering()).map(|(count, _)| count).sum();
         let Times { wait, beat, offer } = self.times_of(look);
-        let has_room =
-            look.survey.length < look.survey.settings.max_len.unwrap_or(look.channel.policy.max_len);
+        let has_room = look.survey.length < look.survey.settings.policy(look.channel.policy).max_len;
         let is_read = consumers.iter().any(|each| !each.is_stopped());
         first_of([
             (is_read && has_room && look.survey.inbox > Some(0), "entries wait in its inbox"),

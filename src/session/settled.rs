@@ -57,10 +57,11 @@ impl Look {
     fn unfinished_work(&self) -> Option<Cause> {
         let survey = &self.survey;
         let has_work = survey.first_unread.is_some() || self.is_past(survey.first_due);
+        let has_subscriber = !(survey.heartbeats.is_empty() && survey.consumers.is_empty());
         first_of([
             (survey.active > 0, "a message is active"),
             (has_work && survey.paused, "messages wait, and it is paused"),
-            (has_work && survey.consumers.is_empty(), "messages wait, and it has no subscriber"),
+            (has_work && !has_subscriber, "messages wait, and it has no subscriber"),
             (has_work, "messages wait"),
             (survey.is_retry_awaited, "a group waits for a retry"),
             (self.unrelayed.retry_at.is_some(), "children wait for room in their channel"),
