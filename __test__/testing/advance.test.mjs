@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { queueError } from '../support/queue.mjs';
 import { gate, until } from '../support/wait.mjs';
@@ -48,6 +49,16 @@ for (const group of [undefined, 'acme']) {
     assert.deepEqual([tries.length, (await mail.deadLetters()).length], [5, 1]);
   });
 }
+
+test('a chain of slow retries fits into its hours, also when those are given in two parts', async (t) => {
+  const { queue, advance } = await open(t);
+  const mail = queue.channel('mail', { maxRetries: 9, backoff: hourly });
+  const tries = collect(mail, () => sleep(100).then(fail));
+  await mail.publish('hello');
+  await advance(4.5 * HOUR);
+  await advance(0.5 * HOUR);
+  assert.equal(tries.length, 6);
+});
 
 test('every tick of a schedule runs, and none too many', async (t) => {
   const { queue, advance, logs } = await open(t);

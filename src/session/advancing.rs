@@ -10,8 +10,10 @@ use crate::model::MAX_WAIT_MS;
 
 /// A century. Ids have 13 digits for their time.
 const MAX_OFFSET_MS: u64 = 10 * MAX_WAIT_MS;
-/// A wait may be this much longer than was asked, so that it is never too short.
+/// A wait is rounded up by this much, so that it is never too short.
 const ROUNDING_MS: u64 = 2;
+/// A step's wait is also longer by as much as a request has taken. This allows for one that was sent before `advance`.
+const REQUEST_MS: u64 = 20;
 
 /// What a channel with a subscriber waits for.
 #[derive(Default)]
@@ -22,6 +24,47 @@ struct Times {
     beat: Option<u64>,
     /// When children are next offered to a channel that was full.
     offer: Option<u64>,
+}
+
+impl Times {
+    fn earlier(self, other: Self) -> Self {
+        let min = |one: Option<u64>, other| one.into_iter().chain(other).min();
+        Self {
+            wait: min(self.wait, other.wait),
+            beat: min(self.beat, other.beat),
+            offer: min(self.offer, other.offer),
+        }
+    }
+}
+
+/// How far to go. Handlers take real time, so each link of a chain of waits begins a little late. Three retries an hour
+/// apart are to fit into three hours all the same, while a schedule is to get no tick too many.
+struct Span {
+    end: u64,
+    /// The real time of the work at the ends of waits: in all, and the longest.
+    lateness: u64,
+    slowest: u64,
+}
+
+impl Span {
+    fn new(end: u64, slowest: u64) -> Self {
+        Self { end, lateness: 0, slowest }
+    }
+
+    fn note_work(&mut self, ms: u64) {
+        (self.lateness, self.slowest) = (self.lateness + ms + ROUNDING_MS, self.slowest.max(ms));
+    }
+
+    fn next_stop(&self, first: &Times, now_ms: u64) -> Option<u64> {
+        let late_end = self.end + self.lateness;
+        let by = |time: Option<u64>, last| time.filter(|at| *at <= last);
+        // The lateness is made up for, since a chain may go on in the next span.
+        let last = if by(first.beat, late_end).is_some() { self.end } else { late_end };
+        let wait = by(first.wait, late_end + self.slowest + REQUEST_MS);
+        let stops =
+            [wait, by(first.beat, self.end), by(first.offer, self.end), (now_ms < last).then_some(last)];
+        stops.into_iter().flatten().min()
+    }
 }
 
 impl Session {
@@ -35,31 +78,23 @@ impl Session {
         self.move_clock(0);
         let mut looks = run_what_is_due().await?;
         let mut now_ms = self.time_of(&looks).await?;
-        // Handlers take real time, so each link of a chain of waits begins a little late. Three retries an hour apart
-        // are to fit into three hours all the same.
-        let (end, mut lateness) = (now_ms + ms, ROUNDING_MS);
+        let mut span = Span::new(now_ms + ms, patience.start.elapsed().as_millis() as u64);
         let mut marks_at_offer = None;
         loop {
-            let times = Vec::from_iter(looks.iter().map(|look| self.times_of(look)));
-            let first = |of: fn(&Times) -> Option<u64>, last| {
-                times.iter().filter_map(of).min().filter(|at| *at <= last)
-            };
-            let (wait, beat) = (first(|times| times.wait, end + lateness), first(|times| times.beat, end));
+            let mut first =
+                looks.iter().map(|look| self.times_of(look)).fold(Times::default(), Times::earlier);
             // A full channel stays full until something happens.
             let marks = Some(marks_of(&looks));
-            let offer = first(|times| times.offer, end).filter(|_| marks != marks_at_offer);
-            let Some(next) = [wait, beat, offer, (now_ms < end).then_some(end)].into_iter().flatten().min()
-            else {
-                return Ok(now_ms);
-            };
-            if offer == Some(next) {
+            first.offer = first.offer.filter(|_| marks != marks_at_offer);
+            let Some(next) = span.next_stop(&first, now_ms) else { return Ok(now_ms) };
+            if first.offer == Some(next) {
                 marks_at_offer = marks;
             }
             self.move_clock(next.saturating_sub(now_ms));
             looks = run_what_is_due().await?;
             now_ms = self.time_of(&looks).await?;
-            if wait == Some(next) {
-                lateness += now_ms.saturating_sub(next) + ROUNDING_MS;
+            if first.wait == Some(next) {
+                span.note_work(now_ms.saturating_sub(next));
             }
         }
     }
@@ -109,5 +144,30 @@ impl Session {
                 .filter(|_| !survey.paused),
             offer: unrelayed.retry_at,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn late_by_a_second() -> Span {
+        let mut span = Span::new(10_000, 0);
+        (0..10).for_each(|_| span.note_work(98));
+        span
+    }
+
+    #[test]
+    fn a_wait_that_began_late_still_ends_in_the_span() {
+        let stop_for =
+            |wait| late_by_a_second().next_stop(&Times { wait: Some(wait), ..Times::default() }, 11_000);
+        assert_eq!([stop_for(11_100), stop_for(12_000)], [Some(11_100), None]);
+    }
+
+    #[test]
+    fn lateness_is_made_up_for_unless_that_would_bring_a_tick() {
+        let stop_for =
+            |beat| late_by_a_second().next_stop(&Times { beat: Some(beat), ..Times::default() }, 9_000);
+        assert_eq!([9_500, 10_500, 20_000].map(stop_for), [9_500, 10_000, 11_000].map(Some));
     }
 }
