@@ -1160,7 +1160,7 @@ export declare class RedisQueueAdapter {
   /** The same as `publish`, but it also gives the message's id. */
   enqueue<Message = unknown>(channel: string, message: Message, options?: PublishOptions): Promise<Enqueued>;
   /** As `channel.settled`, for all channels that this adapter has named or used, at one moment. */
-  settled(options?: { timeout?: number }): Promise<void>;
+  settled(options?: { timeout?: number | undefined }): Promise<void>;
   /** Stops reading, releases what has not started, and waits for handlers. Publishing still works. */
   drain(options?: CloseOptions): Promise<void>;
   /** Drains, writes what is left, and disconnects, so that the process can exit. */

@@ -13,7 +13,7 @@ export interface TestQueue {
   advance: (
     ms: number,
     options?: {
-      timeout?: number;
+      timeout?: number | undefined;
     },
   ) => Promise<number>;
   /** Closes the queue, and ends its server or removes its keys. It can be called twice. */
@@ -30,13 +30,15 @@ export interface TestQueue {
 export declare function startTestQueue(options?: AdapterOptions): Promise<TestQueue>;
 import type { MessageContext, StepKind } from './index.js';
 
-export interface TestContextOptions extends Partial<MessageContext> {
+export type TestContextOptions = {
+  [Field in keyof MessageContext]?: MessageContext[Field] | undefined;
+} & {
   /**
    * By a step's name, what it gives. `waitFor`, `call` and `map` need one, and a `run` that has one skips its work. An
    * `Error` fails the step. A function is called for the answer: for `call` and `map`, with each message and its index.
    */
-  answers?: Record<string, unknown>;
-}
+  answers?: Record<string, unknown> | undefined;
+};
 
 /** A step that the handler has called. */
 export interface CalledStep {

@@ -42,11 +42,14 @@ function packageTypes() {
 
 /** They import the package's types. A copy of the adapter's class would be another type, for its private fields. */
 function testingTypes() {
-  const files = ['queue.ts', 'context.ts'].map((name) => {
+  const files = ['queue.ts', 'context-types.ts', 'context.ts'].map((name) => {
     const source = fs.readFileSync(join(root, 'js/testing', name), 'utf8');
     return ts.transpileDeclaration(source, { compilerOptions: { stripInternal: true } }).outputText;
   });
-  return files.join('').replaceAll("'../index'", "'./index.js'");
+  return files
+    .join('')
+    .replaceAll(/^import .* '\.\/.*\n/gm, '')
+    .replaceAll("'../index'", "'./index.js'");
 }
 
 /**

@@ -183,7 +183,7 @@ export class RedisQueueAdapter {
   }
 
   /** As `channel.settled`, for all channels that this adapter has named or used, at one moment. */
-  async settled(options?: { timeout?: number }): Promise<void> {
+  async settled(options?: { timeout?: number | undefined }): Promise<void> {
     await this.#ask({ type: 'settled', named: [...this.#named], options });
   }
 

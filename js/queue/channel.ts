@@ -121,7 +121,7 @@ export class TypedChannel<Message, Result, Parsed>
     });
   }
 
-  async settled(options?: { timeout?: number }): Promise<void> {
+  async settled(options?: { timeout?: number | undefined }): Promise<void> {
     await this.#parts.ask({ type: 'settled', channel: this.name, options });
   }
 }

@@ -1,34 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import type { MessageContext, StepKind } from '../index';
 import { encodeProgress } from '../queue/values/json';
 import { checkKeys } from '../queue/values/known-keys';
+import type { TestContext, TestContextOptions } from './context-types';
 import { immediateSteps } from './steps';
-
-export interface TestContextOptions extends Partial<MessageContext> {
-  /**
-   * By a step's name, what it gives. `waitFor`, `call` and `map` need one, and a `run` that has one skips its work. An
-   * `Error` fails the step. A function is called for the answer: for `call` and `map`, with each message and its index.
-   */
-  answers?: Record<string, unknown>;
-}
-
-/** A step that the handler has called. */
-export interface CalledStep {
-  name: string;
-  kind: StepKind;
-  /** For a `sleep`. */
-  time?: number | Date;
-  /** For a `call`, `map` or `publish`: the channel's name, and the messages as their handler would get them. */
-  channel?: string;
-  messages?: unknown[];
-}
-
-export interface TestContext extends MessageContext {
-  /** In the order of their calls. */
-  steps: CalledStep[];
-  /** What the handler has given to `progress`. */
-  reported: unknown[];
-}
 
 const OPTIONS = Object.keys({
   answers: true,

@@ -15,7 +15,7 @@ export interface TestQueue {
    * Moves this queue's clock, and runs what falls due on the way, in order. It resolves to the queue's new time, in
    * milliseconds since 1970. `timeout` is in real time.
    */
-  advance: (ms: number, options?: { timeout?: number }) => Promise<number>;
+  advance: (ms: number, options?: { timeout?: number | undefined }) => Promise<number>;
   /** Closes the queue, and ends its server or removes its keys. It can be called twice. */
   stop: () => Promise<void>;
   /** With `prefix`, this lets another client reach the same channels. That client's clock does not move. */

@@ -16,7 +16,7 @@ import { toJson } from '../queue/values/json';
 import { checkKeys } from '../queue/values/known-keys';
 import { parse } from '../queue/values/schema';
 import { summarizeThrown } from '../queue/values/thrown';
-import type { CalledStep, TestContext } from './context';
+import type { CalledStep, TestContext } from './context-types';
 
 type Target = ChildChannel<unknown, unknown>;
 

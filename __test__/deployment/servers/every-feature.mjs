@@ -50,6 +50,7 @@ const FEATURES = {
     await until(async () => (await parents.parked())[0]?.waits[0].name === 'long', 'the long sleep');
     assert.equal(await parents.wake({ all: true }), 1);
     await untilStats(queue, children.name, { delayed: 1 });
+    await queue.settled({ timeout: 20_000 });
     await parents.cancel(id);
     assert.deepEqual(await parents.result(id), [0, 1, 2, 'yes', 'CANCELLED']);
     assert.equal((await parents.status(id)).steps.length, 7);

@@ -1,0 +1,27 @@
+import type { MessageContext, StepKind } from '../index';
+
+export type TestContextOptions = { [Field in keyof MessageContext]?: MessageContext[Field] | undefined } & {
+  /**
+   * By a step's name, what it gives. `waitFor`, `call` and `map` need one, and a `run` that has one skips its work. An
+   * `Error` fails the step. A function is called for the answer: for `call` and `map`, with each message and its index.
+   */
+  answers?: Record<string, unknown> | undefined;
+};
+
+/** A step that the handler has called. */
+export interface CalledStep {
+  name: string;
+  kind: StepKind;
+  /** For a `sleep`. */
+  time?: number | Date;
+  /** For a `call`, `map` or `publish`: the channel's name, and the messages as their handler would get them. */
+  channel?: string;
+  messages?: unknown[];
+}
+
+export interface TestContext extends MessageContext {
+  /** In the order of their calls. */
+  steps: CalledStep[];
+  /** What the handler has given to `progress`. */
+  reported: unknown[];
+}
