@@ -71,12 +71,43 @@ describe('an entry', { concurrency: true }, () => {
     await add('repeat', { dedupe }, ago(4.5 * HOUR));
     await add('second', { dedupe }, ago(3 * HOUR));
     await add('overdue', { delay: HOUR }, ago(2 * HOUR));
+    await add('sooner', {}, ago(1.5 * HOUR));
     await add('later', { delay: 3 * HOUR }, ago(HOUR));
     const starts = recordStarts(channel);
+    await untilAttempts(starts, 4);
     await channel.settled();
-    assert.deepEqual(starts, ['first', 'second', 'overdue']);
+    assert.deepEqual(starts, ['first', 'second', 'sooner', 'overdue']);
     const [{ dueAt }] = await channel.delayed();
     assert.equal(Math.round((dueAt - Date.now()) / HOUR), 2);
+  });
+
+  test('is a duplicate by its dedupe key, even if the time of that ends before it is moved in', async (t) => {
+    const { channel, add, call, inbox } = await open(t);
+    const now = async () => Number((await call('TIME'))[0]) * 1000;
+    const [before, dedupe] = [await now(), { key: 'k', ttl: 500 }];
+    await add('repeat', { dedupe }, `${before}-0`);
+    await channel.publish('first', { dedupe });
+    const ending = (await now()) + 1500;
+    await until(async () => (await now()) > ending, "the key's end");
+    // This sweeps what has expired.
+    await channel.publish('other', { dedupe: { key: 'other', ttl: 1 } });
+    const starts = recordStarts(channel);
+    await channel.settled();
+    assert.deepEqual([starts, await call('XLEN', inbox)], [['first', 'other'], 0]);
+  });
+
+  test('is polled for, with one warning, if the user may not run XREAD', ONE_SERVER, async (t) => {
+    const { url, connect, add, call } = await open(t);
+    if (!(await call('ACL', 'SETUSER', 'no-xread', 'on', '>secret', '~*', '+@all', '-xread').catch(() => {})))
+      return t.skip('the server has no ACL');
+    await call('ACL', 'SETUSER', 'no-xread', 'allchannels').catch(() => {});
+    const { queue, channel } = await connect({ url: url.replace('://', '://no-xread:secret@') });
+    await add(1);
+    const starts = recordStarts(channel);
+    await until(() => logged(queue.logs, 'warn', /XREAD is refused/).length, 'the warning');
+    await add(2);
+    await untilAttempts(starts, 2);
+    assert.deepEqual(logged(queue.logs, 'error'), []);
   });
 
   test('waits until it is moved in, can be cleared, and makes its channel known', async (t) => {

@@ -15,7 +15,7 @@ use tracing::warn;
 
 use crate::context::tasks::Tasks;
 use crate::model::EntryId;
-use crate::redis::{FaultKind, Link, Server};
+use crate::redis::{Link, Server};
 use crate::store::{Channel, Key, await_entries};
 
 /// Each has a connection. An entry costs Redis time for every stream of its reader, so there are several.
@@ -133,7 +133,7 @@ impl Reader {
                     // The consumers' own commands meet the same fault, and report it.
                     Err(fault) => {
                         self.watched.lock().values_mut().for_each(Watched::uncover);
-                        let is_refused = matches!(fault.kind, FaultKind::Permission | FaultKind::Other);
+                        let is_refused = fault.is_refusal();
                         if is_refused {
                             refusal.call_once(|| warn!("redis queue polls for new messages, since XREAD is refused: {fault}"));
                         }

@@ -95,6 +95,10 @@ impl Fault {
         Self::new(FaultKind::WrongUrl, text)
     }
 
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.kind, FaultKind::Permission | FaultKind::Other)
+    }
+
     /// Whether waiting can cure it. That includes refused credentials and certificates, which may be in rotation.
     pub fn is_outage(&self) -> bool {
         use FaultKind::*;

@@ -79,7 +79,7 @@ impl Results {
         }
         fail(
             Code::NotFound,
-            "is not known: it was deleted, or it has ended and its outcome is not kept (see keep)",
+            "is not known: it was deleted, or it has ended and its outcome is not kept (see keep), or it is still in an inbox or outbox",
         )
     }
 

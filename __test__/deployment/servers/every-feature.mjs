@@ -59,7 +59,7 @@ const FEATURES = {
 
   async 'the inbox, and what could run'({ t, url, connect, channel: name }) {
     if (!url.startsWith('redis://')) return t.skip('the raw client needs one server');
-    const [queue, client] = [await connect(), await connectClient(t, url)];
+    const [queue, client] = [await connect(), await connectClient(t, url, { disableClientInfo: true })];
     const channel = queue.channel(name);
     await Promise.all(range(70).map((number) => channel.publish(number, { group: `g${number % 66}` })));
     for (const options of ['{"group":"g1"}', '{}', '{"wrong":1}']) {

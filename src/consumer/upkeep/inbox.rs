@@ -36,7 +36,7 @@ pub async fn run(state: Arc<State>) {
         state.until(Need::Chore(Chore::Inbox)).await;
         let context = &state.context;
         let waiting = match context.config.shares_reads {
-            true => Waiting::Shared(context.watcher.watch(&state.channel, Key::Inbox)),
+            true => Waiting::shared(&state),
             false => Waiting::OwnConnection(Link::new(context.server.clone())),
         };
         let overflow = OverflowReport::default();
@@ -87,19 +87,30 @@ impl Mover<'_> {
         Ok(())
     }
 
-    async fn until_entry(&self) -> Reply<()> {
-        let (channel, start) = (&self.state.channel, EntryId::default());
+    async fn until_entry(&mut self) -> Reply<()> {
+        let (state, channel, start) = (self.state, &self.state.channel, EntryId::default());
         match &self.waiting {
             Waiting::Shared(watch) => _ = watch.until_entry(start, poll_interval(self.last_arrival)).await,
             Waiting::OwnConnection(link) => {
                 let inbox = BTreeMap::from([(channel.keys.get(Key::Inbox), start)]);
-                while await_entries(link, channel.keys.slot, &inbox, self.state.timers.quiet)
-                    .await?
-                    .is_empty()
-                {}
+                loop {
+                    match await_entries(link, channel.keys.slot, &inbox, state.timers.quiet).await {
+                        Ok(found) if found.is_empty() => {}
+                        Err(fault) if !fault.is_refusal() => return Err(fault),
+                        // The watcher polls where XREAD is refused.
+                        Err(_) => break self.waiting = Waiting::shared(state),
+                        Ok(_) => break,
+                    }
+                }
             }
         }
         Ok(())
+    }
+}
+
+impl Waiting {
+    fn shared(state: &State) -> Self {
+        Self::Shared(state.context.watcher.watch(&state.channel, Key::Inbox))
     }
 }
 

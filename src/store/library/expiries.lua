@@ -24,8 +24,21 @@ function Expiries.forget_outcomes_of(id)
   end
 end
 
--- The real end may be later than `expiries` says: a receipt may have been prolonged, or a rate lowered.
+local INBOX_WAIT_MS = 5000
+local inbox_since
+
+local function is_needed_by_inbox(dedupe_name)
+  if not inbox_since then
+    local first = redis.pcall('XRANGE', keys.inbox, '-', '+', 'COUNT', '1')[1]
+    inbox_since = first and Ids.time(first[1]) + clock_offset or math.huge
+  end
+  return inbox_since < (Ids.time(Names.suffix_of(dedupe_name)) or 0)
+end
+
+-- The real end may be later than `expiries` says: a receipt may have been prolonged, a rate lowered, or an entry that
+-- was added within a dedupe key's time be still in the inbox.
 local function ending_of(kind, name)
+  if kind == 'n' then return is_needed_by_inbox(name) and Clock.now() + INBOX_WAIT_MS end
   if kind == 'r' then return (Ids.time(call('HGET', keys.receipts, name) or '') or 0) + clock_offset end
   local rate = kind == 'l' and Limits.of(name).rate
   return rate and math.ceil(Limits.pace(name, rate).next_start - (state.skew or 0))

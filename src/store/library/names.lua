@@ -10,6 +10,10 @@ function Names.prefix(kind, text)
   return kind .. sprintf('%04d', #text) .. text
 end
 
+function Names.suffix_of(member)
+  return sub(member, 6 + (tonumber(sub(member, 2, 5)) or 0))
+end
+
 -- The suffixes of the text's members, greatest first.
 function Names.suffixes(kind, text, limit)
   local start = Names.prefix(kind, text)

@@ -109,7 +109,7 @@ local function store_with_extras(body, extras, waited_ms)
   local priority, delay_ms = extras.priority and extras.priority + 0, extras.delay_ms ~= 0 and extras.delay_ms
   local line = (extras.group or priority) and Lines.name(extras.group, priority)
   local dedupe, debounce = extras.dedupe, extras.debounce
-  if delay_ms and waited_ms > 0 and not debounce then delay_ms = delay_ms > waited_ms and delay_ms - waited_ms end
+  if delay_ms and waited_ms > 0 and not debounce then delay_ms = math.max(delay_ms - waited_ms, 1) end
   if dedupe then
     local expires, first = match(Names.suffixes('d', dedupe.key, '1')[1] or '', '^(%d+) (.*)')
     if expires and tonumber(expires) > Clock.now() - waited_ms then return { duplicate = first } end
