@@ -293,6 +293,27 @@ describe('the dashboard in Chromium', { concurrency: 4, skip: CHROMIUM.skip }, (
     assert.deepEqual(others, []);
   });
 
+  test('shows and edits the shared limit of a channel, and keeps it through other changes', async (t) => {
+    const { queue, channel, page, show, button, answer, untilText } = await setUp(t);
+    for (const name of ['Mail', '007']) await queue.limit(name).configure({ rate: { max: 1, per: HOUR } });
+    await channel.configure({ limit: 'Mail' });
+    channel.subscribe({ process() {} });
+    for (const message of ['runs', 'waits']) await channel.publish(message);
+    await show({ tab: 'settings' });
+    await untilText('because of the limit that it shares');
+    assert.equal(await page.getByLabel('limit', { exact: true }).inputValue(), 'Mail');
+    for (const [path, text, stored] of [
+      ['maxLen', '5', { limit: 'Mail', maxLen: 5 }],
+      ['limit', '007', { limit: '007', maxLen: 5 }],
+    ]) {
+      await page.getByLabel(path, { exact: true }).fill(text);
+      await button('Save').click();
+      await answer(`→ ${text}`, 'Save');
+      await until(async () => `${(await channel.settings())[path]}` === text, 'the setting');
+      assert.deepEqual(await channel.settings(), stored);
+    }
+  });
+
   test('pauses a group, edits settings, runs a schedule, and lists who did so', async (t) => {
     const { channel, name, page, show, row, button, openTab, answer, untilText } = await setUp(t);
     await channel.configure({ deadline: 5000, rate: { max: 5, per: 1000 }, groups: { maxLen: 9 } });

@@ -30,7 +30,9 @@ async function handle(
   { name, act = defaultAct, step },
   { id, messageId, retried, deliveries, signal, progress },
 ) {
-  report({ type: 'start', name, id, messageId, retried, deliveries });
+  // By a clock that all processes share.
+  const time = Number(process.hrtime.bigint()) / 1e6;
+  report({ type: 'start', name, id, messageId, retried, deliveries, time });
   signal.addEventListener('abort', () =>
     report({
       type: 'abort',

@@ -29,7 +29,7 @@ class WorkerProcess {
     this.#closed = once(this.#child, 'close').then(([code, signal]) => (this.exit = { code, signal }));
   }
 
-  /** `{ name, id, messageId, retried, deliveries, at }` for each call of the handler. */
+  /** `{ name, id, messageId, retried, deliveries, time, at }` for each call of the handler. */
   get starts() {
     return this.eventsOf('start');
   }

@@ -13,6 +13,8 @@ import { QueueError } from './errors';
 import type { Hooks } from './hooks';
 import { Lifecycle } from './lifecycle';
 import type { Hosting } from './lifecycle';
+import { sharedLimit } from './limit';
+import type { Limit } from './types/limit';
 import { Listeners } from './report/listeners';
 import type { Events } from './report/listeners';
 import { Log } from './report/logger';
@@ -126,6 +128,11 @@ export class RedisQueueAdapter {
     const channel = new TypedChannel<Message, Result, Parsed>(name, options, parts);
     if (this.#named.size < MAX_NAMED) this.#named.add(name);
     return channel;
+  }
+
+  /** A rate that several channels share. It does no I/O, and works before `connect`. */
+  limit(name: string): Limit {
+    return sharedLimit(name, this.#operate);
   }
 
   /** Wraps every attempt of this adapter. The first to be added is the outermost. */

@@ -93,13 +93,13 @@ export class CrashedError extends Error {
 }
 
 const MAX_WAIT_MS = 10 * 365 * 24 * 3_600_000;
-const SCOPES = ['message', 'group', 'channel'];
+const SCOPES = ['message', 'group', 'channel', 'limit'];
 
 /** Throw it from a handler to run the message again after `ms`, with no retry spent. */
 export class RetryLater extends Error {
   readonly ms: number;
-  /** With `group` or `channel`, all of that rests until then, on every instance. */
-  readonly scope: 'message' | 'group' | 'channel';
+  /** With `group`, `channel` or `limit`, all of that rests until then, on every instance. */
+  readonly scope: 'message' | 'group' | 'channel' | 'limit';
 
   constructor(ms: number, options?: { scope?: RetryLater['scope'] | undefined }) {
     super(`the message is to run again in ${typeof ms === 'number' ? ms : '?'} ms`);

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::arguments::Scope;
+use super::limits;
 use super::operator::Operator;
 use crate::context::registrar::register_now;
 use crate::error::Result;
@@ -16,6 +17,11 @@ pub async fn settings(on: &Operator, Scope(group): Scope) -> Result<Map<String, 
 pub async fn configure(on: &Operator, given: Value, Scope(group): Scope) -> Result<Map<String, Value>> {
     let (store, group) = (on.store(), group.as_deref());
     let (checked, mut change) = (SettingsChange::check(given, group.is_some())?, store.change());
+    if let Some(limit) = checked.limit() {
+        limits::configured(on.context(), limit).await?;
+        // So that a removal of the limit finds this channel.
+        register_now(store).await;
+    }
     loop {
         let as_seen = store.stored_settings(group).await?;
         let text = checked.applied_to(&as_seen)?;

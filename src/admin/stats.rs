@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::limits::Hold;
 use super::operator::Operator;
 use super::runnable::{Demand, demand};
 use crate::consumer::Roster;
@@ -72,6 +73,7 @@ pub(super) async fn stats_from(context: &Context, store: Store<'_>, roster: &Ros
             Some(waiting) => waiting,
             None => (survey.length + count_trimmed(store, survey).await?).saturating_sub(survey.active),
         };
+    let hold = Hold::on(context, survey).await;
     let age = |id: Option<EntryId>| id.map_or(0, |id| now_ms.saturating_sub(id.ms));
     let consumers = consumers(roster, context.config.foreign_lease);
     let orphans = consumers.iter().filter(|consumer| !consumer.live).map(|consumer| consumer.active).sum();
@@ -85,7 +87,7 @@ pub(super) async fn stats_from(context: &Context, store: Store<'_>, roster: &Ros
         held_groups: survey.holds,
         paused: survey.paused,
         demand: demand(store, roster, waiting, orphans).await?,
-        rest: survey.rest.clone().filter(|rest| rest.until > *now_ms),
+        rest: hold.rest(survey, *now_ms),
         oldest_waiting_ms: age(survey.first_unread),
         oldest_active_ms: age(survey.first_active),
         consumers,

@@ -24,6 +24,7 @@ use super::filter::Filter;
 use super::groups::Group;
 use super::health::{Health, Service};
 use super::history::HistoryMinute;
+use super::limits::LimitStats;
 use super::lists::{Active, Death, Due, Listed, Parked, Since};
 use super::log::{deleted, done, moved, quoted};
 use super::message::{Details, Status};
@@ -36,8 +37,8 @@ use super::selection::Selection;
 use super::stats::Stats;
 use super::steps::NotifyOptions;
 use super::{
-    bulk, channels, dead_errors, groups, health, history, lists, log, message, metrics, narrowing, overview,
-    schedules, settings, stats, steps,
+    bulk, channels, dead_errors, groups, health, history, limits, lists, log, message, metrics, narrowing,
+    overview, schedules, settings, stats, steps,
 };
 use crate::error::{Error, Result};
 use crate::model::Outgoing;
@@ -59,6 +60,12 @@ operations! {
         "service"             health::service() -> Service;
         "metrics"             metrics::text(channels: Names) -> Json;
         "sample"              metrics::sample() -> Json;
+
+        // These are about a shared limit, and the last two change it. Only the API and the command offer them.
+        "limitSettings"       limits::limit_settings(limit: String) -> Map<String, Value>;
+        "limitStats"          limits::limit_stats(limit: String) -> LimitStats;
+        "configureLimit"      limits::configure_limit(limit: String, settings: Value) -> Map<String, Value>;
+        "resumeLimit"         limits::resume_limit(limit: String) -> ();
     }
 
     // These give a channel's figures, and none of its messages.

@@ -79,6 +79,8 @@ pub enum Command {
     },
     /// Show or change a channel's settings, which hold on every instance
     Configure(Configure),
+    /// Show or change a limit that several channels share, or end its rest
+    Limit(Limit),
     /// Show who holds which message, for how long and on which delivery
     Pending(Listing),
     /// Release active messages to the tail of the stream
@@ -213,6 +215,17 @@ pub struct Configure {
     /// The channel is not in use yet, and its name is meant as typed
     #[arg(long)]
     pub new: bool,
+}
+
+#[derive(Args)]
+pub struct Limit {
+    pub name: String,
+    /// Such as rate.max=20 rate.per=1000, or a JSON object. rate=null removes the limit
+    #[arg(value_name = "NAME=VALUE")]
+    pub changes: Vec<String>,
+    /// End the rest that a RetryLater has asked for
+    #[arg(long)]
+    pub resume: bool,
 }
 
 #[derive(Args)]

@@ -72,7 +72,10 @@ pub fn word(variant: impl Serialize) -> String {
 }
 
 pub fn resting(Rest { until, cause }: &Rest) -> String {
-    format!("resting until {} ({cause})", iso(*until))
+    match cause.as_str() {
+        "missingLimit" => "stopped: its limit is not configured".to_owned(),
+        _ => format!("resting until {} ({cause})", iso(*until)),
+    }
 }
 
 pub fn screenful(content: &str) -> String {

@@ -136,6 +136,7 @@ impl Cli {
             Command::Waiting(listing) => self.list_waiting(listing).await,
             Command::Clear { channel, yes } => self.clear(channel, *yes).await,
             Command::Configure(configure) => self.configure(configure).await,
+            Command::Limit(limit) => self.limit(limit).await,
             Command::Pending(listing) => self.list_active(listing).await,
             Command::Requeue { channel, ids } => self.requeue(channel, ids).await,
             Command::Publish(publish) => self.publish(publish).await,

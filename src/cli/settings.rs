@@ -1,11 +1,13 @@
-//! `pause`, `resume` and `configure`. Settings are read and printed as `name=value`, with a dot between the parts of a nested name.
+//! `pause`, `resume`, `configure` and `limit`. Settings are read and printed as `name=value`, with a dot between the parts of
+//! a nested name.
 
 use serde_json::{Map, Value, json};
 
-use super::arguments::Configure;
+use super::arguments::{Configure, Limit};
+use super::layout::resting;
 use super::output::note;
 use super::{Cli, Exit};
-use crate::admin::Scope;
+use crate::admin::{self, Scope};
 use crate::error::{Error, Result};
 use crate::model::check_group;
 use crate::text::shorten;
@@ -22,6 +24,28 @@ impl Cli {
         };
         self.output.show(&settings, || {
             if settings.is_empty() { vec!["No settings.".to_owned()] } else { lines("", &settings) }
+        });
+        Ok(Exit::Done)
+    }
+
+    pub(super) async fn limit(&self, Limit { name, changes, resume }: &Limit) -> Result<Exit> {
+        let session = &self.session;
+        let settings = match changes.as_slice() {
+            [] => admin::limit_settings(session, name.clone()).await?,
+            words => admin::configure_limit(session, name.clone(), parse(words)?).await?,
+        };
+        if settings.is_empty() && !changes.is_empty() {
+            self.output.show(&json!({ "settings": settings }), || vec!["No settings.".to_owned()]);
+            return Ok(Exit::Done);
+        }
+        if *resume {
+            admin::resume_limit(session, name.clone()).await?;
+        }
+        let stats = admin::limit_stats(session, name.clone()).await?;
+        self.output.show(&json!({ "settings": settings, "stats": stats }), || {
+            let waiting = &stats.waiting_channels;
+            let waiting = (!waiting.is_empty()).then(|| format!("waiting: {}", waiting.join(", ")));
+            lines("", &settings).into_iter().chain(stats.rest.as_ref().map(resting)).chain(waiting).collect()
         });
         Ok(Exit::Done)
     }
@@ -65,7 +89,9 @@ fn parse(words: &[String]) -> Result<Value> {
         let wrong = |problem| Error::argument(format!("{:?} {problem}", shorten(word, 60)));
         let (name, text) =
             word.split_once('=').ok_or_else(|| wrong("is not name=value, as in maxLen=500"))?;
-        let value = serde_json::from_str(text).unwrap_or_else(|_| text.into());
+        let value: Value = serde_json::from_str(text).unwrap_or_else(|_| text.into());
+        // A limit's name may look like a number.
+        let value = if name == "limit" && value.is_number() { text.into() } else { value };
         insert(&mut changes, name, value).ok_or_else(|| wrong("gives a setting for the second time"))?;
     }
     Ok(changes.into())

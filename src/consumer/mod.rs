@@ -98,6 +98,10 @@ impl Consumer {
         self.state.change(|ledger| ledger.notice(notice));
     }
 
+    pub fn notice_limit(&self, name: &str) {
+        self.state.change(|ledger| ledger.notice_limit(name));
+    }
+
     pub fn is_stopped(&self) -> bool {
         self.state.read(|ledger| ledger.has(Need::Stop))
     }

@@ -61,6 +61,8 @@ pub const TURN_TIME: Duration = ms(100);
 pub const MAX_TURN_TIME: Duration = ms(200);
 /// The shortest time between two looks for more messages of the groups in a batch that gathers.
 pub const MIN_LOOK_INTERVAL: Duration = ms(10);
+/// How long a channel waits for a shared limit that is not configured, unless it hears sooner that it is.
+pub const MISSING_LIMIT_WAIT: Duration = ms(60_000);
 
 // Running.
 /// A handler that has not returned this long after its abort is hung.

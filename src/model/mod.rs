@@ -42,7 +42,7 @@ pub use self::prefix::{Prefix, glob_for};
 pub use self::publish_options::{Dedupe, OptionKind, OptionsOf, PublishExtras};
 pub use self::put_off::PutOff;
 pub use self::retry::{Retry, chosen_backoff, chosen_timeout, plan_retry, retried, without_retries};
-pub use self::settings::{Settings, SettingsChange, stored_object};
+pub use self::settings::{Settings, SettingsChange, check_limit_name, stored_object};
 pub use self::token::random_token;
 pub use self::unknown_option::unknown_option;
 pub use self::work::Work;

@@ -42,7 +42,8 @@ pub enum Move {
     PassBy,
 }
 
-/// What must wait after a `RetryLater`: the message alone, its group, or the whole channel.
+/// What must wait after a `RetryLater`: the message alone, its group, the whole channel, or that and all
+/// others under its shared limit.
 #[napi(string_enum = "lowercase")]
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,6 +51,7 @@ pub enum Scope {
     Message,
     Group,
     Channel,
+    Limit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +78,7 @@ impl Move {
         }
     }
 
-    /// The group or the channel, if one of them must wait with the message.
+    /// What else must wait with the message.
     pub fn rests(&self) -> Option<Scope> {
         match *self {
             Self::Later { wait_ms, scope, .. } if wait_ms > 0 && scope != Scope::Message => Some(scope),

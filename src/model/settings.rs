@@ -1,5 +1,6 @@
 //! What `configure` stores for a channel or for one of its groups: how it is checked, merged and read.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -7,13 +8,24 @@ use serde_json::{Map, Value};
 use super::{Backoff, Fields, MAX_COUNT, MAX_WAIT_MS, NO_VARIABLE, Overflow, Policy};
 use crate::error::{Error, Result};
 
-const OF_CHANNEL: &[&str] =
-    &["concurrency", "rate", "groups", "maxLen", "overflow", "deadLetterMaxLen", "deadline", "backoff"];
+const OF_CHANNEL: &[&str] = &[
+    "concurrency",
+    "rate",
+    "limit",
+    "groups",
+    "maxLen",
+    "overflow",
+    "deadLetterMaxLen",
+    "deadline",
+    "backoff",
+];
 const OF_ALL_GROUPS: &[&str] = &["concurrency", "rate", "maxLen", "onDead"];
 const OF_ONE_GROUP: &[&str] = &["concurrency", "rate", "maxLen"];
+const OF_LIMIT: &[&str] = &["rate"];
+const MAX_LIMIT_NAME_BYTES: usize = 1024;
 
 /// The stored settings that override an adapter's options. `library/prelude.lua` reads the same text.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     max_len: Option<u64>,
     overflow: Option<Overflow>,
@@ -21,8 +33,11 @@ pub struct Settings {
     /// 0 is none.
     deadline_ms: Option<u64>,
     backoff: Option<Backoff>,
-    /// The channel has a `concurrency` or `rate`.
+    /// The name of the shared limit.
+    pub limit: Option<Arc<str>>,
+    /// The channel has a `concurrency`, `rate` or `limit`.
     pub has_limits: bool,
+    /// Its own, or a shared one.
     pub has_rate: bool,
     pub has_group_settings: bool,
 }
@@ -61,7 +76,9 @@ impl Settings {
         self.backoff.or(of_adapter)
     }
 
-    fn with(self, fields: &Fields) -> Result<Self> {
+    fn with(&self, fields: &Fields) -> Result<Self> {
+        let limit = fields.text("limit")?.map(check_limit_name).transpose()?;
+        let has_rate = self.has_rate || fields.given("rate").is_some() || limit.is_some();
         let count = |name| fields.whole(name, NO_VARIABLE, 1..=MAX_COUNT);
         Ok(Self {
             max_len: count("maxLen")?.or(self.max_len),
@@ -69,8 +86,9 @@ impl Settings {
             dead_letter_max_len: count("deadLetterMaxLen")?.or(self.dead_letter_max_len),
             deadline_ms: fields.whole("deadline", NO_VARIABLE, 0..=MAX_WAIT_MS)?.or(self.deadline_ms),
             backoff: Backoff::read(fields)?.or(self.backoff),
-            has_limits: self.has_limits || fields.given("concurrency").or(fields.given("rate")).is_some(),
-            has_rate: self.has_rate || fields.given("rate").is_some(),
+            has_limits: self.has_limits || has_rate || fields.given("concurrency").is_some(),
+            has_rate,
+            limit: limit.map(Arc::from).or_else(|| self.limit.clone()),
             has_group_settings: self.has_group_settings || fields.given("groups").is_some(),
         })
     }
@@ -78,7 +96,15 @@ impl Settings {
 
 impl SettingsChange {
     pub fn check(given: Value, is_for_group: bool) -> Result<Self> {
-        let known = if is_for_group { OF_ONE_GROUP } else { OF_CHANNEL };
+        Self::of(given, if is_for_group { OF_ONE_GROUP } else { OF_CHANNEL })
+    }
+
+    /// For a shared limit.
+    pub fn check_for_limit(given: Value) -> Result<Self> {
+        Self::of(given, OF_LIMIT)
+    }
+
+    fn of(given: Value, known: &[&str]) -> Result<Self> {
         let Value::Object(mut change) = given.clone() else {
             return Err(Error::option(format!(
                 "the settings must be an object with the keys {}",
@@ -91,7 +117,10 @@ impl SettingsChange {
         check_limits(&groups)?;
         groups.keyword("onDead", NO_VARIABLE, &[("continue", ()), ("hold", ())])?;
         Settings::default().with(&fields)?;
-        change.values_mut().for_each(normalize_keywords);
+        change
+            .iter_mut()
+            .filter(|(name, _)| *name != "limit")
+            .for_each(|(_, value)| normalize_keywords(value));
         Ok(Self(change))
     }
 
@@ -119,6 +148,11 @@ impl SettingsChange {
         self.0.keys().map(String::as_str).collect()
     }
 
+    /// The shared limit that a channel is to have.
+    pub fn limit(&self) -> Option<&str> {
+        self.0.get("limit")?.as_str()
+    }
+
     pub fn concerns_all_groups(&self) -> bool {
         self.0.contains_key("groups")
     }
@@ -126,6 +160,13 @@ impl SettingsChange {
 
 pub fn stored_object(text: &str) -> Map<String, Value> {
     serde_json::from_str(text).unwrap_or_default()
+}
+
+pub fn check_limit_name(name: &str) -> Result<&str> {
+    match name.len() {
+        1..=MAX_LIMIT_NAME_BYTES => Ok(name),
+        _ => Err(Error::option(format!("a limit's name must have 1 to {MAX_LIMIT_NAME_BYTES} bytes"))),
+    }
 }
 
 fn check_limits(fields: &Fields) -> Result<()> {
@@ -141,7 +182,7 @@ fn check_limits(fields: &Fields) -> Result<()> {
     Ok(())
 }
 
-/// Every string among the settings is a keyword, which is accepted in any case but which scripts compare exactly.
+/// Every other string among the settings is a keyword, which is accepted in any case but which scripts compare exactly.
 fn normalize_keywords(value: &mut Value) {
     match value {
         Value::String(word) => *word = word.trim().to_ascii_lowercase(),

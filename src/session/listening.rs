@@ -34,6 +34,9 @@ impl Session {
                 Heard::Notice { stream, notice } => {
                     self.consumers_of(stream).iter().for_each(|consumer| consumer.notice(notice))
                 }
+                Heard::Limit(name) => {
+                    self.consumers.lock().clone().iter().for_each(|consumer| consumer.notice_limit(name))
+                }
                 Heard::Changed { stream, message_ids } => self.results.wake(&stream, &message_ids),
             };
             let ended = tokio::select! {

@@ -45,6 +45,11 @@ impl Channel {
         })
     }
 
+    /// A shared limit, whose keys are like a channel's. Only the methods in `store/limit` are for it.
+    pub fn of_limit(config: &Config, name: &str) -> Self {
+        Self { name: name.to_owned(), keys: Keys::of_limit(&config.prefix, name), policy: config.policy }
+    }
+
     /// Names the channel in an error.
     pub fn error(&self, cause: impl Into<Error>) -> Error {
         let error = cause.into();

@@ -140,6 +140,13 @@ impl Keys {
         Self { slot: slot_of(&stream), prefix: prefix.clone(), stream, stem }
     }
 
+    /// No channel's key ends like one of these, so a shared limit is never taken for a channel.
+    pub(super) fn of_limit(prefix: &Prefix, name: &str) -> Self {
+        let stem = format!("{0}{{{0}limit:{name}}}:limit-", prefix.as_str());
+        let stream = [&stem, PREFIXED_STREAM].concat();
+        Self { slot: slot_of(&stream), prefix: prefix.clone(), stream, stem }
+    }
+
     pub fn registry(prefix: &Prefix) -> String {
         Self::new(prefix, REGISTRY_OWNER).get(Key::Registry)
     }
@@ -188,6 +195,15 @@ mod tests {
                 let dead_letters = Keys::new(&Prefix::default(), &stream).get(Key::DeadLetters);
                 prop_assert_eq!(hash_tag(&dead_letters), hash_tag(&stream).or(Some(&stream)));
                 prop_assert_eq!(Key::DeadLetters.owner_of(&dead_letters), Some(Owner { prefix: "", name: &stream }));
+            }
+        }
+
+        #[test]
+        fn a_limit_has_one_slot_and_no_key_of_a_channel(prefix in "[a:]{0,3}", name in "[a{}:]{1,6}") {
+            let keys = Keys::of_limit(&prefix.as_str().into(), &name);
+            for key in Key::ALL.iter().map(|kind| keys.get(*kind)) {
+                prop_assert_eq!(slot_of(&key), keys.slot);
+                prop_assert_eq!(Keys::new(&Prefix::default(), &key).taken_from(), None);
             }
         }
 

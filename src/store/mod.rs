@@ -9,6 +9,7 @@ mod history;
 mod inbox;
 mod inspect;
 mod lease;
+mod limit;
 mod message;
 mod migration;
 mod publish;
@@ -44,6 +45,7 @@ pub use self::inspect::{
 };
 pub use self::keys::{FORMAT, Key, Keys};
 pub use self::lease::{ActiveNote, ActiveStage, Delivery, Heartbeat, Renewed};
+pub use self::limit::{Grant, LimitCopy, LimitView, PermitRequest, Unused};
 pub use self::message::{Attempt, CancelAnswer, Cancelling, MessageDetails, MessageState, MessageStatus};
 pub use self::migration::older_release;
 pub use self::notices::{Heard, Notice, listen, send_echo};
@@ -54,8 +56,8 @@ pub use self::restore::{Looked, Snapshot, generation_in};
 pub use self::schedules::{DueSchedule, Fired, Firing, ScheduleRow};
 pub use self::settle::{Confirmation, Holder, Moved};
 pub use self::source::{
-    Admission, BatchRequest, Claim, Claimed, HeldGroup, PendingEntry, Queued, Recovered, Start, Turn,
-    TurnRequest, await_entries,
+    Admission, BatchRequest, Claim, Claimed, HeldGroup, PendingEntry, Permits, Queued, Recovered, Start,
+    Turn, TurnRequest, await_entries,
 };
 pub use self::steps::{
     Area, FamilyOrder, NewFamily, Range, StepCounts, StepRow, StepSync, SyncAnswer, SyncDetails, Synced,

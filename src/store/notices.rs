@@ -29,6 +29,8 @@ pub enum Heard<'a> {
         stream: &'a str,
         notice: Notice,
     },
+    /// The shared limit of this name has changed.
+    Limit(&'a str),
     /// These messages have ended, or have new progress.
     Changed {
         stream: String,
@@ -41,6 +43,7 @@ pub async fn listen(server: &Server, prefix: &Prefix, mut heard: impl FnMut(Hear
     let hear = |text: Option<&str>| match text.map(|text| text.split_once(' ').unwrap_or_default()) {
         None => heard(Heard::Listening),
         Some(("echo", token)) => heard(Heard::Echo(token)),
+        Some(("limit", name)) => heard(Heard::Limit(name)),
         Some(("ready", stream)) => heard(Heard::Notice { stream, notice: Notice::Ready }),
         Some(("schedule", stream)) => heard(Heard::Notice { stream, notice: Notice::Schedule }),
         Some(("era" | "errands", stream)) => heard(Heard::Notice { stream, notice: Notice::Activity }),

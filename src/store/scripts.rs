@@ -44,14 +44,14 @@ enum Guard {
 }
 
 macro_rules! scripts {
-    ($($name:ident: $file:literal, $resend:ident, $guard:ident;)*) => {
+    ($($name:ident: $file:literal $(+ $more:literal)*, $resend:ident, $guard:ident;)*) => {
         $(pub static $name: Script = Script {
-            linked: LazyLock::new(|| Linked::new(&assemble(include_str!($file), Guard::$guard))),
+            linked: LazyLock::new(|| Linked::new(&assemble(concat!(include_str!($file) $(, include_str!($more))*), Guard::$guard))),
             resend: Resend::$resend,
         };)*
 
         #[cfg(test)]
-        const ALL: &[(&str, &str, Guard)] = &[$(($file, include_str!($file), Guard::$guard)),*];
+        const ALL: &[(&str, &str, Guard)] = &[$(($file, concat!(include_str!($file) $(, include_str!($more))*), Guard::$guard)),*];
     };
 }
 
@@ -63,7 +63,7 @@ scripts! {
     CREATE_GROUP:    "source/create_group.lua", Idempotent, None;
     MEASURE:         "source/measure.lua",      ReadsOnly,  None;
     CLAIM:           "source/claim.lua",        Never,      None;
-    TURNS:           "source/turns.lua",        Never,      Format;
+    TURNS:           "source/turns.lua" + "source/choose.lua" + "source/give.lua", Never, Format;
     START:           "source/start.lua",        Idempotent, None;
     RECOVER:         "source/recover.lua",      Never,      None;
     ACKNOWLEDGE:     "settle/acknowledge.lua",  Idempotent, None;
@@ -108,6 +108,11 @@ scripts! {
     LOG_CHANGE:      "admin/log.lua",           Never,      None;
     PAUSE:           "admin/pause.lua",         Receipt,    Format;
     CONFIGURE:       "admin/configure.lua",     Receipt,    None;
+    CONFIGURE_LIMIT: "limit/configure.lua",     Idempotent, None;
+    TAKE_PERMITS:    "limit/take.lua",          Never,      None;
+    GIVE_BACK:       "limit/give_back.lua",     Idempotent, None;
+    REST_LIMIT:      "limit/rest.lua",          Idempotent, None;
+    LOOK_AT_LIMIT:   "limit/look.lua",          ReadsOnly,  None;
     BEGIN_FORMAT:    "migration/begin.lua",     Idempotent, None;
     CHECK_FORMAT:    "migration/check.lua",     ReadsOnly,  Format;
     MIGRATE:         "migration/migrate.lua",   Idempotent, None;
@@ -135,6 +140,7 @@ const LIBRARY: &[Module] = &[
     ("Generation", include_str!("library/generation.lua")),
     ("Lines", include_str!("library/lines.lua")),
     ("Limits", include_str!("library/limits.lua")),
+    ("Shared", include_str!("library/shared.lua")),
     ("Bell", include_str!("library/bell.lua")),
     ("Ready", include_str!("library/ready.lua")),
     ("Turns", include_str!("library/turns.lua")),

@@ -222,6 +222,29 @@ const FEATURES = {
     assert.deepEqual(await jobs.configure({ concurrency: null, rate: null, groups: null }), {});
   },
 
+  async 'a shared limit'({ connect, channel }) {
+    const queue = await connect();
+    const [limit, jobs] = [queue.limit(channel), queue.channel(channel)];
+    await limit.configure({ rate: { max: 1, per: HOUR, burst: 2 } });
+    await jobs.configure({ limit: channel });
+    const attempts = record(queue, channel, {
+      process() {
+        if (attempts.length === 1) throw new RetryLater(HOUR, { scope: 'limit' });
+      },
+    });
+    await jobs.publish('rests');
+    await untilStats(queue, channel, { delayed: 1 });
+    await limit.resume();
+    await jobs.settled({ timeout: 20_000 });
+    const { id } = await jobs.publish('waits');
+    await until(async () => (await limit.stats()).waitingChannels.length === 1, 'it waits');
+    await jobs.cancel(id);
+    await limit.resume();
+    await until(async () => (await limit.stats()).waitingChannels.length === 0, 'it has left');
+    await jobs.configure({ limit: null });
+    assert.deepEqual(await limit.configure({ rate: null }), {});
+  },
+
   async schedules({ connect, channel }) {
     const jobs = (await connect()).channel(channel, { keep: HOUR });
     const times = [];

@@ -272,8 +272,8 @@ export interface ChannelStats {
 export interface Rest {
   /** Milliseconds since 1970, by Redis's clock. */
   until: number;
-  /** `backoff` and `delay` are those of a group's first message. */
-  cause: 'retryLater' | 'backoff' | 'delay' | 'rate';
+  /** `backoff` and `delay` are those of a group's first message. `limit` and `missingLimit` mean a shared limit. */
+  cause: 'retryLater' | 'backoff' | 'delay' | 'rate' | 'limit' | 'missingLimit';
 }
 
 /** Each is left out for a message that has none. */

@@ -64,6 +64,8 @@ export interface ChannelSettings {
   concurrency?: number | undefined;
   /** Starts over all instances, retries included. */
   rate?: Rate | undefined;
+  /** The name of a rate that it shares with other channels; see `queue.limit`. */
+  limit?: string | undefined;
   /** For each group. */
   groups?: (GroupSettings & { onDead?: 'continue' | 'hold' | undefined }) | undefined;
   /** This and the rest override the adapter's options. */

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use rustc_hash::FxHashSet;
+
 use super::Ledger;
 use super::leave::TO_TAIL;
 use super::parts::active::{Active, Ownership};
@@ -39,6 +41,15 @@ impl Ledger {
         }
     }
 
+    /// Under a shared limit, what a lost reply had is asked for anew as well, since its permits were given back.
+    pub fn admit_claimed(&mut self, arrival: Arrival, now: Instant) {
+        let ids = FxHashSet::from_iter(arrival.messages.iter().map(|message| message.id));
+        self.admit(arrival, now);
+        if self.settings().limit.is_some() {
+            self.release_read_ahead(|active| ids.contains(&active.id()));
+        }
+    }
+
     /// Admits the first message of each turn, which carries the upcoming ones with it.
     pub fn admit_turns(
         &mut self,
@@ -60,9 +71,9 @@ impl Ledger {
 
         let start_by = self.lateness.deadlines(request.lateness_ms, sent, now);
         let has_rates = turns.iter().any(|turn| turn.start_within.is_some());
-        for (&id, Turn { upcoming, start_within, .. }) in ids.iter().zip(turns) {
+        for (&id, Turn { upcoming, start_within, overdue, .. }) in ids.iter().zip(turns) {
             let Some(active) = self.active.get_mut(id) else { continue };
-            active.start_by = start_within.and_then(&start_by);
+            active.start_by = start_within.and_then(|within| start_by(within, overdue));
             active.is_start_allowed = start_within.is_some();
             self.turns.add_upcoming(&mut active.turn, upcoming, now);
         }

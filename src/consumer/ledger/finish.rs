@@ -113,7 +113,7 @@ impl Ledger {
                     self.outbox.push_success(success);
                 }
             }
-            Outcome::Move(to @ Move::Later { scope: Scope::Channel, .. }) => {
+            Outcome::Move(to @ Move::Later { scope: Scope::Channel | Scope::Limit, .. }) => {
                 self.settle(id, to);
                 self.update_rest();
             }

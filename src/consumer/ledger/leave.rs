@@ -35,7 +35,8 @@ impl Ledger {
     /// to the head of the stream, so that order holds. From a consumer that is only busy or slow, it goes to the tail.
     pub(super) fn release(&mut self, id: EntryId) {
         let Some(active) = self.active.begin_settling(id) else { return };
-        let needs_order = self.gate.is_halted() || self.outbox.has_any_to_head() || active.start_by.is_some();
+        let is_rated = active.start_by.is_some() || self.findings.settings().limit.is_some();
+        let needs_order = self.gate.is_halted() || self.outbox.has_any_to_head() || is_rated;
         // A message in a turn never left its place in its line. A recovered one would lose its count of deliveries.
         // One with steps never returns to the stream.
         let can_go_to_head = !id.is_in_turn()
@@ -66,8 +67,9 @@ impl Ledger {
     /// When a handler asks the channel to rest, the gate is closed until Redis has that move. From then on Redis itself
     /// gives no turn during the rest.
     pub(super) fn update_rest(&mut self) {
-        let is_resting =
-            self.outbox.has_move(Destination::Delayed, |each| each.to.rests() == Some(Scope::Channel));
+        let is_resting = self.outbox.has_move(Destination::Delayed, |each| {
+            matches!(each.to.rests(), Some(Scope::Channel | Scope::Limit))
+        });
         self.gate.set_resting(is_resting);
         self.release_if_gate_is_closed();
         if !is_resting {

@@ -86,6 +86,7 @@ impl Ledger {
             Need::Chore(chore @ Chore::FireSchedules) => {
                 self.chores.is_due(chore) && self.orphans.is_surveyed()
             }
+            Need::Chore(chore @ Chore::LookAtLimit) => self.chores.is_due(chore) && !gate.is_stopped(),
             Need::Chore(chore) => self.chores.is_due(chore),
             Need::Sweep => self.chores.is_sweep_due(),
             Need::NotQuiet => !self.chores.is_quiet(),

@@ -136,7 +136,7 @@ pub fn turn(lease: u64, length: usize) -> Turn {
         ..Message::default()
     };
     let upcoming = (1..length).map(|at| Queued { message: message(at), ticket: "".into() }).collect();
-    Turn { message: message(0), upcoming, start_within: None }
+    Turn { message: message(0), upcoming, ..Turn::default() }
 }
 
 impl Bench {

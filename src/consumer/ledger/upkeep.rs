@@ -14,7 +14,8 @@ impl Ledger {
     /// `now_ms` is the same time as `now`, by Redis's clock.
     pub fn surveyed(&mut self, survey: &Survey, peers: Peers, now_ms: u64, now: Instant) {
         self.set_paused(survey.paused);
-        self.findings.set_settings(survey.settings);
+        let has_other_limit = self.settings().limit != survey.settings.limit;
+        self.findings.set_settings(survey.settings.clone());
         self.findings.note_peers(peers);
         self.review_batches(survey);
         if let Some(cutoff) = survey.cleared {
@@ -24,8 +25,18 @@ impl Ledger {
         let is_near = |time: Option<u64>| time.is_some_and(|at| at <= now_ms + in_ms(PROMOTION_HORIZON));
         // A message could start, so Redis has called one consumer. But that one may have died.
         let is_start_missed = survey.uses_turns && !survey.paused && is_past(survey.next_start);
+        let has_limit = survey.settings.limit.is_some();
         if is_start_missed || survey.uses_turns != self.turn_requests.uses_turns() {
             self.turn_requests.ask();
+        }
+        // A request switches turns on again, if an earlier release has switched them off.
+        if has_limit && !survey.uses_turns {
+            self.turn_requests.ask();
+        }
+        // A change of the limit may end a wait, and its notice may have been lost.
+        if has_other_limit || (has_limit && !survey.paused && survey.next_start.is_some_and(|at| at > now_ms))
+        {
+            self.look_at_limit();
         }
         if survey.uses_turns || survey.is_untidy || is_past(survey.first_expiry) {
             self.chores.ask_for_sweep(Sweeping::Slice);
@@ -65,10 +76,26 @@ impl Ledger {
         match notice {
             Notice::Schedule => self.chores.ask(Chore::FireSchedules),
             Notice::Due => self.chores.ask(Chore::Promote),
-            Notice::Survey => self.chores.ask(Chore::Survey),
+            Notice::Survey => {
+                self.chores.ask(Chore::Survey);
+                // It also stands for the notices that were missed, and for a loss of data.
+                if self.settings().limit.is_some() {
+                    self.look_at_limit();
+                }
+            }
             Notice::Ready => self.turn_requests.ask(),
             Notice::Activity => {}
         }
+    }
+
+    pub fn notice_limit(&mut self, name: &str) {
+        if self.settings().limit.as_deref() == Some(name) {
+            self.look_at_limit();
+        }
+    }
+
+    pub fn look_at_limit(&mut self) {
+        self.chores.ask(Chore::LookAtLimit);
     }
 }
 

@@ -10,6 +10,9 @@
 pub mod stream;
 pub mod turns;
 
+// Getting permits from a limit that several channels share.
+mod permits;
+
 // Taking over messages whose lease has expired.
 mod claims;
 

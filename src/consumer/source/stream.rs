@@ -93,7 +93,7 @@ impl Fetcher<'_> {
         }
         state.change(|ledger| {
             ledger.fetch_ended();
-            ledger.admit(arrival, now);
+            if claimed.is_empty() { ledger.admit(arrival, now) } else { ledger.admit_claimed(arrival, now) }
         });
         self.faults.succeeded();
         Ok(())

@@ -28,6 +28,8 @@ return Receipts.once(function()
   else
     Writes.add('SET', keys.settings, text)
   end
+  -- The shared limit may be another now.
+  state.permit_at = nil
   Turns.interrupt()
   Bell.ring()
   Notify.consumers('settings')

@@ -3,6 +3,8 @@
 mod cutoff;
 mod log;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -11,7 +13,7 @@ pub use self::log::LoggedChange;
 use super::call::unpack;
 use super::scripts::{self, Script};
 use super::{Key, Place, Receipt, Row, Store, budget};
-use crate::model::{random_token, without_retries};
+use crate::model::{Settings, random_token, without_retries};
 use crate::redis::{Fault, Reply, command, reply};
 
 /// One change, which may take many scripts.
@@ -71,6 +73,11 @@ impl<'a> Store<'a> {
         }
     }
 
+    /// The name of the shared limit that the channel's settings have now.
+    pub async fn named_limit(self) -> Reply<Option<Arc<str>>> {
+        Ok(Settings::from_stored(&self.stored_settings(None).await?).limit)
+    }
+
     /// Tells consumers to delete what they have read ahead, as far as the cutoff covers it.
     pub async fn announce_clear(self, cutoff: Cutoff) -> Reply<()> {
         self.run(&scripts::CLEARED, &json!({ "cutoff": cutoff })).await.map(drop)
@@ -81,6 +88,12 @@ impl Change<'_> {
     pub async fn set_paused(&mut self, group: Option<&str>, is_paused: bool) -> Reply<()> {
         let request = json!({ "is_paused": is_paused, "group": group, "new_generation": random_token() });
         while reply::text(self.run(&scripts::PAUSE, request.clone()).await?)? == "more" {}
+        Ok(())
+    }
+
+    /// Ends the channel's rest, and leaves a pause as it is.
+    pub async fn end_rest(&mut self) -> Reply<()> {
+        while reply::text(self.run(&scripts::PAUSE, json!({ "keeps_pause": true })).await?)? == "more" {}
         Ok(())
     }
 

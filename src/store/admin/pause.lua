@@ -1,5 +1,6 @@
 -- Pauses or resumes the channel, or one group. A resume also ends a rest, and the delays of the messages that asked for it.
 --   is_paused
+--   keeps_pause     only the channel's rest ends
 --   group           the group, if any
 --   new_generation  for `Generation.note_change`
 -- Returns 'more' if it must be called again.
@@ -30,6 +31,7 @@ end
 return Receipts.once(function()
   -- Fails when the name belongs to a key of another type.
   call('XLEN', keys.stream)
+  if request.keeps_pause then return end_rest() or '' end
   if not request.group then Generation.note_change('p', request.new_generation) end
   local reply = not request.is_paused and end_rest() or ''
   if request.group and request.is_paused then

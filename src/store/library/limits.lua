@@ -18,7 +18,7 @@ end
 
 function Limits.has_channel_limit(stored)
   local limits = limits_in(stored, {})
-  return limits.concurrency or limits.rate
+  return limits.concurrency or limits.rate or type(stored.limit) == 'string'
 end
 
 local group_limits, has_overrides
@@ -54,10 +54,35 @@ function Limits.pace(line, rate)
   return { line = line, gap = gap, slack = slack, next_start = next_start, early = early }
 end
 
-function Limits.save_pace(pace)
+-- The same for one who starts at `time`. A start that is a little late is made up for. The rest of the slack is the
+-- handler's.
+function Limits.open_pace(line, rate, time)
+  local pace = Limits.pace(line, rate)
+  if pace.next_start < time - pace.slack / 2 then pace.next_start = time end
+  return pace
+end
+
+-- How many starts are due at `time`.
+function Limits.starts_due(pace, time)
+  return math.max(math.floor((time + pace.early - pace.next_start) / pace.gap) + 1, 0)
+end
+
+-- Returns the time within which the handler must start.
+function Limits.count_start(pace)
+  pace.next_start = pace.next_start + pace.gap
+  return pace.next_start + pace.slack - Clock.monotonic() - 1
+end
+
+function Limits.write_pace(pace)
   local time = Clock.monotonic()
   Writes.add('HSET', keys.rates, pace.line, time .. ' ' .. (pace.next_start - time) / pace.gap)
-  Writes.add('ZADD', keys.expiries, math.ceil(Clock.now() + pace.next_start - time + pace.slack) .. '', 'l' .. pace.line)
+end
+
+-- The same, and it is forgotten once it has no debt.
+function Limits.save_pace(pace)
+  Limits.write_pace(pace)
+  local ending = Clock.now() + pace.next_start - Clock.monotonic() + pace.slack
+  Writes.add('ZADD', keys.expiries, math.ceil(ending) .. '', 'l' .. pace.line)
 end
 
 -- When the channel may next start a message, by the monotonic clock. 0 means now, and nil that waiting will not help.
@@ -68,5 +93,5 @@ function Limits.next_start(has_unread, active)
     or tonumber(call('ZRANGE', keys.resting, '0', '0', 'WITHSCORES')[2] or '')
   if not start then return state.rest end
   local pace = limits.rate and Limits.pace(Lines.CHANNEL, limits.rate)
-  return math.ceil(math.max(start, state.rest or 0, pace and pace.next_start - pace.early or 0))
+  return math.ceil(math.max(start, state.rest or 0, state.permit_at or 0, pace and pace.next_start - pace.early or 0))
 end

@@ -9,6 +9,11 @@ function Notify.consumers(what)
   announce(what .. ' ' .. keys.stream)
 end
 
+-- Tells the consumers of every channel under this shared limit to look at it now.
+function Notify.limit(name)
+  announce('limit ' .. name)
+end
+
 local changed_ids
 
 -- Tells those who wait for this message's result to look again.

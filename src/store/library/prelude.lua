@@ -47,6 +47,7 @@ local stored_settings, stored_state, stored_format, stored_generation =
 --   seen, skew  the last time of `Clock.monotonic`, and how far that is ahead of Redis's clock
 --   alarm       the time at which some consumer will ask for turns again
 --   rest        the end of the channel's rest
+--   permit_at   when to ask the shared limit again, in whose queue the channel stands
 --   cleared     the cutoff of the last `clear`
 --   migrated    for `migration/migrate.lua`
 local state = stored_state and unpacked(stored_state) or {}

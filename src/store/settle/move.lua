@@ -3,7 +3,7 @@
 --   consumer        who has them
 --   answer_life_ms  how long the answer to a cancel is stored
 --   messages        each a delivery (id, key and count) with, as far as they apply:
---                     changes (to its fields), attempt, progress, wait_ms, is_release, rests ('group' or 'channel')
+--                     changes (to its fields), attempt, progress, wait_ms, is_release, rests (a `Scope`)
 --                     is_retry; or waits, how much news it has seen, and its syncs, for a parking
 --                     reason and error, for a dead letter
 --                     outcome, and the answer to its cancel, for one that ends
@@ -16,7 +16,7 @@ local way, results, evicted = request.way, {}, 0
 
 local function wait_again(message, move)
   local line = message.record.line
-  local resting = move.rests == 'channel' and Lines.CHANNEL or move.rests and line and Lines.is_group(line) and line or nil
+  local resting = move.rests and (move.rests ~= 'group' and Lines.CHANNEL or line and Lines.is_group(line) and line) or nil
   -- A group that runs one at a time waits for its message. In other lines, a message that must wait loses its place.
   local stays = line
     and (move.is_release and way == 'tail' or Limits.of(line).concurrency == 1 or resting and Lines.is_group(line))

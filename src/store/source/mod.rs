@@ -7,4 +7,4 @@ mod turns;
 
 pub use self::claims::{Claim, Claimed, PendingEntry, Recovered};
 pub use self::new_entries::await_entries;
-pub use self::turns::{Admission, BatchRequest, HeldGroup, Queued, Start, Turn, TurnRequest};
+pub use self::turns::{Admission, BatchRequest, HeldGroup, Permits, Queued, Start, Turn, TurnRequest};

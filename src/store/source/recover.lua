@@ -21,7 +21,7 @@ end
 -- whose group would lose its order.
 local function may_start_at_once(message)
   local line = message.record.line
-  if state.rest or Limits.of(Lines.CHANNEL).rate or Limits.of(line).rate then return false end
+  if state.rest or settings.limit or Limits.of(Lines.CHANNEL).rate or Limits.of(line).rate then return false end
   local is_next = not Lines.is_group(line)
     or Lines.count(line, 'r', 's') <= Limits.of(line).concurrency and Lines.count(line, 'w', 'w' .. Messages.place(message)) == 0
   return is_next and Lines.count(line, 'h', 'r') + Lines.count(line, 's', 't') == 0

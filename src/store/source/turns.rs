@@ -31,6 +31,18 @@ pub struct TurnRequest {
     pub is_unsure: bool,
     pub generation: Option<String>,
     pub batch: Option<BatchRequest>,
+    pub permits: Option<Permits>,
+    pub trial_count: Option<u64>,
+}
+
+/// What a shared limit has answered. The times are milliseconds from now.
+#[derive(Debug, Serialize)]
+pub struct Permits {
+    pub limit: String,
+    /// For each permit, the time within which its handler must start.
+    pub within: Vec<f64>,
+    /// When the channel is to ask again. 0 ends a wait, and none leaves it as it is.
+    pub wait_ms: Option<u64>,
 }
 
 /// `library/batches.lua` describes the fields of this and the next.
@@ -81,6 +93,12 @@ pub struct Admission {
     pub refused: Vec<usize>,
     /// The groups that may have more to give than this answer had room for.
     pub unfinished: Vec<ByteBuf>,
+    /// The channel's shared limit.
+    pub limit: Option<String>,
+    /// How many messages could start if there were permits for them.
+    pub wanted: usize,
+    /// Nothing waits for that limit any more, but the channel may still stand in its queue.
+    pub leaves_queue: bool,
 }
 
 /// A turn's first message, which is active now, and those after it. An entry of the stream has a turn to itself.
@@ -90,6 +108,8 @@ pub struct Turn {
     pub upcoming: VecDeque<Queued>,
     /// Under a rate it must start within this time, or it would be counted in the wrong window.
     pub start_within: Option<Duration>,
+    /// How long ago that time ended, for a permit that has come late.
+    pub overdue: Duration,
 }
 
 /// A later message of a turn. It still waits in its place.
@@ -130,8 +150,10 @@ impl Store<'_> {
                     Message::from_fields(entry.parsed()?, 1, entry.items()?.fields())
                 }
             };
-            let start_within = start_within.get(&at).map(|ms| Duration::from_micros((ms * 1000.0) as u64));
-            turns.push(Turn { message, upcoming, start_within });
+            let (within_ms, time) =
+                (start_within.get(&at), |ms: f64| Duration::from_micros((ms * 1000.0) as u64));
+            let overdue = within_ms.map_or(Duration::ZERO, |ms| time(-ms));
+            turns.push(Turn { message, upcoming, start_within: within_ms.copied().map(time), overdue });
         }
         Ok((admission, turns))
     }

@@ -33,11 +33,13 @@ interface Finding {
 }
 
 function restFinding({ cause, until }: Rest, { groups, rest }: Words, format: Format): Finding {
+  const inSettings = { rate: rest.raise, limit: rest.shared, missingLimit: rest.shared }[cause as string];
+  const remedy = inSettings ? { remedy: inSettings, tab: 'settings' as const } : { remedy: rest.resume };
   return {
     name: groups.states.resting[0],
     why: rest[cause](format.dateTime(until)),
     tone: 'violet',
-    ...(cause === 'rate' ? { remedy: rest.raise, tab: 'settings' } : { remedy: rest.resume }),
+    ...remedy,
   };
 }
 

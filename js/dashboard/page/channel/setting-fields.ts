@@ -6,6 +6,8 @@ export interface Field {
   path: string;
   hint: keyof Words['settings']['hints'];
   choices?: string[];
+  /** It is kept as typed, even if it looks like a number. */
+  isName?: boolean;
 }
 
 type Tree = { [key: string]: unknown };
@@ -24,7 +26,7 @@ const limits = (prefix: string): Field[] => [
 export type Sections = Partial<Record<keyof Words['settings']['sections'], Field[]>>;
 
 export const CHANNEL_FIELDS: Sections = {
-  limits: limits(''),
+  limits: [...limits(''), { path: 'limit', hint: 'limit', isName: true }],
   size: [
     { path: 'maxLen', hint: 'maxLen' },
     { path: 'overflow', hint: 'overflow', choices: ['dead-letter', 'reject', 'drop'] },
@@ -57,7 +59,8 @@ export function storedText(settings: object, path: string): string {
  * A value as people type it: `10 000`, `10,000` and `10.000` are ten thousand, and a share may be `0,5`.
  * What is not a number stays text, which the server refuses by the setting's name.
  */
-export function parseValue({ path, choices }: Field, typed: string): string | number | null {
+export function parseValue({ path, choices, isName }: Field, typed: string): string | number | null {
+  if (isName) return typed.trim() === '' ? null : typed;
   const text = typed.normalize('NFKC').trim();
   if (text === '') return null;
   if (choices) return text;

@@ -92,7 +92,7 @@ function SettingsForm({ subject, stored }: { subject: Subject; stored: object })
 
 function Input({ field, value, onEdit }: { field: Field; value: string; onEdit(text: string): void }) {
   const { settings } = usePage().words;
-  const { path, hint, choices } = field;
+  const { path, hint, choices, isName } = field;
   const common = {
     id: `setting-${path}`,
     'aria-describedby': `hint-${path}`,
@@ -112,7 +112,7 @@ function Input({ field, value, onEdit }: { field: Field; value: string; onEdit(t
           ))}
         </select>
       ) : (
-        <input {...common} type="text" inputMode="decimal" autocomplete="off" placeholder={settings.unset} />
+        <input {...common} type="text" inputMode={isName ? 'text' : 'decimal'} autocomplete="off" placeholder={settings.unset} />
       )}
       <small id={`hint-${path}`}>{settings.hints[hint]}</small>
     </div>

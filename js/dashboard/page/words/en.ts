@@ -339,6 +339,9 @@ export const en = {
     backoff: (time: string) => `Until ${time}, when its first message is retried.`,
     delay: (time: string) => `Until ${time}, when its first message is due.`,
     rate: (time: string) => `Until ${time}, because its rate is spent.`,
+    limit: (time: string) => `Until ${time}, because of the limit that it shares with other channels.`,
+    missingLimit: () => 'Nothing starts, because the limit that it names is not configured.',
+    shared: 'The settings name the limit. The command “digiforce-queue limit” sets its rate, or ends its rest.',
     resume: 'Resume ends the rest at once.',
     raise: 'It goes on by itself. If that is too slow, raise the rate.',
   },
@@ -358,6 +361,7 @@ export const en = {
     sections: { limits: 'Limits', size: 'Size', attempts: 'Attempts', groups: 'For each group' },
     hints: {
       concurrency: 'Most messages running, over all instances',
+      limit: 'The name of a rate that it shares with other channels',
       rateMax: 'Most starts…',
       ratePer: '…in this many milliseconds',
       rateBurst: 'Starts at once, after a quiet time',

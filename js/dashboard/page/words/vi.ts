@@ -335,6 +335,9 @@ export const vi: Words = {
     backoff: (time) => `Đến ${time}, khi tin đầu tiên được thử lại.`,
     delay: (time) => `Đến ${time}, khi tin đầu tiên đến hạn.`,
     rate: (time) => `Đến ${time}, vì đã chạm giới hạn tốc độ.`,
+    limit: (time) => `Đến ${time}, do giới hạn dùng chung với các kênh khác.`,
+    missingLimit: () => 'Không tin nào bắt đầu, vì giới hạn dùng chung của kênh chưa được cấu hình.',
+    shared: 'Tên giới hạn nằm trong phần cài đặt. Lệnh “digiforce-queue limit” đặt tốc độ hoặc kết thúc thời gian nghỉ của nó.',
     resume: 'Bấm Tiếp tục để kết thúc ngay thời gian nghỉ.',
     raise: 'Kênh sẽ tự chạy tiếp. Nếu quá chậm, hãy tăng giới hạn tốc độ.',
   },
@@ -355,6 +358,7 @@ export const vi: Words = {
     sections: { limits: 'Giới hạn', size: 'Dung lượng', attempts: 'Lượt chạy', groups: 'Cho mỗi nhóm' },
     hints: {
       concurrency: 'Số tin chạy đồng thời tối đa, trên mọi tiến trình',
+      limit: 'Tên của giới hạn tốc độ dùng chung với các kênh khác',
       rateMax: 'Số lần bắt đầu tối đa…',
       ratePer: '…trong chừng này mili giây',
       rateBurst: 'Số tin bắt đầu cùng lúc sau khi rảnh',

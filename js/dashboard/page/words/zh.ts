@@ -309,6 +309,9 @@ export const zh: Words = {
     backoff: (time) => `至 ${time}，届时重试其第一条消息。`,
     delay: (time) => `至 ${time}，届时其第一条消息到期。`,
     rate: (time) => `至 ${time}，因为速率额度已用完。`,
+    limit: (time) => `至 ${time}，因为与其他通道共用的限额。`,
+    missingLimit: () => '没有消息会启动，因为它指定的共用限额尚未配置。',
+    shared: '限额的名称见设置。命令“digiforce-queue limit”可设定其速率或结束其等待。',
     resume: '点击“恢复”可立即结束等待。',
     raise: '通道会自行继续。若太慢，请调高速率。',
   },
@@ -328,6 +331,7 @@ export const zh: Words = {
     sections: { limits: '限制', size: '容量', attempts: '尝试', groups: '每个分组' },
     hints: {
       concurrency: '所有实例同时运行的消息上限',
+      limit: '与其他通道共用的限额名称',
       rateMax: '最多启动次数…',
       ratePer: '…在这么多毫秒内',
       rateBurst: '空闲之后可同时启动的数量',

@@ -12,6 +12,8 @@ pub enum Chore {
     Relay,
     /// Move the inbox's entries in.
     Inbox,
+    /// See whether the shared limit has changed.
+    LookAtLimit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Eq, Ord)]

@@ -35,18 +35,22 @@ impl Lateness {
         self.extra.as_millis() as u64
     }
 
-    /// Returns a function that turns the time which an answer allows a message into its `StartBy`.
+    /// Returns a function that turns the time which an answer allows a message, or by which that is overdue, into
+    /// its `StartBy`.
     pub fn deadlines(
         &mut self,
         granted_ms: u64,
         sent: Instant,
         now: Instant,
-    ) -> impl Fn(Duration) -> Option<StartBy> + use<> {
+    ) -> impl Fn(Duration, Duration) -> Option<StartBy> + use<> {
         let trip = now.saturating_duration_since(sent);
         let quickest =
             *self.quickest_trip.insert(self.quickest_trip.map_or(trip, |known| trip.min(known * 9 / 8)));
         let granted = Duration::from_millis(granted_ms);
-        move |within| Some(StartBy { usual: (sent + quickest).checked_add(within)?, granted })
+        move |within, overdue| {
+            let usual = (sent + quickest).checked_add(within)?;
+            Some(StartBy { usual: usual.checked_sub(overdue).unwrap_or(sent), granted })
+        }
     }
 
     /// Whether a message may start now.

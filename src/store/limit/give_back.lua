@@ -1,0 +1,20 @@
+-- Gives a shared limit back what a channel has no use for.
+--   limit, channel  their names
+--   token, count    of the request whose last so many permits have started nothing
+--   leaves_queue    the channel has nothing left that waits for the limit
+
+local rate, last = Shared.rate(), state.last
+if not rate then return end
+
+for at, each in ipairs(request.leaves_queue and state.queue or {}) do
+  if each.channel == request.channel then table.remove(state.queue, at) end
+end
+-- Once later permits are given, these would be given again for the same times.
+if last and last.token == request.token and request.count > 0 then
+  local pace = Limits.pace(Lines.CHANNEL, rate)
+  pace.next_start, state.last = pace.next_start - math.min(request.count, last.count) * pace.gap, nil
+  Limits.write_pace(pace)
+  if state.queue and state.queue[1] and pace.gap > Shared.GRACE_MS then Shared.recall() end
+end
+Writes.save_state()
+Writes.commit()

@@ -1,0 +1,69 @@
+-- Gives a channel permits of a shared limit, as far as the rate and the other channels allow. Permits go in rounds, in
+-- which each channel that waits gets one. A channel has one place in the queue, however many consumers ask for it.
+--   channel, wanted  who asks, and for how many
+--   token            for `give_back.lua`
+--   version          of the consumer's copy
+--   lateness_ms      the further time that it needs to start a message
+-- Returns a `Grant`, or nothing if the limit is missing or older than the copy.
+
+-- A permit is given this long before its time, so that the round trips to get it do not slow the rate.
+local LEAD_MS = 20
+
+local rate = Shared.rate()
+if not rate or (state.version or 0) < request.version then return end
+local now = Clock.monotonic()
+if state.rest and state.rest <= now then state.rest, state.rested = nil end
+
+local queue, own, place = {}, { channel = request.channel, round = (state.round or 0) + 1 }, math.huge
+for _, each in ipairs(state.queue or {}) do
+  if each.channel == request.channel then
+    own, place = each, #queue
+  elseif each.back_by >= now then
+    queue[#queue + 1] = each
+  end
+end
+
+-- How many permits of the others come before ours of this round.
+local function ahead_in(round)
+  local count = 0
+  for at, other in ipairs(queue) do
+    count = count + math.min(math.max(round - other.round + (at <= place and 1 or 0), 0), other.wanted)
+  end
+  return count
+end
+
+local pace = Limits.open_pace(Lines.CHANNEL, rate, now)
+
+local function opens_at()
+  return math.max(pace.next_start - pace.early - LEAD_MS, state.rest or 0, now)
+end
+
+-- At a high rate, the permits of a few milliseconds go together, at the time of the last.
+local together_ms = pace.slack / 2
+local due = opens_at() > now and 0 or Limits.starts_due(pace, math.max(pace.next_start - pace.early + together_ms, now))
+local within, after_ms = {}, 0
+while #within < request.wanted and #within + ahead_in(own.round) < due do
+  after_ms = math.max(pace.next_start - pace.early - now, 0)
+  within[#within + 1] = Limits.count_start(pace)
+  state.round, own.round = math.max(state.round or 0, own.round), own.round + 1
+end
+if within[1] then
+  pace.next_start = pace.next_start + request.lateness_ms
+  Limits.write_pace(pace)
+  state.last, place = { token = request.token, count = #within }, math.huge
+end
+
+local grant = { copy = Shared.copy(), within = within, after_ms = after_ms }
+own.wanted = request.wanted - #within
+-- One more than it can get, so that a channel with a backlog stays in the queue.
+grant.worth_asking = math.floor((together_ms + (own.wanted > 0 and 0 or pace.early)) / pace.gap) + 2
+if own.wanted > 0 then
+  -- Under a slow rate it comes early, in case those ahead of it do not.
+  grant.wait_ms = math.max(math.ceil(opens_at() - now + ahead_in(own.round) * math.min(pace.gap, Shared.GRACE_MS)), 1)
+  own.back_by = now + math.max(grant.wait_ms, after_ms) + Shared.GRACE_MS
+  table.insert(queue, math.min(place, #queue) + 1, own)
+end
+state.queue = queue[1] and queue or nil
+Writes.save_state()
+Writes.commit()
+return cmsgpack.pack(grant)
