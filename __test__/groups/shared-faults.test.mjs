@@ -117,10 +117,10 @@ describe('a shared limit', { concurrency: 3 }, () => {
     const redis = await redisForTest(t, { args: ['--rename-command', 'SUBSCRIBE', ''] });
     const { limit, channels } = await openLimit(t, redis, HOURLY, 1);
     const starts = recordStarts(channels);
-    await fill(channels[0], 2, 'message');
+    await fill(channels[0], 5, 'message');
     await untilWaiting(limit, channels);
-    await limit.configure({ rate: QUICK });
-    await untilAttempts(starts, 2);
+    await limit.configure({ rate: { ...HOURLY, burst: 5 } });
+    await untilAttempts(starts, 5);
   });
 
   it('holds although an earlier release has switched the turns of its channel off', async (t) => {

@@ -203,7 +203,7 @@ mod tests {
             let keys = Keys::of_limit(&prefix.as_str().into(), &name);
             for key in Key::ALL.iter().map(|kind| keys.get(*kind)) {
                 prop_assert_eq!(slot_of(&key), keys.slot);
-                prop_assert_eq!(Keys::new(&Prefix::default(), &key).taken_from(), None);
+                prop_assert!(Keys::new(&Prefix::default(), &key).taken_from().is_none());
             }
         }
 

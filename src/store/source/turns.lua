@@ -63,6 +63,8 @@ if limit then
   if answer and (answer.wait_ms or (state.permit_at or 0) <= Clock.monotonic()) then
     state.permit_at = answer.wait_ms and Clock.monotonic() + answer.wait_ms
     Writes.save_state()
+    -- A trial commits nothing later.
+    Writes.commit()
   end
   permits = answer and answer.within[1] and answer.within
   is_trial = not permits and (state.permit_at or 0) <= Clock.monotonic()
