@@ -142,6 +142,19 @@ describe('of 1,000 waiting messages', { concurrency: true }, () => {
     });
   }
 
+  test('as many can run as a shared limit allows now, and none while it rests', async (t) => {
+    const { queue, channel } = await open(t);
+    const [limit, other] = [queue.limit(channel.name), queue.channel(`${channel.name}-other`)];
+    await limit.configure({ rate: { max: 1, per: HOUR, burst: 4 } });
+    for (const each of [channel, other]) await each.configure({ limit: limit.name });
+    await Promise.all([publish(channel, 100), publish(other, 1)]);
+    assert.deepEqual([await demandOf(channel), await demandOf(other)], [[4, 'rate'], [1]]);
+    await runOne(other, () => Promise.reject(new RetryLater(HOUR, { scope: 'limit' })));
+    assert.deepEqual(await demandOf(channel), [0, 'resting']);
+    await limit.resume();
+    assert.deepEqual(await demandOf(channel), [3, 'rate']);
+  });
+
   test('none can run in a resting channel', async (t) => {
     const { channel } = await open(t);
     await channel.configure({ concurrency: 1 });

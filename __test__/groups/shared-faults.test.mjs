@@ -145,7 +145,9 @@ describe('a shared limit', { concurrency: 3 }, () => {
     const lines = await monitorLines(t, redis.url);
     await fill(other, 3, 'message');
     await monitor.untilLooks(channels[0].name, 3);
-    const ofLimit = (await linesSoFar(redis.client, lines)).filter((line) => line.includes(`{limit:${limit.name}}`));
+    const ofLimit = (await linesSoFar(redis.client, lines)).filter((line) =>
+      line.includes(`{limit:${limit.name}}`),
+    );
     assert.deepEqual(ofLimit, []);
   });
 });

@@ -50,7 +50,8 @@ describe('a shared limit', { concurrency: 4 }, () => {
     await paused.pause();
     await rated.configure({ rate: HOURLY });
     await capped.configure({ concurrency: 1 });
-    for (const channel of channels) await fill(channel, 5, 'message', channel === grouped ? { group: 'a' } : {});
+    for (const channel of channels)
+      await fill(channel, 5, 'message', channel === grouped ? { group: 'a' } : {});
     const held = gate();
     const starts = recordStarts(channels, { concurrency: 5, process: () => held.opened });
     await untilAttempts(starts, 3);
@@ -139,7 +140,9 @@ describe('a shared limit', { concurrency: 4 }, () => {
 
   it('goes on by itself when its rest is over', async (t) => {
     const { queue, channels } = await openLimit(t, redis, QUICK);
-    const event = { process: () => times.length === 1 && Promise.reject(new RetryLater(500, { scope: 'limit' })) };
+    const event = {
+      process: () => times.length === 1 && Promise.reject(new RetryLater(500, { scope: 'limit' })),
+    };
     const times = recordTyped(channels, event, () => Date.now());
     await channels[0].publish('refused');
     await until(async () => times.length > 1 || (await queue.stats(channels[0].name)).delayed, 'the rest');
@@ -207,7 +210,10 @@ describe('a shared limit', { concurrency: 4 }, () => {
     const queue = await connectQueue(t, { url });
     const [channel, name] = [queue.channel(uniqueChannel()), '2027'];
     const printed = async (...words) => (await expectExit(0, words, { url })).stdout;
-    assert.equal(await printed('limit', name, 'rate.max=50', 'rate.per=1000'), 'rate.max=50\nrate.per=1000\n');
+    assert.equal(
+      await printed('limit', name, 'rate.max=50', 'rate.per=1000'),
+      'rate.max=50\nrate.per=1000\n',
+    );
     await printed('configure', channel.name, `limit=${name}`, '--new');
     assert.equal(await printed('configure', channel.name, 'maxLen=5'), `limit=${name}\nmaxLen=5\n`);
     const starts = recordStarts([channel], {

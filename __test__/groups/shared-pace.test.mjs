@@ -8,7 +8,14 @@ import { connectQueue } from '../support/queue.mjs';
 import { startCluster } from '../support/topology.mjs';
 import { blockEventLoop, until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
-import { HOURLY, assertEvenShares, assertWithinRate, fill, openLimit, untilWaiting } from './shared-support.mjs';
+import {
+  HOURLY,
+  assertEvenShares,
+  assertWithinRate,
+  fill,
+  openLimit,
+  untilWaiting,
+} from './shared-support.mjs';
 
 const redis = await serverForFile();
 const rate = { max: 10, per: 500 };
@@ -60,12 +67,18 @@ it('on a Cluster, processes keep within one limit and their channels share it ev
   const starts = () => workers.flatMap((worker) => worker.starts).toSorted((a, b) => a.time - b.time);
   await until(() => starts().length >= 60, '60 starts');
   const shared = starts().slice(0, 60);
-  assertEvenShares(shared.map(({ name }) => name), names);
+  assertEvenShares(
+    shared.map(({ name }) => name),
+    names,
+  );
 
   // One of these dies with its channel's place in the queue, and may have a permit.
   await Promise.all(workers.slice(1).map((worker) => worker.kill()));
   const before = starts().length;
   await until(() => starts().length >= before + 15, 'the last worker goes on');
-  assertWithinRate(starts().map(({ time }) => time), rate);
+  assertWithinRate(
+    starts().map(({ time }) => time),
+    rate,
+  );
   assert.deepEqual(await queue.channels(), names);
 });

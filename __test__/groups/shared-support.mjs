@@ -40,6 +40,6 @@ export function assertWithinRate(times, { max, per, burst = 1 }) {
 export function assertEvenShares(starts, names) {
   for (const name of names) {
     const share = starts.filter((start) => start === name).length / (starts.length / names.length);
-    assert.ok(share >= 0.7 && share <= 1.3, `${name} has ${share} times its share of ${starts}`);
+    assert.ok(share >= 0.7 && share <= 1.3, `${name} has ${share} times its share`);
   }
 }

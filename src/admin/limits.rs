@@ -59,7 +59,7 @@ pub async fn resume_limit(Session { context, .. }: &Session, limit: String) -> R
 }
 
 /// What a channel's shared limit means for its messages.
-pub(super) enum Hold {
+pub enum Hold {
     /// The channel has none, or its shard does not answer, which must not hide the channel's own figures.
     Unknown,
     Missing,
@@ -72,6 +72,19 @@ impl Hold {
         match timeout(PROBE_TIMEOUT, view(context, name)).await {
             Ok(Ok(view)) => view.map_or(Self::Missing, Self::Under),
             _ => Self::Unknown,
+        }
+    }
+
+    pub fn is_resting(&self) -> bool {
+        matches!(self, Self::Under(view) if view.rests_until.is_some())
+    }
+
+    /// How many messages the limit's rate lets run.
+    pub fn runnable(&self) -> Option<u64> {
+        match self {
+            Self::Unknown => None,
+            Self::Missing => Some(0),
+            Self::Under(view) => Some(view.runnable),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::limits::Hold;
 use crate::consumer::Roster;
 use crate::model::LimitedBy;
 use crate::redis::Reply;
@@ -16,7 +17,13 @@ pub struct Demand {
 }
 
 /// `orphans` are the active messages of consumers that have gone.
-pub async fn demand(store: Store<'_>, roster: &Roster<'_>, waiting: u64, orphans: u64) -> Reply<Demand> {
+pub async fn demand(
+    store: Store<'_>,
+    roster: &Roster<'_>,
+    hold: &Hold,
+    waiting: u64,
+    orphans: u64,
+) -> Reply<Demand> {
     let Roster { survey, now_ms } = roster;
     let is_due = |time: Option<u64>| time.is_some_and(|at| at <= *now_ms);
     let is_plain = !(survey.uses_turns || is_due(survey.first_due) || is_due(survey.first_scheduled));
@@ -27,10 +34,11 @@ pub async fn demand(store: Store<'_>, roster: &Roster<'_>, waiting: u64, orphans
     let behind_in_lines = survey.in_lines.saturating_sub(startable.in_lines);
     let bounds = [
         (LimitedBy::Paused, survey.paused.then_some(0)),
-        (LimitedBy::Resting, startable.is_resting.then_some(0)),
+        (LimitedBy::Resting, (startable.is_resting || hold.is_resting()).then_some(0)),
         (LimitedBy::Concurrency, startable.concurrency.map(|most| most.saturating_sub(running))),
         (LimitedBy::Groups, Some(wanted.saturating_sub(behind_in_lines))),
         (LimitedBy::Rate, startable.by_rate),
+        (LimitedBy::Rate, hold.runnable()),
     ];
     let bounds = bounds.into_iter().filter_map(|(cause, most)| Some((cause, most?)));
     let tightest = bounds.filter(|(_, most)| *most < wanted).min_by_key(|(_, most)| *most);

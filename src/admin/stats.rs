@@ -86,7 +86,7 @@ pub(super) async fn stats_from(context: &Context, store: Store<'_>, roster: &Ros
         dead: survey.dead,
         held_groups: survey.holds,
         paused: survey.paused,
-        demand: demand(store, roster, waiting, orphans).await?,
+        demand: demand(store, roster, &hold, waiting, orphans).await?,
         rest: hold.rest(survey, *now_ms),
         oldest_waiting_ms: age(survey.first_unread),
         oldest_active_ms: age(survey.first_active),

@@ -335,8 +335,11 @@ export declare function publishOptions(of: OptionsOf): Array<PublishOption>;
  */
 export declare function runCli(args: Array<string>, nodeRoots: () => string, user: string): string;
 
-/** What must wait after a `RetryLater`: the message alone, its group, or the whole channel. */
-export type Scope = 'message' | 'group' | 'channel';
+/**
+ * What must wait after a `RetryLater`: the message alone, its group, the whole channel, or that and all
+ * others under its shared limit.
+ */
+export type Scope = 'message' | 'group' | 'channel' | 'limit';
 
 export type StepAction =
   | 'run'

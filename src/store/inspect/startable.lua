@@ -4,17 +4,9 @@
 
 -- Further lines are taken to be ready for all the turns that they may have.
 local MAX_LINES = 64
--- A worker under a rate is between two starts most of the time, and is needed all the same.
-local NEXT_START_MS = 1000
 
 local now = request.now_ms
 local monotonic = math.max(now + (state.skew or 0), state.seen or 0)
-
-local function starts_allowed(line, rate)
-  local pace = Limits.pace(line, rate)
-  local spare = monotonic + pace.early - math.max(pace.next_start, monotonic)
-  return spare >= 0 and math.floor(spare / pace.gap) + 1 or spare > -NEXT_START_MS and 1 or 0
-end
 
 local function startable_in(line)
   local limits = Limits.of(line)
@@ -22,7 +14,7 @@ local function startable_in(line)
   if not (found and found[1]) or (rest_end or 0) > monotonic or Lines.details_in(line, found[1]) ~= 'w' then return 0 end
   -- The places of delayed messages lie in the future.
   local waiting = math.max(Lines.count(line, 'w', 'w' .. math.max(now, state.ms or 0) + 1), 1)
-  return math.min(waiting, permits, limits.rate and starts_allowed(line, limits.rate) or waiting)
+  return math.min(waiting, permits, limits.rate and Limits.runnable(line, limits.rate, monotonic) or waiting)
 end
 
 local function most_turns_of(line_count)
@@ -38,7 +30,7 @@ end
 local function startable_in_lines()
   local count, is_seen = 0, {}
   local ready = call('ZRANGE', keys.ready, '0', MAX_LINES - 1 .. '')
-  local rested = call('ZRANGEBYSCORE', keys.resting, '-inf', monotonic + NEXT_START_MS .. '', 'LIMIT', '0', MAX_LINES .. '')
+  local rested = call('ZRANGEBYSCORE', keys.resting, '-inf', monotonic + Limits.NEXT_START_MS .. '', 'LIMIT', '0', MAX_LINES .. '')
   for _, lines in ipairs({ ready, rested }) do
     for _, line in ipairs(lines) do
       count, is_seen[line] = count + (is_seen[line] and 0 or startable_in(line)), true
@@ -59,6 +51,6 @@ return cmsgpack.pack({
   due = count_due(keys.due) + count_due(keys.parked),
   schedules = schedules == MAX_ENTRIES and call('ZCARD', keys.schedule_times) or schedules,
   is_resting = (state.rest or 0) > monotonic,
-  by_rate = limits.rate and starts_allowed(Lines.CHANNEL, limits.rate),
+  by_rate = limits.rate and Limits.runnable(Lines.CHANNEL, limits.rate, monotonic),
   concurrency = limits.concurrency,
 })

@@ -67,6 +67,16 @@ function Limits.starts_due(pace, time)
   return math.max(math.floor((time + pace.early - pace.next_start) / pace.gap) + 1, 0)
 end
 
+-- A worker under a rate is between two starts most of the time, and is needed all the same.
+Limits.NEXT_START_MS = 1000
+
+-- How many messages a rate lets workers run at `time`.
+function Limits.runnable(line, rate, time)
+  local pace = Limits.pace(line, rate)
+  pace.next_start = math.max(pace.next_start, time)
+  return math.max(Limits.starts_due(pace, time), math.min(Limits.starts_due(pace, time + Limits.NEXT_START_MS), 1))
+end
+
 -- Returns the time within which the handler must start.
 function Limits.count_start(pace)
   pace.next_start = pace.next_start + pace.gap

@@ -29,7 +29,10 @@ pub struct LimitView {
     /// How many messages may start now.
     #[serde(deserialize_with = "number")]
     pub allowed: u64,
-    /// When the next may. This and the next are by the clock of the limit's server.
+    /// How many its rate lets workers run, which counts a start that is nearly due.
+    #[serde(deserialize_with = "number")]
+    pub runnable: u64,
+    /// When the next may start. This and the next are by the clock of the limit's server.
     #[serde(deserialize_with = "number")]
     pub next_at: u64,
     #[serde(default, deserialize_with = "optional_number")]

@@ -112,7 +112,13 @@ function Input({ field, value, onEdit }: { field: Field; value: string; onEdit(t
           ))}
         </select>
       ) : (
-        <input {...common} type="text" inputMode={isName ? 'text' : 'decimal'} autocomplete="off" placeholder={settings.unset} />
+        <input
+          {...common}
+          type="text"
+          inputMode={isName ? 'text' : 'decimal'}
+          autocomplete="off"
+          placeholder={settings.unset}
+        />
       )}
       <small id={`hint-${path}`}>{settings.hints[hint]}</small>
     </div>

@@ -341,7 +341,8 @@ export const en = {
     rate: (time: string) => `Until ${time}, because its rate is spent.`,
     limit: (time: string) => `Until ${time}, because of the limit that it shares with other channels.`,
     missingLimit: () => 'Nothing starts, because the limit that it names is not configured.',
-    shared: 'The settings name the limit. The command “digiforce-queue limit” sets its rate, or ends its rest.',
+    shared:
+      'The settings name the limit. The command “digiforce-queue limit” sets its rate, or ends its rest.',
     resume: 'Resume ends the rest at once.',
     raise: 'It goes on by itself. If that is too slow, raise the rate.',
   },

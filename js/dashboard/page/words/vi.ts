@@ -337,7 +337,8 @@ export const vi: Words = {
     rate: (time) => `Đến ${time}, vì đã chạm giới hạn tốc độ.`,
     limit: (time) => `Đến ${time}, do giới hạn dùng chung với các kênh khác.`,
     missingLimit: () => 'Không tin nào bắt đầu, vì giới hạn dùng chung của kênh chưa được cấu hình.',
-    shared: 'Tên giới hạn nằm trong phần cài đặt. Lệnh “digiforce-queue limit” đặt tốc độ hoặc kết thúc thời gian nghỉ của nó.',
+    shared:
+      'Tên giới hạn nằm trong phần cài đặt. Lệnh “digiforce-queue limit” đặt tốc độ hoặc kết thúc thời gian nghỉ của nó.',
     resume: 'Bấm Tiếp tục để kết thúc ngay thời gian nghỉ.',
     raise: 'Kênh sẽ tự chạy tiếp. Nếu quá chậm, hãy tăng giới hạn tốc độ.',
   },
