@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { serverForFile } from '../support/channel.mjs';
+import { callFor, serverForFile } from '../support/channel.mjs';
 import { expectExit, runJson } from '../support/command.mjs';
 import { fail, recordStarts, recordTyped, untilAttempts } from '../support/handlers.mjs';
 import { untilStats } from '../support/inspect.mjs';
@@ -76,6 +76,17 @@ describe('a shared limit', { concurrency: 4 }, () => {
     await settled(...channels);
     assert.deepEqual([tries.length, runs.length, batches], [3, 2, [3, 2]]);
     assert.equal(await allowed(limit), 10);
+  });
+
+  it('is not spent on an entry that no handler gets', async (t) => {
+    const { channels } = await openLimit(t, redis, HOURLY, 1);
+    await callFor(redis, channels[0], 'XADD', channels[0].name, '*', 'no', 'content');
+    await channels[0].publish('message');
+    await untilAttempts(recordStarts(channels), 1);
+    assert.equal(
+      (await until(async () => (await channels[0].deadLetters())[0], 'a letter')).reason,
+      'malformed',
+    );
   });
 
   it('keeps the order of groups and of plain messages', async (t) => {

@@ -1,6 +1,7 @@
 // The pace and the shares of a shared limit, where the handlers start. These tests run one at a time.
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { serverForFile } from '../support/channel.mjs';
 import { recordTyped, untilAttempts } from '../support/handlers.mjs';
 import { range } from '../support/lists.mjs';
@@ -28,6 +29,18 @@ it('a permit that a blocked event loop would use late starts nothing', async (t)
   blockEventLoop(600);
   await untilAttempts(times, 28);
   assertWithinRate(times, rate);
+});
+
+it('a channel that is busy for longer than a gap still gets every other start', async (t) => {
+  const { limit, channels } = await openLimit(t, redis, HOURLY);
+  await Promise.all([fill(channels[0], 30, 'slow'), fill(channels[1], 30, 'quick')]);
+  const starts = [];
+  channels[0].subscribe({ process: (message) => (starts.push(message), sleep(110)) });
+  channels[1].subscribe({ process: (message) => starts.push(message), concurrency: 10 });
+  await untilWaiting(limit, channels);
+  await limit.configure({ rate: { max: 10, per: 1000 } });
+  await untilAttempts(starts, 25);
+  assertEvenShares(starts.slice(1, 25), ['slow', 'quick']);
 });
 
 it('at a high rate, too, a channel gains nothing by more consumers', async (t) => {

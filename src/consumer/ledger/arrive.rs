@@ -7,10 +7,10 @@ use rustc_hash::FxHashSet;
 
 use super::Ledger;
 use super::leave::TO_TAIL;
-use super::parts::active::{Active, Ownership};
+use super::parts::active::{Active, Ownership, Stage};
 use super::parts::suspects::{SuspectPermit, is_suspect};
 use crate::consumer::timers::{SUSPECT_DELAY, in_ms};
-use crate::model::{DeadReason, Message, Move};
+use crate::model::{DeadReason, EntryId, Message, Move};
 use crate::store::{Admission, Turn, TurnRequest};
 
 /// The reply to a read or a claim.
@@ -50,7 +50,8 @@ impl Ledger {
         }
     }
 
-    /// Admits the first message of each turn, which carries the upcoming ones with it.
+    /// Admits the first message of each turn, which carries the upcoming ones with it. Returns how many of the
+    /// turns there are up to the last that may start.
     pub fn admit_turns(
         &mut self,
         request: &TurnRequest,
@@ -58,7 +59,7 @@ impl Ledger {
         mut turns: Vec<Turn>,
         sent: Instant,
         now: Instant,
-    ) {
+    ) -> usize {
         self.turn_requests.answered(admission, now);
         self.turns.set_revision(admission.revision);
         let messages = Vec::from_iter(turns.iter_mut().map(|turn| std::mem::take(&mut turn.message)));
@@ -83,6 +84,8 @@ impl Ledger {
             // A group with a rate of its own must not miss its time behind what the other groups have read ahead.
             self.active.move_rated_to_front();
         }
+        let may_start = |id: &EntryId| self.active.get(*id).is_some_and(|it| it.stage() == Stage::ReadAhead);
+        ids.iter().rposition(may_start).map_or(0, |at| at + 1)
     }
 
     pub(super) fn admit_one(

@@ -86,15 +86,15 @@ impl<'a> PermitSource<'a> {
         });
     }
 
-    /// Does what follows from the answer to a request. With no answer, none of its messages starts.
-    pub async fn follow(&mut self, request: &TurnRequest, admission: Option<&Admission>) {
+    /// Does what follows from the answer to a request, which has used so many permits. With no answer, none of its messages starts.
+    pub async fn follow(&mut self, request: &TurnRequest, answer: Option<(Admission, usize)>) {
         let state = self.state;
-        if let Some(admission) = admission {
+        if let Some((admission, used)) = &answer {
             let Some(limit) = self.named(admission.limit.as_deref()) else { return };
-            limit.unused.count = limit.unused.count.saturating_sub(admission.lengths.len());
+            limit.unused.count = limit.unused.count.saturating_sub(*used);
             limit.unused.leaves_queue |= admission.leaves_queue;
         }
-        let wanted = admission.map_or(0, |admission| admission.wanted);
+        let wanted = answer.map_or(0, |(admission, _)| admission.wanted);
         let Some(limit) = &mut self.limit else { return };
         if wanted > 0 {
             let asked = state.unless_stopped(limit.ask(wanted, request.lateness_ms)).await;

@@ -44,9 +44,9 @@ async fn ask(state: &State, heartbeat: &HeartbeatWriter, store: Store<'_>) {
             heartbeat.write_before_reading(state, store).await;
             permits.add_to(request, sent);
         }
-        let (written, admission) = send(state, store, &exchange, sent).await;
+        let (written, answer) = send(state, store, &exchange, sent).await;
         if let Some(request) = &exchange.request {
-            permits.follow(request, admission.as_ref()).await;
+            permits.follow(request, answer).await;
         }
         let Err(fault) = written else {
             state.change(Ledger::exchange_ended);
@@ -79,21 +79,23 @@ async fn ask(state: &State, heartbeat: &HeartbeatWriter, store: Store<'_>) {
     }
 }
 
-/// Also returns the answer to the request, which may have come although the successes have failed.
+/// Also returns the answer to the request, which may have come although the successes have failed, and how many
+/// permits its turns have used.
 async fn send(
     state: &State,
     store: Store<'_>,
     exchange: &Exchange,
     sent: Instant,
-) -> (Reply<()>, Option<Admission>) {
+) -> (Reply<()>, Option<(Admission, usize)>) {
     let mut answer = None;
     let asking = async {
         let Some(request) = &exchange.request else { return Reply::Ok(false) };
         let (admission, turns) = store.take_turns(state.name(), request).await?;
         let got_nothing = turns.is_empty() && request.count > 0;
         state.check_options(turns.iter().map(|turn| &turn.message));
-        state.change(|ledger| ledger.admit_turns(request, &admission, turns, sent, Instant::now()));
-        answer = Some(admission);
+        let used =
+            state.change(|ledger| ledger.admit_turns(request, &admission, turns, sent, Instant::now()));
+        answer = Some((admission, used));
         Ok(got_nothing)
     };
     let (has_freed, got_nothing) =

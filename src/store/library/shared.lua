@@ -3,7 +3,7 @@
 --   version   goes up with each `configure`, and tells whose copy is the newest after a loss
 --   recalled  goes up when the channels that wait should ask again
 --   rest      the end of its rest, and in `rested` the channels that asked for it
---   queue     the channels that wait. Each has its `channel`, how many permits it has `wanted`, the `round` of its next
+--   queue     the channels that take turns. Each has its `channel`, how many permits it has `wanted`, the `round` of its next
 --             one, and the time `back_by` which it must ask again to keep its place.
 --   round     the latest in which a permit was given
 --   last      the `token` and `count` of the last permits

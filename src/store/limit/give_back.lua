@@ -6,15 +6,17 @@
 local rate, last = Shared.rate(), state.last
 if not rate then return end
 
-for at, each in ipairs(request.leaves_queue and state.queue or {}) do
-  if each.channel == request.channel then table.remove(state.queue, at) end
+local is_awaited = false
+for _, each in ipairs(state.queue or {}) do
+  if request.leaves_queue and each.channel == request.channel then each.wanted = 0 end
+  is_awaited = is_awaited or each.wanted > 0
 end
 -- Once later permits are given, these would be given again for the same times.
 if last and last.token == request.token and request.count > 0 then
   local pace = Limits.pace(Lines.CHANNEL, rate)
   pace.next_start, state.last = pace.next_start - math.min(request.count, last.count) * pace.gap, nil
   Limits.write_pace(pace)
-  if state.queue and state.queue[1] and pace.gap > Shared.GRACE_MS then Shared.recall() end
+  if is_awaited and pace.gap > Shared.GRACE_MS then Shared.recall() end
 end
 Writes.save_state()
 Writes.commit()

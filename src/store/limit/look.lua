@@ -14,7 +14,7 @@ view.runnable = Limits.runnable(Lines.CHANNEL, rate, now)
 view.next_at = view.allowed > 0 and request.now or math.ceil(math.max(pace.next_start - pace.early, rest or 0) - skew)
 view.rests_until = rest and rest - skew
 for _, each in ipairs(state.queue or {}) do
-  if each.back_by >= now then table.insert(view.waiting, each.channel) end
+  if each.wanted > 0 and each.back_by >= now then table.insert(view.waiting, each.channel) end
 end
 for channel in pairs(rest and state.rested or {}) do table.insert(view.rested, channel) end
 return cmsgpack.pack(view)

@@ -6,7 +6,8 @@
 --   lateness_ms      the further time that it needs to start a message
 -- Returns a `Grant`, or nothing if the limit is missing or older than the copy.
 
--- A permit is given this long before its time, so that the round trips to get it do not slow the rate.
+-- A permit is given this long before its time, so that the round trips to get it do not slow the rate. It is at most
+-- a gap, or a channel with many consumers would take the turns of one that is about to ask.
 local LEAD_MS = 20
 
 local rate = Shared.rate()
@@ -14,11 +15,14 @@ if not rate or (state.version or 0) < request.version then return end
 local now = Clock.monotonic()
 if state.rest and state.rest <= now then state.rest, state.rested = nil end
 
-local queue, own, place = {}, { channel = request.channel, round = (state.round or 0) + 1 }, math.huge
+local queue, own, place = {}, { channel = request.channel, round = state.round or 0 }, math.huge
 for _, each in ipairs(state.queue or {}) do
-  if each.channel == request.channel then
+  if each.back_by < now then each.wanted = 0 end
+  -- One that wants nothing is remembered only so that it gets no second permit in this round.
+  local stays = each.wanted > 0 or each.round > (state.round or 0)
+  if stays and each.channel == request.channel then
     own, place = each, #queue
-  elseif each.back_by >= now then
+  elseif stays then
     queue[#queue + 1] = each
   end
 end
@@ -35,7 +39,7 @@ end
 local pace = Limits.open_pace(Lines.CHANNEL, rate, now)
 
 local function opens_at()
-  return math.max(pace.next_start - pace.early - LEAD_MS, state.rest or 0, now)
+  return math.max(pace.next_start - pace.early - math.min(LEAD_MS, pace.gap), state.rest or 0, now)
 end
 
 -- At a high rate, the permits of a few milliseconds go together, at the time of the last.
@@ -54,16 +58,18 @@ if within[1] then
 end
 
 local grant = { copy = Shared.copy(), within = within, after_ms = after_ms }
-own.wanted = request.wanted - #within
--- One more than it can get, so that a channel with a backlog stays in the queue.
+own.wanted, own.back_by = request.wanted - #within, now
+-- One more than it can get, so that a channel with a backlog goes on waiting.
 grant.worth_asking = math.floor((together_ms + (own.wanted > 0 and 0 or pace.early)) / pace.gap) + 2
 if own.wanted > 0 then
+  -- Its trial has stopped counting there.
+  if request.wanted >= grant.worth_asking then own.wanted = MAX_ENTRIES end
   -- Under a slow rate it comes early, in case those ahead of it do not.
   grant.wait_ms = math.max(math.ceil(opens_at() - now + ahead_in(own.round) * math.min(pace.gap, Shared.GRACE_MS)), 1)
   own.back_by = now + math.max(grant.wait_ms, after_ms) + Shared.GRACE_MS
-  table.insert(queue, math.min(place, #queue) + 1, own)
 end
-state.queue = queue[1] and queue or nil
+table.insert(queue, math.min(place, #queue) + 1, own)
+state.queue = queue
 Writes.save_state()
 Writes.commit()
 return cmsgpack.pack(grant)
