@@ -27,7 +27,8 @@ for _, each in ipairs(state.queue or {}) do
   end
 end
 
--- How many permits of the others come before ours of this round.
+-- How many permits of the others come before ours of this round. A channel keeps its place from round to round, so
+-- this also tells when to come back.
 local function ahead_in(round)
   local count = 0
   for at, other in ipairs(queue) do
@@ -54,7 +55,7 @@ end
 if within[1] then
   pace.next_start = pace.next_start + request.lateness_ms
   Limits.write_pace(pace)
-  state.last, place = { token = request.token, count = #within }, math.huge
+  state.last = { token = request.token, count = #within }
 end
 
 local grant = { copy = Shared.copy(), within = within, after_ms = after_ms }
