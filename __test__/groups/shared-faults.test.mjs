@@ -84,7 +84,7 @@ describe('a shared limit', { concurrency: 3 }, () => {
     });
   }
 
-  it('goes to the next channel when the first in its queue has died', async (t) => {
+  it('goes to the next channel when the consumer of another has died in its queue', async (t) => {
     const redis = await redisForTest(t);
     const { limit, channels } = await openLimit(t, redis, HOURLY);
     const victim = await startWorker(t, { url: redis.url, channel: channels[0].name });
@@ -95,8 +95,8 @@ describe('a shared limit', { concurrency: 3 }, () => {
     await fill(channels[1], 3, 'second');
     await untilWaiting(limit, channels);
     await victim.kill();
-    await limit.configure({ rate: { ...HOURLY, burst: 2 } });
-    await untilAttempts(starts, 1);
+    await limit.configure({ rate: { ...HOURLY, burst: 4 } });
+    await untilAttempts(starts, 3);
   });
 
   it('counts the start of a message that is recovered from a dead consumer', async (t) => {
