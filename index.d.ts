@@ -702,8 +702,8 @@ export interface ChannelStats {
 export interface Rest {
   /** Milliseconds since 1970, by Redis's clock. */
   until: number;
-  /** `backoff` and `delay` are those of a group's first message. */
-  cause: 'retryLater' | 'backoff' | 'delay' | 'rate';
+  /** `backoff` and `delay` are those of a group's first message. `limit` and `missingLimit` mean a shared limit. */
+  cause: 'retryLater' | 'backoff' | 'delay' | 'rate' | 'limit' | 'missingLimit';
 }
 
 /** Each is left out for a message that has none. */
@@ -851,6 +851,8 @@ export interface ChannelSettings {
   concurrency?: number | undefined;
   /** Starts over all instances, retries included. */
   rate?: Rate | undefined;
+  /** The name of a rate that it shares with other channels; see `queue.limit`. */
+  limit?: string | undefined;
   /** For each group. */
   groups?:
     | (GroupSettings & {
@@ -1128,6 +1130,35 @@ export interface DashboardOptions<Request = any> {
 /** Takes the request and response of `node:http` or Express, or the request and reply of Fastify. It never rejects. */
 export type DashboardHandler<Request = any> = (request: Request, response: object) => Promise<void>;
 
+export interface LimitSettings {
+  /** Starts over all its channels and all instances, retries included. */
+  rate?: Rate | undefined;
+}
+
+export interface LimitStats {
+  /** How many messages may start now. */
+  allowed: number;
+  /** When the next may, in milliseconds since 1970 by Redis's clock. */
+  nextAt: number;
+  /** After a `RetryLater` with `scope: 'limit'`. */
+  rest?: Rest;
+  /** The channels that have a message and a free slot, and wait for it. */
+  waitingChannels: string[];
+}
+
+/** A rate for all the channels that have its name as their setting `limit`. */
+export interface Limit {
+  readonly name: string;
+  /** Changes the stored settings, and gives them. `{ rate: null }` removes a limit that no channel names. */
+  configure(settings: SettingsChange<LimitSettings>): Promise<LimitSettings>;
+  /** The stored settings. */
+  settings(): Promise<LimitSettings>;
+  /** This and `resume` reject with `NOT_FOUND` if the limit is not configured. */
+  stats(): Promise<LimitStats>;
+  /** Ends its rest, and that of the channels whose handlers asked for it. */
+  resume(): Promise<void>;
+}
+
 /** A job queue on Redis Streams. Every message is delivered at least once, to one instance at a time. */
 export declare class RedisQueueAdapter {
   #private;
@@ -1145,6 +1176,8 @@ export declare class RedisQueueAdapter {
     name: string,
     options?: ChannelOptions<Message, Parsed>,
   ): Channel<Message, Result, Parsed>;
+  /** A rate that several channels share. It does no I/O, and works before `connect`. */
+  limit(name: string): Limit;
   /** Wraps every attempt of this adapter. The first to be added is the outermost. */
   use(middleware: Middleware): this;
   /** Connects and starts the subscriptions. It can be called twice, and again after `drain` or `close`. */
@@ -1283,8 +1316,8 @@ export declare class StepError extends Error {
 /** Throw it from a handler to run the message again after `ms`, with no retry spent. */
 export declare class RetryLater extends Error {
   readonly ms: number;
-  /** With `group` or `channel`, all of that rests until then, on every instance. */
-  readonly scope: 'message' | 'group' | 'channel';
+  /** With `group`, `channel` or `limit`, all of that rests until then, on every instance. */
+  readonly scope: 'message' | 'group' | 'channel' | 'limit';
   constructor(
     ms: number,
     options?: {

@@ -206,7 +206,7 @@ describe('a shared limit', { concurrency: 4 }, () => {
     ]) {
       await assert.rejects(act, queueError(...error));
     }
-    assert.deepEqual(await limit.configure({}), { rate: HOURLY });
+    assert.deepEqual(await limit.configure({ rate: undefined }), { rate: HOURLY });
     assert.deepEqual(await channel.settings(), { limit: limit.name });
   });
 

@@ -26,6 +26,7 @@ const RACES = [
   'channels/status',
   'channels/settings',
   'groups/limits',
+  'groups/shared-limit',
   'groups/features',
   'groups/faults',
   'groups/bad-input',

@@ -430,3 +430,12 @@ export function excluding(step: Steps, id: string | undefined, debounce: { key: 
   // @ts-expect-error
   mail.subscribeBatch({ size: 1, process: isolated(new URL('file:///a.js')) });
 }
+
+export async function sharedLimits() {
+  const limit = queue.limit('provider');
+  typeOf((await limit.configure({ rate: { max: 20, per: 1000 } })).rate?.max).is<number | undefined>(true);
+  typeOf((await limit.stats()).waitingChannels).is<string[]>(true);
+  await queue.channel('mail').configure({ limit: limit.name });
+  // @ts-expect-error
+  await limit.configure({ concurrency: 5 });
+}
