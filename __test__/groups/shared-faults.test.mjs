@@ -11,7 +11,7 @@ import { until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
 import { HOURLY, QUICK, fill, openLimit, untilWaiting } from './shared-support.mjs';
 
-const keysOf = ({ client }, limit) => client.keys(`{limit:${limit.name}}:*`);
+const keysOf = ({ client }, limit) => client.keys(`{${limit.name}}:*`);
 const lose = async (redis, limit) => redis.client.del(await keysOf(redis, limit));
 const untilBack = (limit) => until(async () => (await limit.settings()).rate, 'the limit is restored');
 
@@ -146,7 +146,7 @@ describe('a shared limit', { concurrency: 3 }, () => {
     await fill(other, 3, 'message');
     await monitor.untilLooks(channels[0].name, 3);
     const ofLimit = (await linesSoFar(redis.client, lines)).filter((line) =>
-      line.includes(`{limit:${limit.name}}`),
+      line.includes(`{${limit.name}}`),
     );
     assert.deepEqual(ofLimit, []);
   });

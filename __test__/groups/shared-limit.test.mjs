@@ -178,7 +178,7 @@ describe('a shared limit', { concurrency: 4 }, () => {
     assert.ok(!(await queue.channels()).some((name) => name.includes(limit.name)));
     const names = channels.map(({ name }) => name);
     await assert.rejects(limit.configure({ rate: null }), queueError('INVALID_OPTION', 'in use', ...names));
-    const node = await redis.nodeOf(`limit:${limit.name}`);
+    const node = await redis.nodeOf(limit.name);
     assert.notDeepEqual(await node.call('KEYS', `*${limit.name}*`), []);
 
     for (const channel of channels) await channel.configure({ limit: null });
@@ -197,6 +197,7 @@ describe('a shared limit', { concurrency: 4 }, () => {
       [() => channel.configure({ limit: 5 }), 'INVALID_OPTION', 'limit must be a string'],
       [() => channel.configure({ limit: '' }), 'INVALID_OPTION', '1 to 1024 bytes'],
       [() => channel.configure({ limit: limit.name }, { group: 'a' }), 'INVALID_OPTION', 'limit'],
+      [() => queue.limit('}a').configure({ rate: HOURLY }), 'INVALID_OPTION', 'can not start with }'],
       [() => limit.configure({ concurrency: 5 }), 'INVALID_OPTION', 'concurrency'],
       [() => limit.configure({ rate: { max: 5 } }), 'INVALID_OPTION', 'rate.per'],
       [() => limit.configure(), 'INVALID_OPTION', 'rate'],

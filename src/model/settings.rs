@@ -164,6 +164,8 @@ pub fn stored_object(text: &str) -> Map<String, Value> {
 
 pub fn check_limit_name(name: &str) -> Result<&str> {
     match name.len() {
+        // Its keys would have no hash tag.
+        _ if name.starts_with('}') => Err(Error::option("a limit's name can not start with }")),
         1..=MAX_LIMIT_NAME_BYTES => Ok(name),
         _ => Err(Error::option(format!("a limit's name must have 1 to {MAX_LIMIT_NAME_BYTES} bytes"))),
     }

@@ -142,7 +142,7 @@ impl Keys {
 
     /// No channel's key ends like one of these, so a shared limit is never taken for a channel.
     pub(super) fn of_limit(prefix: &Prefix, name: &str) -> Self {
-        let stem = format!("{0}{{{0}limit:{name}}}:limit-", prefix.as_str());
+        let stem = format!("{0}{{{0}{name}}}:limit-", prefix.as_str());
         let stream = [&stem, PREFIXED_STREAM].concat();
         Self { slot: slot_of(&stream), prefix: prefix.clone(), stream, stem }
     }
@@ -199,7 +199,7 @@ mod tests {
         }
 
         #[test]
-        fn a_limit_has_one_slot_and_no_key_of_a_channel(prefix in "[a:]{0,3}", name in "[a{}:]{1,6}") {
+        fn a_limit_has_one_slot_and_no_key_of_a_channel(prefix in "[a:]{0,3}", name in "[a{:][a{}:]{0,5}") {
             let keys = Keys::of_limit(&prefix.as_str().into(), &name);
             for key in Key::ALL.iter().map(|kind| keys.get(*kind)) {
                 prop_assert_eq!(slot_of(&key), keys.slot);
