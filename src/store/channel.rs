@@ -47,7 +47,12 @@ impl Channel {
 
     /// A shared limit, whose keys are like a channel's. Only the methods in `store/limit` are for it.
     pub fn of_limit(config: &Config, name: &str) -> Self {
-        Self { name: name.to_owned(), keys: Keys::of_limit(&config.prefix, name), policy: config.policy }
+        Self {
+            name: name.to_owned(),
+            keys: Keys::of_limit(&config.prefix, name),
+            policy: config.policy,
+            clock_offset: config.clock_offset.clone(),
+        }
     }
 
     /// Names the channel in an error.
