@@ -155,6 +155,31 @@ describe('of 1,000 waiting messages', { concurrency: true }, () => {
     assert.deepEqual(await demandOf(channel), [3, 'rate']);
   });
 
+  test('as many again can run while busy workers leave a rate unused', async (t) => {
+    const { channel, connect } = await open(t);
+    await channel.configure({ rate: { max: 100, per: 1000 } });
+    await publish(channel, 1000);
+    await hold(t, connect, 20);
+    await untilDemand(channel, 20, 'rate');
+  });
+
+  test('none can run from an inbox whose channel is full of a paused group', async (t) => {
+    const { channel, call } = await open(t);
+    await channel.configure({ maxLen: 5 });
+    await channel.pause({ group: 'a' });
+    await publish(channel, 5, () => ({ group: 'a' }));
+    await call('XADD', keyOf(channel.name, 'inbox'), '*', 'content', '1');
+    assert.deepEqual(await demandOf(channel), [0, 'groups']);
+  });
+
+  test('all can run behind one whose delay is over', async (t) => {
+    const { channel } = await open(t);
+    await channel.publish(0, { priority: 1, delay: 1 });
+    await untilDemand(channel, 1);
+    await publish(channel, 1000, () => ({ priority: 1 }));
+    assert.deepEqual(await demandOf(channel), [1001]);
+  });
+
   test('none can run in a resting channel', async (t) => {
     const { channel } = await open(t);
     await channel.configure({ concurrency: 1 });

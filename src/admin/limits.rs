@@ -12,7 +12,7 @@ use crate::error::{Code, Error, Result};
 use crate::model::{MAX_WAIT_MS, SettingsChange, check_limit_name, stored_object};
 use crate::redis::Reply;
 use crate::session::Session;
-use crate::store::{Channel, LimitView, Rest, Survey, budget};
+use crate::store::{Channel, LimitView, RateRoom, Rest, Survey, budget};
 use crate::text::shorten;
 
 #[derive(Serialize)]
@@ -79,12 +79,11 @@ impl Hold {
         matches!(self, Self::Under(view) if view.rests_until.is_some())
     }
 
-    /// How many messages the limit's rate lets run.
-    pub fn runnable(&self) -> Option<u64> {
+    pub fn room(&self) -> Option<RateRoom> {
         match self {
             Self::Unknown => None,
-            Self::Missing => Some(0),
-            Self::Under(view) => Some(view.runnable),
+            Self::Missing => Some(RateRoom::default()),
+            Self::Under(view) => Some(view.room),
         }
     }
 

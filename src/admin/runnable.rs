@@ -6,7 +6,7 @@ use super::limits::Hold;
 use crate::consumer::Roster;
 use crate::model::LimitedBy;
 use crate::redis::Reply;
-use crate::store::{Startable, Store};
+use crate::store::{RateRoom, Startable, Store};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,16 +29,21 @@ pub async fn demand(
     let is_plain = !(survey.uses_turns || is_due(survey.first_due) || is_due(survey.first_scheduled));
     let startable = if is_plain { Startable::default() } else { store.startable(*now_ms).await? };
 
-    let wanted = waiting + orphans + startable.due + startable.schedules;
+    let room = survey.settings.policy(store.channel.policy).max_len.saturating_sub(survey.length);
+    let kept_out = survey.inbox.unwrap_or(0).saturating_sub(room);
+    let wanted = waiting.saturating_sub(kept_out) + orphans + startable.due + startable.schedules;
     let running = survey.active.saturating_sub(orphans);
     let behind_in_lines = survey.in_lines.saturating_sub(startable.in_lines);
+    // While starts go unused, workers are the limit. How many a rate can keep busy depends on the handler, so ask for
+    // twice as many, until none goes unused.
+    let by_rate = |room: RateRoom| room.starts.max(if room.is_unused { running } else { 0 });
     let bounds = [
         (LimitedBy::Paused, survey.paused.then_some(0)),
         (LimitedBy::Resting, (startable.is_resting || hold.is_resting()).then_some(0)),
         (LimitedBy::Concurrency, startable.concurrency.map(|most| most.saturating_sub(running))),
         (LimitedBy::Groups, Some(wanted.saturating_sub(behind_in_lines))),
-        (LimitedBy::Rate, startable.by_rate),
-        (LimitedBy::Rate, hold.runnable()),
+        (LimitedBy::Rate, startable.rate.map(by_rate)),
+        (LimitedBy::Rate, hold.room().map(by_rate)),
     ];
     let bounds = bounds.into_iter().filter_map(|(cause, most)| Some((cause, most?)));
     let tightest = bounds.filter(|(_, most)| *most < wanted).min_by_key(|(_, most)| *most);

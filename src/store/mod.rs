@@ -41,7 +41,8 @@ pub use self::clock::RedisClock;
 pub use self::history::Minute;
 pub use self::inbox::InboxEntry;
 pub use self::inspect::{
-    Depth, Discovery, GroupConsumer, GroupRow, Registry, Rest, Row, Startable, StoredHeartbeat, Survey,
+    Depth, Discovery, GroupConsumer, GroupRow, RateRoom, Registry, Rest, Row, Startable, StoredHeartbeat,
+    Survey,
 };
 pub use self::keys::{FORMAT, Key, Keys};
 pub use self::lease::{ActiveNote, ActiveStage, Delivery, Heartbeat, Renewed};

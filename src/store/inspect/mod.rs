@@ -12,5 +12,5 @@ pub use self::discovery::Discovery;
 pub use self::groups::{GroupRow, Rest};
 pub use self::lists::Row;
 pub use self::registry::Registry;
-pub use self::startable::Startable;
+pub use self::startable::{RateRoom, Startable};
 pub use self::survey::{Depth, GroupConsumer, StoredHeartbeat, Survey};

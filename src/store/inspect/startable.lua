@@ -11,10 +11,14 @@ local monotonic = math.max(now + (state.skew or 0), state.seen or 0)
 local function startable_in(line)
   local limits = Limits.of(line)
   local found, permits, rest_end = Lines.head(line, limits, '1')
-  if not (found and found[1]) or (rest_end or 0) > monotonic or Lines.details_in(line, found[1]) ~= 'w' then return 0 end
-  -- The places of delayed messages lie in the future.
+  if not (found and found[1]) or (rest_end or 0) > monotonic then return 0 end
+  -- A first message that is delayed stops its line until it is due. Then it counts among the due.
+  local due = Lines.details_in(line, found[1]) ~= 'w' and (Find.record(Lines.key_in_member(line, found[1])) or {}).due
+  if due and Ids.time(due) > now then return 0 end
+  -- The places of other delayed messages lie in the future.
   local waiting = math.max(Lines.count(line, 'w', 'w' .. math.max(now, state.ms or 0) + 1), 1)
-  return math.min(waiting, permits, limits.rate and Limits.runnable(line, limits.rate, monotonic) or waiting)
+  local count = math.min(waiting, permits, limits.rate and Limits.room(line, limits.rate, monotonic).starts or waiting)
+  return math.max(count - (due and 1 or 0), 0)
 end
 
 local function most_turns_of(line_count)
@@ -51,6 +55,6 @@ return cmsgpack.pack({
   due = count_due(keys.due) + count_due(keys.parked),
   schedules = schedules == MAX_ENTRIES and call('ZCARD', keys.schedule_times) or schedules,
   is_resting = (state.rest or 0) > monotonic,
-  by_rate = limits.rate and Limits.runnable(Lines.CHANNEL, limits.rate, monotonic),
+  rate = limits.rate and Limits.room(Lines.CHANNEL, limits.rate, monotonic),
   concurrency = limits.concurrency,
 })

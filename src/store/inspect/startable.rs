@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::redis::Reply;
-use crate::store::call::{optional_number, unpack};
+use crate::store::call::{number, optional_number, unpack};
 use crate::store::{Store, scripts};
 
 #[derive(Default, Deserialize)]
@@ -17,11 +17,19 @@ pub struct Startable {
     /// Those that are due.
     pub schedules: u64,
     pub is_resting: bool,
-    /// How many starts the channel's rate allows.
-    #[serde(deserialize_with = "optional_number")]
-    pub by_rate: Option<u64>,
+    /// The channel's own.
+    pub rate: Option<RateRoom>,
     #[serde(deserialize_with = "optional_number")]
     pub concurrency: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+pub struct RateRoom {
+    /// How many it allows now.
+    #[serde(deserialize_with = "number")]
+    pub starts: u64,
+    /// It has allowed a start that nobody has made.
+    pub is_unused: bool,
 }
 
 impl Store<'_> {

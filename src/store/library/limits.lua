@@ -70,11 +70,13 @@ end
 -- A worker under a rate is between two starts most of the time, and is needed all the same.
 Limits.NEXT_START_MS = 1000
 
--- How many messages a rate lets workers run at `time`.
-function Limits.runnable(line, rate, time)
+-- What a rate lets workers run at `time`, as `RateRoom`.
+function Limits.room(line, rate, time)
   local pace = Limits.pace(line, rate)
+  local is_unused = pace.next_start + pace.gap + pace.slack < time
   pace.next_start = math.max(pace.next_start, time)
-  return math.max(Limits.starts_due(pace, time), math.min(Limits.starts_due(pace, time + Limits.NEXT_START_MS), 1))
+  local next_start = math.min(Limits.starts_due(pace, time + Limits.NEXT_START_MS), 1)
+  return { starts = math.max(Limits.starts_due(pace, time), next_start), is_unused = is_unused }
 end
 
 -- Returns the time within which the handler must start.

@@ -10,7 +10,7 @@ local rest = state.rest and state.rest > now and state.rest or nil
 
 local view = { copy = Shared.copy(), waiting = {}, rested = {} }
 view.allowed = rest and 0 or Limits.starts_due(pace, now)
-view.runnable = Limits.runnable(Lines.CHANNEL, rate, now)
+view.room = Limits.room(Lines.CHANNEL, rate, now)
 view.next_at = view.allowed > 0 and request.now or math.ceil(math.max(pace.next_start - pace.early, rest or 0) - skew)
 view.rests_until = rest and rest - skew
 for _, each in ipairs(state.queue or {}) do

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::call::{number, optional_number, text, unpack};
-use super::{Store, scripts};
+use super::{RateRoom, Store, scripts};
 use crate::redis::Reply;
 
 /// What a consumer remembers of a limit: enough to restore it, and to notice that it has changed.
@@ -29,9 +29,7 @@ pub struct LimitView {
     /// How many messages may start now.
     #[serde(deserialize_with = "number")]
     pub allowed: u64,
-    /// How many its rate lets workers run, which counts a start that is nearly due.
-    #[serde(deserialize_with = "number")]
-    pub runnable: u64,
+    pub room: RateRoom,
     /// When the next may start. This and the next are by the clock of the limit's server.
     #[serde(deserialize_with = "number")]
     pub next_at: u64,
