@@ -60,6 +60,16 @@ test('a chain of slow retries fits into its hours, also when those are given in 
   assert.equal(tries.length, 6);
 });
 
+test('the real time of many unrelated handlers does not make a later message run early', async (t) => {
+  const { queue, advance } = await open(t);
+  const mail = queue.channel('mail');
+  const runs = collect(mail, () => sleep(120));
+  for (let minute = 1; minute <= 50; minute++) await mail.publish(minute, { delay: minute * MINUTE });
+  await mail.publish('later', { delay: HOUR + 5500 });
+  await advance(HOUR);
+  assert.equal(runs.length, 50);
+});
+
 test('every tick of a schedule runs, and none too many', async (t) => {
   const { queue, advance, logs } = await open(t);
   const [often, daily] = ['often', 'daily'].map((name) => queue.channel(name));

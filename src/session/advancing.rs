@@ -14,6 +14,8 @@ const MAX_OFFSET_MS: u64 = 10 * MAX_WAIT_MS;
 const ROUNDING_MS: u64 = 2;
 /// A step's wait is also longer by as much as a request has taken. This allows for one that was sent before `advance`.
 const REQUEST_MS: u64 = 20;
+/// Nothing tells which waits form a chain, so a span is prolonged by a tenth at most, and within these bounds.
+const MOST_LATENESS_MS: (u64, u64) = (100, 2000);
 
 /// What a channel with a subscriber waits for.
 #[derive(Default)]
@@ -44,11 +46,13 @@ struct Span {
     /// The real time of the work at the ends of waits: in all, and the longest.
     lateness: u64,
     slowest: u64,
+    most_lateness: u64,
 }
 
 impl Span {
-    fn new(end: u64, slowest: u64) -> Self {
-        Self { end, lateness: 0, slowest }
+    fn new(start: u64, ms: u64, slowest: u64) -> Self {
+        let most_lateness = (ms / 10).clamp(MOST_LATENESS_MS.0, MOST_LATENESS_MS.1);
+        Self { end: start + ms, lateness: 0, slowest, most_lateness }
     }
 
     fn note_work(&mut self, ms: u64) {
@@ -56,11 +60,12 @@ impl Span {
     }
 
     fn next_stop(&self, first: &Times, now_ms: u64) -> Option<u64> {
-        let late_end = self.end + self.lateness;
+        let late_by = |ms: u64| self.end + ms.min(self.most_lateness);
+        let late_end = late_by(self.lateness);
         let by = |time: Option<u64>, last| time.filter(|at| *at <= last);
         // The lateness is made up for, since a chain may go on in the next span.
         let last = if by(first.beat, late_end).is_some() { self.end } else { late_end };
-        let wait = by(first.wait, late_end + self.slowest + REQUEST_MS);
+        let wait = by(first.wait, late_by(self.lateness + self.slowest + REQUEST_MS));
         let stops =
             [wait, by(first.beat, self.end), by(first.offer, self.end), (now_ms < last).then_some(last)];
         stops.into_iter().flatten().min()
@@ -78,7 +83,7 @@ impl Session {
         self.move_clock(0);
         let mut looks = run_what_is_due().await?;
         let mut now_ms = self.time_of(&looks).await?;
-        let mut span = Span::new(now_ms + ms, patience.start.elapsed().as_millis() as u64);
+        let mut span = Span::new(now_ms, ms, patience.start.elapsed().as_millis() as u64);
         let mut marks_at_offer = None;
         loop {
             let mut first =
@@ -152,7 +157,7 @@ mod tests {
     use super::*;
 
     fn late_by_a_second() -> Span {
-        let mut span = Span::new(10_000, 0);
+        let mut span = Span::new(0, 10_000, 0);
         (0..10).for_each(|_| span.note_work(98));
         span
     }
@@ -161,7 +166,7 @@ mod tests {
     fn a_wait_that_began_late_still_ends_in_the_span() {
         let stop_for =
             |wait| late_by_a_second().next_stop(&Times { wait: Some(wait), ..Times::default() }, 11_000);
-        assert_eq!([stop_for(11_100), stop_for(12_000)], [Some(11_100), None]);
+        assert_eq!([stop_for(11_000), stop_for(11_100)], [Some(11_000), None]);
     }
 
     #[test]
