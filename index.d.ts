@@ -1159,6 +1159,55 @@ export interface Limit {
   resume(): Promise<void>;
 }
 
+/** Runs one statement, and resolves to what the driver gives: `(sql, values) => pool.query(sql, values)`. */
+export type Query = (sql: string, values: string[]) => PromiseLike<unknown>;
+
+export interface OutboxOptions {
+  dialect: 'postgres' | 'mysql' | 'mariadb';
+  /** For the relay. It must use a pool, or a connection on which the program has no transactions. */
+  query: Query;
+  /** A name, or `schema.name`. `queue_outbox` by default. */
+  table?: string | undefined;
+  /** Rows go only to the Redis that they were published for. This names it, in place of its address and database. */
+  server?: string | undefined;
+}
+
+/** A message that is stored in Redis if its transaction commits. */
+export interface Staged {
+  /** Its `messageId`. There is none with `dedupe` or `debounce`, since it may become part of another message. */
+  id: string | undefined;
+}
+
+export interface Outbox {
+  /** The statement that makes the table, for your migrations. */
+  readonly sql: string;
+  /** Makes the table if it is missing, and relays. Every instance may call it, after `connect`. */
+  start(): Promise<void>;
+  /** Stops relaying, and lets another instance take over. The adapter's `close` calls it. */
+  stop(): Promise<void>;
+  /** Adds a row through `query`, which belongs to your transaction. It needs neither `start` nor Redis. */
+  publish<Message, Result, Parsed>(
+    query: Query,
+    channel: Channel<Message, Result, Parsed> | string,
+    message: Uninferred<Message>,
+    options?: ChannelPublishOptions,
+  ): Promise<Staged>;
+}
+
+export type TransactionOptions = ChannelPublishOptions & {
+  /** A Sequelize transaction of the app's database. Without one, the message is published at once. */
+  transaction: object | null | undefined;
+};
+
+/** A channel of the plugin, whose `publish` also takes a transaction. */
+export type HostChannel<Message = unknown, Result = unknown, Parsed = Message> = Channel<
+  Message,
+  Result,
+  Parsed
+> & {
+  publish(message: Message, options: TransactionOptions): Promise<Staged>;
+};
+
 /** A job queue on Redis Streams. Every message is delivered at least once, to one instance at a time. */
 export declare class RedisQueueAdapter {
   #private;
@@ -1178,6 +1227,8 @@ export declare class RedisQueueAdapter {
   ): Channel<Message, Result, Parsed>;
   /** A rate that several channels share. It does no I/O, and works before `connect`. */
   limit(name: string): Limit;
+  /** For publishing inside a transaction of PostgreSQL or MySQL. It does no I/O, and works before `connect`. */
+  outbox(options: OutboxOptions): Outbox;
   /** Wraps every attempt of this adapter. The first to be added is the outermost. */
   use(middleware: Middleware): this;
   /** Connects and starts the subscriptions. It can be called twice, and again after `drain` or `close`. */
@@ -1270,6 +1321,7 @@ export type QueueErrorCode =
   | 'PUBLISH_BUFFER_FULL'
   | 'UNAVAILABLE'
   | 'REDIS_ERROR'
+  | 'DATABASE_ERROR'
   | 'CLOSED'
   | 'AWAITED_IN_HANDLER'
   | 'LEASE_LOST'
@@ -1374,12 +1426,12 @@ declare class RedisQueuePlugin extends HostPlugin {
     options?: PublishDefaults & {
       schema?: undefined;
     },
-  ): Channel<Message, Result>;
+  ): HostChannel<Message, Result>;
   /** With a schema, the handler gets the schema's output. */
   channel<Message = unknown, Result = unknown, Parsed = Message>(
     name: string,
     options?: ChannelOptions<Message, Parsed>,
-  ): Channel<Message, Result, Parsed>;
+  ): HostChannel<Message, Result, Parsed>;
 }
 
 export { RedisQueuePlugin as default, Selection$1 as Selection };

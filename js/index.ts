@@ -8,6 +8,7 @@ export type * from './queue/types/channel';
 export type * from './queue/types/dashboard';
 export type * from './queue/types/isolated';
 export type * from './queue/types/limit';
+export type * from './queue/types/outbox';
 export type * from './queue/types/overview';
 export type * from './queue/types/publish';
 export type { Received } from './queue/types/received';

@@ -15,7 +15,7 @@ const FILES_AT_ONCE = Math.ceil(1.5 * availableParallelism());
 const TIMEOUT_MS = 600_000;
 
 /** These fetch much more than the others, so each has a command of its own and is no part of the folder above it. */
-const SEPARATE = ['deployment/servers', 'digiforce/host', 'platforms/others'];
+const SEPARATE = ['deployment/servers', 'digiforce/host', 'platforms/others', 'transactions/heavy'];
 
 /** What an adapter promises on every runtime. */
 export const CONTRACT = [

@@ -11,6 +11,9 @@ mod admin;
 // An adapter from `connect` to `close`, which owns the two loops.
 mod session;
 
+// Relays the messages that were published in a database transaction.
+mod outbox;
+
 mod consumer;
 mod publisher;
 

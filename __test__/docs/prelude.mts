@@ -33,11 +33,17 @@ export const currentUser = async (_request: { headers: object }) =>
   undefined as { email: string; isAdmin: boolean } | undefined;
 export const makeToken = async () => 'token';
 
-const transaction = { query: async (_sql: string, _values: unknown[]) => ({ rowCount: 1 }) };
+const transaction = { query: async (_sql: string, _values?: unknown[]) => ({ rowCount: 1 }) };
 export const db = { transaction: (work: (tx: typeof transaction) => Promise<void>) => work(transaction) };
+
+/** A pool of `pg`, which only the compiler has. */
+export declare const pool: typeof transaction & {
+  connect(): Promise<typeof transaction & { release(): void }>;
+};
 
 /** The host, which only the compiler has. */
 export declare const app: {
+  db: { sequelize: { transaction(work: (transaction: object) => Promise<void>): Promise<void> } };
   eventQueue: Pick<RedisQueueAdapter, 'publish'>;
   pm: { get(name: string): RedisQueuePlugin };
 };

@@ -23,6 +23,7 @@ class MemoryEventQueueAdapter {
 class Application extends EventEmitter {
   telemetry = { started: false };
   pm = new Map();
+  db = { sequelize: { getDialect: () => 'sqlite' } };
 
   constructor({ name, storage, logger }) {
     super();

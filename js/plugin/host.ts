@@ -63,6 +63,14 @@ interface HostModel {
   update(values: object, options: object): Promise<[count: number]>;
 }
 
+export interface HostSequelize {
+  readonly constructor: new (options: object) => HostSequelize;
+  readonly options: object;
+  getDialect(): string;
+  query(sql: string, options: object): Promise<unknown>;
+  close(): Promise<void>;
+}
+
 type Unknown = Record<string, unknown>;
 
 export interface HostApp {
@@ -80,7 +88,11 @@ export interface HostApp {
     can(question: { role: string; resource: string; action: string }): object | null;
     getRole(name: string): { effectiveSnippets(): { rejected: string[] } };
   };
-  readonly db: { getCollection(name: string): { model: HostModel } | undefined };
+  readonly db: {
+    readonly sequelize: HostSequelize;
+    readonly options: { schema?: string; tablePrefix?: string };
+    getCollection(name: string): { model: HostModel } | undefined;
+  };
   readonly pm: { get(name: string): Unknown | undefined };
   readonly container?: { get(name: string): Unknown | undefined };
   runCommand(command: string): Promise<unknown>;

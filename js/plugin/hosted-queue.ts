@@ -6,6 +6,7 @@ import type { HostAdapter, HostApp, HostEvent, HostEventQueue } from './host';
 import { needsOfHostPlugins } from './host-plugins';
 import type { ChannelNeeds } from './host-plugins';
 import { startAgainWithRedis } from './start-again';
+import { Transactions } from './transactions';
 import { WorkChannel } from './work';
 
 /** Set on the app, which outlives its plugins, and this module when the host loads that anew. */
@@ -20,6 +21,7 @@ const workChannels = new Map<string, WorkChannel>();
  */
 export class HostedQueue implements HostAdapter {
   readonly adapter: RedisQueueAdapter;
+  readonly transactions: Transactions;
   readonly #app: HostApp;
   readonly #eventQueue: HostEventQueue;
   readonly #log: Required<Logger>;
@@ -36,6 +38,7 @@ export class HostedQueue implements HostAdapter {
       logger: log,
       telemetry: telemetryOf(app),
     });
+    this.transactions = new Transactions(app, this.adapter, log);
     this.adapter[AROUND_OPERATION] = (request, run) =>
       workChannels.get(request.channel ?? '')?.around(request, run) ?? run();
     // The last adapter to be set wins, and another plugin may load after this one.
@@ -44,6 +47,7 @@ export class HostedQueue implements HostAdapter {
     listenFirst(app, 'beforeStop', async () => {
       await this.adapter.drain();
       for (const channel of this.#needs.keys()) await workChannels.get(channel)?.runsEnded();
+      await this.transactions.stop();
     });
     listenFirst(app, 'beforeReload', () => this.#retire());
   }
@@ -87,11 +91,12 @@ export class HostedQueue implements HostAdapter {
     for (const [channel, { work }] of this.#needs) {
       if (work) workChannels.set(channel, new WorkChannel(this.adapter, channel, work, this.#log));
     }
+    this.transactions.start();
     await importBacklog(this, backlogFile(this.#app), this.#log);
   }
 
   async close(): Promise<void> {
-    await this.adapter.close();
+    await Promise.all([this.transactions.stop(), this.adapter.close()]);
     for (const channel of this.#needs.keys()) workChannels.delete(channel);
     this.#needs.clear();
   }

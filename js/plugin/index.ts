@@ -1,5 +1,6 @@
 import type { RedisQueueAdapter } from '../queue/adapter';
-import type { Channel, ChannelOptions } from '../queue/types/channel';
+import type { ChannelOptions } from '../queue/types/channel';
+import type { HostChannel } from '../queue/types/outbox';
 import type { PublishDefaults } from '../queue/types/publish';
 import { QueueError } from '../queue/errors';
 import { checkChannel } from '../queue/publish/options';
@@ -24,21 +25,22 @@ export default class RedisQueuePlugin extends HostPlugin {
   channel<Message = unknown, Result = unknown>(
     name: string,
     options?: PublishDefaults & { schema?: undefined },
-  ): Channel<Message, Result>;
+  ): HostChannel<Message, Result>;
   /** With a schema, the handler gets the schema's output. */
   channel<Message = unknown, Result = unknown, Parsed = Message>(
     name: string,
     options?: ChannelOptions<Message, Parsed>,
-  ): Channel<Message, Result, Parsed>;
+  ): HostChannel<Message, Result, Parsed>;
   channel<Message, Result, Parsed>(
     name: string,
     options?: ChannelOptions<Message, Parsed>,
-  ): Channel<Message, Result, Parsed> {
+  ): HostChannel<Message, Result, Parsed> {
     if (!isSwitchedOn())
       throw new QueueError('NOT_CONNECTED', 'redis queue is off, because QUEUE_ADAPTER is not "redis"');
     checkChannel(name);
+    const { adapter, transactions } = this.#host();
     // An empty name would stand for the app's own.
-    return this.#host().adapter.channel(name && fullChannel(this.app, name), options);
+    return transactions.extend(adapter.channel(name && fullChannel(this.app, name), options));
   }
 
   /**

@@ -20,6 +20,8 @@ import type { Events } from './report/listeners';
 import { Log } from './report/logger';
 import { loadNative } from './native/load';
 import { nodeRoots } from './native/node-roots';
+import { TableOutbox } from './outbox';
+import type { Outbox, OutboxOptions } from './types/outbox';
 import type { HistoryMinute, SummaryRow } from './types/overview';
 import { checkChannel } from './publish/options';
 import { Publishing } from './publish/publishing';
@@ -69,6 +71,7 @@ export class RedisQueueAdapter {
   readonly #publishing: Publishing;
   /** The names that `channel` was given. */
   readonly #named = new Set<string>();
+  readonly #outboxes = new Set<Outbox>();
   /** @internal Wraps each operation, from either interface and from the dashboard. */
   declare [AROUND_OPERATION]?: <Answer>(
     request: OperationRequest,
@@ -133,6 +136,17 @@ export class RedisQueueAdapter {
   /** A rate that several channels share. It does no I/O, and works before `connect`. */
   limit(name: string): Limit {
     return sharedLimit(name, this.#operate);
+  }
+
+  /** For publishing inside a transaction of PostgreSQL or MySQL. It does no I/O, and works before `connect`. */
+  outbox(options: OutboxOptions): Outbox {
+    const session = (): Session => this.#session();
+    return new TableOutbox(options, {
+      native: this.#native,
+      hooks: this.#hooks,
+      session,
+      started: this.#outboxes,
+    });
   }
 
   /** Wraps every attempt of this adapter. The first to be added is the outermost. */
@@ -201,7 +215,10 @@ export class RedisQueueAdapter {
 
   /** Drains, writes what is left, and disconnects, so that the process can exit. */
   close(options?: CloseOptions): Promise<void> {
-    return this.#hooks.selfWait.watch('close', this.#lifecycle.close(options, this.#publishing.allSent()));
+    const sent = this.#publishing.allSent();
+    const stopped = Array.from(this.#outboxes, (outbox) => outbox.stop());
+    const allSent = stopped.length > 0 ? Promise.all([sent, ...stopped]) : sent;
+    return this.#hooks.selfWait.watch('close', this.#lifecycle.close(options, allSent));
   }
 
   /**

@@ -15,6 +15,7 @@ export type QueueErrorCode =
   | 'PUBLISH_BUFFER_FULL'
   | 'UNAVAILABLE'
   | 'REDIS_ERROR'
+  | 'DATABASE_ERROR'
   | 'CLOSED'
   | 'AWAITED_IN_HANDLER'
   | 'LEASE_LOST'

@@ -42,6 +42,11 @@ export class Session {
     this.#native = callNative(() => inCleanContext(() => adapter.open(() => runSoon(this.#receive))));
   }
 
+  /** For an outbox's relay, which runs within the session. */
+  get native(): NativeSession {
+    return this.#native;
+  }
+
   call<T>(asked: Call, { signal, onProgress }: Watch = {}): Promise<T> {
     const call = ++this.#lastId;
     const answer = new Promise<T>((resolve, reject) => {

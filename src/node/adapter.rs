@@ -35,7 +35,7 @@ pub struct Identity {
 /// What outlives `close`: the checked settings and the metrics.
 #[napi]
 pub struct Adapter {
-    config: Arc<Config>,
+    pub(super) config: Arc<Config>,
     metrics: Arc<Metrics>,
 }
 

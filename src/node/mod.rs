@@ -6,6 +6,7 @@ pub mod adapter;
 mod batches;
 mod calls;
 pub mod event_loop;
+pub mod outbox;
 pub mod publish_options;
 mod session;
 mod steps;

@@ -20,7 +20,7 @@ use crate::{admin, session};
 
 #[napi]
 pub struct Session {
-    inner: Arc<session::Session>,
+    pub(super) inner: Arc<session::Session>,
     /// Those that are under way.
     calls: Arc<Mutex<HashMap<CallId, AbortHandle>>>,
 }

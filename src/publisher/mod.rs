@@ -17,7 +17,9 @@ use tokio::sync::Notify;
 use tracing::{error, warn};
 
 use self::sender::Sender;
+pub use self::sender::describe_full;
 use self::spool::Spool;
+pub use self::spool::fingerprint;
 use crate::context::Context;
 use crate::context::mailbox::CallId;
 use crate::error::{Code, Error, Result};

@@ -60,6 +60,8 @@ scripts! {
     PUBLISH_PLAIN:   "publish/plain.lua",       Receipt,    None;
     READ_INBOX:      "inbox/read.lua",          ReadsOnly,  None;
     ADMIT:           "inbox/admit.lua",         Idempotent, Format;
+    PUBLISH_ROWS:    "outbox/publish.lua",      Receipt,    Format;
+    MOVE_FENCE:      "outbox/fence.lua",        Idempotent, None;
     CREATE_GROUP:    "source/create_group.lua", Idempotent, None;
     MEASURE:         "source/measure.lua",      ReadsOnly,  None;
     CLAIM:           "source/claim.lua",        Never,      None;
@@ -152,6 +154,7 @@ const LIBRARY: &[Module] = &[
     ("Steps", include_str!("library/steps.lua")),
     ("Expiries", include_str!("library/expiries.lua")),
     ("Receipts", include_str!("library/receipts.lua")),
+    ("Fences", include_str!("library/fences.lua")),
     ("Moves", include_str!("library/moves.lua")),
     ("Parking", include_str!("library/parking.lua")),
     ("Families", include_str!("library/families.lua")),

@@ -1,5 +1,6 @@
 // One pass through all that the adapter and the command can do, for servers that might forbid or redirect any of it.
 import assert from 'node:assert/strict';
+import { after } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { runCommand } from '../../support/command.mjs';
 import { messagesOf, record } from '../../support/handlers.mjs';
@@ -11,6 +12,12 @@ import { connectClient, keyOf } from '../../support/redis.mjs';
 import { HOUR } from '../../support/times.mjs';
 import { aborted, gate, until } from '../../support/wait.mjs';
 import { startWorker } from '../../support/worker.mjs';
+import { createPool, startDatabase } from '../../transactions/databases.mjs';
+import { uniqueName } from '../../transactions/stage.mjs';
+
+/** The file's passes share it. */
+let database;
+after(async () => (await database)?.dispose());
 
 const fail = () => Promise.reject(new Error('the handler failed'));
 
@@ -81,6 +88,23 @@ const FEATURES = {
     channel.subscribeBatch({ size: 300, wait: HOUR, by: 'group', process });
     await channel.settled();
     assert.deepEqual(sizes, [300, 300]);
+  },
+
+  async 'an outbox'({ connect, channel }) {
+    const [queue, pool] = [await connect(), createPool((await (database ??= startDatabase('postgres'))).url)];
+    const outbox = queue.outbox({ dialect: 'postgres', query: pool.query, table: uniqueName() });
+    const attempts = record(queue, channel);
+    try {
+      await outbox.start();
+      for (const count of [1, 2]) {
+        await outbox.publish(pool.query, channel, count);
+        await until(() => attempts.length === count, 'the message runs');
+      }
+    } finally {
+      await outbox.stop();
+      await pool.end();
+    }
+    assert.deepEqual([messagesOf(attempts), logged(queue.logs, 'error')], [[1, 2], []]);
   },
 
   async 'shared reads'({ connect, channel }) {

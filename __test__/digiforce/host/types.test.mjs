@@ -13,6 +13,8 @@ import RedisQueuePlugin, { RedisQueueAdapter } from '${PLUGIN}';
 
 export const adapter: IEventQueueAdapter = new RedisQueueAdapter({ url: 'redis://localhost' });
 export const queueOf = (plugin: RedisQueuePlugin): RedisQueueAdapter | undefined => plugin.queue;
+export const inTransaction = (plugin: RedisQueuePlugin, transaction?: object): Promise<{ id?: string }> =>
+  plugin.channel<number>('mail').publish(1, { transaction, group: 'a' });
 // @ts-expect-error
 export const incomplete: IEventQueueAdapter = { isConnected: () => true };
 `;

@@ -14,6 +14,20 @@ export declare class Adapter {
   open(wake: () => void): Session;
 }
 
+export declare class OutboxRelay {
+  /** With the statement's rows, or else with what went wrong. */
+  answer(number: number, rows: Array<Array<string>>, problem?: string | undefined | null): void;
+  stop(): void;
+}
+
+export declare class OutboxTable {
+  constructor(adapter: Adapter, options: string);
+  setUp(): OutboxSetUp;
+  insert(channel: string, content: string, options: string, extras?: string | undefined | null): OutboxInsert;
+  /** Each call of `ask` wants an `answer`. `ended` is called last, for whatever reason the relay ends. */
+  relay(session: Session, ask: (arg0: number, arg1: Statement) => void, ended: () => void): OutboxRelay;
+}
+
 export declare class Session {
   /** `Event[]` as JSON. */
   takeEvents(): string;
@@ -322,12 +336,26 @@ export type OptionKind = 'inOptions' | 'count' | 'extra';
 /** The calls that take publish options. */
 export type OptionsOf = 'hostPublish' | 'publish' | 'channel' | 'schedule';
 
+export interface OutboxInsert {
+  statement: Statement;
+  messageId?: string;
+}
+
+export interface OutboxSetUp {
+  find: string;
+  create: string;
+  check: string;
+}
+
 export interface PublishOption {
   name: string;
   kind: OptionKind;
 }
 
 export declare function publishOptions(of: OptionsOf): Array<PublishOption>;
+
+/** After this, a statement counts as failed. */
+export declare const QUERY_TIMEOUT_MS: number;
 
 /**
  * Blocks until the command is done. Returns `{ exitCode }`, or `{ dashboard }` for the launcher to serve.
@@ -340,6 +368,11 @@ export declare function runCli(args: Array<string>, nodeRoots: () => string, use
  * others under its shared limit.
  */
 export type Scope = 'message' | 'group' | 'channel' | 'limit';
+
+export interface Statement {
+  sql: string;
+  values: Array<string>;
+}
 
 export type StepAction =
   | 'run'

@@ -20,18 +20,28 @@ export type ChildAt = (index: number) => Encoded;
 /** By typed channel. */
 export const destinations = new WeakMap<object, Destination>();
 
-export function destinationOf(channel: unknown, place: string): Destination {
+const MISTAKES = {
+  step: ["a step's channel", 'this message: publish there within step.run'],
+  outbox: ['the channel', 'this outbox'],
+};
+
+export function destinationOf(
+  channel: unknown,
+  place: string,
+  user: keyof typeof MISTAKES = 'step',
+): Destination {
   if (typeof channel === 'string') {
     checkChannel(channel);
     return { name: channel, place, defaults: {}, schema: undefined };
   }
   const destination = destinations.get(channel as object);
+  const [subject, other] = MISTAKES[user];
   if (!destination)
-    throw new QueueError('INVALID_ARGUMENT', "a step's channel must come from queue.channel(), or be a name");
+    throw new QueueError('INVALID_ARGUMENT', `${subject} must come from queue.channel(), or be a name`);
   if (destination.place === place) return destination;
   throw new QueueError(
     'INVALID_ARGUMENT',
-    `the channel ${JSON.stringify(destination.name)} is on another Redis, database or prefix than this message: publish there within step.run`,
+    `the channel ${JSON.stringify(destination.name)} is on another Redis, database or prefix than ${other}`,
   );
 }
 

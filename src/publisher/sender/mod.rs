@@ -162,6 +162,7 @@ impl Sender {
             messages: &messages,
             may_be_spooled,
             was_spooled: false,
+            outbox: None,
         };
         let store = Store { channel: &channel, link: &context.publishing };
         let (mut hints, sent) = (self.hints, Instant::now());
@@ -285,7 +286,7 @@ impl Sender {
     }
 }
 
-fn describe_full(bound: Bound, Policy { max_len, overflow, .. }: Policy) -> String {
+pub fn describe_full(bound: Bound, Policy { max_len, overflow, .. }: Policy) -> String {
     let cause = match bound {
         Bound::Stream if overflow == Overflow::DeadLetter => {
             format!("it has reached maxLen ({max_len}), and its dead letters deadLetterMaxLen")

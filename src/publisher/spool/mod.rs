@@ -19,8 +19,7 @@ use tracing::warn;
 
 pub use self::awaited_ids::AwaitedIds;
 use self::files::{FileName, Files};
-use self::flush::fingerprint;
-pub use self::flush::{SpooledFlush, SpooledPublish};
+pub use self::flush::{SpooledFlush, SpooledPublish, fingerprint};
 use self::resender::Resender;
 use crate::context::Context;
 use crate::context::health::FaultTracker;

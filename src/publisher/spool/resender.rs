@@ -110,6 +110,7 @@ impl Resender {
             messages,
             may_be_spooled: true,
             was_spooled: true,
+            outbox: None,
         };
         let flushed = Store { channel, link: &context.publishing }
             .publish(&flush, &context.config, &mut PublishHints::new())

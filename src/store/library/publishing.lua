@@ -105,7 +105,7 @@ local function replace(message, body, line, priority, wait_ms)
 end
 
 -- Returns the message's answer.
-local function store_with_extras(body, extras, waited_ms)
+local function store_with_extras(body, extras, waited_ms, has_new_id)
   local priority, delay_ms = extras.priority and extras.priority + 0, extras.delay_ms ~= 0 and extras.delay_ms
   local line = (extras.group or priority) and Lines.name(extras.group, priority)
   local dedupe, debounce = extras.dedupe, extras.debounce
@@ -114,7 +114,7 @@ local function store_with_extras(body, extras, waited_ms)
     local expires, first = match(Names.suffixes('d', dedupe.key, '1')[1] or '', '^(%d+) (.*)')
     if expires and tonumber(expires) > Clock.now() - waited_ms then return { duplicate = first } end
   end
-  if extras.id and Find.is_id_in_use(extras.id) then return { duplicate = extras.id } end
+  if extras.id and not has_new_id and Find.is_id_in_use(extras.id) then return { duplicate = extras.id } end
   local before = debounce and last_debounced(debounce.key)
   if before and not has_begun(before) then return replace(before, body, line, priority, delay_ms) end
 
@@ -130,7 +130,7 @@ local function store_with_extras(body, extras, waited_ms)
     local due = wait_ms and Ids.new_due_in(wait_ms) or not line and is_behind and Ids.new_at(Clock.now())
     local message = Messages.new(due or Ids.new_place(), body, line, priority)
     local record = message.record
-    if extras.id then Expiries.forget_outcomes_of(extras.id) end
+    if extras.id and not has_new_id then Expiries.forget_outcomes_of(extras.id) end
     record.name = extras.id
     if debounce then
       record.debounce, record.after = debounce.key, before and before.key
@@ -155,18 +155,18 @@ end
 local plain = { 'content', '', 'options', '' }
 
 -- A plain message has its content and `options`. Any other has its packed fields and its `PublishExtras`, whose times
--- count from `waited_ms` ago. Returns the message's answer.
-function Publishing.store(body, options, extras, waited_ms)
+-- count from `waited_ms` ago. With `has_new_id` its id is random, so no other message has it. Returns its answer.
+function Publishing.store(body, options, extras, waited_ms, has_new_id)
   local answer
   if extras then
-    answer = store_with_extras(body, extras, waited_ms)
+    answer = store_with_extras(body, extras, waited_ms, has_new_id)
   else
     if is_behind == nil then promote_first() end
     plain[2], plain[4] = body, options
     answer = refusal_of() or append(plain)
   end
   -- The next message may go by the same name.
-  if evicts_itself or extras and (extras.id or extras.dedupe or extras.debounce) then Writes.commit() end
+  if evicts_itself or extras and (extras.id and not has_new_id or extras.dedupe or extras.debounce) then Writes.commit() end
   if evicts_itself then
     evicts_itself = false
     if not pcall(evict_oldest) then Writes.discard() end

@@ -11,7 +11,7 @@ use serde::Serialize;
 pub(super) use self::flushed::Answer;
 pub use self::flushed::{Bound, Flushed, Published};
 use super::call::unpack;
-use super::{FORMAT, Key, Receipt, Store, scripts};
+use super::{FORMAT, Key, OutboxRows, Receipt, Store, scripts};
 use crate::config::Config;
 use crate::model::{Outgoing, PublishExtras};
 use crate::redis::reply::{self, Items};
@@ -31,6 +31,8 @@ pub struct Flush<'a> {
     pub messages: &'a [Option<Arc<Outgoing>>],
     pub may_be_spooled: bool,
     pub was_spooled: bool,
+    /// For rows of an outbox. `token` and `sequence` are then those of its fence.
+    pub outbox: Option<&'a OutboxRows<'a>>,
 }
 
 /// What a sender has learnt of its channel, to spare later flushes some work.
@@ -69,6 +71,8 @@ pub(super) struct PublishRequest<'a> {
     pub is_lenient: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub valid_until: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outbox: Option<&'a OutboxRows<'a>>,
 }
 
 impl Store<'_> {
@@ -118,7 +122,8 @@ impl Store<'_> {
         config: &Config,
         hints: &mut PublishHints,
     ) -> Reply<Flushed> {
-        if let Some(request) = hints.may_be_plain().then(|| self.plain_request(config, flush)).flatten() {
+        let may_be_plain = flush.outbox.is_none() && hints.may_be_plain();
+        if let Some(request) = may_be_plain.then(|| self.plain_request(config, flush)).flatten() {
             match self.send_and_await_replicas(request, config).await? {
                 Value::Nil => hints.flushes_to_skip = PublishHints::SKIPPED_AFTER_DECLINE,
                 reply => return unpack(reply),
@@ -130,13 +135,17 @@ impl Store<'_> {
             return Ok(flushed);
         }
         let duplicates = self.older_duplicates(flush.messages, &mut hints.was_never_migrated).await?;
-        let request =
-            PublishRequest { duplicates, is_lenient: flush.was_spooled, ..PublishRequest::default() };
+        let request = PublishRequest {
+            duplicates,
+            is_lenient: flush.was_spooled,
+            outbox: flush.outbox,
+            ..PublishRequest::default()
+        };
         let request = self.publish_request(self.receipt_of(flush, config), flush.messages, request);
         unpack(self.send_and_await_replicas(request, config).await?)
     }
 
-    async fn send_and_await_replicas(self, mut request: Request, config: &Config) -> Reply<Value> {
+    pub(super) async fn send_and_await_replicas(self, mut request: Request, config: &Config) -> Reply<Value> {
         if config.wait_replicas > 0 {
             request.follow_up =
                 Some(redis::cmd("WAIT").arg(config.wait_replicas).arg(REPLICA_WAIT_MS).clone());
@@ -194,7 +203,8 @@ impl Store<'_> {
         messages: &'a [Option<Arc<Outgoing>>],
         mut request: PublishRequest<'a>,
     ) -> Request {
-        let mut call = self.call(&scripts::PUBLISH, Some(receipt));
+        let script = if request.outbox.is_some() { &scripts::PUBLISH_ROWS } else { &scripts::PUBLISH };
+        let mut call = self.call(script, Some(receipt));
         let mut body = Vec::new();
         for (index, message) in messages.iter().enumerate() {
             let (attachment, options) = match message.as_deref() {

@@ -1,0 +1,3 @@
+import { describeOutbox } from './suite.mjs';
+
+await describeOutbox('mysql');
