@@ -6,13 +6,15 @@ import { untilAttempts } from '../support/handlers.mjs';
 import { range } from '../support/lists.mjs';
 import { assertOneOutageLogged, logged, outageBegins } from '../support/logs.mjs';
 import { proxyForTest } from '../support/proxy.mjs';
-import { keyOf } from '../support/redis.mjs';
+import { keyOf, redisForTest } from '../support/redis.mjs';
 import { until } from '../support/wait.mjs';
 import { createPool } from './databases.mjs';
 import { storm } from './heavy/storm.mjs';
 import { freezing, LOOK, stage, STATEMENTS, uniqueName } from './stage.mjs';
 
 const LEASE_READ = /^SELECT holder/;
+/** Its reply has the messages' ids. */
+const FLUSH = { request: /lanes/, reply: /[0-9a-f]{32}/ };
 
 export function faults(servers) {
   const { database, redis } = servers;
@@ -75,11 +77,20 @@ export function faults(servers) {
     assert.deepEqual(s.starts, range(3));
   });
 
-  test("Redis's reply is lost", async (t) => {
+  test("Redis's reply is lost, and the request is sent again at once", async (t) => {
     const s = await backlog(t, {}, 'main');
     const proxy = await proxyForTest(t, redis.url);
-    // The reply of the flush has the messages' ids.
-    const lost = proxy.loseReply({ request: /lanes/, reply: /[0-9a-f]{32}/ });
+    const lost = proxy.loseReply(FLUSH);
+    await s.relay({ url: proxy.url, server: 'main' });
+    await lost;
+    await s.done();
+    assert.deepEqual(s.starts, range(3));
+  });
+
+  test("Redis's reply is lost, and an outage follows", async (t) => {
+    const s = await backlog(t, {}, 'main');
+    const proxy = await proxyForTest(t, redis.url);
+    const lost = proxy.loseReply(FLUSH);
     const relay = await s.instance({ url: proxy.url, server: 'main' });
     const cut = lost.then(() => proxy.refuse());
     await relay.outbox.start();
@@ -122,6 +133,23 @@ export function faults(servers) {
     await s.done();
     assert.deepEqual(starts, range(20));
     await assertOneOutageLogged(relay);
+  });
+
+  test('rows stay while Redis is out of memory, or lacks the replicas of waitReplicas', async (t) => {
+    const own = await redisForTest(t);
+    const s = await stage(t, { database, redis: own });
+    await s.createTable();
+    await s.publish('patient');
+    const wary = await s.relay({ waitReplicas: 1 });
+    await outageBegins(wary);
+    await wary.outbox.stop();
+    await own.client.configSet('maxmemory', '1');
+    await outageBegins(await s.relay());
+    assert.deepEqual([(await s.rows()).length, await own.client.xLen(s.name)], [1, 0]);
+    await own.client.configSet('maxmemory', '0');
+    const starts = s.consume();
+    await s.done();
+    assert.deepEqual(starts, ['patient']);
   });
 
   test('a relay that is cut off from Redis gives way to one that is not', async (t) => {

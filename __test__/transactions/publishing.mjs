@@ -36,11 +36,15 @@ export function publishing(servers) {
     await s.publish('before');
     await client.query('BEGIN');
     await s.outbox.publish(client.query, s.channel, 'late');
-    for (const number of range(5)) await s.publish(number);
+    // As one page that is most of the table, which tempts MySQL to scan it.
+    const other = await s.connect();
+    await other.query('BEGIN');
+    for (const number of range(50)) await s.outbox.publish(other.query, s.channel, number);
+    await other.query('COMMIT');
     await s.done();
     await client.query('COMMIT');
     await s.done();
-    assert.deepEqual(starts, ['before', ...range(5), 'late']);
+    assert.deepEqual(starts, ['before', ...range(50), 'late']);
   });
 
   test('a backlog of several pages keeps its order, in a channel and in each group', async (t) => {

@@ -57,7 +57,10 @@ export class Transactions {
     clearTimer(this.#nextLook);
     try {
       const outbox = this.#getOutbox();
-      if ((await outbox.hasTable()) && this.#isRunning) return await outbox.start();
+      if ((await outbox.hasTable()) && this.#isRunning) {
+        this.#tableMade ??= Promise.resolve();
+        return await outbox.start();
+      }
     } catch (thrown) {
       if (this.#isRunning)
         this.#log.warn(`redis queue can not start its outbox yet: ${summarizeThrown(thrown)}`);
