@@ -15,9 +15,9 @@ import { startWorker } from '../../support/worker.mjs';
 import { createPool, startDatabase } from '../../transactions/databases.mjs';
 import { uniqueName } from '../../transactions/stage.mjs';
 
-/** The file's passes share it. */
-let database;
-after(async () => (await database)?.dispose());
+// Before any test, since starting it blocks the event loop, on which the tests' proxies run.
+const database = await startDatabase('postgres');
+after(() => database.dispose());
 
 const fail = () => Promise.reject(new Error('the handler failed'));
 
@@ -91,7 +91,7 @@ const FEATURES = {
   },
 
   async 'an outbox'({ connect, channel }) {
-    const [queue, pool] = [await connect(), createPool((await (database ??= startDatabase('postgres'))).url)];
+    const [queue, pool] = [await connect(), createPool(database.url)];
     const outbox = queue.outbox({ dialect: 'postgres', query: pool.query, table: uniqueName() });
     const attempts = record(queue, channel);
     try {
