@@ -130,10 +130,11 @@ export function publishing(servers) {
       await s.publish(message, { debounce: { key: 'k', wait: 2 * HOUR } });
     await s.relay();
     await s.untilRows(0);
-    assert.deepEqual(
-      (await s.channel.waiting()).map(({ content }) => content),
-      ['overdue', 'long ago', 'just now'],
-    );
+    const starts = s.consume();
+    await untilAttempts(starts, 3);
+    await until(async () => (await s.channel.stats()).active === 0, 'the handlers end');
+    assert.deepEqual(starts.toSorted(), ['just now', 'long ago', 'overdue']);
+    assert.equal((await s.channel.stats()).waiting, 0);
     const delayed = await s.channel.delayed();
     assert.deepEqual(
       delayed.map(({ content }) => content),
