@@ -33,7 +33,6 @@ export function publishing(servers) {
   test('a late commit with an early row number is not skipped, and holds up nobody meanwhile', async (t) => {
     const s = await stage(t, servers);
     const [, client, starts] = [await s.relay(), await s.connect(), s.consume()];
-    await s.publish('before');
     await client.query('BEGIN');
     await s.outbox.publish(client.query, s.channel, 'late');
     // As one page that is most of the table, which tempts MySQL to scan it.
@@ -44,7 +43,7 @@ export function publishing(servers) {
     await s.done();
     await client.query('COMMIT');
     await s.done();
-    assert.deepEqual(starts, ['before', ...range(50), 'late']);
+    assert.deepEqual(starts, [...range(50), 'late']);
   });
 
   test('a backlog of several pages keeps its order, in a channel and in each group', async (t) => {

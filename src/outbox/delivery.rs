@@ -119,7 +119,7 @@ impl Target {
                 let outbox = OutboxRows {
                     epoch: start.epoch,
                     previous,
-                    rows: heads.iter().map(|head| head.token.as_str()).collect(),
+                    rows: heads.iter().map(|head| head.name.as_str()).collect(),
                     lanes: heads.iter().map(|head| head.lane.as_str()).collect(),
                     waited_ms: bodies.iter().map(|body| body.waited_ms).collect(),
                 };
@@ -153,7 +153,7 @@ impl Target {
                         Published::TooLarge => sent.refuse(head, Fault::too_large().text, head.has_group()),
                         Published::Stored(_) | Published::Duplicate(_) => {
                             metrics.published.add(u64::from(matches!(result, Published::Stored(_))));
-                            self.stored.push(head.token.clone());
+                            self.stored.push(head.name.clone());
                             sent.stored.insert(head.id);
                         }
                     }
@@ -246,10 +246,10 @@ impl Delivery {
         if heads.is_empty() {
             return Ok(Sent::default());
         }
-        let tokens = Vec::from_iter(heads.iter().map(|head| head.token.as_str()));
+        let names = Vec::from_iter(heads.iter().map(|head| head.name.as_str()));
         let mut bodies = HashMap::new();
         for [id, time, now, body] in
-            parts.database.read(parts.table.bodies(&tokens, &parts.lease.claim)).await?
+            parts.database.read(parts.table.bodies(&names, &parts.lease.claim)).await?
         {
             bodies.insert(number(&id)?, Body::read(&body, number(&time)?, number(&now)?));
         }

@@ -86,7 +86,7 @@ mod tests {
     use super::*;
 
     fn head(id: u64, lane: &str) -> Head {
-        Head { token: String::new(), id, channel: String::new(), lane: lane.to_owned(), size: 0 }
+        Head { name: String::new(), id, channel: String::new(), lane: lane.to_owned(), size: 0 }
     }
 
     #[test]

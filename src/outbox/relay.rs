@@ -119,8 +119,8 @@ impl Parts {
         let staying = Vec::from_iter(heads.iter().filter(|head| !sent.stored.contains(&head.id)));
         if !staying.is_empty() {
             staying.iter().for_each(|head| held.add(head, Instant::now()));
-            let tokens = Vec::from_iter(staying.iter().map(|head| head.token.as_str()));
-            self.database.write(self.table.hold(&tokens, &self.lease.claim)).await?;
+            let names = Vec::from_iter(staying.iter().map(|head| head.name.as_str()));
+            self.database.write(self.table.hold(&names, &self.lease.claim)).await?;
         }
         Ok(found)
     }

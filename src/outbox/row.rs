@@ -51,7 +51,8 @@ impl NewRow {
 
 /// All of a row but its body.
 pub struct Head {
-    pub token: String,
+    /// Its number and token, as a fence has them.
+    pub name: String,
     pub id: u64,
     /// Escaped.
     pub channel: String,
@@ -61,7 +62,13 @@ pub struct Head {
 
 impl Head {
     pub fn read([id, token, channel, lane, size]: [String; 5]) -> std::result::Result<Self, End> {
-        Ok(Self { token, id: number(&id)?, channel, lane, size: number(&size)? as usize })
+        Ok(Self {
+            name: format!("{id}:{token}"),
+            id: number(&id)?,
+            channel,
+            lane,
+            size: number(&size)? as usize,
+        })
     }
 
     pub fn has_group(&self) -> bool {

@@ -86,14 +86,14 @@ impl Table {
             ("bigint NOT NULL AUTO_INCREMENT", "longtext"),
         );
         let keys = self.by_dialect(
-            "PRIMARY KEY (destination, state, id)\n)",
+            "PRIMARY KEY (destination, state, id),\n  UNIQUE (token)\n)",
             "PRIMARY KEY (id),\n  KEY in_order (destination, state, id)\n) ENGINE = InnoDB DEFAULT CHARSET = ascii",
         );
         let columns = format!(
             "id {id},
   destination varchar(16) NOT NULL,
   state varchar(8) NOT NULL,
-  token varchar(32) NOT NULL UNIQUE,
+  token varchar(32) NOT NULL,
   time_ms bigint NOT NULL,
   channel varchar(3072),
   lane varchar(17),
@@ -151,8 +151,8 @@ impl Table {
 
     /// It gives nothing once the lease is lost, and nothing that is not committed.
     pub(super) fn bodies(&self, rows: &[&str], claim: &Claim) -> Statement {
-        let (name, index, now, mut values) = (&self.name, self.index("token"), self.now(), Vec::new());
-        let (rows, ours) = (named(rows, &mut values), self.ours(claim, &mut values));
+        let (name, index, now, mut values) = (&self.name, self.index("PRIMARY"), self.now(), Vec::new());
+        let (rows, ours) = (self.named(rows, &mut values), self.ours(claim, &mut values));
         let sql = format!(
             "SELECT id, time_ms, {now} AS now_ms, body FROM {name}{index} \
              WHERE {rows} AND EXISTS (SELECT 1 FROM {name} WHERE {ours}) AND NOT ({})",
@@ -162,8 +162,8 @@ impl Table {
     }
 
     pub(super) fn hold(&self, rows: &[&str], claim: &Claim) -> Statement {
-        let (name, index, mut values) = (&self.name, self.index("token"), Vec::new());
-        let (rows, ours) = (named(rows, &mut values), self.ours(claim, &mut values));
+        let (name, index, mut values) = (&self.name, self.index("PRIMARY"), Vec::new());
+        let (rows, ours) = (self.named(rows, &mut values), self.ours(claim, &mut values));
         // The next relay must find it done, or never done. MySQL takes this lock by itself, and needs the inner table.
         let lock = self.by_dialect(" FOR SHARE", "");
         let sql = format!(
@@ -181,15 +181,15 @@ impl Table {
     }
 
     pub(super) fn delete(&self, rows: &[&str]) -> Statement {
-        let (name, index, mut values) = (&self.name, self.index("token"), Vec::new());
-        let (target, rows) = (self.by_dialect("", name), named(rows, &mut values));
+        let (name, index, mut values) = (&self.name, self.index("PRIMARY"), Vec::new());
+        let (target, rows) = (self.by_dialect("", name), self.named(rows, &mut values));
         self.with(format!("DELETE {target} FROM {name}{index} WHERE {rows}"), values)
     }
 
     /// Gives a row unless these are gone for good.
     pub(super) fn remaining(&self, rows: &[&str]) -> Statement {
-        let (name, index, mut values) = (&self.name, self.index("token"), Vec::new());
-        let (rows, is_open) = (named(rows, &mut values), self.is_in_transaction());
+        let (name, index, mut values) = (&self.name, self.index("PRIMARY"), Vec::new());
+        let (rows, is_open) = (self.named(rows, &mut values), self.is_in_transaction());
         self.with(
             format!("SELECT count(*) AS n FROM {name}{index} WHERE {rows} HAVING count(*) > 0 OR {is_open}"),
             values,
@@ -266,6 +266,18 @@ impl Table {
         format!("time_ms - {} NOT BETWEEN 1 AND {}", self.now(), 2 * MAX_LEASE_MS)
     }
 
+    /// The tokens tell the rows. MySQL needs their numbers too, since on any other index it waits for the rows of open
+    /// transactions. With those, PostgreSQL's planner would scan a backlog that it has no figures for.
+    fn named(&self, rows: &[&str], values: &mut Vec<String>) -> String {
+        let parts = rows.iter().map(|row| row.split_once(':').unwrap_or(("0", "")));
+        let (ids, tokens) = parts.map(|(id, token)| (id.to_owned(), token.to_owned())).unzip();
+        let by_token = format!("token IN {}", list(tokens, values));
+        match self.dialect {
+            Dialect::Postgres => by_token,
+            Dialect::MySql => format!("{by_token} AND id IN {}", list(ids, values)),
+        }
+    }
+
     /// For a relay that was given the connection on which the program has its transactions. MySQL can not tell.
     fn is_in_transaction(&self) -> &'static str {
         self.by_dialect("txid_current_if_assigned() IS NOT NULL", "0 /*M! OR @@in_transaction */")
@@ -306,11 +318,6 @@ impl Table {
         };
         Statement { sql, values }
     }
-}
-
-/// By their tokens alone. With more conditions, PostgreSQL's planner may scan a backlog that it has no figures for.
-fn named(rows: &[&str], values: &mut Vec<String>) -> String {
-    format!("token IN {}", list(rows.iter().map(ToString::to_string).collect(), values))
 }
 
 /// It is filled up to a power of two, so that a driver which keeps its prepared statements has only a few.

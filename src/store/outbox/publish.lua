@@ -1,8 +1,8 @@
 -- Stores rows of an outbox, if its fence has not moved, and adds them to the fence. So a request that is sent again is
 -- turned away. The receipt has the fence's token and its next round.
 --   options, extras, duplicates  and the attachments, as for `publish/publish.lua`
---   outbox                       the fence's epoch and its previous round, and by the same indexes the tokens of the
---                                rows, their lanes and their waited_ms. A refusal holds for the rest of its lane.
+--   outbox                       the fence's epoch and its previous round, and by the same indexes the rows, each
+--                                as `<number>:<token>`, their lanes and their waited_ms. A refusal holds for the rest of its lane.
 -- Returns `Flushed`.
 
 local outbox, duplicates, refusals = request.outbox, request.duplicates or {}, {}
@@ -17,7 +17,7 @@ end
 local function publish(at)
   if attachments[at] == '' then return false end
   local lane, extras = outbox.lanes[at], request.extras[at]
-  local has_new_id = extras and extras.id == outbox.rows[at]
+  local has_new_id = extras and extras.id == match(outbox.rows[at], ':(.*)')
   local answer = refusals[lane] or duplicates[at] and { duplicate = duplicates[at] }
     or Publishing.store(attachments[at], request.options[at], extras, outbox.waited_ms[at], has_new_id)
   if is_refusal(answer) then refusals[lane] = answer end
