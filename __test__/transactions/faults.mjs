@@ -20,11 +20,10 @@ export function faults(servers) {
   const { database, redis } = servers;
 
   /** A table with three rows, and a consumer. */
-  async function backlog(t, options, server) {
+  async function backlog(t, options) {
     const s = await stage(t, servers, options);
     await s.createTable();
-    const { outbox } = server ? await s.instance({ server }) : s;
-    for (const number of range(3)) await outbox.publish(s.pool.query, s.name, number);
+    for (const number of range(3)) await s.outbox.publish(s.pool.query, s.name, number);
     return { ...s, starts: s.consume() };
   }
 
@@ -78,20 +77,20 @@ export function faults(servers) {
   });
 
   test("Redis's reply is lost, and the request is sent again at once", async (t) => {
-    const s = await backlog(t, {}, 'main');
+    const s = await backlog(t);
     const proxy = await proxyForTest(t, redis.url);
     const lost = proxy.loseReply(FLUSH);
-    await s.relay({ url: proxy.url, server: 'main' });
+    await s.relay({ url: proxy.url });
     await lost;
     await s.done();
     assert.deepEqual(s.starts, range(3));
   });
 
   test("Redis's reply is lost, and an outage follows", async (t) => {
-    const s = await backlog(t, {}, 'main');
+    const s = await backlog(t);
     const proxy = await proxyForTest(t, redis.url);
     const lost = proxy.loseReply(FLUSH);
-    const relay = await s.instance({ url: proxy.url, server: 'main' });
+    const relay = await s.instance({ url: proxy.url });
     const cut = lost.then(() => proxy.refuse());
     await relay.outbox.start();
     await cut;
@@ -155,9 +154,9 @@ export function faults(servers) {
   test('a relay that is cut off from Redis gives way to one that is not', async (t) => {
     const s = await stage(t, servers);
     const proxy = await proxyForTest(t, redis.url);
-    const [cutOff, starts] = [await s.relay({ url: proxy.url, server: 'main' }), s.consume()];
+    const [cutOff, starts] = [await s.relay({ url: proxy.url }), s.consume()];
     await cutOff.rounds(1);
-    await s.relay({ server: 'main' });
+    await s.relay();
     proxy.refuse();
     await cutOff.outbox.publish(s.pool.query, s.name, 'around');
     await s.done();

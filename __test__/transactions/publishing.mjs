@@ -6,8 +6,9 @@ import { z } from 'zod';
 import { recordStarts, recordTyped, untilAttempts } from '../support/handlers.mjs';
 import { range } from '../support/lists.mjs';
 import { logged } from '../support/logs.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
 import { queueError } from '../support/queue.mjs';
-import { redisForTest, streamEntries } from '../support/redis.mjs';
+import { streamEntries } from '../support/redis.mjs';
 import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
 import { stage, uniqueName } from './stage.mjs';
@@ -176,10 +177,9 @@ export function publishing(servers) {
     await assert.rejects(s.publish(1), { code: dialect === 'mysql' ? 'ER_NO_SUCH_TABLE' : '42P01' });
   });
 
-  test('one table serves adapters with different prefixes, databases and servers', async (t) => {
+  test('one table serves adapters with different prefixes and databases', async (t) => {
     const s = await stage(t, servers);
-    const other = await redisForTest(t);
-    const places = [{}, { prefix: 'a:' }, { url: `${servers.redis.url}/1` }, { url: other.url }];
+    const places = [{}, { prefix: 'a:' }, { url: `${servers.redis.url}/1` }];
     const all = await Promise.all(places.map((place) => s.instance(place)));
     const starts = all.map(({ queue }) => recordStarts(queue.channel(s.name)));
     await s.createTable();
@@ -189,7 +189,15 @@ export function publishing(servers) {
       await untilAttempts(starts[at], 1);
       await s.untilRows(all.length - at - 1);
     }
-    assert.deepEqual(starts, [[0], [1], [2], [3]]);
+    assert.deepEqual(starts, [[0], [1], [2]]);
+  });
+
+  test('a relay takes the rows of an instance that reaches Redis under another address', async (t) => {
+    const s = await stage(t, servers);
+    await s.relay({ url: (await proxyForTest(t, servers.redis.url)).url });
+    const starts = s.consume();
+    await s.outbox.publish(s.pool.query, s.name, 'hello');
+    await untilAttempts(starts, 1);
   });
 
   test('a channel that only an outbox has fed is listed, and its publishes are counted', async (t) => {
@@ -203,10 +211,10 @@ export function publishing(servers) {
     await until(isRegistered, 'the channel is in the registry');
   });
 
-  test('rows for an address that nobody relays to are reported, with the statement that moves them', async (t) => {
+  test('rows for a prefix that nobody relays to are reported, with the statement that moves them', async (t) => {
     const s = await stage(t, servers);
     await s.createTable();
-    await (await s.instance({ server: 'the old address' })).outbox.publish(s.pool.query, s.name, 'left');
+    await (await s.instance({ prefix: 'old:' })).outbox.publish(s.pool.query, s.name, 'left');
     await s.pool.query(`UPDATE ${s.table} SET time_ms = time_ms - ${HOUR}`);
     const [relay, starts] = [await s.relay(), s.consume()];
     const warning = await until(() => logged(relay.logs, 'warn', /nobody relays them/)[0], 'the warning');

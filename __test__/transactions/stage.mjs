@@ -48,11 +48,11 @@ export async function stage(
   const pool = closing(createPool(url));
 
   /** An adapter with an outbox that is not started. `statements` has all that the outbox has asked by itself. */
-  async function instance({ query = pool.query, server, ...options } = {}) {
+  async function instance({ query = pool.query, ...options } = {}) {
     const queue = await connectQueue(t, { url: redis.url, lease: 1000, ...options });
     const statements = [];
     const noting = (sql, values) => (statements.push(sql), query(sql, values));
-    const outbox = queue.outbox({ dialect: database.dialect, query: noting, table, server });
+    const outbox = queue.outbox({ dialect: database.dialect, query: noting, table });
     const count = (pattern) => statements.filter((sql) => pattern.test(sql)).length;
     /** Waits until the relay has been through its loop this many more times. */
     const rounds = (more, pattern = LOOK) => {

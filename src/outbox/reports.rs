@@ -77,7 +77,7 @@ impl Reports {
 
     pub fn stranded(&self, Table { name, destination, .. }: &Table, other: &str) {
         warn!(
-            "redis queue outbox ({}) has rows for another Redis address or prefix, and nobody relays them. If they belong \
+            "redis queue outbox ({}) has rows for another prefix or Redis database number, and nobody relays them. If they belong \
              here, run: UPDATE {name} SET destination = '{destination}' WHERE destination = '{other}' AND state <> 'lease'",
             self.table
         );

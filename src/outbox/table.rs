@@ -1,6 +1,6 @@
 //! The outbox's table and every statement on it.
 //!
-//! A row's `destination` tells its Redis and prefix, and its `state` is `new`, `held` or `lease`. The lease row of a
+//! A row's `destination` tells its database number and prefix in Redis, and its `state` is `new`, `held` or `lease`. The lease row of a
 //! destination has the end of the lease in `time_ms`, and in `body` the channels that may have receipts.
 
 use napi_derive::napi;
@@ -10,7 +10,6 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::model::{Fields, NO_VARIABLE};
 use crate::publisher::fingerprint;
-use crate::redis::Topology;
 
 /// MariaDB turns a list of 1,000 values into a subquery, which may lock the rows of open transactions.
 pub const PAGE_ROWS: usize = 512;
@@ -48,7 +47,7 @@ pub struct Claim {
 
 impl Table {
     pub fn new(options: &str, config: &Config) -> Result<Self> {
-        let fields = Fields::parse(options, &["dialect", "query", "table", "server"], None)?;
+        let fields = Fields::parse(options, &["dialect", "query", "table"], None)?;
         let dialects = [
             ("postgres", Dialect::Postgres),
             ("postgresql", Dialect::Postgres),
@@ -68,15 +67,13 @@ impl Table {
         let (schema, bare_name) =
             table.split_once('.').map_or((None, table), |(schema, name)| (Some(schema), name));
         let quote = if dialect == Dialect::Postgres { '"' } else { '`' };
-        let server =
-            fields.text_that("server", NO_VARIABLE, || "a name".to_owned(), |text| !text.is_empty())?;
-        let server = server.unwrap_or_else(|| server_of(config));
         Ok(Self {
             dialect,
             schema: schema.map(str::to_owned),
             bare_name: bare_name.to_owned(),
             name: format!("{quote}{}{quote}", table.replace('.', &format!("{quote}.{quote}"))),
-            destination: fingerprint(&format!("{server:?} {}", config.prefix.as_str())),
+            // Not the address, since one Redis often has several, and its rows must outlast a move.
+            destination: fingerprint(&format!("{} {}", config.target.database, config.prefix.as_str())),
         })
     }
 
@@ -325,11 +322,4 @@ fn list(items: Vec<String>, values: &mut Vec<String>) -> String {
     let length = items.len().next_power_of_two();
     values.extend(items.iter().cycle().take(length).cloned());
     format!("({})", vec!["?"; length].join(","))
-}
-
-fn server_of(Config { target, .. }: &Config) -> String {
-    let mut addresses = Vec::from_iter(target.addresses.iter().map(ToString::to_string));
-    addresses.sort();
-    let master = if let Topology::Sentinel { master, .. } = &target.topology { master } else { "" };
-    format!("{} {master} {}", addresses.join(","), target.database)
 }

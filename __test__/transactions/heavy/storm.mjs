@@ -48,7 +48,7 @@ export async function storm(t, database, { faults, only, seed = 1, pauseMs = 20 
   const runs = range(WRITERS).map(() => []);
   for (const channel of channels) channel.subscribe({ process: ([writer, n]) => void runs[writer].push(n) });
 
-  const { outbox } = await s.instance({ server: 'main' });
+  const { outbox } = await s.instance();
   let isWriting = true;
   async function write(writer) {
     const [client, committed] = [await s.connect(), []];

@@ -13,4 +13,4 @@ function query(sql, values) {
 
 process.on('disconnect', () => process.exit());
 await queue.connect();
-await queue.outbox({ dialect: databaseUrl.split(':')[0], query, table, server: 'main' }).start();
+await queue.outbox({ dialect: databaseUrl.split(':')[0], query, table }).start();

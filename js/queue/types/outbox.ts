@@ -10,10 +10,8 @@ export interface OutboxOptions {
   dialect: 'postgres' | 'mysql' | 'mariadb';
   /** For the relay. It must use a pool, or a connection on which the program has no transactions. */
   query: Query;
-  /** A name, or `schema.name`. `queue_outbox` by default. */
+  /** A name, or `schema.name`. `queue_outbox` by default. Each Redis server needs a table of its own. */
   table?: string | undefined;
-  /** Rows go only to the Redis that they were published for. This names it, in place of its address and database. */
-  server?: string | undefined;
 }
 
 /** A message that is stored in Redis if its transaction commits. */
