@@ -134,6 +134,21 @@ export function faults(servers) {
     await assertOneOutageLogged(relay);
   });
 
+  test('a new row of another group does not overtake those that an outage has left', async (t) => {
+    const s = await stage(t, servers);
+    await s.createTable();
+    for (const some of range(12)) await Promise.all(range(100).map((at) => s.publish(some * 100 + at)));
+    await s.publish('first', { id: 'same' });
+    await s.pool.query(`UPDATE ${s.table} SET state = 'held'`);
+    await s.publish('second', { id: 'same', group: 'a' });
+    await s.relay();
+    await s.untilRows(0);
+    const starts = s.consume();
+    await s.done();
+    assert.deepEqual(starts.slice(1200), ['first']);
+    assert.ok(!starts.includes('second'));
+  });
+
   test('rows stay while Redis is out of memory, or lacks the replicas of waitReplicas', async (t) => {
     const own = await redisForTest(t);
     const s = await stage(t, { database, redis: own });

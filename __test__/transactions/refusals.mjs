@@ -94,7 +94,7 @@ export function refusals(servers) {
     await s.createTable();
     const large = 'x'.repeat(2 << 20);
     for (const group of [undefined, 'a']) await s.publish('damaged', { group });
-    await s.pool.query(`UPDATE ${s.table} SET body = 'not a message'`);
+    await s.pool.query(`UPDATE ${s.table} SET body = 'not a message', size = NULL`);
     for (const group of [undefined, 'b']) await s.publish(large, { group });
     for (const group of [undefined, 'a', 'b', 'c']) await s.publish(`after ${group}`, { group });
     const [relay, starts] = [await s.relay({ lease: 5000 }), s.consume()];

@@ -1,11 +1,14 @@
 // Making the table, the forms of `query`, and stopping.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { startTestQueue } from 'digiforce-plugin-queue-adapter-redis/testing';
 import { afterAdapters } from '../support/cleanup.mjs';
+import { recordStarts } from '../support/handlers.mjs';
 import { range } from '../support/lists.mjs';
 import { logged } from '../support/logs.mjs';
 import { runNode } from '../support/processes.mjs';
 import { createQueue, queueError } from '../support/queue.mjs';
+import { HOUR } from '../support/times.mjs';
 import { until } from '../support/wait.mjs';
 import { createPool } from './databases.mjs';
 import { freezing, LOOK, stage, uniqueName } from './stage.mjs';
@@ -117,6 +120,39 @@ export function starting(servers) {
     ]) {
       await assert.rejects(outbox(options).start(), queueError(...expected));
     }
+  });
+
+  test('start refuses a query that loses its values, or whose connection is unfit for a relay', async (t) => {
+    const s = await stage(t, servers);
+    await s.createTable();
+    const refused = async (query, text) =>
+      assert.rejects((await s.instance({ query })).outbox.start(), queueError('DATABASE_ERROR', text));
+    await refused((sql) => s.pool.query(sql), 'can not read its table');
+    for (const setting of isMysql ? ['autocommit = 0', 'TRANSACTION ISOLATION LEVEL READ UNCOMMITTED'] : []) {
+      const client = await s.connect();
+      await client.query(`SET SESSION ${setting}`);
+      await refused(client.query, 'autocommit on, and are not READ UNCOMMITTED');
+    }
+  });
+
+  test('settled and advance wait for the rows, also for those that a handler commits', async (t) => {
+    const s = await stage(t, servers);
+    const { queue, advance, stop } = await startTestQueue({ url: servers.redis.url });
+    t.after(stop);
+    const outbox = queue.outbox({ dialect, query: s.pool.query, table: s.table });
+    await outbox.start();
+    const [orders, mail] = [queue.channel('orders'), queue.channel('mail')];
+    orders.subscribe({ process: (order) => outbox.publish(s.pool.query, mail, order) });
+    const sent = recordStarts(mail);
+    await outbox.publish(s.pool.query, orders, 'now');
+    await queue.settled();
+    assert.deepEqual(sent, ['now']);
+    await outbox.publish(s.pool.query, mail, 'direct');
+    await mail.settled();
+    await outbox.publish(s.pool.query, orders, 'later', { delay: HOUR });
+    assert.equal(sent.length, 2);
+    await advance(HOUR);
+    assert.deepEqual(sent, ['now', 'direct', 'later']);
   });
 
   test('publish needs no Redis, and start needs a connected adapter', async (t) => {

@@ -12,7 +12,7 @@ use super::adapter::Adapter;
 use super::session::Session;
 use crate::config::Config;
 use crate::model::{Outgoing, PublishExtras};
-use crate::outbox::{Answer, Database, NewRow, Statement, Table, relay};
+use crate::outbox::{Answer, Backlog, Database, NewRow, Statement, Table, relay};
 
 #[napi]
 pub struct OutboxTable {
@@ -22,9 +22,10 @@ pub struct OutboxTable {
 
 #[napi(object, object_from_js = false)]
 pub struct OutboxSetUp {
-    pub find: String,
-    pub create: String,
-    pub check: String,
+    pub find: Statement,
+    pub create: Statement,
+    pub check: Statement,
+    pub is_unfit: Option<Statement>,
 }
 
 #[napi(object, object_from_js = false)]
@@ -43,9 +44,10 @@ impl OutboxTable {
     #[napi(catch_unwind)]
     pub fn set_up(&self) -> OutboxSetUp {
         OutboxSetUp {
-            find: self.table.find().sql,
-            create: self.table.create().sql,
-            check: self.table.check().sql,
+            find: self.table.find(),
+            create: self.table.create(),
+            check: self.table.check(),
+            is_unfit: self.table.is_unfit(),
         }
     }
 
@@ -74,10 +76,11 @@ impl OutboxTable {
         let ended = ended.build_threadsafe_function::<()>().build()?;
         let ended = OnDrop(move || _ = ended.call((), NonBlocking));
         let ((answers, answered), stop) = (unbounded_channel(), CancellationToken::new());
-        let database = Database::new(
+        let database = Arc::new(Database::new(
             move |number, statement| _ = ask.call((number, statement).into(), NonBlocking),
             answered,
-        );
+        ));
+        session.inner.note_outbox(Backlog::new(self.table.clone(), &database));
         let context = &session.inner.context;
         let relaying = relay(context.clone(), self.table.clone(), database, stop.clone());
         context.tasks.spawn(async move {

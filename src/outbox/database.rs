@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use napi_derive::napi;
+use tokio::sync::Mutex;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::timeout;
 
@@ -24,8 +25,8 @@ pub enum End {
 
 pub struct Database {
     ask: Box<dyn Fn(u32, Statement) + Send + Sync>,
-    answers: UnboundedReceiver<Answer>,
-    asked: u32,
+    /// With the number of the last statement.
+    answers: Mutex<(UnboundedReceiver<Answer>, u32)>,
 }
 
 impl Database {
@@ -33,24 +34,25 @@ impl Database {
         ask: impl Fn(u32, Statement) + Send + Sync + 'static,
         answers: UnboundedReceiver<Answer>,
     ) -> Self {
-        Self { ask: Box::new(ask), answers, asked: 0 }
+        Self { ask: Box::new(ask), answers: Mutex::new((answers, 0)) }
     }
 
-    pub(super) async fn write(&mut self, statement: Statement) -> Result<(), End> {
+    pub(super) async fn write(&self, statement: Statement) -> Result<(), End> {
         self.read::<0>(statement).await.map(drop)
     }
 
     pub(super) async fn read<const COLUMNS: usize>(
-        &mut self,
+        &self,
         statement: Statement,
     ) -> Result<Vec<[String; COLUMNS]>, End> {
-        self.asked = self.asked.wrapping_add(1);
-        (self.ask)(self.asked, statement);
+        let (answers, asked) = &mut *self.answers.lock().await;
+        *asked = asked.wrapping_add(1);
+        (self.ask)(*asked, statement);
         let answer = async {
             loop {
-                match self.answers.recv().await {
+                match answers.recv().await {
                     // A statement that was given up may yet be answered.
-                    Some((number, _)) if number != self.asked => {}
+                    Some((number, _)) if number != *asked => {}
                     Some((_, answer)) => return answer,
                     None => return std::future::pending().await,
                 }

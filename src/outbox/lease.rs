@@ -32,7 +32,7 @@ impl Lease {
         self.length / 5
     }
 
-    pub async fn take(&mut self, database: &mut Database, table: &Table) -> Result<Inheritance, End> {
+    pub async fn take(&mut self, database: &Database, table: &Table) -> Result<Inheritance, End> {
         match database.read(table.lease()).await?.pop() {
             None => database.write(table.add_lease(random_token())).await?,
             Some([holder, _, free]) if holder != self.claim.holder && free != "1" => {
@@ -52,7 +52,7 @@ impl Lease {
         })
     }
 
-    pub async fn keep(&mut self, database: &mut Database, table: &Table) -> Result<(), End> {
+    pub async fn keep(&mut self, database: &Database, table: &Table) -> Result<(), End> {
         if self.renewed_at.elapsed() < self.interval() {
             return Ok(());
         }
@@ -68,7 +68,7 @@ impl Lease {
         }
     }
 
-    pub async fn release(&self, database: &mut Database, table: &Table) -> Result<(), End> {
+    pub async fn release(&self, database: &Database, table: &Table) -> Result<(), End> {
         database.write(table.renew_lease(&self.claim, 0)).await
     }
 }

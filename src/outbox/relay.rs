@@ -29,7 +29,7 @@ const STOP_GRACE: Duration = Duration::from_secs(3);
 pub struct Parts {
     pub context: Arc<Context>,
     pub table: Table,
-    pub database: Database,
+    pub database: Arc<Database>,
     pub lease: Lease,
     pub reports: Reports,
     stop: CancellationToken,
@@ -41,9 +41,11 @@ enum Found {
     Nothing,
     Some,
     More,
+    /// Held rows are being stored, as after an outage, and there are more. No new row may overtake those.
+    Backlog,
 }
 
-pub async fn relay(context: Arc<Context>, table: Table, database: Database, stop: CancellationToken) {
+pub async fn relay(context: Arc<Context>, table: Table, database: Arc<Database>, stop: CancellationToken) {
     let (lease, reports) = (Lease::new(context.config.lease), Reports::new(context.clone(), &table));
     let mut parts = Parts { context, table, database, lease, reports, stop: stop.clone() };
     tokio::select! {
@@ -69,7 +71,7 @@ impl Parts {
 
     /// Returns when it has given up the lease: for a stop, or since another instance may reach Redis.
     async fn hold_lease(&mut self, last: &mut Option<Delivery>) -> Result<(), End> {
-        let inheritance = self.lease.take(&mut self.database, &self.table).await?;
+        let inheritance = self.lease.take(&self.database, &self.table).await?;
         match last {
             // The table was made anew, so nobody else knows of the old one's receipts.
             Some(last) if last.feed != inheritance.feed => match last.recover(self).await {
@@ -86,9 +88,11 @@ impl Parts {
         while !self.stop.is_cancelled()
             && delivery.cut_off_since.is_none_or(|it| it.elapsed() < self.lease.length)
         {
-            self.lease.keep(&mut self.database, &self.table).await?;
-            let found =
-                self.retry_held(delivery, &mut held).await?.max(self.relay_new(delivery, &mut held).await?);
+            self.lease.keep(&self.database, &self.table).await?;
+            let found = match self.retry_held(delivery, &mut held).await? {
+                Found::Backlog => Found::More,
+                found => found.max(self.relay_new(delivery, &mut held).await?),
+            };
             self.reports.database_works();
             if Instant::now() >= next_check {
                 next_check = Instant::now() + STRANDED_CHECK;
@@ -101,7 +105,7 @@ impl Parts {
                 _ = timeout(poll, self.stop.cancelled()).await;
             }
         }
-        self.lease.release(&mut self.database, &self.table).await
+        self.lease.release(&self.database, &self.table).await
     }
 
     /// It always reads from the start, so a late commit with an early number is found.
@@ -148,7 +152,7 @@ impl Parts {
             held.end_pass(Instant::now());
             delivery.note_recovery(self);
         }
-        Ok(found)
+        Ok(if found == Found::More && !sent.stored.is_empty() { Found::Backlog } else { found })
     }
 
     /// Only the rows that are to be sent count for the page's bytes.

@@ -67,7 +67,7 @@ impl Head {
             id: number(&id)?,
             channel,
             lane,
-            size: number(&size)? as usize,
+            size: size.parse().unwrap_or(0),
         })
     }
 
@@ -92,7 +92,7 @@ impl Body {
     }
 }
 
-fn escaped(channel: &str) -> String {
+pub fn escaped(channel: &str) -> String {
     utf8_percent_encode(channel, ESCAPED).to_string()
 }
 

@@ -115,11 +115,28 @@ impl Table {
         })
     }
 
-    /// Fails if the table is not an outbox's, or may not be read.
+    /// Fails if the table is not an outbox's or may not be read, or if `query` can not pass values.
     pub fn check(&self) -> Statement {
         let columns =
             "id, destination, state, token, time_ms, channel, lane, size, body, lease, holder, epoch";
-        self.plain(format!("SELECT {columns} FROM {} WHERE 1 = 0", self.name))
+        self.with(format!("SELECT {columns} FROM {} WHERE 1 = 0 AND id > ?", self.name), vec!["0".to_owned()])
+    }
+
+    /// Gives a row if a relay on this connection would read what is not committed, or never commit.
+    pub fn is_unfit(&self) -> Option<Statement> {
+        let sql = "SELECT 1 AS one FROM DUAL WHERE @@autocommit = 0 \
+             /*!50720 OR @@transaction_isolation = 'READ-UNCOMMITTED' */ /*M! OR @@tx_isolation = 'READ-UNCOMMITTED' */";
+        self.by_dialect(None, Some(self.plain(sql.to_owned())))
+    }
+
+    pub(super) fn any_row(&self, channel: Option<String>, counts_held: bool) -> Statement {
+        let Self { name, destination, .. } = self;
+        let states = if counts_held { "'new', 'held'" } else { "'new'" };
+        let of_channel = if channel.is_some() { " AND channel = ?" } else { "" };
+        let sql = format!(
+            "SELECT 1 AS one FROM {name} WHERE destination = '{destination}' AND state IN ({states}){of_channel} LIMIT 1"
+        );
+        self.with(sql, Vec::from_iter(channel))
     }
 
     pub fn insert(&self, row: NewRow) -> Statement {

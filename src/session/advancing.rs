@@ -79,7 +79,7 @@ impl Session {
             return Err(Error::argument("a queue's clock can move by 100 years in all"));
         }
         let (scope, patience) = (Scope::Adapter(Vec::new()), Patience { limit, start: Instant::now() });
-        let run_what_is_due = || self.until_still(&scope, patience, |look| self.work_for_now(look));
+        let run_what_is_due = || self.until_still(&scope, patience, false, |look| self.work_for_now(look));
         self.move_clock(0);
         let mut looks = run_what_is_due().await?;
         let mut now_ms = self.time_of(&looks).await?;

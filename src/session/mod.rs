@@ -19,6 +19,7 @@ use crate::consumer::Consumer;
 use crate::context::Context;
 use crate::context::mailbox::SubscriptionId;
 use crate::error::Result;
+use crate::outbox::Backlog;
 use crate::publisher::Publisher;
 
 pub struct Session {
@@ -29,6 +30,7 @@ pub struct Session {
     consumers: Mutex<Vec<Arc<Consumer>>>,
     /// By channel: how many publishes JavaScript has yet to hand over.
     announced: Mutex<HashMap<String, i32>>,
+    outboxes: Mutex<Vec<Backlog>>,
     listening: std::sync::Once,
     /// When a stop last gave up on Redis.
     gave_up_at: Mutex<Option<std::time::Instant>>,
@@ -44,6 +46,7 @@ impl Session {
             results: Results::default(),
             consumers: Mutex::default(),
             announced: Mutex::default(),
+            outboxes: Mutex::default(),
             listening: std::sync::Once::new(),
             gave_up_at: Mutex::default(),
         })
@@ -61,6 +64,12 @@ impl Session {
         consumers.push(consumer.clone());
         self.start_listening();
         Ok(consumer)
+    }
+
+    pub fn note_outbox(&self, backlog: Backlog) {
+        let mut outboxes = self.outboxes.lock();
+        outboxes.retain(|known| !known.is_over());
+        outboxes.push(backlog);
     }
 
     /// The channels that have any, each with their number.

@@ -23,6 +23,12 @@ pub enum Scope {
     Adapter(Vec<String>),
 }
 
+impl Scope {
+    fn channel(&self) -> Option<&str> {
+        if let Self::Channel(name) = self { Some(name) } else { None }
+    }
+}
+
 /// A channel at one instant.
 pub(super) struct Look {
     pub channel: Channel,
@@ -82,7 +88,7 @@ impl Session {
     /// Returns when nothing is waiting, active or due, nor on its way from this adapter or one of the channels.
     pub async fn settled(&self, scope: &Scope, limit: Option<Duration>) -> Result<()> {
         let patience = Patience { limit, start: Instant::now() };
-        self.until_still(scope, patience, Look::unfinished_work).await.map(drop)
+        self.until_still(scope, patience, true, Look::unfinished_work).await.map(drop)
     }
 
     pub fn announce_publishes(&self, channel: String, change: i32) {
@@ -94,14 +100,16 @@ impl Session {
     }
 
     /// Returns the channels as they were when nothing was on its way, and `work_in` found none. An outage is waited out.
+    /// `awaits_room` tells whether the rows of an outbox that Redis has refused count too.
     pub(super) async fn until_still(
         &self,
         scope: &Scope,
         patience: Patience,
+        awaits_room: bool,
         work_in: impl Fn(&Look) -> Option<Cause>,
     ) -> Result<Vec<Look>> {
         let (start, mut before) = (Instant::now(), None);
-        let mut last: Option<(String, Cause)> = None;
+        let mut last: Option<(Option<String>, Cause)> = None;
         let waiting = async {
             loop {
                 match self.look_at_all(scope, &work_in).await? {
@@ -109,11 +117,15 @@ impl Session {
                         let marks = Some(marks_of(&looks));
                         match std::mem::replace(&mut before, marks) {
                             earlier if earlier == before => return Ok(looks),
+                            // Between two looks, so that a row is seen either in its table or in its channel.
+                            _ if self.has_outbox_rows(scope, awaits_room).await => {
+                                (before, last) = (None, Some((None, "rows wait in an outbox")));
+                            }
                             None => continue,
                             Some(_) => {}
                         }
                     }
-                    Err(hindrance) => (before, last) = (None, Some(hindrance)),
+                    Err((name, cause)) => (before, last) = (None, Some((Some(name), cause))),
                 }
                 sleep((start.elapsed() / 4).min(MAX_PAUSE)).await;
             }
@@ -121,14 +133,24 @@ impl Session {
         let Some(limit) = patience.limit else { return waiting.await };
         let ended = timeout(limit.saturating_sub(patience.start.elapsed()), waiting).await;
         ended.unwrap_or_else(|_| {
-            let late = format!("has not settled within {} ms", limit.as_millis());
-            let message = match (last, scope) {
-                (Some((name, cause)), _) => format!("channel {name:?} {late}: {cause}"),
-                (None, Scope::Channel(name)) => format!("channel {name:?} {late}"),
-                (None, Scope::Adapter(_)) => format!("the queue {late}"),
-            };
-            Err(Error::new(Code::Timeout, message))
+            let (name, cause) =
+                last.map_or((None, String::new()), |(name, cause)| (name, format!(": {cause}")));
+            let what = name
+                .as_deref()
+                .or(scope.channel())
+                .map_or("the queue".to_owned(), |it| format!("channel {it:?}"));
+            Err(Error::new(
+                Code::Timeout,
+                format!("{what} has not settled within {} ms{cause}", limit.as_millis()),
+            ))
         })
+    }
+
+    async fn has_outbox_rows(&self, scope: &Scope, counts_held: bool) -> bool {
+        let outboxes = self.outboxes.lock().clone();
+        join_all(outboxes.iter().map(|outbox| outbox.has_rows(scope.channel(), counts_held)))
+            .await
+            .contains(&true)
     }
 
     /// Ends at the first channel that has work, with its name.
@@ -166,9 +188,8 @@ impl Session {
             self.announced.lock().contains_key(&channel.name) || self.publisher.has_unsettled(&channel.name);
         let store = self.context.store(channel);
         let (now_ms, survey) = tokio::try_join!(store.now_ms(), store.survey(Depth::Roster))?;
-        let to = matches!(scope, Scope::Channel(_)).then_some(channel.name.as_str());
         let unrelayed = match survey.first_errand {
-            Some(_) => store.unrelayed(to, now_ms).await?,
+            Some(_) => store.unrelayed(scope.channel(), now_ms).await?,
             None => Unrelayed::default(),
         };
         Ok((has_publishes, now_ms, survey, unrelayed))

@@ -342,9 +342,10 @@ export interface OutboxInsert {
 }
 
 export interface OutboxSetUp {
-  find: string;
-  create: string;
-  check: string;
+  find: Statement;
+  create: Statement;
+  check: Statement;
+  isUnfit?: Statement;
 }
 
 export interface PublishOption {

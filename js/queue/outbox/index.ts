@@ -41,7 +41,7 @@ export class TableOutbox implements Outbox {
   }
 
   get sql(): string {
-    return this.#table.setUp().create;
+    return this.#table.setUp().create.sql;
   }
 
   async publish(
@@ -98,7 +98,7 @@ export class TableOutbox implements Outbox {
 
   /** It asks first, since even `IF NOT EXISTS` needs the right to create tables. */
   async makeTable(query = this.#query): Promise<void> {
-    const { find, create, check } = this.#table.setUp();
+    const { find, create, check, isUnfit } = this.#table.setUp();
     const isThere = async (): Promise<boolean> => (await this.#setUp(find, query)).length > 0;
     if (!(await isThere())) {
       await this.#setUp(create, query).catch(async (error: unknown) => {
@@ -107,13 +107,20 @@ export class TableOutbox implements Outbox {
       });
     }
     await this.#setUp(check, query);
+    if (isUnfit && (await this.#setUp(isUnfit, query)).length > 0) {
+      throw new QueueError(
+        'DATABASE_ERROR',
+        "the outbox's query must use connections that have autocommit on, and are not READ UNCOMMITTED",
+      );
+    }
   }
 
-  async #setUp(sql: string, query: Query): Promise<string[][]> {
-    const [rows, timeout] = [runAlone(query, { sql, values: [] }), loadNative().QUERY_TIMEOUT_MS];
+  async #setUp(statement: Statement, query: Query): Promise<string[][]> {
+    const [rows, timeout] = [runAlone(query, statement), loadNative().QUERY_TIMEOUT_MS];
     const isInTime = await endsWithin(rows, timeout).catch((cause: unknown) => {
       if (cause instanceof QueueError) throw cause;
-      const task = sql === this.sql ? 'make its table (outbox.sql has the statement)' : 'read its table';
+      const task =
+        statement.sql === this.sql ? 'make its table (outbox.sql has the statement)' : 'read its table';
       throw new QueueError('DATABASE_ERROR', `the outbox can not ${task}: ${summarizeThrown(cause)}`, {
         cause,
       });
