@@ -25,11 +25,15 @@ impl Ledger {
     }
 
     /// On a backlog, successes are written apart from the requests, so that Redis runs one script while we read the
-    /// other's reply.
+    /// other's reply. So they are while a shared limit is asked, since its shard may be away.
     pub(super) fn writes_turns_apart(&self) -> bool {
-        self.turn_requests.has_more()
-            && !self.turn_requests.is_limited()
-            && self.places().1 >= MIN_WINDOW_TO_WRITE_APART
+        let requests = &self.turn_requests;
+        requests.is_asking_limit
+            || (requests.has_more() && !requests.is_limited() && self.places().1 >= MIN_WINDOW_TO_WRITE_APART)
+    }
+
+    pub fn set_asking_limit(&mut self, is_asking: bool) {
+        self.turn_requests.is_asking_limit = is_asking;
     }
 
     fn wanted_in_turns(&self) -> usize {

@@ -3,4 +3,5 @@
 pub mod outbox;
 pub mod turns;
 
+mod limit_rest;
 mod log;

@@ -3,13 +3,13 @@
 
 use std::sync::Arc;
 
+use super::limit_rest::LimitRest;
 use super::log::log_moves;
 use crate::consumer::ledger::{Ledger, Need};
 use crate::consumer::state::State;
 use crate::consumer::timers::TRICKLE_PAUSE;
-use crate::model::{Destination, Scope, Settlement};
-use crate::redis::Reply;
-use crate::store::{Channel, Receipt};
+use crate::model::Destination;
+use crate::store::Receipt;
 
 pub async fn acknowledge(state: Arc<State>) {
     loop {
@@ -36,25 +36,20 @@ pub async fn release_to_head(state: Arc<State>) {
 }
 
 pub async fn move_to(state: Arc<State>, to: Destination) {
+    let rest = LimitRest::default();
     // Each try takes the batch anew, since a renewal may have found an entry trimmed meanwhile.
     let send = || async {
         let batch = state.read(|ledger| ledger.next_moves(to));
-        rest_limit(&state, &batch).await?;
+        rest.ask(&batch).await;
         state.store().move_active(state.holder(), to, &batch).await.map(|moves| (batch, moves))
     };
-    loop {
-        state.until(Need::Move(to)).await;
-        let (batch, moves) = state.persist(send).await;
-        let done = state.change(|ledger| ledger.moved(to, &batch, moves.results));
-        log_moves(&state, &done, moves.evicted);
-    }
-}
-
-/// The moves themselves rest the channel, which is all that happens if it has no shared limit.
-async fn rest_limit(state: &State, batch: &[Settlement]) -> Reply<()> {
-    let asking = batch.iter().filter(|each| each.to.rests() == Some(Scope::Limit));
-    let Some(wait_ms) = asking.map(|each| each.to.wait_ms()).max() else { return Ok(()) };
-    let Some(name) = state.store().named_limit().await? else { return Ok(()) };
-    let limit = Channel::of_limit(&state.context.config, &name);
-    state.context.store(&limit).rest_limit(&state.channel.name, wait_ms).await
+    let moving = async {
+        loop {
+            state.until(Need::Move(to)).await;
+            let (batch, moves) = state.persist(send).await;
+            let done = state.change(|ledger| ledger.moved(to, &batch, moves.results));
+            log_moves(&state, &done, moves.evicted);
+        }
+    };
+    tokio::join!(moving, rest.write(&state));
 }

@@ -51,6 +51,22 @@ struct Answer {
     lateness_ms: u64,
 }
 
+/// While this lives, the channel's successes do not wait for the next request.
+struct Asking<'a>(&'a State);
+
+impl<'a> Asking<'a> {
+    fn begin(state: &'a State) -> Self {
+        state.change(|ledger| ledger.set_asking_limit(true));
+        Self(state)
+    }
+}
+
+impl Drop for Asking<'_> {
+    fn drop(&mut self) {
+        self.0.change(|ledger| ledger.set_asking_limit(false));
+    }
+}
+
 impl<'a> PermitSource<'a> {
     pub fn new(state: &'a State) -> Self {
         Self { state, limit: None }
@@ -66,6 +82,7 @@ impl<'a> PermitSource<'a> {
             ledger.settings().limit.clone()
         });
         let Some(limit) = self.named(name.as_deref()) else { return };
+        let _asking = Asking::begin(state);
         let looked = state.unless_stopped(limit.look()).await;
         if !limit.has_worked(looked).await {
             state.change(Ledger::look_at_limit);
@@ -96,6 +113,7 @@ impl<'a> PermitSource<'a> {
         }
         let wanted = answer.map_or(0, |(admission, _)| admission.wanted);
         let Some(limit) = &mut self.limit else { return };
+        let _asking = Asking::begin(state);
         if wanted > 0 {
             let asked = state.unless_stopped(limit.ask(wanted, request.lateness_ms)).await;
             // A look ends the fault, even if no permit is wanted by then.

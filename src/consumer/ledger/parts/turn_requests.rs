@@ -22,6 +22,8 @@ pub struct TurnRequests {
     /// Until this is known, a request creates the channel's consumer groups.
     has_consumer_groups: bool,
     is_under_way: bool,
+    /// The task that asks for turns waits for the shared limit.
+    pub is_asking_limit: bool,
     /// By our clock, and by Redis's.
     alarm: Option<(Instant, u64)>,
     /// The last alarm that went off, by Redis's clock.
