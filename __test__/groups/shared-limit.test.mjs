@@ -110,9 +110,12 @@ describe('a shared limit', { concurrency: 4 }, () => {
     assert.equal(starts.length, 1);
     assert.deepEqual(await channel.configure({ limit: second.name }), { limit: second.name });
     await untilWaiting(second, [channel]);
+    await untilWaiting(limit, []);
+    await untilAttempts(starts, 3);
     assert.equal(starts.length, 3);
     await channel.configure({ limit: null });
     await untilAttempts(starts, 6);
+    await untilWaiting(second, []);
   });
 
   it('rests all its channels after a RetryLater, until it is resumed', async (t) => {

@@ -81,7 +81,7 @@ impl<'a> PermitSource<'a> {
             ledger.begin(Chore::LookAtLimit);
             ledger.settings().limit.clone()
         });
-        let Some(limit) = self.named(name.as_deref()) else { return };
+        let Some(limit) = self.named(name.as_deref()).await else { return };
         let _asking = Asking::begin(state);
         let looked = state.unless_stopped(limit.look()).await;
         if !limit.has_worked(looked).await {
@@ -107,7 +107,7 @@ impl<'a> PermitSource<'a> {
     pub async fn follow(&mut self, request: &TurnRequest, answer: Option<(Admission, usize)>) {
         let state = self.state;
         if let Some((admission, used)) = &answer {
-            let Some(limit) = self.named(admission.limit.as_deref()) else { return };
+            let Some(limit) = self.named(admission.limit.as_deref()).await else { return };
             limit.unused.count = limit.unused.count.saturating_sub(*used);
             limit.unused.leaves_queue |= admission.leaves_queue;
         }
@@ -128,10 +128,16 @@ impl<'a> PermitSource<'a> {
         }
     }
 
-    /// Forgets a limit of another name.
-    fn named(&mut self, name: Option<&str>) -> Option<&mut Limit<'a>> {
+    /// Leaves a limit of another name.
+    async fn named(&mut self, name: Option<&str>) -> Option<&mut Limit<'a>> {
         let state = self.state;
         if self.limit.as_ref().map(|limit| limit.stored.name.as_str()) != name {
+            if let Some(mut old) = self.limit.take() {
+                let _asking = Asking::begin(state);
+                old.unused.leaves_queue = true;
+                // If this fails, the channel's place runs out by itself.
+                let _ = timeout(LAST_WRITE_TIMEOUT, old.give_back()).await;
+            }
             self.limit = name.map(|name| Limit {
                 state,
                 stored: Channel::of_limit(&state.context.config, name),
