@@ -5,7 +5,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { serverForFile } from '../support/channel.mjs';
 import { recordTyped, untilAttempts } from '../support/handlers.mjs';
 import { range } from '../support/lists.mjs';
+import { proxyForTest } from '../support/proxy.mjs';
 import { connectQueue } from '../support/queue.mjs';
+import { redisForTest } from '../support/redis.mjs';
 import { startCluster } from '../support/topology.mjs';
 import { blockEventLoop, until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
@@ -54,6 +56,42 @@ it('at a high rate, too, a channel gains nothing by more consumers', async (t) =
   await limit.configure({ rate: { max: 2000, per: 2000 } });
   await untilAttempts(starts, 800);
   assertEvenShares(starts.slice(0, 800), ['many', 'one']);
+});
+
+/** Runs a channel whose replies are delayed beside one that never runs out, until the first has had five starts. */
+async function runFarAndNear(t, rate, delayMs) {
+  const redis = await redisForTest(t);
+  const { channels } = await openLimit(t, redis, rate);
+  const [near, far] = channels;
+  const proxy = await proxyForTest(t, redis.url);
+  const worker = await connectQueue(t, { url: proxy.url });
+  await Promise.all([fill(near, 20, 'near'), fill(far, 20, 'far')]);
+  proxy.delay(delayMs);
+  const event = { concurrency: 5, process: (name) => name === 'near' && near.publish(name) };
+  const starts = recordTyped([near, worker.channel(far.name)], event, (name) => ({
+    name,
+    time: performance.now(),
+  }));
+  const timesOf = (name) => starts.filter((start) => start.name === name).map(({ time }) => time);
+  await until(() => timesOf('far').length >= 5, 'five starts of the far channel');
+  await near.pause();
+  assertWithinRate(
+    starts.map(({ time }) => time),
+    rate,
+  );
+  return timesOf;
+}
+
+it('a channel on a slow link is not starved', async (t) => {
+  await runFarAndNear(t, { max: 5, per: 1000 }, 120);
+});
+
+it('a channel on a slow link does not hold the others down to its pace', async (t) => {
+  const timesOf = await runFarAndNear(t, { max: 50, per: 1000 }, 100);
+  const far = timesOf('far');
+  // The far channel pays about ten turns for each of these four gaps.
+  const between = timesOf('near').filter((time) => time > far[0] && time < far[4]).length;
+  assert.ok(between >= 8, `the near channel had ${between} starts`);
 });
 
 it('on a Cluster, processes keep within one limit and their channels share it evenly', async (t) => {

@@ -1,7 +1,7 @@
 //! First stage on a channel that uses turns. A read of the stream would see no line and obey no limit, so the consumer
 //! asks a script for messages. The successes of its earlier turns go in the same round trip.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Ledger;
 use super::parts::turns::TurnWrites;
@@ -64,6 +64,11 @@ impl Ledger {
                 ..request
             });
         Exchange { writes, request }
+    }
+
+    /// How long a request for turns takes when nothing is in its way.
+    pub fn trip(&self) -> Duration {
+        self.lateness.trip().unwrap_or_default()
     }
 
     pub fn exchange_ended(&mut self) {

@@ -20,6 +20,9 @@ use crate::store::{
     Admission, Channel, Grant, LimitCopy, PermitRequest, Permits, Store, TurnRequest, Unused,
 };
 
+/// A longer round trip is more likely a stall than the link. If it is the link, the consumer's lateness makes up for it.
+const MAX_TRIP: Duration = Duration::from_secs(1);
+
 pub struct PermitSource<'a> {
     state: &'a State,
     /// None while the channel has none.
@@ -97,7 +100,9 @@ impl<'a> PermitSource<'a> {
                 request.lateness_ms = request.lateness_ms.min(lateness_ms);
             }
             let passed = now.saturating_duration_since(sent);
-            let left = within.iter().map(|ms| ms - passed.as_secs_f64() * 1000.0);
+            // A channel's own rate forgives a trip, which delays all its starts alike. Other channels have other links.
+            let spent = passed + limit.state.read(Ledger::trip);
+            let left = within.iter().map(|ms| ms - spent.as_secs_f64() * 1000.0);
             let wait_ms = wait_ms.map(|ms| ms.saturating_sub(in_ms(passed)));
             Permits { limit: limit.stored.name.clone(), within: left.collect(), wait_ms }
         });
@@ -162,8 +167,9 @@ impl Limit<'_> {
         self.unused = Unused { token: random_token(), count: wanted, leaves_queue: false };
         let (channel, token) = (&self.state.channel.name, &self.unused.token);
         let version = self.copy.as_ref().map_or(0, |copy| copy.version);
+        let trip_ms = self.state.read(Ledger::trip).min(MAX_TRIP).as_secs_f64() * 1000.0;
         let (request, sent) =
-            (PermitRequest { channel, wanted, token, version, lateness_ms }, Instant::now());
+            (PermitRequest { channel, wanted, token, version, trip_ms, lateness_ms }, Instant::now());
         let grant = self.store().take_permits(&request).await?;
         self.unused.count = grant.as_ref().map_or(0, |grant| grant.within.len());
         let Some(Grant { copy, within, after_ms, wait_ms, worth_asking }) = grant else {

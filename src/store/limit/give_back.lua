@@ -14,7 +14,8 @@ end
 -- Once later permits are given, these would be given again for the same times.
 if last and last.token == request.token and request.count > 0 then
   local pace = Limits.pace(Lines.CHANNEL, rate)
-  pace.next_start, state.last = pace.next_start - math.min(request.count, last.count) * pace.gap, nil
+  local extra_ms = request.count >= last.count and last.extra_ms or 0
+  pace.next_start, state.last = pace.next_start - math.min(request.count, last.count) * pace.gap - extra_ms, nil
   Limits.write_pace(pace)
   if is_awaited and pace.gap > Shared.GRACE_MS then Shared.recall() end
 end

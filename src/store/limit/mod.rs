@@ -48,6 +48,7 @@ pub struct PermitRequest<'a> {
     pub wanted: usize,
     pub token: &'a str,
     pub version: u64,
+    pub trip_ms: f64,
     pub lateness_ms: u64,
 }
 

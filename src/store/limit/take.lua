@@ -3,12 +3,17 @@
 --   channel, wanted  who asks, and for how many
 --   token            for `give_back.lua`
 --   version          of the consumer's copy
+--   trip_ms          the consumer's round trip
 --   lateness_ms      the further time that it needs to start a message
 -- Returns a `Grant`, or nothing if the limit is missing or older than the copy.
 
 -- A permit is given this long before its time, so that the round trips to get it do not slow the rate. It is at most
 -- a gap, or a channel with many consumers would take the turns of one that is about to ask.
 local LEAD_MS = 20
+-- From asking to the start: this request and the one that takes the message, with a little to spare.
+local start_ms = 2.1 * request.trip_ms
+-- Those two and a trial come before it can ask again.
+local return_ms = 3 * request.trip_ms
 
 local rate = Shared.rate()
 if not rate or (state.version or 0) < request.version then return end
@@ -27,20 +32,27 @@ for _, each in ipairs(state.queue or {}) do
   end
 end
 
+local pace = Limits.open_pace(Lines.CHANNEL, rate, now)
+
+-- Nobody waits for a channel whose link is too slow to bring it back for the next start. It goes first when it comes.
+local is_away = {}
+for at, other in ipairs(queue) do
+  is_away[at] = (other.away_until or 0) > math.max(pace.next_start - pace.early, now) + LEAD_MS
+end
+
 -- How many permits of the others come before ours of this round. A channel keeps its place from round to round, so
 -- this also tells when to come back.
 local function ahead_in(round)
   local count = 0
   for at, other in ipairs(queue) do
-    count = count + math.min(math.max(round - other.round + (at <= place and 1 or 0), 0), other.wanted)
+    local wanted = is_away[at] and 0 or other.wanted
+    count = count + math.min(math.max(round - other.round + (at <= place and 1 or 0), 0), wanted)
   end
   return count
 end
 
-local pace = Limits.open_pace(Lines.CHANNEL, rate, now)
-
 local function opens_at()
-  return math.max(pace.next_start - pace.early - math.min(LEAD_MS, pace.gap), state.rest or 0, now)
+  return math.max(pace.next_start - pace.early - math.min(LEAD_MS, pace.gap) - return_ms, state.rest or 0, now)
 end
 
 -- At a high rate, the permits of a few milliseconds go together, at the time of the last.
@@ -53,13 +65,22 @@ while #within < request.wanted and #within + ahead_in(own.round) < due do
   state.round, own.round = math.max(state.round or 0, own.round), own.round + 1
 end
 if within[1] then
-  pace.next_start = pace.next_start + request.lateness_ms
+  -- A start that may be late keeps the next away for as long. The channel pays for that with its own next turns.
+  local longer_ms = math.max(after_ms + start_ms - within[1], 0)
+  for at = 1, #within do within[at] = within[at] + longer_ms end
+  local extra_ms = longer_ms + request.lateness_ms
+  local owed = (own.owed or 0) + extra_ms / pace.gap
+  own.round, own.owed, pace.next_start = own.round + math.floor(owed), owed % 1, pace.next_start + extra_ms
   Limits.write_pace(pace)
-  state.last = { token = request.token, count = #within }
+  state.last = { token = request.token, count = #within, extra_ms = extra_ms }
+  -- The turns that a channel has missed are not saved up.
+  for at, other in ipairs(queue) do
+    if is_away[at] then other.round = math.max(other.round, state.round - 1) end
+  end
 end
 
 local grant = { copy = Shared.copy(), within = within, after_ms = after_ms }
-own.wanted, own.back_by = request.wanted - #within, now
+own.wanted, own.back_by, own.away_until = request.wanted - #within, now, now + after_ms + return_ms
 -- One more than it can get, so that a channel with a backlog goes on waiting.
 grant.worth_asking = math.floor((together_ms + (own.wanted > 0 and 0 or pace.early)) / pace.gap) + 2
 if own.wanted > 0 then
@@ -67,7 +88,7 @@ if own.wanted > 0 then
   if request.wanted >= grant.worth_asking then own.wanted = MAX_ENTRIES end
   -- Under a slow rate it comes early, in case those ahead of it do not.
   grant.wait_ms = math.max(math.ceil(opens_at() - now + ahead_in(own.round) * math.min(pace.gap, Shared.GRACE_MS)), 1)
-  own.back_by = now + math.max(grant.wait_ms, after_ms) + Shared.GRACE_MS
+  own.back_by = now + math.max(grant.wait_ms, after_ms) + return_ms + Shared.GRACE_MS
 end
 table.insert(queue, math.min(place, #queue) + 1, own)
 state.queue = queue

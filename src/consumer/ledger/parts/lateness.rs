@@ -35,6 +35,11 @@ impl Lateness {
         self.extra.as_millis() as u64
     }
 
+    /// The most by which `deadlines` will put off the starts of the next answer. None before the first.
+    pub fn trip(&self) -> Option<Duration> {
+        self.quickest_trip.map(|known| known * 9 / 8)
+    }
+
     /// Returns a function that turns the time which an answer allows a message, or by which that is overdue, into
     /// its `StartBy`.
     pub fn deadlines(
@@ -44,8 +49,7 @@ impl Lateness {
         now: Instant,
     ) -> impl Fn(Duration, Duration) -> Option<StartBy> + use<> {
         let trip = now.saturating_duration_since(sent);
-        let quickest =
-            *self.quickest_trip.insert(self.quickest_trip.map_or(trip, |known| trip.min(known * 9 / 8)));
+        let quickest = *self.quickest_trip.insert(self.trip().map_or(trip, |most| trip.min(most)));
         let granted = Duration::from_millis(granted_ms);
         move |within, overdue| {
             let usual = (sent + quickest).checked_add(within)?;
