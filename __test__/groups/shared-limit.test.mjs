@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
-import { startTestQueue } from 'digiforce-plugin-queue-adapter-redis/testing';
 import { callFor, serverForFile } from '../support/channel.mjs';
 import { expectExit, runJson } from '../support/command.mjs';
 import { fail, recordStarts, recordTyped, untilAttempts } from '../support/handlers.mjs';
@@ -213,22 +212,6 @@ describe('a shared limit', { concurrency: 4 }, () => {
     }
     assert.deepEqual(await limit.configure({ rate: undefined }), { rate: HOURLY });
     assert.deepEqual(await channel.settings(), { limit: limit.name });
-  });
-
-  it("goes by a test's clock, in which its channels take turns", async (t) => {
-    const { queue, advance, stop } = await startTestQueue({ url: redis.url });
-    t.after(stop);
-    await queue.limit('provider').configure({ rate: HOURLY });
-    const channels = ['a', 'b'].map((name) => queue.channel(name));
-    for (const channel of channels) {
-      await channel.configure({ limit: 'provider' });
-      await fill(channel, 5, channel.name);
-    }
-    const starts = recordStarts(channels);
-    await advance(HOUR / 2);
-    assert.equal(starts.length, 1);
-    await advance(5 * HOUR);
-    assert.match(starts.join(''), /^(ababab|bababa)$/);
   });
 
   it('of one prefix is not that of another', async (t) => {

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { RetryLater } from 'digiforce-plugin-queue-adapter-redis';
 import { recordStarts, untilAttempts } from '../support/handlers.mjs';
+import { monitorLines } from '../support/monitor.mjs';
 import { connectQueue } from '../support/queue.mjs';
 import { keyOf } from '../support/redis.mjs';
 import { HOUR } from '../support/times.mjs';
@@ -26,12 +27,16 @@ async function endDuringStall(t, outcome) {
   const starts = recordStarts([channel], { concurrency: 2, process });
   await untilAttempts(starts, 1);
 
+  const lines = await monitorLines(t, `redis://127.0.0.1:${near.port}`);
   far.freeze();
   try {
     await channel.publish('second', { group: 'b' });
-    // A consumer that is called for a message makes a trial, and then asks the limit.
-    await until(async () => (await near.call('XLEN', keyOf(name, 'queue-bell'))) === 0, 'it is called');
-    await channel.settings();
+    // After its trial, the consumer asks the limit.
+    const isTried = () => {
+      const published = lines.findIndex((line) => line.includes('second'));
+      return published >= 0 && lines.slice(published).some((line) => line.includes('trial_count'));
+    };
+    await until(isTried, 'a trial');
     held.open();
     const isStored = async () => (await near.call('HLEN', keyOf(name, 'queue-active'))) === 0;
     // It must not take until the request to the limit is given up.

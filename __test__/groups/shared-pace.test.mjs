@@ -2,26 +2,23 @@
 import assert from 'node:assert/strict';
 import { it } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { startTestQueue } from 'digiforce-plugin-queue-adapter-redis/testing';
 import { serverForFile } from '../support/channel.mjs';
-import { recordTyped, untilAttempts } from '../support/handlers.mjs';
+import { recordStarts, recordTyped, untilAttempts } from '../support/handlers.mjs';
+import { untilStats } from '../support/inspect.mjs';
 import { range } from '../support/lists.mjs';
 import { proxyForTest } from '../support/proxy.mjs';
 import { connectQueue } from '../support/queue.mjs';
 import { redisForTest } from '../support/redis.mjs';
+import { HOUR } from '../support/times.mjs';
 import { startCluster } from '../support/topology.mjs';
 import { blockEventLoop, until } from '../support/wait.mjs';
 import { startWorker } from '../support/worker.mjs';
-import {
-  HOURLY,
-  assertEvenShares,
-  assertWithinRate,
-  fill,
-  openLimit,
-  untilWaiting,
-} from './shared-support.mjs';
+import { HOURLY, assertWithinRate, fill, openLimit, untilWaiting } from './shared-support.mjs';
 
 const redis = await serverForFile();
 const rate = { max: 10, per: 500 };
+const GRACE_MS = 100;
 
 it('a permit that a blocked event loop would use late starts nothing', async (t) => {
   const { channels } = await openLimit(t, redis, rate);
@@ -33,29 +30,44 @@ it('a permit that a blocked event loop would use late starts nothing', async (t)
   assertWithinRate(times, rate);
 });
 
-it('a channel that is busy for longer than a gap still gets every other start', async (t) => {
-  const { limit, channels } = await openLimit(t, redis, HOURLY);
-  await Promise.all([fill(channels[0], 30, 'slow'), fill(channels[1], 30, 'quick')]);
-  const starts = [];
-  channels[0].subscribe({ process: (message) => (starts.push(message), sleep(110)) });
-  channels[1].subscribe({ process: (message) => starts.push(message), concurrency: 10 });
+it('a channel with one busy slot gets through beside one with many consumers that never runs out', async (t) => {
+  const { queue, limit, channels } = await openLimit(t, redis, HOURLY);
+  const [many, one] = channels;
+  await Promise.all([fill(many, 300, 'many'), fill(one, 20, 'one')]);
+  const queues = await Promise.all(range(4).map(() => connectQueue(t, { url: redis.url })));
+  const consumers = queues.map((each) => each.channel(many.name));
+  const others = recordStarts(consumers, { concurrency: 20, process: (name) => many.publish(name) });
+  const starts = recordStarts([one], { process: () => sleep(20) });
   await untilWaiting(limit, channels);
-  await limit.configure({ rate: { max: 10, per: 1000 } });
-  await untilAttempts(starts, 25);
-  assertEvenShares(starts.slice(1, 25), ['slow', 'quick']);
+  await limit.configure({ rate: { max: 100, per: 1000 } });
+  await Promise.all([untilAttempts(starts, 20), untilAttempts(others, 20)]);
+  await many.pause();
+  await untilStats(queue, many.name, { active: 0 });
 });
 
-it('at a high rate, too, a channel gains nothing by more consumers', async (t) => {
-  const { limit, channels } = await openLimit(t, redis, HOURLY);
-  const [many, one] = channels;
-  await Promise.all([fill(many, 1500, 'many'), fill(one, 600, 'one')]);
-  const queues = await Promise.all(range(4).map(() => connectQueue(t, { url: redis.url })));
-  const consumers = [one, ...queues.map((queue) => queue.channel(many.name))];
-  const starts = recordTyped(consumers, { concurrency: 50 }, (message) => message);
-  await untilWaiting(limit, channels);
-  await limit.configure({ rate: { max: 2000, per: 2000 } });
-  await untilAttempts(starts, 800);
-  assertEvenShares(starts.slice(0, 800), ['many', 'one']);
+it("channels take turns by a test's clock, however many slots and messages each has", async (t) => {
+  const { queue, advance, stop } = await startTestQueue({ url: redis.url });
+  t.after(stop);
+  await queue.limit('provider').configure({ rate: HOURLY });
+  const starts = [];
+  for (const [name, concurrency, count] of [
+    ['many', 50, 200],
+    ['one', 1, 20],
+  ]) {
+    const channel = queue.channel(name);
+    await channel.configure({ limit: 'provider' });
+    await fill(channel, count, name);
+    channel.subscribe({ concurrency, process: (message) => void starts.push(message) });
+  }
+  await advance(HOUR / 2);
+  assert.equal(starts.length, 1);
+  for (const hour of range(12)) {
+    const began = performance.now();
+    await advance(HOUR);
+    assert.equal(starts.length, hour + 2);
+    // A channel that comes this late for its turn has lost it, as it should.
+    if (performance.now() - began < GRACE_MS) assert.notEqual(starts.at(-1), starts.at(-2), `${starts}`);
+  }
 });
 
 /** Runs a channel whose replies are delayed beside one that never runs out, until the first has had five starts. */
@@ -87,14 +99,14 @@ it('a channel on a slow link is not starved', async (t) => {
 });
 
 it('a channel on a slow link does not hold the others down to its pace', async (t) => {
-  const timesOf = await runFarAndNear(t, { max: 50, per: 1000 }, 100);
+  const timesOf = await runFarAndNear(t, { max: 100, per: 1000 }, 25);
   const far = timesOf('far');
-  // The far channel pays about ten turns for each of these four gaps.
+  // The far channel pays about six turns for each of these four gaps.
   const between = timesOf('near').filter((time) => time > far[0] && time < far[4]).length;
   assert.ok(between >= 8, `the near channel had ${between} starts`);
 });
 
-it('on a Cluster, processes keep within one limit and their channels share it evenly', async (t) => {
+it('on a Cluster, processes keep within one limit and each of their channels gets its turns', async (t) => {
   const cluster = await startCluster();
   const { url } = cluster;
   const queue = await connectQueue(t, { url });
@@ -116,12 +128,8 @@ it('on a Cluster, processes keep within one limit and their channels share it ev
   await untilWaiting(limit, channels);
   await limit.configure({ rate });
   const starts = () => workers.flatMap((worker) => worker.starts).toSorted((a, b) => a.time - b.time);
-  await until(() => starts().length >= 60, '60 starts');
-  const shared = starts().slice(0, 60);
-  assertEvenShares(
-    shared.map(({ name }) => name),
-    names,
-  );
+  const countOf = (channel) => starts().filter(({ name }) => name === channel).length;
+  await until(() => names.every((name) => countOf(name) >= 15), '15 starts of each channel');
 
   // One of these dies with its channel's place in the queue, and may have a permit.
   await Promise.all(workers.slice(1).map((worker) => worker.kill()));

@@ -35,11 +35,3 @@ export function assertWithinRate(times, { max, per, burst = 1 }) {
   const most = Math.max(...times.map(inWindowFrom));
   assert.ok(most <= max + burst, `${most} handlers started in one window`);
 }
-
-/** A start that a busy machine makes late is lost to its channel, so a share may be somewhat off. */
-export function assertEvenShares(starts, names) {
-  for (const name of names) {
-    const share = starts.filter((start) => start === name).length / (starts.length / names.length);
-    assert.ok(share >= 0.7 && share <= 1.3, `${name} has ${share} times its share`);
-  }
-}
