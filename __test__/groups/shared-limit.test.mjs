@@ -126,6 +126,7 @@ describe('a shared limit', { concurrency: 4 }, () => {
     });
     await channels[0].publish('refused');
     await untilStats(queue, channels[0].name, { delayed: 1 });
+    await until(async () => (await limit.stats()).rest, 'the limit rests');
     await channels[1].publish('other');
     await untilWaiting(limit, [channels[1]]);
     const { rest, allowed } = await limit.stats();
@@ -148,6 +149,7 @@ describe('a shared limit', { concurrency: 4 }, () => {
     });
     await channels[0].publish('refused');
     await untilStats(queue, channels[0].name, { delayed: 1 });
+    await until(async () => (await limit.stats()).rest, 'the limit rests');
     await limit.resume();
     await untilAttempts(starts, 2);
   });

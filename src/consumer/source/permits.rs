@@ -100,7 +100,7 @@ impl<'a> PermitSource<'a> {
                 request.lateness_ms = request.lateness_ms.min(lateness_ms);
             }
             let passed = now.saturating_duration_since(sent);
-            // A channel's own rate forgives a trip, which delays all its starts alike. Other channels have other links.
+            // The ledger adds a trip to every start's time, but the limit has already allowed for that.
             let spent = passed + limit.state.read(Ledger::trip);
             let left = within.iter().map(|ms| ms - spent.as_secs_f64() * 1000.0);
             let wait_ms = wait_ms.map(|ms| ms.saturating_sub(in_ms(passed)));
@@ -167,7 +167,8 @@ impl Limit<'_> {
         self.unused = Unused { token: random_token(), count: wanted, leaves_queue: false };
         let (channel, token) = (&self.state.channel.name, &self.unused.token);
         let version = self.copy.as_ref().map_or(0, |copy| copy.version);
-        let trip_ms = self.state.read(Ledger::trip).min(MAX_TRIP).as_secs_f64() * 1000.0;
+        let trip = self.state.read(Ledger::trip).min(MAX_TRIP);
+        let trip_ms = trip.as_secs_f64() * 1000.0;
         let (request, sent) =
             (PermitRequest { channel, wanted, token, version, trip_ms, lateness_ms }, Instant::now());
         let grant = self.store().take_permits(&request).await?;
@@ -182,7 +183,8 @@ impl Limit<'_> {
         self.absence.succeeded();
         (self.copy, self.worth_asking) = (Some(copy), Some(worth_asking));
         if !after.is_zero() {
-            sleep(after).await;
+            // If the link has become quicker than it was stated, the start must not come early for that.
+            sleep(after + trip.saturating_sub(sent.elapsed())).await;
         }
         self.answer = Some(Answer { sent, within, wait_ms, lateness_ms });
         Ok(())

@@ -4,7 +4,7 @@
 --   recalled  goes up when the channels that wait should ask again
 --   rest      the end of its rest, and in `rested` the channels that asked for it
 --   queue     the channels that take turns. Each has its `channel`, how many permits it has `wanted`, the `round` of its next
---             one, and the time `back_by` which it must ask again to keep its place. It can not ask before `away_until`,
+--             one, and the time `back_by` which it must ask again to keep its place. It can start nothing more before `away_until`,
 --             and has `owed` a part of a turn for starting late.
 --   round     the latest in which a permit was given
 --   last      the `token` and `count` of the last permits, and the `extra_ms` that were left for their start

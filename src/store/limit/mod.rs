@@ -58,7 +58,7 @@ pub struct Grant {
     pub copy: LimitCopy,
     /// For each permit, the time within which its handler must start.
     pub within: Vec<f64>,
-    /// None may start before this.
+    /// None may start before this and the request's `trip_ms`.
     pub after_ms: f64,
     /// If the channel waits for more: when it is to ask again.
     #[serde(default, deserialize_with = "optional_number")]

@@ -32,7 +32,10 @@ for _, each in ipairs(state.queue or {}) do
   end
 end
 
-local pace = Limits.open_pace(Lines.CHANNEL, rate, now)
+-- No start can come sooner than a round trip from now, so that trip is no lateness.
+local soonest = now + request.trip_ms
+local pace = Limits.open_pace(Lines.CHANNEL, rate, soonest)
+local skipped_ms = math.max(pace.next_start - Limits.open_pace(Lines.CHANNEL, rate, now).next_start, 0)
 
 -- Nobody waits for a channel whose link is too slow to bring it back for the next start. It goes first when it comes.
 local is_away = {}
@@ -57,10 +60,10 @@ end
 
 -- At a high rate, the permits of a few milliseconds go together, at the time of the last.
 local together_ms = pace.slack / 2
-local due = opens_at() > now and 0 or Limits.starts_due(pace, math.max(pace.next_start - pace.early + together_ms, now))
+local due = opens_at() > now and 0 or Limits.starts_due(pace, math.max(pace.next_start - pace.early + together_ms, soonest))
 local within, after_ms = {}, 0
 while #within < request.wanted and #within + ahead_in(own.round) < due do
-  after_ms = math.max(pace.next_start - pace.early - now, 0)
+  after_ms = math.max(pace.next_start - pace.early - soonest, 0)
   within[#within + 1] = Limits.count_start(pace)
   state.round, own.round = math.max(state.round or 0, own.round), own.round + 1
 end
@@ -69,7 +72,7 @@ if within[1] then
   local longer_ms = math.max(after_ms + start_ms - within[1], 0)
   for at = 1, #within do within[at] = within[at] + longer_ms end
   local extra_ms = longer_ms + request.lateness_ms
-  local owed = (own.owed or 0) + extra_ms / pace.gap
+  local owed = (own.owed or 0) + (skipped_ms + extra_ms) / pace.gap
   own.round, own.owed, pace.next_start = own.round + math.floor(owed), owed % 1, pace.next_start + extra_ms
   Limits.write_pace(pace)
   state.last = { token = request.token, count = #within, extra_ms = extra_ms }
@@ -80,7 +83,7 @@ if within[1] then
 end
 
 local grant = { copy = Shared.copy(), within = within, after_ms = after_ms }
-own.wanted, own.back_by, own.away_until = request.wanted - #within, now, now + after_ms + return_ms
+own.wanted, own.back_by, own.away_until = request.wanted - #within, now, soonest + after_ms + return_ms
 -- One more than it can get, so that a channel with a backlog goes on waiting.
 grant.worth_asking = math.floor((together_ms + (own.wanted > 0 and 0 or pace.early)) / pace.gap) + 2
 if own.wanted > 0 then
