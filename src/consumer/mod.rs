@@ -168,10 +168,10 @@ async fn run_tasks(state: Arc<State>, finished: CancellationToken) {
         warn!("redis queue channel ({}): {clash}", state.channel.name);
     }
     let heartbeat = Arc::new(HeartbeatWriter::new());
-    keep_running(&others, &state, settle::outbox::acknowledge);
-    keep_running(&others, &state, settle::outbox::release_to_head);
+    keep_running(&others, &state, settle::unwritten::acknowledge);
+    keep_running(&others, &state, settle::unwritten::release_to_head);
     for to in Destination::ALL {
-        keep_running(&others, &state, move |state| settle::outbox::move_to(state, to));
+        keep_running(&others, &state, move |state| settle::unwritten::move_to(state, to));
     }
     keep_running(&others, &state, lease::keep_renewing);
     keep_running(&others, &state, runner::ticker::run);

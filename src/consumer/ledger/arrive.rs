@@ -156,7 +156,7 @@ impl Ledger {
 
     /// A read can outlast a short pause. What it brings must then follow the earlier messages back to the head.
     fn would_overtake(&self, message: &Message) -> bool {
-        self.outbox.has_any_to_head() && message.count == 1 && !message.id.is_in_turn()
+        self.unwritten.has_any_to_head() && message.count == 1 && !message.id.is_in_turn()
     }
 
     /// A claim knows no limit, so a recovered message is released and asked for anew, and then its start counts. Unless
@@ -180,7 +180,7 @@ mod tests {
         bench.take_second_look();
         assert_eq!(bench.next_claim(), None);
         assert!(bench.fill().is_empty(), "the other one is still active in Redis");
-        let sent = Vec::from(bench.ledger.outbox.moves(Destination::Delayed).clone());
+        let sent = Vec::from(bench.ledger.unwritten.moves(Destination::Delayed).clone());
         bench.ledger.moved(Destination::Delayed, &sent, vec![Moved::Done]);
         let attempt = bench.fill()[0];
         bench.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), bench.now);

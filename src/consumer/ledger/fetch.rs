@@ -105,7 +105,7 @@ impl Ledger {
 impl Ledger {
     pub(super) fn has_fetch(&self) -> bool {
         // Messages on their way back to the head of the stream must get there before the next read.
-        if self.wanted() == 0 || self.outbox.has_any_to_head() {
+        if self.wanted() == 0 || self.unwritten.has_any_to_head() {
             false
         } else if self.may_claim_suspect() {
             // Nothing else is fetched meanwhile, or a busy channel would never have a slot for the suspect.

@@ -43,12 +43,12 @@ impl Ledger {
 
     /// Whether a new message would overtake one that is being released or recovered.
     fn has_older_messages(&self) -> bool {
-        self.outbox.has_any_to_head()
+        self.unwritten.has_any_to_head()
             || self.has_orphan_to_claim()
             || self.orphans.delays_reading()
             // Such as a message that was too late for its rate.
             || (self.turn_requests.is_limited()
-                && self.outbox.has_move(Destination::Tail, |each| each.message.id.is_in_turn()))
+                && self.unwritten.has_move(Destination::Tail, |each| each.message.id.is_in_turn()))
     }
 
     pub fn begin_exchange(&mut self) -> Exchange {
@@ -180,7 +180,7 @@ mod tests {
         bench.wait(30);
         assert!(bench.fill().is_empty());
         assert!(!bench.ledger.has(Need::Exchange));
-        bench.ledger.outbox.pop_move(Destination::Tail);
+        bench.ledger.unwritten.pop_move(Destination::Tail);
         assert!(bench.ledger.has(Need::Exchange));
     }
 

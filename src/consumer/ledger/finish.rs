@@ -110,7 +110,7 @@ impl Ledger {
                 if id.is_in_turn() || self.turn_requests.is_limited() {
                     self.turns.push_success(success);
                 } else {
-                    self.outbox.push_success(success);
+                    self.unwritten.push_success(success);
                 }
             }
             Outcome::Move(to @ Move::Later { scope: Scope::Channel | Scope::Limit, .. }) => {

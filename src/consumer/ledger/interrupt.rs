@@ -125,7 +125,7 @@ mod tests {
         assert_eq!(ids, [3, 2, 1].map(entry));
         bench.ledger.released_to_head(&ids, 1);
         let to_tail =
-            bench.ledger.outbox.moves(Destination::Tail).iter().map(|settlement| settlement.message.id);
+            bench.ledger.unwritten.moves(Destination::Tail).iter().map(|settlement| settlement.message.id);
         assert_eq!(Vec::from_iter(to_tail), [1, 2].map(entry));
     }
 
@@ -166,7 +166,7 @@ mod tests {
             bench.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), bench.now);
         }
         assert_eq!(
-            Vec::from_iter(bench.ledger.outbox.successes().iter().map(|each| each.message.is_some())),
+            Vec::from_iter(bench.ledger.unwritten.successes().iter().map(|each| each.message.is_some())),
             [true, false]
         );
         assert!(bench.moves(Destination::Cancelled).is_empty());

@@ -67,7 +67,7 @@ impl Ledger {
                 (Renewed::Trimmed, stage) => {
                     active.ownership = Ownership::Trimmed;
                     if stage == Stage::Settling {
-                        self.outbox.note_trimmed(id);
+                        self.unwritten.note_trimmed(id);
                     }
                 }
                 // Its outcome may have been written a moment ago. If not, Redis refuses that outcome.
@@ -136,8 +136,8 @@ impl Ledger {
     /// A `clear` is reported only once Redis has its deletions, and the releases that came before them.
     fn cleared(&self) -> Option<(Cutoff, u64)> {
         self.clearing.result().filter(|_| {
-            self.outbox.moves(Destination::Cancelled).is_empty()
-                && !self.outbox.has_move(Destination::Tail, |each| matches!(each.to, Move::Release { .. }))
+            self.unwritten.moves(Destination::Cancelled).is_empty()
+                && !self.unwritten.has_move(Destination::Tail, |each| matches!(each.to, Move::Release { .. }))
         })
     }
 }

@@ -12,7 +12,7 @@ impl Ledger {
     pub(super) fn settle(&mut self, id: EntryId, to: Move) {
         let Some(active) = self.active.begin_settling(id) else { return };
         let may_return = to.destination() != Destination::Cancelled;
-        self.outbox.push_move(Settlement {
+        self.unwritten.push_move(Settlement {
             message: active.message().clone(),
             to,
             trimmed: active.ownership == Ownership::Trimmed,
@@ -36,14 +36,14 @@ impl Ledger {
     pub(super) fn release(&mut self, id: EntryId) {
         let Some(active) = self.active.begin_settling(id) else { return };
         let is_rated = active.start_by.is_some() || self.findings.settings().limit.is_some();
-        let needs_order = self.gate.is_halted() || self.outbox.has_any_to_head() || is_rated;
+        let needs_order = self.gate.is_halted() || self.unwritten.has_any_to_head() || is_rated;
         // A message in a turn never left its place in its line. A recovered one would lose its count of deliveries.
         // One with steps never returns to the stream.
         let can_go_to_head = !id.is_in_turn()
             && !active.has_steps
             && active.message().count == 1
             && active.ownership == Ownership::Ours;
-        if needs_order && can_go_to_head { self.outbox.push_to_head(id) } else { self.settle(id, TO_TAIL) }
+        if needs_order && can_go_to_head { self.unwritten.push_to_head(id) } else { self.settle(id, TO_TAIL) }
     }
 
     pub(super) fn release_read_ahead(&mut self, is_chosen: impl Fn(&Active) -> bool) {
@@ -67,7 +67,7 @@ impl Ledger {
     /// When a handler asks the channel to rest, the gate is closed until Redis has that move. From then on Redis itself
     /// gives no turn during the rest.
     pub(super) fn update_rest(&mut self) {
-        let is_resting = self.outbox.has_move(Destination::Delayed, |each| {
+        let is_resting = self.unwritten.has_move(Destination::Delayed, |each| {
             matches!(each.to.rests(), Some(Scope::Channel | Scope::Limit))
         });
         self.gate.set_resting(is_resting);

@@ -67,7 +67,6 @@ use self::parts::gathering::Gathering;
 use self::parts::lateness::Lateness;
 use self::parts::orphans::Orphans;
 pub use self::parts::orphans::{Orphan, OrphanKind};
-use self::parts::outbox::Outbox;
 use self::parts::pace::Pace;
 use self::parts::reply_size::ReplySize;
 use self::parts::runs::Runs;
@@ -75,6 +74,7 @@ pub use self::parts::suspects::{SuspectPermit, SuspectPermits, suspect_deliverie
 use self::parts::turn_requests::TurnRequests;
 pub use self::parts::turns::TurnWrites;
 use self::parts::turns::Turns;
+use self::parts::unwritten::Unwritten;
 use super::timers::Timers;
 use crate::context::mailbox::{AbortReason, AttemptId};
 use crate::model::{Backoff, Batching, EntryId, Message, Settings};
@@ -87,7 +87,7 @@ pub struct Ledger {
     runs: Runs,
     /// What the handlers of batches have said of single messages, by their indexes.
     verdicts: FxHashMap<AttemptId, FxHashMap<usize, AttemptEnd>>,
-    outbox: Outbox,
+    unwritten: Unwritten,
     turns: Turns,
 
     caution: Caution,
@@ -160,7 +160,7 @@ impl Ledger {
             attempts: Attempts::new(options.slots),
             runs: Runs::default(),
             verdicts: FxHashMap::default(),
-            outbox: Outbox::default(),
+            unwritten: Unwritten::default(),
             turns: Turns::default(),
             caution: Caution::default(),
             gate: Gate::new(options.interval),

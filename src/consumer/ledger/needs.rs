@@ -57,12 +57,12 @@ impl Need {
 impl Ledger {
     #[inline]
     pub fn has(&self, need: Need) -> bool {
-        let (gate, outbox, requests) = (&self.gate, &self.outbox, &self.turn_requests);
+        let (gate, unwritten, requests) = (&self.gate, &self.unwritten, &self.turn_requests);
         match need {
             Need::Fetch => self.has_fetch(),
             Need::EndRead => {
                 gate.must_release()
-                    || outbox.has_any_to_head()
+                    || unwritten.has_any_to_head()
                     || requests.uses_turns()
                     || self.has_orphan_to_claim()
             }
@@ -72,15 +72,17 @@ impl Ledger {
             Need::TickBefore(planned) => {
                 self.next_tick().is_some_and(|at| planned.is_none_or(|planned| at < planned))
             }
-            Need::WriteProgress => outbox.has_progress(),
+            Need::WriteProgress => unwritten.has_progress(),
             Need::SyncSteps => self.runs.wants_sync(),
             Need::Renew => !self.active.is_empty(),
 
-            Need::Acknowledge => !outbox.successes().is_empty(),
+            Need::Acknowledge => !unwritten.successes().is_empty(),
             Need::WriteTurnsApart => self.turns.can_write() && self.writes_turns_apart(),
             // A fetch that is under way may bring later entries, which must go back first.
-            Need::ReleaseToHead => outbox.has_any_to_head() && !self.is_reading && !requests.is_under_way(),
-            Need::Move(to) => !outbox.moves(to).is_empty(),
+            Need::ReleaseToHead => {
+                unwritten.has_any_to_head() && !self.is_reading && !requests.is_under_way()
+            }
+            Need::Move(to) => !unwritten.moves(to).is_empty(),
 
             // Which runs were missed depends on `served_since`, which the first survey finds.
             Need::Chore(chore @ Chore::FireSchedules) => {

@@ -250,14 +250,14 @@ impl World {
 
     fn write(&mut self) {
         let mut ends =
-            Vec::from_iter(self.ledger.outbox.successes().iter().map(|success| (success.id, End::Done)));
+            Vec::from_iter(self.ledger.unwritten.successes().iter().map(|success| (success.id, End::Done)));
         self.ledger.acknowledged(ends.len());
         let ids = self.ledger.next_to_head();
         let count = if ids.len().is_multiple_of(2) { ids.len() } else { ids.len() / 2 };
         self.ledger.released_to_head(&ids, count);
         ends.extend(ids.iter().take(count).map(|id| (*id, End::Released)));
         for to in Destination::ALL {
-            let sent = Vec::from(self.ledger.outbox.moves(to).clone());
+            let sent = Vec::from(self.ledger.unwritten.moves(to).clone());
             let moved = self.ledger.moved(to, &sent, vec![Moved::Done; sent.len()]);
             ends.extend(moved.into_iter().map(|settlement| match settlement.to {
                 Move::Release { .. } | Move::Later { .. } => (settlement.message.id, End::Released),

@@ -94,7 +94,9 @@ impl Ledger {
     fn has_suspect_leaving(&self) -> bool {
         let of_suspect =
             |each: &Settlement| is_suspect(each.message.deliveries(), self.options.max_deliveries);
-        [Destination::Delayed, Destination::Tail].into_iter().any(|to| self.outbox.has_move(to, of_suspect))
+        [Destination::Delayed, Destination::Tail]
+            .into_iter()
+            .any(|to| self.unwritten.has_move(to, of_suspect))
     }
 }
 

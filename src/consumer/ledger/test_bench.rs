@@ -91,7 +91,7 @@ impl Bench {
     }
 
     pub fn moves(&self, to: Destination) -> Vec<Move> {
-        self.ledger.outbox.moves(to).iter().map(|settlement| settlement.to.clone()).collect()
+        self.ledger.unwritten.moves(to).iter().map(|settlement| settlement.to.clone()).collect()
     }
 
     pub fn aborts(&mut self) -> Vec<(Vec<AttemptId>, AbortReason)> {

@@ -208,7 +208,7 @@ mod tests {
         assert!(bench.ledger.options.permits.has_free());
         bench.ledger.finish(attempt, AttemptEnd::Succeeded(Ok(None)), bench.now);
         assert_eq!(
-            Vec::from_iter(bench.ledger.outbox.successes().iter().map(|success| success.id)),
+            Vec::from_iter(bench.ledger.unwritten.successes().iter().map(|success| success.id)),
             [entry(1)]
         );
         assert_eq!((bench.ledger.attempts.free_slots(), bench.ledger.hung_handlers(bench.now)), (1, 0));

@@ -27,16 +27,16 @@ fn relay_after(ended: Option<Active>, chores: &mut Chores) {
 // Successes of messages from the stream.
 impl Ledger {
     pub fn next_successes(&self) -> Vec<Success> {
-        self.outbox.next_successes()
+        self.unwritten.next_successes()
     }
 
     /// Many more are on their way, but so evenly that each would get a script of its own, unless they may gather.
     pub fn successes_trickle(&self) -> bool {
-        self.active.read_ahead_count() >= MANY_AHEAD && self.outbox.successes().len() < FEW_SUCCESSES
+        self.active.read_ahead_count() >= MANY_AHEAD && self.unwritten.successes().len() < FEW_SUCCESSES
     }
 
     pub fn acknowledged(&mut self, count: usize) {
-        for success in self.outbox.take_successes(count) {
+        for success in self.unwritten.take_successes(count) {
             relay_after(self.active.remove(success.id), &mut self.chores);
         }
         self.turn_requests.ask_if_used();
@@ -102,22 +102,22 @@ impl Ledger {
 // Retries, dead letters, cancels and releases to the tail.
 impl Ledger {
     pub fn next_moves(&self, to: Destination) -> Vec<Settlement> {
-        budget::within(self.outbox.moves(to), |each| each.size()).cloned().collect()
+        budget::within(self.unwritten.moves(to), |each| each.size()).cloned().collect()
     }
 
     /// Takes Redis's answers to the moves that were `sent`. Returns those that it has made.
     pub fn moved(&mut self, to: Destination, sent: &[Settlement], results: Vec<Moved>) -> Vec<Settlement> {
         let mut done = Vec::new();
         for (as_sent, result) in sent.iter().zip(results) {
-            let Some(settlement) = self.outbox.pop_move(to) else { break };
+            let Some(settlement) = self.unwritten.pop_move(to) else { break };
             // A renewal may have found it trimmed while this batch was under way.
             let is_newly_trimmed = result == Moved::NotOurs && settlement.trimmed && !as_sent.trimmed;
             if result == Moved::Cancelled {
                 let has_started = !matches!(settlement.to, Move::Release { .. } | Move::PassBy);
-                self.outbox.push_move(Settlement { to: Move::Cancel { has_started }, ..settlement });
+                self.unwritten.push_move(Settlement { to: Move::Cancel { has_started }, ..settlement });
             } else if (result == Moved::Trimmed || is_newly_trimmed) && settlement.message.defect.is_none() {
                 // The entry is gone, so the move is sent again with our copy of the message.
-                self.outbox.push_move(Settlement { trimmed: true, ..settlement });
+                self.unwritten.push_move(Settlement { trimmed: true, ..settlement });
             } else {
                 let active = self.forget(settlement.message.id);
                 let has_ended = matches!(to, Destination::DeadLetters | Destination::Cancelled);
@@ -151,19 +151,19 @@ impl Ledger {
 impl Ledger {
     pub fn next_to_head(&self) -> Vec<EntryId> {
         let size = |id: &EntryId| self.active.get(*id).map_or(0, |active| active.message().size());
-        budget::within(self.outbox.to_head(), size).collect()
+        budget::within(self.unwritten.to_head(), size).collect()
     }
 
     /// Redis has released the first `count` of `ids`. If that is not all, no older message can go to the head either,
     /// so the rest go to the tail.
     pub fn released_to_head(&mut self, ids: &[EntryId], count: usize) {
         for &id in ids.iter().take(count) {
-            self.outbox.remove_to_head(id);
+            self.unwritten.remove_to_head(id);
             self.active.remove(id);
         }
         self.turn_requests.ask_if_used();
         if count < ids.len() {
-            self.outbox.take_all_to_head().into_iter().for_each(|id| self.settle(id, TO_TAIL));
+            self.unwritten.take_all_to_head().into_iter().for_each(|id| self.settle(id, TO_TAIL));
         }
     }
 }
@@ -176,7 +176,7 @@ impl Ledger {
         for id in self.attempts.get(attempt).into_iter().flat_map(Run::entries) {
             let Some(active) = self.active.get_mut(id) else { continue };
             active.progress = Some(text.clone());
-            self.outbox.push_progress(id);
+            self.unwritten.push_progress(id);
         }
     }
 
@@ -186,11 +186,11 @@ impl Ledger {
             let active = self.active.get(id).filter(|active| matches!(active.stage(), Stage::Running(_)))?;
             Some(NewProgress { message: active.message().clone(), text: active.progress.clone()? })
         };
-        self.outbox.take_progress().filter_map(of_running).collect()
+        self.unwritten.take_progress().filter_map(of_running).collect()
     }
 
     pub fn progress_not_written(&mut self, ids: impl Iterator<Item = EntryId>) {
-        ids.for_each(|id| self.outbox.push_progress(id));
+        ids.for_each(|id| self.unwritten.push_progress(id));
     }
 }
 
@@ -204,9 +204,9 @@ mod tests {
         bench.deliver(1);
         let attempt = bench.fill()[0];
         bench.ledger.finish(attempt, failure(), bench.now);
-        let sent = Vec::from(bench.ledger.outbox.moves(Destination::DeadLetters).clone());
+        let sent = Vec::from(bench.ledger.unwritten.moves(Destination::DeadLetters).clone());
         assert!(bench.ledger.moved(Destination::DeadLetters, &sent, vec![Moved::Trimmed]).is_empty());
-        assert!(bench.ledger.outbox.moves(Destination::DeadLetters)[0].trimmed);
+        assert!(bench.ledger.unwritten.moves(Destination::DeadLetters)[0].trimmed);
     }
 
     #[test]
@@ -215,7 +215,7 @@ mod tests {
         bench.deliver_as(1, 1, RETRIES);
         let attempt = bench.fill()[0];
         bench.ledger.finish(attempt, failure(), bench.now);
-        let sent = Vec::from_iter(bench.ledger.outbox.moves(Destination::Tail).iter().cloned());
+        let sent = Vec::from_iter(bench.ledger.unwritten.moves(Destination::Tail).iter().cloned());
         assert!(bench.ledger.cancel(&[entry(1)], bench.now).is_empty());
         assert!(bench.ledger.moved(Destination::Tail, &sent, vec![Moved::Cancelled]).is_empty());
         assert!(bench.ledger.has_entry(entry(1)));
@@ -250,7 +250,7 @@ mod tests {
         bench.ledger.finish(attempt, failure(), bench.now);
         bench.ledger.set_progress(attempt, "2");
         assert!(take_progress(&mut bench).is_empty());
-        assert_eq!(bench.ledger.outbox.moves(Destination::Tail)[0].progress.as_deref(), Some("1"));
+        assert_eq!(bench.ledger.unwritten.moves(Destination::Tail)[0].progress.as_deref(), Some("1"));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Writes outcomes to Redis. A message stays active, and its lease is renewed, until that has succeeded.
 
-pub mod outbox;
 pub mod turns;
+pub mod unwritten;
 
 mod limit_rest;
 mod log;

@@ -4,8 +4,8 @@
 pub mod active;
 pub mod attempts;
 pub mod held_groups;
-pub mod outbox;
 pub mod turns;
+pub mod unwritten;
 
 // Whether to take messages, which, and how many.
 pub mod caution;

@@ -9,7 +9,7 @@ use crate::model::{Destination, EntryId, Settlement, Success};
 use crate::store::budget;
 
 #[derive(Default)]
-pub struct Outbox {
+pub struct Unwritten {
     successes: Vec<Success>,
     /// Messages to release to the head of the stream.
     head: BTreeSet<EntryId>,
@@ -23,7 +23,7 @@ pub struct Outbox {
 }
 
 // Successes.
-impl Outbox {
+impl Unwritten {
     pub fn push_success(&mut self, success: Success) {
         self.successes.push(success);
     }
@@ -46,7 +46,7 @@ impl Outbox {
 }
 
 // Releases to the head of the stream.
-impl Outbox {
+impl Unwritten {
     pub fn push_to_head(&mut self, id: EntryId) {
         self.head.insert(id);
     }
@@ -70,7 +70,7 @@ impl Outbox {
 }
 
 // All other outcomes, which move a message somewhere.
-impl Outbox {
+impl Unwritten {
     pub fn push_move(&mut self, settlement: Settlement) {
         self.moves_mut(settlement.to.destination()).push_back(settlement);
     }
@@ -112,7 +112,7 @@ impl Outbox {
 }
 
 // Progress.
-impl Outbox {
+impl Unwritten {
     pub fn push_progress(&mut self, id: EntryId) {
         self.progress.insert(id);
     }
