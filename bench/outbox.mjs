@@ -10,7 +10,7 @@ import { describeMachine } from './report/machine.mjs';
 
 /** @import { ChannelPublishOptions, Query } from '../dist/index.mjs' */
 
-const ROWS = Number(process.argv[2] ?? 100_000);
+const ROWS = Number(process.argv[2] ?? 30_000);
 const RUNS = 3;
 const COMMITS = 100;
 const message = messagesOf(SMALL);

@@ -1,5 +1,5 @@
-//! One task for each queue of unwritten outcomes. A batch goes as soon as the one before has returned, so a lone message waits
-//! for nothing. Only on a backlog may a few successes wait for more.
+//! One task for each queue of unwritten outcomes. A batch goes as soon as the one before has returned, so a lone
+//! message waits for nothing. Only on a backlog may a few successes wait for more.
 
 use std::sync::Arc;
 
