@@ -1184,9 +1184,9 @@ export interface Outbox {
   /** Stops relaying, and lets another instance take over. The adapter's `close` calls it. */
   stop(): Promise<void>;
   /** Adds a row through `query`, which belongs to your transaction. It needs neither `start` nor Redis. */
-  publish<Message, Result, Parsed>(
+  publish<Message = unknown>(
     query: Query,
-    channel: Channel<Message, Result, Parsed> | string,
+    channel: ChildChannel<Message, unknown>,
     message: Uninferred<Message>,
     options?: ChannelPublishOptions,
   ): Promise<Staged>;

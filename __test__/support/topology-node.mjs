@@ -64,7 +64,7 @@ export class TopologyNode {
     // A failover closes the connection, and so does a kill.
     if (!this.#client.isOpen) this.#connected = this.#client.connect();
     await this.#connected;
-    return this.#client.sendCommand(command.map(String));
+    return this.#client.sendCommand(command.map((word) => (Buffer.isBuffer(word) ? word : String(word))));
   }
 
   /**

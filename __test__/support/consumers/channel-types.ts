@@ -10,6 +10,7 @@ import type {
   Channel,
   GroupPage,
   GroupStats,
+  HostChannel,
   IsolatedHandler,
   ParkedMessage,
   Rest,
@@ -39,7 +40,14 @@ export async function rightUse(plugin: Plugin) {
   const { id } = await mail.publish({ to: 'a' }, { id: 'a', data: { tenant: 7 } });
   typeOf(await mail.result(id, { timeout: 5 })).is<Receipt>(true);
   typeOf((await mail.status(id))?.result).is<Receipt | undefined>(true);
-  typeOf(plugin.channel<Mail, Receipt>('mail')).is<Channel<Mail, Receipt>>(true);
+  typeOf(plugin.channel<Mail, Receipt>('mail')).is<HostChannel<Mail, Receipt>>(true);
+  plugin.channel<Mail, Receipt>('mail') satisfies Channel<Mail, Receipt>;
+  const query = async () => [];
+  const outbox = queue.outbox({ dialect: 'postgres', query });
+  await outbox.publish(query, mail, { to: 'a' }, { group: 'a' });
+  await outbox.publish(query, 'by name', 1);
+  // @ts-expect-error The channel's type holds in an outbox too.
+  await outbox.publish(query, mail, { to: 1 });
   mail.subscribe({
     async process(message, { progress }) {
       typeOf(message).is<Mail>(true);
@@ -108,7 +116,7 @@ export async function groups() {
       throw new RetryLater(1000, { scope: 'group' });
     },
   });
-  typeOf(new RetryLater(0).scope).is<'message' | 'group' | 'channel'>(true);
+  typeOf(new RetryLater(0).scope).is<'message' | 'group' | 'channel' | 'limit'>(true);
   queue.on('alert', ({ kind }) => kind === 'heldGroups');
 
   // @ts-expect-error
@@ -145,7 +153,10 @@ export async function historyAndRests() {
   const byName: GroupPage = { order: 'name', limit: 10 };
   const [{ delayed, rest }] = await mail.groups(byName);
   typeOf(delayed).is<number | undefined>(true);
-  typeOf(rest!).is<{ until: number; cause: 'retryLater' | 'backoff' | 'delay' | 'rate' }>(true);
+  typeOf(rest!).is<{
+    until: number;
+    cause: 'retryLater' | 'backoff' | 'delay' | 'rate' | 'limit' | 'missingLimit';
+  }>(true);
   typeOf((await mail.stats()).rest).is<Rest | undefined>(true);
 
   // @ts-expect-error

@@ -2,6 +2,7 @@
 import type { Channel } from './channel';
 import type { ChannelPublishOptions } from './publish';
 import type { Uninferred } from './received';
+import type { ChildChannel } from './steps';
 
 /** Runs one statement, and resolves to what the driver gives: `(sql, values) => pool.query(sql, values)`. */
 export type Query = (sql: string, values: string[]) => PromiseLike<unknown>;
@@ -28,9 +29,9 @@ export interface Outbox {
   /** Stops relaying, and lets another instance take over. The adapter's `close` calls it. */
   stop(): Promise<void>;
   /** Adds a row through `query`, which belongs to your transaction. It needs neither `start` nor Redis. */
-  publish<Message, Result, Parsed>(
+  publish<Message = unknown>(
     query: Query,
-    channel: Channel<Message, Result, Parsed> | string,
+    channel: ChildChannel<Message, unknown>,
     message: Uninferred<Message>,
     options?: ChannelPublishOptions,
   ): Promise<Staged>;
