@@ -2,6 +2,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { types } from 'node:util';
 import { PermanentError, QueueError, asRetryLater, isPermanentError } from '../queue/errors';
+import { checkMapOptions, checkWaitOptions, checkWork, wrong } from '../queue/steps/arguments';
 import { resultsOfChildren, settledChildren } from '../queue/steps/children';
 import { decodeFailure, encodeFailure } from '../queue/steps/failure';
 import type {
@@ -28,8 +29,7 @@ export function immediateSteps(context: () => TestContext, answers: Record<strin
   const isAnswered = (name: string): boolean => Object.hasOwn(answers, name);
 
   function begin(name: string, kind: StepKind): CalledStep {
-    if (typeof name !== 'string')
-      throw new QueueError('INVALID_ARGUMENT', "a step's name must be a string, and comes first");
+    if (typeof name !== 'string') throw wrong("a step's name must be a string, and comes first");
     const step = `the step ${JSON.stringify(name)}`;
     if (working.getStore() === context()) throw new PermanentError(`${step} is called inside another step`);
     if (names.has(name)) throw new PermanentError(`${step} is called twice`);
@@ -64,8 +64,7 @@ export function immediateSteps(context: () => TestContext, answers: Record<strin
 
   const steps = {
     async run(name: string, work: (context: StepContext) => unknown, options?: StepOptions) {
-      if (typeof work !== 'function')
-        throw new QueueError('INVALID_ARGUMENT', 'step.run takes a name and a function');
+      checkWork(work);
       checkKeys(options, ['maxRetries', 'backoff', 'timeout'], 'the options of run');
       begin(name, 'run');
       const { key, signal } = context();
@@ -91,16 +90,13 @@ export function immediateSteps(context: () => TestContext, answers: Record<strin
 
     async sleep(name: string, time: number | Date) {
       if (!Number.isFinite(types.isDate(time) ? time.getTime() : time))
-        throw new QueueError(
-          'INVALID_ARGUMENT',
-          'step.sleep takes a name, and a number of milliseconds or a Date',
-        );
+        throw wrong('step.sleep takes a name, and a number of milliseconds or a Date');
       begin(name, 'sleep').time = time;
       await valueOf(isAnswered(name) ? answers[name] : undefined).catch(failAs(name));
     },
 
     async waitFor(name: string, options?: WaitOptions) {
-      checkKeys(options, ['event', 'timeout', 'schema'], 'the options of waitFor');
+      checkWaitOptions(options);
       begin(name, 'waitFor');
       const { event = name, timeout, schema } = options ?? {};
       if (!isAnswered(name)) {
@@ -119,7 +115,7 @@ export function immediateSteps(context: () => TestContext, answers: Record<strin
     },
 
     async map(name: string, channel: Target, messages: readonly unknown[], options?: { settled?: boolean }) {
-      checkKeys(options, ['concurrency', 'options', 'settled'], 'the options of map');
+      checkMapOptions(options);
       const ends = await endsOf(name, sendTo(begin(name, 'map'), channel, messages), true);
       return (options?.settled ? settledChildren : resultsOfChildren)(name, ends);
     },

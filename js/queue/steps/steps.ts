@@ -1,12 +1,12 @@
 // `context.step`. It checks the arguments, and says for each kind of step what there is to do and what it gives.
 import { types } from 'node:util';
-import { QueueError } from '../errors';
 import { settingsJson } from '../native/calls';
 import { optionLists } from '../publish/options';
 import type { ChannelPublishOptions } from '../types/publish';
 import type { MapOptions, StepContext, StepOptions, Steps, WaitOptions } from '../types/steps';
 import { checkKeys } from '../values/known-keys';
 import { checkSchema } from '../values/schema';
+import { checkMapOptions, checkWaitOptions, checkWork, wrong } from './arguments';
 import { childrenOf, destinationOf, oneChild, resultsOfChildren, settledChildren } from './children';
 import { STEP_METHODS } from './refused';
 import { StepRun } from './run';
@@ -33,7 +33,7 @@ export class AttemptSteps implements Steps {
 
   run(name: string, work: (context: StepContext) => unknown, options?: StepOptions): Promise<never> {
     return this.#call(name, () => {
-      if (typeof work !== 'function') throw wrong('step.run takes a name and a function');
+      checkWork(work);
       if (options === undefined) return { name, kind: 'run', work };
       return { name, kind: 'run', work, timeout: options?.timeout, options: settingsJson(options) };
     });
@@ -52,7 +52,7 @@ export class AttemptSteps implements Steps {
 
   waitFor(name: string, options?: WaitOptions): Promise<never> {
     return this.#call(name, () => {
-      checkKeys(options, ['event', 'timeout', 'schema'], 'the options of waitFor');
+      checkWaitOptions(options);
       const schema = options?.schema ?? undefined;
       checkSchema(schema);
       return { name, kind: 'waitFor', schema, options: settingsJson({ ...options, schema: schema && true }) };
@@ -70,7 +70,7 @@ export class AttemptSteps implements Steps {
   map(name: string, channel: unknown, messages: readonly unknown[], given?: object): Promise<never> {
     return this.#call(name, () => {
       if (!Array.isArray(messages)) throw wrong('step.map takes a name, a channel and an array of messages');
-      checkKeys(given, ['concurrency', 'options', 'settled'], 'the options of map');
+      checkMapOptions(given);
       const { options, ...rest } = (given ?? {}) as MapOptions & { settled?: boolean };
       if (typeof options !== 'function')
         checkKeys(options, optionLists().typedNames, "the children's options");
@@ -108,8 +108,4 @@ export class AttemptSteps implements Steps {
       return Promise.reject(thrown);
     }
   }
-}
-
-function wrong(message: string): QueueError {
-  return new QueueError('INVALID_ARGUMENT', message);
 }
