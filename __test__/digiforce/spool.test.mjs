@@ -225,7 +225,7 @@ describe('a publish under the plugin', { concurrency: true }, () => {
   });
 
   it('counts its delay and its dedupe period from the call', async (t) => {
-    const { redis, link, start, stored, allSent } = await site(t);
+    const { redis, link, start, allSent } = await site(t);
     const { hosted, queue } = await start();
     link.refuse();
     const calledAt = await redisNow(redis.client);
@@ -239,10 +239,38 @@ describe('a publish under the plugin', { concurrency: true }, () => {
     await hosted.publish(CHANNEL, 'twice', { dedupe: { key: 'long', ttl: 60_000 } });
     link.restore();
     await allSent();
-    assert.deepEqual(await stored(), ['due', 'first period', 'once', 'second period']);
+    const starts = [];
+    queue.subscribe(CHANNEL, { idle: () => true, process: (message) => void starts.push(message) });
+    await until(() => starts.length === 4, 'four messages');
+    await queue.settled();
+    assert.deepEqual(starts.toSorted(), ['due', 'first period', 'once', 'second period']);
     const [{ dueAt }] = await queue.delayed(CHANNEL);
     // It went to the spool after two seconds.
     assert.ok(dueAt >= calledAt + 60_000 && dueAt < calledAt + 62_000, `due after ${dueAt - calledAt} ms`);
+  });
+
+  it('is a duplicate only of a publish that was made within its ttl, however long ago both were', async (t) => {
+    const { link, start, files, folder, stored, allSent } = await site(t);
+    const [HOUR, first] = [3_600_000, await start()];
+    const dedupe = { key: 'k', ttl: HOUR };
+    await first.hosted.publish(CHANNEL, 'today', { dedupe });
+    const past = (Math.floor(Date.now() / HOUR) - 24) * HOUR;
+    const times = { first: past - 1000, repeat: past + 1000, 'an hour on': past + HOUR };
+    link.refuse();
+    await Promise.all(
+      Object.keys(times).map((message) => first.hosted.publish(CHANNEL, message, { dedupe })),
+    );
+    await first.hosted.close();
+    for (const path of files().map((file) => join(folder, file))) {
+      const flush = JSON.parse(fs.readFileSync(path));
+      for (const publish of flush.publishes)
+        publish.published_at_ms = times[JSON.parse(publish.message.content)];
+      fs.writeFileSync(path, JSON.stringify(flush));
+    }
+    link.restore();
+    await start();
+    await allSent();
+    assert.deepEqual(await stored(), ['today', 'first', 'an hour on']);
   });
 
   it('is still refused at once when it is wrong', async (t) => {

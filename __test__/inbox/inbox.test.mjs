@@ -84,9 +84,10 @@ describe('an entry', { concurrency: true }, () => {
   test('is a duplicate by its dedupe key, even if the time of that ends before it is moved in', async (t) => {
     const { channel, add, call, inbox } = await open(t);
     const now = async () => Number((await call('TIME'))[0]) * 1000;
-    const [before, dedupe] = [await now(), { key: 'k', ttl: 500 }];
-    await add('repeat', { dedupe }, `${before}-0`);
-    await channel.publish('first', { dedupe });
+    const dedupe = { key: 'k', ttl: 500 };
+    const { id } = await channel.publish('first', { dedupe });
+    // An entry's id tells when it was added.
+    await add('repeat', { dedupe }, id);
     const ending = (await now()) + 1500;
     await until(async () => (await now()) > ending, "the key's end");
     // This sweeps what has expired.

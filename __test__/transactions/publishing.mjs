@@ -143,6 +143,22 @@ export function publishing(servers) {
     assert.ok(delayed[0].dueAt >= start + HOUR && delayed[0].dueAt < Date.now() - start + end + HOUR + 10);
   });
 
+  test('a row that is relayed late is no duplicate of a message that was published after its ttl', async (t) => {
+    const s = await stage(t, servers);
+    await s.createTable();
+    const dedupe = { key: 'k', ttl: HOUR };
+    for (const message of ['long ago', 'repeat']) await s.publish(message, { dedupe });
+    await s.pool.query(`UPDATE ${s.table} SET time_ms = time_ms - ${2 * HOUR}`);
+    await s.channel.publish('just now', { dedupe });
+    await s.relay();
+    await s.untilRows(0);
+    const waiting = await s.channel.waiting();
+    assert.deepEqual(
+      waiting.map(({ content }) => content),
+      ['just now', 'long ago'],
+    );
+  });
+
   test('options and the schema are checked at the call, and no row is written', async (t) => {
     const s = await stage(t, servers);
     await s.createTable();

@@ -39,7 +39,7 @@ pub use self::outcome::{
 pub use self::outgoing::{Outgoing, check_size};
 pub use self::policy::{Overflow, Policy};
 pub use self::prefix::{Prefix, glob_for};
-pub use self::publish_options::{Dedupe, OptionKind, OptionsOf, PublishExtras};
+pub use self::publish_options::{OptionKind, OptionsOf, PublishExtras};
 pub use self::put_off::PutOff;
 pub use self::retry::{Retry, chosen_backoff, chosen_timeout, plan_retry, retried, without_retries};
 pub use self::settings::{Settings, SettingsChange, check_limit_name, stored_object};

@@ -20,7 +20,7 @@ use crate::context::Context;
 use crate::context::overflow::OverflowReport;
 use crate::publisher::describe_full;
 use crate::redis::{Fault, FaultKind, Reply};
-use crate::store::{Channel, Fence, Flush, OutboxRows, PublishHints, Published, Store, budget};
+use crate::store::{Channel, Fence, Flush, OutboxRows, Published, Store, budget};
 
 /// A channel that has had no row for this long leaves the list. Its empty fence lasts longer.
 const IDLE_LIFE: Duration = Duration::from_secs(30);
@@ -48,7 +48,6 @@ struct Target {
     fault: Option<Fault>,
     used_at: Instant,
     is_registered: bool,
-    hints: PublishHints,
     overflow: OverflowReport,
 }
 
@@ -69,7 +68,6 @@ impl Target {
     fn new(context: &Context, name: &str) -> Self {
         let channel =
             context.channel(&unescaped(name)).map_err(|error| Fault::new(FaultKind::Other, error.message));
-        let (hints, overflow) = (PublishHints::new(), OverflowReport::default());
         Self {
             channel,
             fence: None,
@@ -77,8 +75,7 @@ impl Target {
             fault: None,
             used_at: Instant::now(),
             is_registered: false,
-            hints,
-            overflow,
+            overflow: OverflowReport::default(),
         }
     }
 
@@ -123,18 +120,18 @@ impl Target {
                     previous,
                     rows: heads.iter().map(|head| head.name.as_str()).collect(),
                     lanes: heads.iter().map(|head| head.lane.as_str()).collect(),
-                    waited_ms: bodies.iter().map(|body| body.waited_ms).collect(),
                 };
                 let flush = Flush {
                     token: start.token,
                     sequence: round,
                     messages: &messages,
+                    waited_ms: &Vec::from_iter(bodies.iter().map(|body| body.waited_ms)),
                     may_be_spooled: false,
                     was_spooled: false,
                     outbox: Some(&outbox),
                 };
                 let store = Store { channel, link: &context.publishing };
-                let flushed = match store.publish(&flush, &context.config, &mut self.hints).await {
+                let flushed = match store.publish(&flush, &context.config).await {
                     Ok(flushed) => flushed,
                     Err(fault) => {
                         sent.is_stale = OutboxRows::were_fenced(&fault);

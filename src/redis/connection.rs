@@ -10,7 +10,6 @@ use futures_util::FutureExt;
 use parking_lot::Mutex;
 use redis::{Cmd, Value};
 use tokio::sync::Notify;
-use tokio::time::timeout_at;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
@@ -18,7 +17,7 @@ use super::frame::Frame;
 use super::pipe::Pipe;
 use super::socket::{Socket, SocketControl};
 use super::{Fault, FaultKind, Reply};
-use crate::runtime::Scheduler;
+use crate::runtime::{Scheduler, done_by};
 
 /// The signals that all connections to one address listen to.
 #[derive(Clone)]
@@ -86,15 +85,15 @@ impl Connection {
         loop {
             // The deadline moves closer when a large command before ours is answered, so it is checked again.
             let look_again = deadline().min(Instant::now() + max_silence);
-            match timeout_at(look_again.into(), &mut request).await {
-                Ok(Some(reply)) => return Ok(reply),
-                Ok(None) => {
+            match done_by(look_again, &mut request).await {
+                Some(Some(reply)) => return Ok(reply),
+                Some(None) => {
                     self.close();
                     let lost = || Fault::new(FaultKind::Disconnected, "the connection was lost");
                     return Err(self.socket.failure.get().cloned().unwrap_or_else(lost));
                 }
-                Err(_) if Instant::now() < deadline() => {}
-                Err(_) => {
+                None if Instant::now() < deadline() => {}
+                None => {
                     self.close();
                     return Err(Fault::new(
                         FaultKind::Silent,

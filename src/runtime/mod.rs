@@ -7,11 +7,13 @@
 
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
+mod deadline;
 #[cfg_attr(not(target_os = "linux"), path = "no_foreground.rs")]
 mod foreground;
 mod scheduler;
 mod threads;
 
+pub use self::deadline::done_by;
 pub use self::foreground::*;
 pub use self::scheduler::{Scheduler, is_light, note_load, set_light, stay_light_if};
 pub use self::threads::{compute, handle, on_file_thread};

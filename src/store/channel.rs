@@ -1,8 +1,9 @@
 //! A channel: its name, keys and policy. It is made once, and passed to all that acts on it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::AtomicU64;
 
+use super::hints::Hints;
 use super::keys::{Keys, Owner};
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -17,8 +18,7 @@ pub struct Channel {
     pub keys: Keys,
     pub policy: Policy,
     pub(super) clock_offset: Arc<AtomicU64>,
-    /// How many lone successes go by before `settle/go_on.lua` is tried again.
-    pub(super) successes_to_skip: AtomicU32,
+    pub(super) hints: Hints,
 }
 
 impl Channel {
@@ -44,7 +44,7 @@ impl Channel {
             keys,
             policy: config.policy,
             clock_offset: config.clock_offset.clone(),
-            successes_to_skip: AtomicU32::new(0),
+            hints: Hints::new(),
         })
     }
 
@@ -55,7 +55,7 @@ impl Channel {
             keys: Keys::of_limit(&config.prefix, name),
             policy: config.policy,
             clock_offset: config.clock_offset.clone(),
-            successes_to_skip: AtomicU32::new(0),
+            hints: Hints::new(),
         }
     }
 

@@ -26,6 +26,7 @@ pub mod budget;
 mod call;
 mod channel;
 mod clock;
+mod hints;
 mod keys;
 mod linking;
 mod notices;
@@ -52,7 +53,7 @@ pub use self::message::{Attempt, CancelAnswer, Cancelling, MessageDetails, Messa
 pub use self::migration::older_release;
 pub use self::notices::{Heard, Notice, listen, send_echo};
 pub use self::outbox::{Fence, OutboxRows};
-pub use self::publish::{Bound, Flush, Flushed, PublishHints, Published};
+pub use self::publish::{Bound, Flush, Flushed, Published};
 pub use self::relay::{ERRAND_LIFE_MS, EndedChild, Errands, Report, Unrelayed, Visit, Way};
 pub use self::removal::remove_keys;
 pub use self::restore::{Looked, Snapshot, generation_in};

@@ -9,10 +9,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
 use tokio::sync::Notify;
-use tokio::task::yield_now;
-use tokio::time::{sleep, timeout, timeout_at};
+use tokio::time::{sleep, timeout};
 use tracing::error;
 
 use super::{Publish, Publisher};
@@ -24,7 +22,7 @@ use crate::error::{Code, Error};
 use crate::model::{Overflow, Policy};
 use crate::redis::{Fault, Reply};
 use crate::runtime;
-use crate::store::{Bound, Channel, Flush, Flushed, PublishHints, Published, Store, budget};
+use crate::store::{Bound, Channel, Flush, Flushed, Published, Store, budget};
 use crate::text::counted;
 
 /// A sender that has had nothing to send for this long ends.
@@ -57,7 +55,6 @@ pub struct Sender {
     batch: Vec<Option<Publish>>,
     overflow: OverflowReport,
     has_stored: bool,
-    hints: PublishHints,
     /// The shortest round trip of a flush so far.
     quickest: Duration,
 }
@@ -75,7 +72,6 @@ impl Sender {
             batch: Vec::new(),
             overflow: OverflowReport::default(),
             has_stored: false,
-            hints: PublishHints::new(),
             quickest: Duration::MAX,
         }
     }
@@ -164,14 +160,15 @@ impl Sender {
             token: &token,
             sequence: self.sequence,
             messages: &messages,
+            waited_ms: &[],
             may_be_spooled,
             was_spooled: false,
             outbox: None,
         };
         let store = Store { channel: &channel, link: &context.publishing };
-        let (mut hints, sent) = (self.hints, Instant::now());
-        let flushed = self.while_expiring(pin!(store.publish(&flush, &context.config, &mut hints))).await?;
-        (self.hints, self.quickest) = (hints, self.quickest.min(sent.elapsed()));
+        let sent = Instant::now();
+        let flushed = self.while_expiring(pin!(store.publish(&flush, &context.config))).await?;
+        self.quickest = self.quickest.min(sent.elapsed());
         Ok(flushed)
     }
 
@@ -183,12 +180,7 @@ impl Sender {
             let first = self.batch.iter().flatten().next().map(|publish| publish.deadline).or_else(queued);
             let deadline =
                 first.unwrap_or_else(|| Instant::now() + self.publisher.context.config.publish_timeout);
-            if let Ok(result) = timeout_at(deadline.into(), &mut work).await {
-                return result;
-            }
-            // After a freeze, timers fire before the sockets are read.
-            yield_now().await;
-            match (&mut work).now_or_never() {
+            match runtime::done_by(deadline, &mut work).await {
                 Some(result) => return result,
                 None => self.expire(),
             }

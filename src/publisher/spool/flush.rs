@@ -6,11 +6,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Dedupe, Outgoing, PublishExtras};
+use crate::model::Outgoing;
 use crate::store::{Flushed, Published};
-
-/// For a publish whose `dedupe.ttl` has run out in the spool. Its key need only last while the spool is sent.
-const PAST_DEDUPE_TTL_MS: u64 = 600_000;
 
 #[derive(Serialize, Deserialize)]
 pub struct SpooledFlush {
@@ -36,8 +33,13 @@ impl SpooledFlush {
         self.publishes.iter().flatten().map(|publish| publish.message.size()).sum()
     }
 
-    pub fn messages_at(&self, now_ms: u64) -> Vec<Option<Arc<Outgoing>>> {
-        self.publishes.iter().map(|publish| Some(publish.as_ref()?.message_at(now_ms))).collect()
+    pub fn messages(&self) -> Vec<Option<Arc<Outgoing>>> {
+        self.publishes.iter().map(|publish| Some(publish.as_ref()?.message.clone())).collect()
+    }
+
+    pub fn waited_ms(&self, now_ms: u64) -> Vec<u64> {
+        let waited = |publish: &SpooledPublish| now_ms.saturating_sub(publish.published_at_ms);
+        self.publishes.iter().map(|publish| publish.as_ref().map_or(0, waited)).collect()
     }
 
     pub fn unstored(mut self, flushed: &Flushed) -> Self {
@@ -59,25 +61,6 @@ impl SpooledPublish {
     pub fn new(message: Arc<Outgoing>, age: Duration) -> Self {
         // Rounded up, so that a delayed message is never early.
         Self { published_at_ms: (now_ms() + 1).saturating_sub(age.as_millis() as u64), message }
-    }
-
-    /// `delay` and `dedupe.ttl` count from the publish, not from the sending.
-    fn message_at(&self, now_ms: u64) -> Arc<Outgoing> {
-        let Some(extras) = self.message.extras.as_deref() else { return self.message.clone() };
-        let age_ms = now_ms.saturating_sub(self.published_at_ms);
-        let dedupe =
-            extras.dedupe.as_ref().map(|Dedupe { key, ttl_ms }| match ttl_ms.saturating_sub(age_ms) {
-                // Each period of `ttl` gets its own key. With one key, publishes that were far apart would be merged.
-                0 => {
-                    let period = self.published_at_ms / ttl_ms.max(&1);
-                    Dedupe { key: format!("{key}@{ttl_ms}x{period}"), ttl_ms: PAST_DEDUPE_TTL_MS }
-                }
-                ttl_ms => Dedupe { key: key.clone(), ttl_ms },
-            });
-        // A debounced message gets its whole wait, so that the publishes behind it can still replace it.
-        let delay_ms = extras.delay_ms.saturating_sub(if extras.debounce.is_some() { 0 } else { age_ms });
-        let extras = PublishExtras { delay_ms, dedupe, ..extras.clone() };
-        Arc::new(Outgoing { extras: Some(Box::new(extras)), ..Outgoing::clone(&self.message) })
     }
 }
 

@@ -14,7 +14,7 @@ use super::flush::{SpooledFlush, is_refused, now_ms};
 use crate::context::health::FaultTracker;
 use crate::context::overflow::OverflowReport;
 use crate::redis::{Fault, FaultKind, Reply};
-use crate::store::{Channel, Flush, Flushed, PublishHints, Published, Store};
+use crate::store::{Channel, Flush, Flushed, Published, Store};
 use crate::text::counted;
 
 /// Each try at a full channel leaves a receipt, so the pause doubles while none stores anything.
@@ -103,18 +103,17 @@ impl Resender {
     }
 
     async fn send(&mut self, channel: &Channel, spooled: &SpooledFlush) -> Reply<Flushed> {
-        let (context, messages) = (&self.spool.context, &spooled.messages_at(now_ms()));
+        let (context, messages) = (&self.spool.context, &spooled.messages());
         let flush = Flush {
             token: &spooled.token,
             sequence: spooled.sequence,
             messages,
+            waited_ms: &spooled.waited_ms(now_ms()),
             may_be_spooled: true,
             was_spooled: true,
             outbox: None,
         };
-        let flushed = Store { channel, link: &context.publishing }
-            .publish(&flush, &context.config, &mut PublishHints::new())
-            .await?;
+        let flushed = Store { channel, link: &context.publishing }.publish(&flush, &context.config).await?;
         let metrics = context.metrics.channel(&channel.name);
         let is_stored =
             |(result, message): &(_, &Option<_>)| message.is_some() && matches!(result, Published::Stored(_));

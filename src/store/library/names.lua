@@ -15,10 +15,10 @@ function Names.suffix_of(member)
   return sub(member, 6 + (tonumber(sub(member, 2, 5)) or 0))
 end
 
--- The suffixes of the text's members, greatest first.
-function Names.suffixes(kind, text, limit)
+-- The suffixes of the text's members, greatest first. With `below`, only those that sort before it.
+function Names.suffixes(kind, text, limit, below)
   local start = Names.prefix(kind, text)
-  local found = call('ZREVRANGEBYLEX', keys.names, '(' .. start .. '~', '[' .. start, 'LIMIT', '0', limit)
+  local found = call('ZREVRANGEBYLEX', keys.names, '(' .. start .. (below or '~'), '[' .. start, 'LIMIT', '0', limit)
   for at, member in ipairs(found) do found[at] = sub(member, #start + 1) end
   return found
 end

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use ::redis::Value;
 use futures_util::future::try_join_all;
@@ -39,20 +40,22 @@ impl Store<'_> {
     pub(in crate::store) async fn older_duplicates(
         self,
         messages: &[Option<Arc<Outgoing>>],
-        was_never_migrated: &mut bool,
     ) -> Reply<BTreeMap<usize, String>> {
+        let was_never_migrated = &self.channel.hints.was_never_migrated;
         let extras = messages
             .iter()
             .enumerate()
             .filter_map(|(at, message)| Some((at, message.as_ref()?.extras.as_deref()?)));
-        let named = Vec::from_iter(
-            extras.filter(|(_, it)| !*was_never_migrated && (it.dedupe.is_some() || it.id.is_some())),
-        );
+        let named =
+            Vec::from_iter(extras.filter(|(_, it)| {
+                !was_never_migrated.load(Relaxed) && (it.dedupe.is_some() || it.id.is_some())
+            }));
         if named.is_empty() {
             return Ok(BTreeMap::new());
         }
         let format = self.send(&command!("GET", self.channel.keys.get(Key::Format))).await?;
-        *was_never_migrated = reply::text(format).is_ok_and(|format| format == FORMAT.to_string());
+        was_never_migrated
+            .store(reply::text(format).is_ok_and(|format| format == FORMAT.to_string()), Relaxed);
         let look = async |(at, extras): (usize, &PublishExtras)| {
             let first = match &extras.dedupe {
                 Some(dedupe) => {
@@ -66,7 +69,7 @@ impl Store<'_> {
             }
             Reply::Ok(first.map(|first| (at + 1, id_from(&first))))
         };
-        Ok(try_join_all(named.into_iter().filter(|_| !*was_never_migrated).map(look))
+        Ok(try_join_all(named.into_iter().filter(|_| !was_never_migrated.load(Relaxed)).map(look))
             .await?
             .into_iter()
             .flatten()

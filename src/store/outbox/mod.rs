@@ -23,7 +23,6 @@ pub struct OutboxRows<'a> {
     pub previous: u64,
     pub rows: Vec<&'a str>,
     pub lanes: Vec<&'a str>,
-    pub waited_ms: Vec<u64>,
 }
 
 impl OutboxRows<'_> {

@@ -1,8 +1,8 @@
 -- Stores rows of an outbox, if its fence has not moved, and adds them to the fence. So a request that is sent again is
 -- turned away. The receipt has the fence's token and its next round.
---   options, extras, duplicates  and the attachments, as for `publish/publish.lua`
---   outbox                       the fence's epoch and its previous round, and by the same indexes the rows, each
---                                as `<number>:<token>`, their lanes and their waited_ms. A refusal holds for the rest of its lane.
+--   options, extras, duplicates, waited_ms  and the attachments, as for `publish/publish.lua`
+--   outbox  the fence's epoch and its previous round, and by the same indexes the rows, each as `<number>:<token>`,
+--           and their lanes. A refusal holds for the rest of its lane.
 -- Returns `Flushed`.
 
 local outbox, duplicates, refusals = request.outbox, request.duplicates or {}, {}
@@ -19,7 +19,7 @@ local function publish(at)
   local lane, extras = outbox.lanes[at], request.extras[at]
   local has_new_id = extras and extras.id == match(outbox.rows[at], ':(.*)')
   local answer = refusals[lane] or duplicates[at] and { duplicate = duplicates[at] }
-    or Publishing.store(attachments[at], request.options[at], extras, outbox.waited_ms[at], has_new_id)
+    or Publishing.store(attachments[at], request.options[at], extras, request.waited_ms[at], has_new_id)
   if is_refusal(answer) then refusals[lane] = answer end
   return answer
 end

@@ -29,34 +29,12 @@ pub struct Flush<'a> {
     pub sequence: u64,
     /// None stands for a publish that has timed out, so that a resend keeps each message's index.
     pub messages: &'a [Option<Arc<Outgoing>>],
+    /// How long ago each was published, for messages that were kept somewhere first. Empty for others.
+    pub waited_ms: &'a [u64],
     pub may_be_spooled: bool,
     pub was_spooled: bool,
     /// For rows of an outbox. `token` and `sequence` are then those of its fence.
     pub outbox: Option<&'a OutboxRows<'a>>,
-}
-
-/// What a sender has learnt of its channel, to spare later flushes some work.
-#[derive(Clone, Copy)]
-pub struct PublishHints {
-    /// How many go by before `plain.lua` is tried again. Each flush that it declines costs a round trip.
-    flushes_to_skip: u32,
-    /// The channel has never had another format.
-    was_never_migrated: bool,
-}
-
-impl PublishHints {
-    const SKIPPED_AFTER_DECLINE: u32 = 100;
-
-    /// `plain.lua` needs an earlier receipt, so the first flush skips it.
-    pub fn new() -> Self {
-        Self { flushes_to_skip: 1, was_never_migrated: false }
-    }
-
-    fn may_be_plain(&mut self) -> bool {
-        let skipped = self.flushes_to_skip.checked_sub(1);
-        self.flushes_to_skip = skipped.unwrap_or(0);
-        skipped.is_none()
-    }
 }
 
 /// `publish.lua` describes the fields. Indexes count from 1.
@@ -67,6 +45,8 @@ pub(super) struct PublishRequest<'a> {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     /// By index: the ids of the messages that some are known to duplicate.
     pub duplicates: BTreeMap<usize, String>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub waited_ms: &'a [u64],
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_lenient: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -78,15 +58,10 @@ pub(super) struct PublishRequest<'a> {
 impl Store<'_> {
     /// A flush that is too large for the server is sent with fewer messages, until its first stands alone. All
     /// tries share a receipt, so one that was stored after all is reported and not repeated.
-    pub async fn publish(
-        self,
-        flush: &Flush<'_>,
-        config: &Config,
-        hints: &mut PublishHints,
-    ) -> Reply<Flushed> {
+    pub async fn publish(self, flush: &Flush<'_>, config: &Config) -> Reply<Flushed> {
         let mut messages = flush.messages;
         let mut flushed = loop {
-            match self.send_flush(&Flush { messages, ..*flush }, config, hints).await {
+            match self.send_flush(&Flush { messages, ..*flush }, config).await {
                 Err(fault) if fault.kind == FaultKind::TooLarge && messages.iter().any(Option::is_some) => {
                     // Most likely it is the one that took the flush past its budget.
                     let count = messages.len();
@@ -116,16 +91,12 @@ impl Store<'_> {
         }
     }
 
-    async fn send_flush(
-        self,
-        flush: &Flush<'_>,
-        config: &Config,
-        hints: &mut PublishHints,
-    ) -> Reply<Flushed> {
-        let may_be_plain = flush.outbox.is_none() && hints.may_be_plain();
+    async fn send_flush(self, flush: &Flush<'_>, config: &Config) -> Reply<Flushed> {
+        let short_cut = &self.channel.hints.plain_publish;
+        let may_be_plain = flush.outbox.is_none() && short_cut.may_try();
         if let Some(request) = may_be_plain.then(|| self.plain_request(config, flush)).flatten() {
             match self.send_and_await_replicas(request, config).await? {
-                Value::Nil => hints.flushes_to_skip = PublishHints::SKIPPED_AFTER_DECLINE,
+                Value::Nil => short_cut.declined(),
                 reply => return unpack(reply),
             }
         }
@@ -134,9 +105,10 @@ impl Store<'_> {
         {
             return Ok(flushed);
         }
-        let duplicates = self.older_duplicates(flush.messages, &mut hints.was_never_migrated).await?;
+        let duplicates = self.older_duplicates(flush.messages).await?;
         let request = PublishRequest {
             duplicates,
+            waited_ms: flush.waited_ms,
             is_lenient: flush.was_spooled,
             outbox: flush.outbox,
             ..PublishRequest::default()

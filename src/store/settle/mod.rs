@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering::Relaxed;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -16,8 +15,6 @@ use crate::model::{
 use crate::redis::{Fault, FaultKind, Reply};
 use crate::text::gist;
 
-/// Each success that `go_on.lua` declines costs a round trip, and the next ones are likely to be of its kind.
-const SKIPPED_AFTER_DECLINE: u32 = 100;
 /// Enough for the usual entry's id.
 const ID_BYTES: usize = 20;
 
@@ -186,8 +183,7 @@ impl Store<'_> {
 
     /// Returns whether `go_on.lua` has written the success.
     async fn go_on(self, success: &Success, next: &Next) -> Reply<bool> {
-        let to_skip = &self.channel.successes_to_skip;
-        if to_skip.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok() {
+        if !self.channel.hints.go_on.may_try() {
             return Ok(false);
         }
         let mut request = scripts::GO_ON.linked.lua.call(&self.keys_of(&scripts::GO_ON));
@@ -195,7 +191,7 @@ impl Store<'_> {
         request.arg(next.id.to_string()).arg(&*next.ticket).arg(next.revision);
         let is_written = self.send(&request).await? != ::redis::Value::Nil;
         if !is_written {
-            to_skip.store(SKIPPED_AFTER_DECLINE, Relaxed);
+            self.channel.hints.go_on.declined();
         }
         Ok(is_written)
     }
