@@ -66,6 +66,16 @@ async function site(t) {
   };
 }
 
+/** `times` has one for each saved message. */
+function setTimesOfCalls(folder, files, times) {
+  for (const path of files.map((file) => join(folder, file))) {
+    const flush = JSON.parse(fs.readFileSync(path));
+    for (const publish of flush.publishes)
+      publish.published_at_ms = times[JSON.parse(publish.message.content)];
+    fs.writeFileSync(path, JSON.stringify(flush));
+  }
+}
+
 /** Gives a function that puts the files back. Each appears whole, since a running adapter may take it at once. */
 function copyOf(folder) {
   const copy = `${folder}-copy`;
@@ -225,7 +235,7 @@ describe('a publish under the plugin', { concurrency: true }, () => {
   });
 
   it('counts its delay and its dedupe period from the call', async (t) => {
-    const { redis, link, start, allSent } = await site(t);
+    const { redis, link, start, stored, allSent } = await site(t);
     const { hosted, queue } = await start();
     link.refuse();
     const calledAt = await redisNow(redis.client);
@@ -239,11 +249,7 @@ describe('a publish under the plugin', { concurrency: true }, () => {
     await hosted.publish(CHANNEL, 'twice', { dedupe: { key: 'long', ttl: 60_000 } });
     link.restore();
     await allSent();
-    const starts = [];
-    queue.subscribe(CHANNEL, { idle: () => true, process: (message) => void starts.push(message) });
-    await until(() => starts.length === 4, 'four messages');
-    await queue.settled();
-    assert.deepEqual(starts.toSorted(), ['due', 'first period', 'once', 'second period']);
+    assert.deepEqual(await stored(), ['due', 'first period', 'once', 'second period']);
     const [{ dueAt }] = await queue.delayed(CHANNEL);
     // It went to the spool after two seconds.
     assert.ok(dueAt >= calledAt + 60_000 && dueAt < calledAt + 62_000, `due after ${dueAt - calledAt} ms`);
@@ -261,16 +267,45 @@ describe('a publish under the plugin', { concurrency: true }, () => {
       Object.keys(times).map((message) => first.hosted.publish(CHANNEL, message, { dedupe })),
     );
     await first.hosted.close();
-    for (const path of files().map((file) => join(folder, file))) {
-      const flush = JSON.parse(fs.readFileSync(path));
-      for (const publish of flush.publishes)
-        publish.published_at_ms = times[JSON.parse(publish.message.content)];
-      fs.writeFileSync(path, JSON.stringify(flush));
-    }
+    setTimesOfCalls(folder, files(), times);
     link.restore();
     await start();
     await allSent();
     assert.deepEqual(await stored(), ['today', 'first', 'an hour on']);
+  });
+
+  it('is a duplicate of one that was stored before the outage, though the ttl has run out since', async (t) => {
+    const { redis, link, start, files, folder, stored, allSent } = await site(t);
+    const [dedupe, first] = [{ key: 'k', ttl: 1000 }, await start()];
+    await first.hosted.publish(CHANNEL, 'first', { dedupe });
+    const [[id]] = await redis.client.sendCommand(['XRANGE', CHANNEL, '-', '+']);
+    link.refuse();
+    await first.hosted.publish(CHANNEL, 'repeat', { dedupe, padding: 'x'.repeat(50_000) });
+    await first.hosted.close();
+    setTimesOfCalls(folder, files(), { repeat: parseInt(id) + 100 });
+    link.restore();
+    // This sweeps what has expired.
+    const other = await connectQueue(t, { url: redis.url });
+    await other.publish(CHANNEL, 'other', { dedupe: { key: 'other', ttl: 1 } });
+    // The repeat's way to Redis takes longer than its ttl, too.
+    link.throttle({ requests: 30_000 });
+    await start();
+    await allSent();
+    assert.deepEqual(await stored(), ['first', 'other']);
+  });
+
+  it('is no duplicate of what an earlier release has published after its ttl', async (t) => {
+    const { redis, link, start, files, folder, stored, allSent } = await site(t);
+    const first = await start();
+    link.refuse();
+    await first.hosted.publish(CHANNEL, 'long ago', { dedupe: { key: 'k', ttl: 60_000 } });
+    await first.hosted.close();
+    setTimesOfCalls(folder, files(), { 'long ago': Date.now() - 3_600_000 });
+    await redis.client.sendCommand(['SET', keyOf(CHANNEL, 'dedupe:k'), '1-1', 'PX', '60000']);
+    link.restore();
+    await start();
+    await allSent();
+    assert.deepEqual(await stored(), ['long ago']);
   });
 
   it('is still refused at once when it is wrong', async (t) => {

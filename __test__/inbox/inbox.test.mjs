@@ -71,12 +71,12 @@ describe('an entry', { concurrency: true }, () => {
     await add('repeat', { dedupe }, ago(4.5 * HOUR));
     await add('second', { dedupe }, ago(3 * HOUR));
     await add('overdue', { delay: HOUR }, ago(2 * HOUR));
-    await add('sooner', {}, ago(1.5 * HOUR));
     await add('later', { delay: 3 * HOUR }, ago(HOUR));
+    await add('after it', {}, ago(0.5 * HOUR));
     const starts = recordStarts(channel);
     await untilAttempts(starts, 4);
     await channel.settled();
-    assert.deepEqual(starts, ['first', 'second', 'sooner', 'overdue']);
+    assert.deepEqual(starts, ['first', 'second', 'overdue', 'after it']);
     const [{ dueAt }] = await channel.delayed();
     assert.equal(Math.round((dueAt - Date.now()) / HOUR), 2);
   });

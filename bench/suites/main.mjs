@@ -18,7 +18,7 @@ const drains = [1, 10, 100].map((concurrency) => ({
   // The ceiling does not depend on the concurrency, so it is measured once a round.
   contenders: [
     'native',
-    ...(concurrency === 1 ? ['no-read-ahead'] : []),
+    ...(concurrency < 100 ? ['no-read-ahead'] : []),
     ...PEERS,
     ...(concurrency === 100 ? [CEILING] : []),
   ],
@@ -118,7 +118,9 @@ export const main = {
     const rate = (name, contender) => figure(results.of(name, contender).median('rate'));
     return [
       ...[...drains, ...publishes].map((work) => versus(results, work)),
-      alone('The same with `readAhead: 0`', rate('drain-1', 'no-read-ahead')),
+      ...drains
+        .slice(0, 2)
+        .map(({ name, title }) => alone(`${title}, \`readAhead: 0\``, rate(name, 'no-read-ahead'))),
       versus(results, latency, { title: `${latency.title}, p50`, cost: 'p50Ms', format: ms }),
       versus(results, latency, { title: `${latency.title}, p99`, cost: 'p99Ms', format: ms }),
       versus(results, drains[1], { title: 'Node CPU to drain a message', cost: 'nodeCpuUs', format: us }),

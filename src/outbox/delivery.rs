@@ -125,7 +125,7 @@ impl Target {
                     token: start.token,
                     sequence: round,
                     messages: &messages,
-                    waited_ms: &Vec::from_iter(bodies.iter().map(|body| body.waited_ms)),
+                    published_at: &Vec::from_iter(bodies.iter().map(|body| body.published_at)),
                     may_be_spooled: false,
                     was_spooled: false,
                     outbox: Some(&outbox),

@@ -2,6 +2,7 @@
 //! driver can change it.
 
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -79,7 +80,8 @@ impl Head {
 pub struct Body {
     /// None if the row is damaged.
     pub message: Option<Arc<Outgoing>>,
-    pub waited_ms: u64,
+    /// By this machine's clock.
+    pub published_at: SystemTime,
 }
 
 impl Body {
@@ -87,8 +89,9 @@ impl Body {
         let message =
             STANDARD.decode(text).ok().and_then(|json| serde_json::from_slice::<Outgoing>(&json).ok());
         // The time of the publish was rounded down, and a delayed message must not be early.
-        let waited_ms = now_ms.saturating_sub(published_at_ms).saturating_sub(1);
-        Self { message: message.filter(|message| !message.content.is_empty()).map(Arc::new), waited_ms }
+        let waited = Duration::from_millis(now_ms.saturating_sub(published_at_ms).saturating_sub(1));
+        let published_at = SystemTime::now().checked_sub(waited).unwrap_or(SystemTime::UNIX_EPOCH);
+        Self { message: message.filter(|message| !message.content.is_empty()).map(Arc::new), published_at }
     }
 }
 

@@ -62,8 +62,8 @@ export interface Outbox {
    * `start` nor Redis. Two messages of a channel keep their order if they were published one after the other in a
    * transaction, or if the first had committed before the second was published.
    *
-   * `delay` and `dedupe.ttl` count from this call, and a `debounce` from when the row is relayed. Duplicates are
-   * found when the row is relayed, so one that an outage delays past the `ttl` of a stored message may run.
+   * `delay` and `dedupe.ttl` count from this call, and a `debounce` from when the row is relayed. Redis keeps a
+   * relayed row's key for ten minutes past its `ttl`, so a repeat can run if an outage delays it for longer.
    *
    * On MySQL under `REPEATABLE READ`, rolling back to a savepoint before a publish blocks other publishers until
    * that transaction ends. `READ COMMITTED` avoids that.

@@ -47,7 +47,8 @@ export interface CommonPublishOptions extends PublishDefaults {
 export interface UndebouncedOptions extends CommonPublishOptions {
   /**
    * Milliseconds before the message may run, by Redis's clock. It then takes its place in the order as if it had
-   * been published at that time.
+   * been published at that time. A delay that runs out before the message reaches the channel, from an outbox for
+   * example, counts as none.
    */
   delay?: number | undefined;
   /**
@@ -59,7 +60,7 @@ export interface UndebouncedOptions extends CommonPublishOptions {
   id?: string | undefined;
   /**
    * Publishes to this channel with this key within `ttl` milliseconds store one message, whatever becomes of it. A
-   * publish that is refused does not use up the key.
+   * publish that is refused does not use up the key. Give a key the same `ttl` each time.
    */
   dedupe?: { key: string; ttl: number } | undefined;
   debounce?: undefined;

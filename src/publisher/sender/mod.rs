@@ -160,7 +160,7 @@ impl Sender {
             token: &token,
             sequence: self.sequence,
             messages: &messages,
-            waited_ms: &[],
+            published_at: &[],
             may_be_spooled,
             was_spooled: false,
             outbox: None,

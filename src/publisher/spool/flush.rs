@@ -37,9 +37,12 @@ impl SpooledFlush {
         self.publishes.iter().map(|publish| Some(publish.as_ref()?.message.clone())).collect()
     }
 
-    pub fn waited_ms(&self, now_ms: u64) -> Vec<u64> {
-        let waited = |publish: &SpooledPublish| now_ms.saturating_sub(publish.published_at_ms);
-        self.publishes.iter().map(|publish| publish.as_ref().map_or(0, waited)).collect()
+    pub fn published_at(&self) -> Vec<SystemTime> {
+        let time = |it: &SpooledPublish| UNIX_EPOCH.checked_add(Duration::from_millis(it.published_at_ms));
+        self.publishes
+            .iter()
+            .map(|publish| publish.as_ref().and_then(time).unwrap_or_else(SystemTime::now))
+            .collect()
     }
 
     pub fn unstored(mut self, flushed: &Flushed) -> Self {

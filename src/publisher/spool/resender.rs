@@ -10,7 +10,7 @@ use tracing::{error, info};
 
 use super::Spool;
 use super::files::FileName;
-use super::flush::{SpooledFlush, is_refused, now_ms};
+use super::flush::{SpooledFlush, is_refused};
 use crate::context::health::FaultTracker;
 use crate::context::overflow::OverflowReport;
 use crate::redis::{Fault, FaultKind, Reply};
@@ -108,7 +108,7 @@ impl Resender {
             token: &spooled.token,
             sequence: spooled.sequence,
             messages,
-            waited_ms: &spooled.waited_ms(now_ms()),
+            published_at: &spooled.published_at(),
             may_be_spooled: true,
             was_spooled: true,
             outbox: None,

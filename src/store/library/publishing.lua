@@ -107,23 +107,22 @@ local function replace(message, body, line, priority, wait_ms)
   return { duplicate = Messages.message_id(message) }
 end
 
--- The id of the message that a publish of `waited_ms` ago repeats, if any.
-local function duplicated(dedupe, waited_ms)
-  local called = Clock.now() - waited_ms
+-- The id of the message that a publish at the time `called` repeats, if any.
+local function duplicated(dedupe, called)
   -- A message that was published after this one's `ttl` had run out may have overtaken it, and is no match.
-  local below = waited_ms >= dedupe.ttl_ms and called + 2 * dedupe.ttl_ms
+  local below = called + dedupe.ttl_ms <= Clock.now() and called + 2 * dedupe.ttl_ms
   local expires, id = match(Names.suffixes('d', dedupe.key, '1', below)[1] or '', '^(%d+) (.*)')
   return expires and tonumber(expires) > called and id
 end
 
-local MAX_BACKLOG_MS = 600000
+-- How much longer a dedupe key is kept if a repeat may wait out an outage in a spool or an outbox.
+local OUTAGE_MS = 600000
 
-local function remember(dedupe, waited_ms, id)
-  local ending = Clock.now() + dedupe.ttl_ms
-  local member = Names.prefix('d', dedupe.key) .. ending - waited_ms .. ' ' .. id
+local function remember(dedupe, called, id)
+  local member = Names.prefix('d', dedupe.key) .. called + dedupe.ttl_ms .. ' ' .. id
+  local ending = Clock.now() + dedupe.ttl_ms + (request.may_be_late and OUTAGE_MS or 0)
   Writes.add('ZADD', keys.names, '0', member)
-  -- Its repeats may be further back in the same backlog.
-  Writes.add('ZADD', keys.expiries, ending + math.min(waited_ms, MAX_BACKLOG_MS) .. '', 'n' .. member)
+  Writes.add('ZADD', keys.expiries, ending .. '', 'n' .. member)
   Writes.after_commit(function() Expiries.sweep(2) end)
 end
 
@@ -133,8 +132,9 @@ local function store_with_extras(body, extras, waited_ms, has_new_id)
   local line = (extras.group or priority) and Lines.name(extras.group, priority)
   local dedupe, debounce = extras.dedupe, extras.debounce
   -- A debounced message gets its whole wait, so that the publishes behind it can still replace it.
-  if delay_ms and not debounce then delay_ms = math.max(delay_ms - waited_ms, 1) end
-  local first = dedupe and duplicated(dedupe, waited_ms)
+  if delay_ms and not debounce then delay_ms = delay_ms > waited_ms and delay_ms - waited_ms end
+  local called = dedupe and (request.waited_until or Clock.now()) - waited_ms
+  local first = dedupe and duplicated(dedupe, called)
   if first then return { duplicate = first } end
   if extras.id and not has_new_id and Find.is_id_in_use(extras.id) then return { duplicate = extras.id } end
   local before = debounce and last_debounced(debounce.key)
@@ -164,7 +164,7 @@ local function store_with_extras(body, extras, waited_ms, has_new_id)
     if dedupe then Writes.check('ZADD', keys.names) end
     id = append(unpacked(body))
   end
-  if dedupe then remember(dedupe, waited_ms, id) end
+  if dedupe then remember(dedupe, called, id) end
   return id
 end
 

@@ -40,6 +40,7 @@ impl Store<'_> {
     pub(in crate::store) async fn older_duplicates(
         self,
         messages: &[Option<Arc<Outgoing>>],
+        waited_ms: &[u64],
     ) -> Reply<BTreeMap<usize, String>> {
         let was_never_migrated = &self.channel.hints.was_never_migrated;
         let extras = messages
@@ -57,7 +58,9 @@ impl Store<'_> {
         was_never_migrated
             .store(reply::text(format).is_ok_and(|format| format == FORMAT.to_string()), Relaxed);
         let look = async |(at, extras): (usize, &PublishExtras)| {
-            let first = match &extras.dedupe {
+            // Once its own `ttl` has run out, a key that is still there may be that of a much later message.
+            let waited_ms = waited_ms.get(at).copied().unwrap_or(0);
+            let first = match extras.dedupe.as_ref().filter(|dedupe| waited_ms < dedupe.ttl_ms) {
                 Some(dedupe) => {
                     self.older_value("dedupe:", &dedupe.key).await?.map(reply::text).transpose()?
                 }

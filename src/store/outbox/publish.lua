@@ -1,6 +1,6 @@
 -- Stores rows of an outbox, if its fence has not moved, and adds them to the fence. So a request that is sent again is
 -- turned away. The receipt has the fence's token and its next round.
---   options, extras, duplicates, waited_ms  and the attachments, as for `publish/publish.lua`
+-- It takes the fields and attachments of `publish/publish.lua`, and:
 --   outbox  the fence's epoch and its previous round, and by the same indexes the rows, each as `<number>:<token>`,
 --           and their lanes. A refusal holds for the rest of its lane.
 -- Returns `Flushed`.

@@ -4,6 +4,7 @@ mod flushed;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use ::redis::Value;
 use serde::Serialize;
@@ -29,8 +30,8 @@ pub struct Flush<'a> {
     pub sequence: u64,
     /// None stands for a publish that has timed out, so that a resend keeps each message's index.
     pub messages: &'a [Option<Arc<Outgoing>>],
-    /// How long ago each was published, for messages that were kept somewhere first. Empty for others.
-    pub waited_ms: &'a [u64],
+    /// By this machine's clock, for messages that were kept somewhere first. Empty for others.
+    pub published_at: &'a [SystemTime],
     pub may_be_spooled: bool,
     pub was_spooled: bool,
     /// For rows of an outbox. `token` and `sequence` are then those of its fence.
@@ -47,6 +48,10 @@ pub(super) struct PublishRequest<'a> {
     pub duplicates: BTreeMap<usize, String>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub waited_ms: &'a [u64],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waited_until: Option<u64>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_late: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_lenient: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -93,7 +98,8 @@ impl Store<'_> {
 
     async fn send_flush(self, flush: &Flush<'_>, config: &Config) -> Reply<Flushed> {
         let short_cut = &self.channel.hints.plain_publish;
-        let may_be_plain = flush.outbox.is_none() && short_cut.may_try();
+        let is_late = !flush.published_at.is_empty();
+        let may_be_plain = !is_late && short_cut.may_try();
         if let Some(request) = may_be_plain.then(|| self.plain_request(config, flush)).flatten() {
             match self.send_and_await_replicas(request, config).await? {
                 Value::Nil => short_cut.declined(),
@@ -105,10 +111,18 @@ impl Store<'_> {
         {
             return Ok(flushed);
         }
-        let duplicates = self.older_duplicates(flush.messages).await?;
+        let has_dedupe =
+            |message: &Arc<Outgoing>| message.extras.as_ref().is_some_and(|it| it.dedupe.is_some());
+        let needs_time = is_late && flush.messages.iter().flatten().any(has_dedupe);
+        let waited_until = if needs_time { Some(self.now_ms().await?) } else { None };
+        let waited = flush.published_at.iter().map(|at| at.elapsed().unwrap_or_default().as_millis() as u64);
+        let waited_ms = &Vec::from_iter(waited);
+        let duplicates = self.older_duplicates(flush.messages, waited_ms).await?;
         let request = PublishRequest {
             duplicates,
-            waited_ms: flush.waited_ms,
+            waited_ms,
+            waited_until,
+            may_be_late: is_late || flush.may_be_spooled,
             is_lenient: flush.was_spooled,
             outbox: flush.outbox,
             ..PublishRequest::default()

@@ -201,7 +201,7 @@ impl Store<'_> {
         config: &Config,
     ) -> Reply<Flushed> {
         let messages = [Some(Arc::new(message))];
-        let duplicates = self.older_duplicates(&messages).await?;
+        let duplicates = self.older_duplicates(&messages, &[]).await?;
         let receipt = Receipt { token: id.to_owned(), life_ms: MAX_WAIT_MS, sequence: 1, adds_data: true };
         let request =
             PublishRequest { duplicates, valid_until: Some(valid_until), ..PublishRequest::default() };
