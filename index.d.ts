@@ -194,7 +194,8 @@ export interface CommonPublishOptions extends PublishDefaults {
 export interface UndebouncedOptions extends CommonPublishOptions {
   /**
    * Milliseconds before the message may run, by Redis's clock. It then takes its place in the order as if it had
-   * been published at that time.
+   * been published at that time. A delay that runs out before the message reaches the channel, from an outbox for
+   * example, counts as none.
    */
   delay?: number | undefined;
   /**
@@ -206,7 +207,7 @@ export interface UndebouncedOptions extends CommonPublishOptions {
   id?: string | undefined;
   /**
    * Publishes to this channel with this key within `ttl` milliseconds store one message, whatever becomes of it. A
-   * publish that is refused does not use up the key.
+   * publish that is refused does not use up the key. Give a key the same `ttl` each time.
    */
   dedupe?:
     | {
@@ -1688,8 +1689,8 @@ export interface Outbox {
    * `start` nor Redis. Two messages of a channel keep their order if they were published one after the other in a
    * transaction, or if the first had committed before the second was published.
    *
-   * `delay` and `dedupe.ttl` count from this call, and a `debounce` from when the row is relayed. Duplicates are
-   * found when the row is relayed, so one that an outage delays past the `ttl` of a stored message may run.
+   * `delay` and `dedupe.ttl` count from this call, and a `debounce` from when the row is relayed. Redis keeps a
+   * relayed row's key for ten minutes past its `ttl`, so a repeat can run if an outage delays it for longer.
    *
    * On MySQL under `REPEATABLE READ`, rolling back to a savepoint before a publish blocks other publishers until
    * that transaction ends. `READ COMMITTED` avoids that.
